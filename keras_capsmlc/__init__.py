@@ -1,0 +1,1 @@
+"""Capsule networks for multi-label and hierarchical text classification."""

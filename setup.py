@@ -1,0 +1,38 @@
+"""Packaging for keras-capsmlc."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="keras-capsmlc",
+    version="0.1.0",
+    description="Capsule networks for multi-label and hierarchical text classification.",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=["keras_capsmlc*"]),
+    package_data={
+        "keras_capsmlc": ["py.typed"],
+        "keras_capsmlc.data": ["sample/*"],
+        "keras_capsmlc.evaluation": ["assets/*"],
+    },
+    install_requires=[
+        "absl-py>=2.1",
+        "keras>=3.15",
+        "numpy>=2.0",
+        "openpyxl>=3.1",
+        "pandas>=2.2",
+        "pyarrow>=15",
+        "scikit-learn>=1.6",
+        "scipy>=1.13",
+        "tensorflow>=2.21",
+    ],
+    extras_require={
+        "plots": ["matplotlib>=3.8"],
+        "test": ["hypothesis", "matplotlib>=3.8", "pytest"],
+        "lint": ["mypy", "pandas-stubs", "ruff"],
+    },
+    entry_points={"console_scripts": ["capsmlc = keras_capsmlc.cli.main:run"]},
+)
