@@ -1,0 +1,133 @@
+"""The rule that turns ranked scores into chosen labels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from keras_capsmlc.errors import InputError
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """Which of a text's ranked labels are chosen.
+
+    Args:
+        threshold: Labels that score at least this are chosen.
+        allow_empty: If false, a text's best label is chosen whatever its score.
+        top_k: If set, the best `top_k` labels that score above 0 are chosen, and the other two
+            settings are not used.
+
+    Example:
+
+    >>> OperatingPoint(0.5).select([[0.9, 0.6, 0.1], [0.3, 0.2, 0.1]]).tolist()
+    [[True, True, False], [True, False, False]]
+    """
+
+    threshold: float
+    allow_empty: bool = False
+    top_k: int | None = None
+
+    def select(self, scores: ArrayLike) -> np.ndarray:
+        """Maps scores `[n, k]`, best first, to bool `[n, k]`."""
+        # float32 on both sides, as in an exported graph, so that both settle a tie alike.
+        ranked = np.asarray(scores, np.float32)
+        if self.top_k is not None:
+            return (ranked > 0) & (np.arange(ranked.shape[1]) < self.top_k)
+        selected = ranked >= np.float32(self.threshold)
+        if not self.allow_empty:
+            selected[:, :1] = True
+        return selected
+
+    def changed(
+        self,
+        threshold: float | None = None,
+        top_k: int | None = None,
+        allow_empty: bool | None = None,
+        precision: float | None = None,
+        curve: Sequence[Sequence[float]] | None = (),
+    ) -> "OperatingPoint":
+        """The point that a user asks for. `None` means that they did not give that setting.
+
+        Args:
+            threshold: A probability from 0 to 1.
+            top_k: How many labels to choose for each text.
+            allow_empty: Whether a text may get no label.
+            precision: The share of chosen labels that should be right. This takes the lowest
+                threshold in `curve` that reached it, and allows empty answers.
+            curve: What `precision_curve` gave on the validation texts.
+
+        Raises:
+            InputError: A setting is out of range, two conflict, or `curve` never reaches
+                `precision`.
+        """
+        _check_conflicts(threshold, top_k, allow_empty, precision)
+        if top_k is not None:
+            if isinstance(top_k, bool) or not isinstance(top_k, Integral) or top_k < 1:
+                raise InputError(
+                    "Expected top_k (--choose) to be a whole number, at least 1. "
+                    f"Received: top_k={top_k!r}"
+                )
+            return replace(self, top_k=int(top_k))
+        if precision is not None:
+            if not _is_fraction(precision) or precision == 0:
+                raise InputError(
+                    "Expected a precision above 0 and at most 1, such as 0.9 for 90%. "
+                    f"Received: precision={precision!r}"
+                )
+            return OperatingPoint(_threshold_for(precision, curve), allow_empty=True)
+        point = self if allow_empty is None else replace(self, allow_empty=bool(allow_empty))
+        if threshold is not None:
+            if not _is_fraction(threshold):
+                raise InputError(
+                    f"Expected a threshold from 0 to 1. Received: threshold={threshold!r}"
+                )
+            return replace(point, threshold=float(threshold), top_k=None)
+        # Only a threshold can leave an answer empty, so asking for that returns to it.
+        return replace(point, top_k=None) if allow_empty else point
+
+
+def _is_fraction(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1
+
+
+def _check_conflicts(
+    threshold: float | None, top_k: int | None, allow_empty: bool | None, precision: float | None
+) -> None:
+    rules = {"threshold": threshold, "top_k": top_k, "precision": precision}
+    given = [f"{name}={value!r}" for name, value in rules.items() if value is not None]
+    if len(given) > 1:
+        raise InputError(
+            "Expected only one of threshold, top_k (--choose) and precision, since each decides "
+            f"which labels are chosen. Received: {', '.join(given)}"
+        )
+    if top_k is not None and allow_empty:
+        raise InputError(
+            "top_k (--choose) gives every text its best labels, so it cannot allow empty answers. "
+            f"Received: top_k={top_k!r}, allow_empty=True"
+        )
+    if precision is not None and allow_empty is not None and not allow_empty:
+        raise InputError(
+            "A target precision leaves doubtful texts without a label, so it needs empty answers. "
+            f"Received: precision={precision!r}, allow_empty=False"
+        )
+
+
+def _threshold_for(precision: float, curve: Sequence[Sequence[float]] | None) -> float:
+    if curve is None or len(curve) == 0:
+        raise InputError(
+            "This model holds no precision measured on validation texts, so it cannot aim at one. "
+            f"Set a threshold instead. Received: precision={precision!r}"
+        )
+    thresholds = [threshold for threshold, reached, _ in curve if reached >= precision]
+    if not thresholds:
+        # Rounded down, so that the figure in the message is one that can be asked for.
+        best = math.floor(max(reached for _, reached, _ in curve) * 1000) / 1000
+        raise InputError(
+            f"No threshold reached that precision on the validation texts; the highest was {best}. "
+            f"Received: precision={precision!r}"
+        )
+    return float(min(thresholds))

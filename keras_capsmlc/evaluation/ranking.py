@@ -1,0 +1,109 @@
+"""A model's answers: each text's best labels, their scores, and which of them are chosen."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from keras_capsmlc.evaluation.operating_point import OperatingPoint
+
+PADDING = -1
+
+_MOST_LABELS_KEPT_WHOLE = 1000
+_WIDTH_FOR_MANY_LABELS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The best `k` labels of each of `n` texts, best first.
+
+    A parent comes before its children, so any prefix of a row agrees with the hierarchy.
+
+    Args:
+        labels: int32 `[n, k]`. Indices into the model's classes; -1 pads the end of a row.
+        scores: float32 `[n, k]`. The labels' probabilities.
+        selected: bool `[n, k]`. The labels that the model chooses. Padding is never chosen.
+
+    Example:
+
+    >>> Ranking.from_dense([[0.1, 0.9, 0.6], [0.3, 0.2, 0.1]]).chosen(["a", "b", "c"])
+    [['b', 'c'], ['a']]
+    """
+
+    labels: np.ndarray
+    scores: np.ndarray
+    selected: np.ndarray
+
+    def __post_init__(self) -> None:
+        labels = np.asarray(self.labels, np.int32)
+        scores = np.asarray(self.scores, np.float32)
+        selected = np.asarray(self.selected, bool)
+        if labels.ndim != 2 or not labels.shape == scores.shape == selected.shape:
+            raise ValueError(
+                "Expected labels, scores and selected of one shape [n, k]. Received: "
+                f"labels={labels.shape}, scores={scores.shape}, selected={selected.shape}"
+            )
+        object.__setattr__(self, "labels", labels)
+        object.__setattr__(self, "scores", scores)
+        object.__setattr__(self, "selected", selected & (labels != PADDING))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @classmethod
+    def from_dense(
+        cls, scores: ArrayLike, threshold: float = 0.5, k: int | None = None
+    ) -> "Ranking":
+        """Ranks a full table of scores. Equal scores keep the order of their columns.
+
+        Args:
+            scores: `[n, classes]`.
+            threshold: Labels that score at least this are chosen, and so is each text's best.
+            k: How many labels to keep. By default all of up to 1,000 labels, else 200.
+        """
+        dense = np.asarray(scores, np.float32)
+        if dense.ndim != 2:
+            raise ValueError(f"Expected scores of shape [n, classes]. Received: {dense.shape}")
+        if k is None:
+            many = dense.shape[1] > _MOST_LABELS_KEPT_WHOLE
+            k = _WIDTH_FOR_MANY_LABELS if many else dense.shape[1]
+        elif k < 1:
+            raise ValueError(f"Expected k to be at least 1. Received: k={k}")
+        labels = _best_columns(dense, k)
+        best = np.take_along_axis(dense, labels, axis=1)
+        return cls(labels, best, OperatingPoint(threshold).select(best))
+
+    @classmethod
+    def concatenate(cls, parts: Iterable["Ranking"]) -> "Ranking":
+        """Joins the rankings of successive batches, padding any that are narrower."""
+        parts = list(parts)
+        shape = sum(map(len, parts)), max((part.labels.shape[1] for part in parts), default=0)
+        labels = np.full(shape, PADDING, np.int32)
+        scores = np.zeros(shape, np.float32)
+        selected = np.zeros(shape, bool)
+        start = 0
+        for part in parts:
+            block = np.s_[start : start + len(part), : part.labels.shape[1]]
+            labels[block], scores[block], selected[block] = part.labels, part.scores, part.selected
+            start += len(part)
+        return cls(labels, scores, selected)
+
+    def chosen(self, classes: Sequence[str]) -> list[list[str]]:
+        """The names of each text's chosen labels, best first."""
+        names = [str(classes[label]) for label in self.labels[self.selected].tolist()]
+        ends = np.cumsum(self.selected.sum(axis=1)).tolist()
+        return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _best_columns(scores: np.ndarray, k: int) -> np.ndarray:
+    """The first `k` columns of a stable descending sort, without sorting the rest."""
+    if k >= scores.shape[1] or np.isnan(scores).any():
+        return np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    cut = np.partition(scores, -k, axis=1)[:, -k, None]
+    keep, tied = scores > cut, scores == cut
+    room = k - keep.sum(axis=1, keepdims=True)
+    keep |= tied & (np.cumsum(tied, axis=1, dtype=np.int32) <= room)
+    columns = np.nonzero(keep)[1].reshape(len(scores), k)
+    order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(columns, order, axis=1)
