@@ -1,0 +1,1 @@
+"""Capsule layers. Each is masked, serialisable and written in `keras.ops`."""

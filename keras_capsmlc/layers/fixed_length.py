@@ -1,0 +1,36 @@
+import keras
+from keras import ops
+
+from keras_capsmlc.poincare import Tensor
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class FixedLength(keras.layers.Layer):
+    """Cuts or zero-pads token ids to one length, for layers with a weight for each position.
+
+    Args:
+        length: The length of the output.
+
+    Input shape: `[batch, any length]`. Output shape: `[batch, length]`.
+
+    Example:
+
+    >>> FixedLength(4)(np.array([[7, 8]])).numpy().tolist()
+    [[7, 8, 0, 0]]
+    """
+
+    def __init__(self, length: int, **kwargs: object) -> None:
+        super().__init__(**kwargs)
+        if length < 1:
+            raise ValueError(f"`length` must be at least 1. Received: length={length}")
+        self.length = length
+
+    def call(self, token_ids: Tensor) -> Tensor:
+        padded = ops.pad(token_ids, [[0, 0], [0, self.length]])
+        return ops.reshape(padded[:, : self.length], (-1, self.length))
+
+    def compute_output_spec(self, token_ids: Tensor) -> keras.KerasTensor:
+        return keras.KerasTensor((token_ids.shape[0], self.length), dtype=token_ids.dtype)
+
+    def get_config(self) -> dict[str, object]:
+        return {**super().get_config(), "length": self.length}

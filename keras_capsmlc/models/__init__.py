@@ -1,0 +1,1 @@
+"""The zoo: one file for each architecture, listed in `registry`."""

@@ -1,0 +1,85 @@
+"""What an architecture tells the trainer, and what the trainer tells it."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import scipy.sparse
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """A training set, as far as a model's constructor may know it.
+
+    Attributes:
+        labels: `[texts, num_labels]`, 1 where a training text has a label.
+        levels: Each label's depth in the hierarchy: 0 for a root, or with no hierarchy.
+        vocabulary_size: The number of token ids, padding included.
+        max_length: The most tokens that a text will have.
+        seed: For anything random.
+    """
+
+    labels: scipy.sparse.csr_array
+    levels: list[int]
+    vocabulary_size: int
+    max_length: int
+    seed: int
+
+    @property
+    def num_labels(self) -> int:
+        return self.labels.shape[1]
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """How one architecture is trained. Users override its numbers through `options`.
+
+    A recipe has a `network` that reads token ids, a `ranker` that reads tf-idf features, or
+    both. With both, the ranker shortlists labels for the network and their logits are joined.
+
+    Attributes:
+        network: A `ZooModel` class.
+        ranker: A `Ranker` class.
+        arguments: Options for the network's constructor or, with no network, for `Ranker.fit`.
+        max_length: The most tokens that the network reads from a text.
+        max_vocabulary: The most words that get a token id. Other words are dropped.
+        min_count: A word needs this many training texts to get a token id.
+        stop_words: Whether English stop words get token ids.
+        bigrams: The weight of word bigrams among the tf-idf features; words have 1.
+        characters: The weight of character 4-grams among them.
+        max_features: The most tf-idf features of each of those three kinds.
+        loss: Makes the network's loss. None is binary cross-entropy, summed over labels.
+        batch_size: Texts in one step, over all replicas.
+        epochs: The most passes over the training texts.
+        min_steps: Raises `epochs` until training has this many steps, for small corpora.
+        patience: Epochs without a better validation score before training stops.
+        learning_rate: Adam's, at the start.
+        decay: Multiplies the rate after each epoch. None lowers it linearly to zero.
+        lazy: Whether Adam skips the rows of the word table that a batch does not read.
+        word_dropout: The share of tokens left out of a training text.
+        correction: How predictions are made to fit the hierarchy; see `Hierarchy.correct`.
+    """
+
+    network: Any = None
+    ranker: Any = None
+    arguments: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    max_length: int = 256
+    max_vocabulary: int = 100_000
+    min_count: int = 2
+    stop_words: bool = True
+    bigrams: float = 0.0
+    characters: float = 0.0
+    max_features: int = 500_000
+
+    loss: Callable[[], Any] | None = None
+    batch_size: int = 32
+    epochs: int = 10
+    min_steps: int = 1_000
+    patience: int = 3
+    learning_rate: float = 1e-3
+    decay: float | None = None
+    lazy: bool = True
+    word_dropout: float = 0.0
+
+    correction: str = "extension"

@@ -1,0 +1,100 @@
+"""The Poincaré ball of curvature -1, as pure functions on the last axis.
+
+Equation numbers are those of Chen et al. 2020. Every result has a norm of at most
+`1 - EPSILON`, and values and gradients are finite at the origin and at the edge.
+"""
+
+import math
+from typing import Any
+
+from keras import ops
+
+Tensor = Any
+
+EPSILON = 1e-5
+MAX_NORM = 1.0 - EPSILON
+MAX_DISTANCE = 2.0 * math.atanh(MAX_NORM)
+"""The paper's γ: the distance from the origin to the edge of the usable ball."""
+
+_TINY = 1e-15
+
+
+def squared_norm(x: Tensor) -> Tensor:
+    """Returns `|x|²`, keeping the last axis."""
+    return ops.sum(ops.square(x), axis=-1, keepdims=True)
+
+
+def norm(x: Tensor) -> Tensor:
+    """Returns `|x|`, keeping the last axis. Its gradient at zero is zero."""
+    return ops.sqrt(ops.maximum(squared_norm(x), _TINY))
+
+
+def project(p: Tensor) -> Tensor:
+    """Pulls points that lie beyond `MAX_NORM` back to it."""
+    return p * (MAX_NORM / ops.maximum(norm(p), MAX_NORM))
+
+
+def expmap0(w: Tensor) -> Tensor:
+    """Maps a tangent vector at the origin into the ball: `tanh(|w|) w / |w|` (equation 1)."""
+    w = ops.convert_to_tensor(w)
+    length = norm(w)
+    return w * (radius(length) / length)
+
+
+def logmap0(p: Tensor) -> Tensor:
+    """Inverts `expmap0`: `artanh(|p|) p / |p|`."""
+    p = ops.convert_to_tensor(p)
+    length = norm(p)
+    return p * (ops.arctanh(ops.minimum(length, MAX_NORM)) / length)
+
+
+def radius(length: Tensor) -> Tensor:
+    """Returns the norm of `expmap0(w)` from the norm of `w`."""
+    return ops.minimum(ops.tanh(length), MAX_NORM)
+
+
+def mobius_add(u: Tensor, v: Tensor) -> Tensor:
+    """Returns `u ⊕ v` (equation 2), which is neither commutative nor associative."""
+    u, v = ops.convert_to_tensor(u), ops.convert_to_tensor(v)
+    # Equation 2, regrouped so that nearly opposite points at the edge do not cancel.
+    total = squared_norm(u + v)
+    room_u, room_v = 1.0 - squared_norm(u), 1.0 - squared_norm(v)
+    return project((total * u + room_u * (u + v)) / ops.maximum(total + room_u * room_v, _TINY))
+
+
+def mobius_sum(points: Tensor) -> Tensor:
+    """Returns the Möbius sum of `[..., count, d]` points over `count` (equation 3).
+
+    The paper gives no bracketing. This one adds neighbours in pairs, keeping their order, so
+    it takes `log2(count)` steps. `count` must be known when the graph is built.
+    """
+    points = ops.convert_to_tensor(points)
+    while (count := points.shape[-2]) > 1:
+        if count % 2:  # The origin is the identity.
+            points = ops.concatenate([points, ops.zeros_like(points[..., :1, :])], axis=-2)
+        pairs = (*ops.shape(points)[:-2], (count + 1) // 2, 2, points.shape[-1])
+        points = mobius_add(*ops.unstack(ops.reshape(points, pairs), 2, axis=-2))
+    return points[..., 0, :]
+
+
+def mobius_scale(k: Tensor, p: Tensor) -> Tensor:
+    """Returns `k ⊗ p` (equation 4). `k` is a scalar, or broadcasts against `[..., 1]`."""
+    return expmap0(logmap0(p) * k)
+
+
+def mobius_matvec(matrix: Tensor, p: Tensor) -> Tensor:
+    """Returns `M ⊗ p` (equation 5) for `M` of shape `[m, n]` and `p` of shape `[..., n]`."""
+    return expmap0(ops.matmul(logmap0(p), ops.transpose(matrix)))
+
+
+def distance(u: Tensor, v: Tensor) -> Tensor:
+    """Returns the Poincaré distance (equation 14), dropping the last axis."""
+    u, v = ops.convert_to_tensor(u), ops.convert_to_tensor(v)
+    return distance_from_norms(squared_norm(u), squared_norm(v), squared_norm(u - v))[..., 0]
+
+
+def distance_from_norms(uu: Tensor, vv: Tensor, gap: Tensor) -> Tensor:
+    """Returns the Poincaré distance from `|u|²`, `|v|²` and `|u - v|²`."""
+    room = ops.maximum(1.0 - uu, EPSILON) * ops.maximum(1.0 - vv, EPSILON)
+    # arcosh(1 + 2x) = 2 arsinh(√x), and only the latter is precise for close points.
+    return 2.0 * ops.arcsinh(ops.sqrt(ops.maximum(gap / room, _TINY)))

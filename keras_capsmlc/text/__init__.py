@@ -1,0 +1,1 @@
+"""From raw texts to token ids and tf-idf features, inside the graph."""

@@ -1,0 +1,113 @@
+"""Raw strings to words and their keys, in ops that a stock TensorFlow Serving has.
+
+Training, prediction and the exported graph all run this one function, so they cannot disagree.
+"""
+
+import functools
+import unicodedata
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+KEY_RANGE = 2**31 - 1
+"""Keys are hashes below this prime, so that they fit an int32."""
+
+MAX_WORDS = 5_000
+"""Words read from one text. The rest is cut."""
+
+MAX_CHARACTERS = 100_000
+"""Characters read from one text. The rest is cut."""
+
+# Scripts that are written without spaces, emoji, and the marks that carry tone.
+_STANDS_ALONE = (
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}\p{Sc}!?+#]\p{M}*"
+)
+_SEPARATOR = r"[^ \p{L}\p{M}\p{N}\p{So}\p{Sc}!?+#]"
+_CODE_POINTS = 0x110000
+
+
+class Words(NamedTuple):
+    """The words of a batch of texts.
+
+    Attributes:
+        typed: `[texts, None]` strings, each word as its text spells it.
+        forms: `[distinct]` strings, the batch's distinct words in lower case.
+        form_of: `[words]`, the place in `forms` of each of `typed.values`.
+        keys: `[words]` int64, the hash of each word's form.
+    """
+
+    typed: tf.RaggedTensor
+    forms: tf.Tensor
+    form_of: tf.Tensor
+    keys: tf.Tensor
+
+
+def split_words(texts: tf.Tensor) -> Words:
+    """Splits `[texts]` strings of any script into words.
+
+    Letters, marks and digits make words. Each Han, Kana or Thai character, each emoji and each
+    of `!?+#$` is a word of its own. Everything else, NUL included, separates words.
+    """
+    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")  # Mends invalid bytes.
+    texts = tf.strings.substr(texts, 0, MAX_CHARACTERS, unit="UTF8_CHAR")
+    has_marks = tf.reduce_any(tf.strings.regex_full_match(texts, r"(?s).*\p{M}.*"))
+    composed = tf.cond(has_marks, lambda: _compose(texts), lambda: texts)
+    spaced = tf.strings.regex_replace(composed, _SEPARATOR, " ")
+    spaced = tf.strings.regex_replace(spaced, _STANDS_ALONE, r" \0 ")
+
+    split = tf.raw_ops.StringSplitV2(input=spaced, sep="")
+    kept = tf.where(split.indices[:, 1] < MAX_WORDS)[:, 0]
+    typed = tf.RaggedTensor.from_value_rowids(
+        tf.gather(split.values, kept),
+        tf.gather(split.indices[:, 0], kept),
+        nrows=split.shape[0],
+        validate=False,
+    )
+    distinct, form_of = tf.unique(typed.values)
+    forms = tf.strings.lower(distinct, encoding="utf-8")
+    keys = tf.gather(tf.strings.to_hash_bucket_fast(forms, KEY_RANGE), form_of)
+    return Words(typed, forms, form_of, keys)
+
+
+def look_up(table: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+    """Returns the place of each of `keys` in the sorted, non-empty `table`, or -1.
+
+    A sorted array is an ordinary weight: unlike a hash table it needs no initialiser, and is
+    stored once.
+    """
+    keys = tf.cast(keys, table.dtype)
+    places = tf.searchsorted(table[tf.newaxis], keys[tf.newaxis])[0]
+    places = tf.minimum(places, tf.size(table) - 1)
+    return tf.where(tf.gather(table, places) == keys, places, -1)
+
+
+def _compose(texts: tf.Tensor) -> tf.Tensor:
+    """Joins letters and combining marks as NFC does, for which TensorFlow has no op."""
+    pairs, composites = (tf.constant(array) for array in _compositions())
+    decoded = tf.strings.unicode_decode(texts, "UTF-8")
+    points, rows = tf.cast(decoded.values, tf.int64), decoded.value_rowids()
+    for _ in range(3):  # No composed letter has more than three marks.
+        places = look_up(pairs, points * _CODE_POINTS + tf.roll(points, -1, 0))
+        joins = (places >= 0) & (rows == tf.concat([rows, [-1]], 0)[1:])
+        points = tf.where(joins, tf.gather(composites, tf.maximum(places, 0)), points)
+        kept = tf.where(~tf.roll(joins, 1, 0))[:, 0]
+        points, rows = tf.gather(points, kept), tf.gather(rows, kept)
+    splits = tf.searchsorted(rows, tf.range(decoded.nrows() + 1), out_type=tf.int64)
+    return tf.raw_ops.UnicodeEncode(
+        input_values=tf.cast(points, tf.int32), input_splits=splits, output_encoding="UTF-8"
+    )
+
+
+@functools.cache
+def _compositions() -> tuple[np.ndarray, np.ndarray]:
+    """Returns the sorted (letter, mark) pairs that NFC joins, and what each becomes."""
+    found = []
+    for point in range(0x3100):  # Every composed letter in modern use, Kana being the last.
+        parts = unicodedata.decomposition(chr(point)).split()
+        if len(parts) == 2 and not parts[0].startswith("<"):
+            letter, mark = (int(part, 16) for part in parts)
+            if unicodedata.normalize("NFC", chr(letter) + chr(mark)) == chr(point):
+                found.append((letter * _CODE_POINTS + mark, point))
+    pairs, composites = np.array(sorted(found), dtype=np.int64).T
+    return pairs, composites
