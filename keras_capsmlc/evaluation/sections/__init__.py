@@ -1,0 +1,1 @@
+"""The sections of the evaluation page. Each function takes a `Report` and returns HTML."""

@@ -1,0 +1,122 @@
+"""The labels on the Poincaré disk."""
+
+import unicodedata
+from collections import Counter
+
+import numpy as np
+
+from keras_capsmlc.evaluation import page
+from keras_capsmlc.evaluation.charts import legend
+from keras_capsmlc.evaluation.disk import geodesic, to_disk
+from keras_capsmlc.evaluation.printable import shortened
+from keras_capsmlc.evaluation.report import Report
+
+_RADIUS = 380
+_HALF_WIDTH = 490
+_MOST_DRAWN = 1000
+_MOST_NAMED = 45
+_MOST_EDGES = 2000
+_COLOURS = 7
+_LETTER_WIDTH, _LINE_HEIGHT = 7.2, 16
+
+
+def label_map(report: Report) -> str:
+    """The commonest labels' learned vectors, with the hierarchy's edges as geodesics."""
+    vectors, truth = report.label_vectors, report.truth
+    if vectors is None:
+        return page.note("This model has no label vectors to draw.")
+    vectors = np.asarray(vectors, float)
+    order = np.argsort(-truth.train_counts[: truth.num_classes], kind="stable")
+    drawn = order[np.isfinite(vectors).all(axis=1)[order]][:_MOST_DRAWN]
+    if len(drawn) < 3:
+        return page.note("There are too few labels to draw.")
+    names = [truth.names[label] for label in drawn]
+    points, kept = to_disk(vectors[drawn])
+    counts = truth.train_counts[drawn]
+    sizes = 2.5 + 7.5 * np.sqrt(counts / max(counts.max(), 1))
+    kinds, keys = _colours(report, names, truth.tail[drawn])
+    dots = "".join(
+        f'<circle class="{kind}" cx="{x:.1f}" cy="{y:.1f}" r="{size:.1f}"><title>'
+        f"{page.escape(name)}: {page.counted(count, 'training text')}</title></circle>"
+        for name, kind, (x, y), size, count in zip(
+            names, kinds, _RADIUS * points, sizes, counts, strict=True
+        )
+    )
+    edges = _edges(report, names, points, kinds)
+    figure = (
+        f'<figure class="disk"><svg viewBox="{-_HALF_WIDTH} {-_RADIUS - 16} {2 * _HALF_WIDTH} '
+        f'{2 * _RADIUS + 32}" role="img" aria-label="The labels on the Poincaré disk">'
+        f'<circle class="rim" r="{_RADIUS}"/><g class="edges">{edges}</g><g class="dots">{dots}</g>'
+        f"{_names(names, _RADIUS * points, sizes)}</svg>{legend(keys)}</figure>"
+    )
+    which = "Each dot is a label"
+    if len(drawn) < truth.num_classes:
+        which = f"The dots are the {len(drawn):,} commonest of {truth.num_classes:,} labels"
+    return figure + page.note(
+        f"{which}, sized by training texts; point at one for its name. "
+        + "Arcs are geodesics from parent to child. " * bool(edges)
+        + f"This is a flattened view. The labels' learned vectors have {vectors.shape[1]:,} "
+        f"dimensions, and the two principal directions shown keep {kept:.0%} of their variance. "
+        "They are centred, scaled to fill the disk, and put on it by the exponential map. Dots "
+        "that look close may be far apart in the model, and nearness to the centre need not mean "
+        "height in a hierarchy."
+    )
+
+
+def _colours(
+    report: Report, names: list[str], tail: np.ndarray
+) -> tuple[list[str], list[tuple[str, str]]]:
+    """Each label's CSS class, and the legend: the largest families, or else head and tail."""
+    hierarchy = report.hierarchy
+    known = set() if hierarchy is None else set(hierarchy.labels)
+    if hierarchy is None or known.isdisjoint(names):
+        return ["hue1" if t else "hue0" for t in tail], [("hue0", "Head"), ("hue1", "Tail")]
+    roots = [
+        min((a for a in hierarchy.ancestors(name) if not hierarchy.parents(a)), default=name)
+        if name in known
+        else name
+        for name in names
+    ]
+    hues = {root: f"hue{i}" for i, (root, _) in enumerate(Counter(roots).most_common(_COLOURS))}
+    keys = [(hue, shortened(root, 40)) for root, hue in hues.items()]
+    if len(set(roots)) > len(hues):
+        keys.append(("other", "Others"))
+    return [hues.get(root, "other") for root in roots], keys
+
+
+def _edges(report: Report, names: list[str], points: np.ndarray, kinds: list[str]) -> str:
+    if report.hierarchy is None:
+        return ""
+    index = {name: i for i, name in enumerate(names)}
+    pairs = sorted(
+        (index[child], index[parent])
+        for parent, child in report.hierarchy.edges
+        if parent in index and child in index
+    )
+    return "".join(
+        f'<path class="{kinds[child]}" d="{geodesic(points[parent], points[child], _RADIUS)}"/>'
+        for child, parent in pairs[:_MOST_EDGES]
+    )
+
+
+def _names(names: list[str], pixels: np.ndarray, sizes: np.ndarray) -> str:
+    """Writes names beside their dots, commonest first, wherever one covers no earlier one."""
+    taken: list[tuple[float, float, float]] = []
+    parts: list[str] = []
+    for name, (x, y), size in zip(names, pixels, sizes, strict=True):
+        text = shortened(name, 28)
+        width = _LETTER_WIDTH * sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+        sides = [("start", x + size + 3, x - size), ("end", x - size - 3, x - size - 3 - width)]
+        for anchor, at, left in sides if x >= 0 else reversed(sides):
+            right = left + width + 2 * size + 3
+            clear = all(abs(y - c) > _LINE_HEIGHT or right < a or b < left for a, b, c in taken)
+            if clear and max(-left, right) < _HALF_WIDTH:
+                taken.append((left, right, y))
+                parts.append(
+                    f'<text x="{at:.1f}" y="{y + 4:.1f}" text-anchor="{anchor}">'
+                    f"{page.escape(text)}</text>"
+                )
+                break
+        if len(parts) == _MOST_NAMED:
+            break
+    return "".join(parts)

@@ -1,0 +1,63 @@
+"""The sortable table of labels."""
+
+import numpy as np
+
+from keras_capsmlc.evaluation import page
+from keras_capsmlc.evaluation.counts import Counts
+from keras_capsmlc.evaluation.report import Report
+
+_ROWS_AT_FIRST = 15
+
+
+def label_table(report: Report) -> str:
+    """Every label, commonest first. The page's script sorts, filters and reveals the rows."""
+    truth = report.truth
+    counts = Counts.by_label(truth.chosen(report.ranking), truth.matrix)
+    columns = {
+        "Training texts": [f"{count:,}" for count in truth.train_counts.tolist()],
+        "True": [f"{count:,}" for count in counts.true.tolist()],
+        "Chosen": [f"{count:,}" for count in counts.chosen.tolist()],
+        "Precision": _shares(counts.right, counts.chosen),
+        "Recall": _shares(counts.right, counts.true),
+        "F1": [_with_bar(share) for share in _f1(counts)],
+    }
+    if report.baseline is not None:
+        columns["Baseline F1"] = _f1(Counts.by_label(truth.chosen(report.baseline), truth.matrix))
+    marks = ["<small>tail</small>" if tail else "" for tail in truth.tail[: truth.num_classes]]
+    marks += ["<small>not in the model</small>"] * (len(truth.names) - truth.num_classes)
+    rows = []
+    for place, label in enumerate(np.lexsort((-truth.train_counts, -counts.true)).tolist()):
+        cells = "".join(f"<td>{column[label]}</td>" for column in columns.values())
+        rows.append(
+            f"<tr{' hidden' * (place >= _ROWS_AT_FIRST)}><td class=name>"
+            f"<bdi>{page.escape(truth.names[label])}</bdi>{marks[label]}</td>{cells}</tr>"
+        )
+    header = '<th class="name"><button>Label</button></th>' + "".join(
+        f"<th{' aria-sort=descending' * (name == 'True')}><button>{name}</button></th>"
+        for name in columns
+    )
+    return (
+        '<div class="controls"><input id="filter" type="search" placeholder="Filter by name" '
+        'aria-label="Filter by name"><label><input id="present" type="checkbox"> '
+        "Only labels that these texts have</label></div>"
+        f'<div class="scroll"><table id="label-table" data-rows="{_ROWS_AT_FIRST}">'
+        f"<thead><tr>{header}</tr></thead><tbody>{''.join(rows)}</tbody></table></div>"
+        '<div class="controls"><span id="shown" class="note" aria-live="polite"></span>'
+        '<button id="more" hidden>Show more</button></div>'
+        "<noscript><style>#label-table tr { display: table-row } .controls { display: none }"
+        "</style></noscript>"
+    )
+
+
+def _shares(parts: np.ndarray, wholes: np.ndarray) -> list[str]:
+    pairs = zip(parts.tolist(), wholes.tolist(), strict=True)
+    return [page.percent(part / whole if whole else None) for part, whole in pairs]
+
+
+def _f1(counts: Counts) -> list[str]:
+    return _shares(2 * counts.right, counts.chosen + counts.true)
+
+
+def _with_bar(share: str) -> str:
+    width = "0" if share == page.MISSING else share
+    return f'{share}<i class="bar" style="--share:{width}%"></i>'
