@@ -1,0 +1,91 @@
+"""Tells which character separates the labels in a column of cells."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from itertools import pairwise
+
+from keras_capsmlc.data.paths import split_path
+from keras_capsmlc.errors import InputError
+
+# In order of precedence: each is likelier than the one before it to be part of a name.
+SEPARATORS = "|;\n,"
+_ENOUGH_REPEATS = 3
+
+
+def choose_separator(cells: Iterable[tuple[str, str]], path_separator: str | None) -> str:
+    """Returns the one separator that holds for all of the `(where, cell)` pairs.
+
+    Deciding for the whole column keeps `Mind, Body` whole when other cells show that `|`
+    separates the labels.
+
+    Raises:
+        InputError: The cells give evidence for two readings.
+    """
+    places: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for where, cell in cells:
+        places.setdefault(cell, where)
+        counts[cell] += 1
+    separator = next((mark for mark in SEPARATORS if any(mark in cell for cell in places)), ",")
+    if separator == ",":
+        _refuse_cut_paths(places, path_separator)
+        _warn_of_fixed_pairs(places, counts)
+    else:
+        _refuse_mixed(places, separator)
+    return separator
+
+
+def _pieces(cell: str, separator: str) -> list[str]:
+    return [piece.strip() for piece in cell.split(separator) if piece.strip()]
+
+
+def _refuse_mixed(places: dict[str, str], separator: str) -> None:
+    names = {name for cell in places for name in _pieces(cell, separator)}
+    listed = {name for cell in places if separator in cell for name in _pieces(cell, separator)}
+    for cell, where in places.items():
+        if separator in cell or cell in listed:
+            continue
+        parts = [part.strip() for part in re.split(f"[{re.escape(SEPARATORS)}]", cell)]
+        if len(parts) > 1 and names.issuperset(parts):
+            raise InputError(
+                f"{where}: {cell[:80]!r} may be one label or several, because other rows "
+                f"separate labels with {separator!r}. Use one separator throughout or, if it is "
+                f"one label, pass --label_separator={separator!r}."
+            )
+
+
+def _refuse_cut_paths(places: dict[str, str], path_separator: str | None) -> None:
+    paths = {
+        cell: [path for piece in _pieces(cell, ",") if (path := split_path(piece, path_separator))]
+        for cell in places
+    }
+    roots = {row[0][0] for row in paths.values() if row}
+    roots |= {path[0] for row in paths.values() for path in row if len(path) > 1}
+    for cell, row in paths.items():
+        for before, after in pairwise(row):
+            if len(before) > 1 and after[0] not in roots:
+                raise InputError(
+                    f"{places[cell]}: in {cell[:80]!r}, {after[0]!r} may be a label or the end "
+                    "of a name. Pass --label_separator=',' if commas separate labels, or "
+                    "--label_separator=none if they do not."
+                )
+
+
+def _warn_of_fixed_pairs(places: dict[str, str], counts: Counter[str]) -> None:
+    singles: Counter[str] = Counter()
+    pairs: Counter[tuple[str, str]] = Counter()
+    for cell, count in counts.items():
+        pieces = _pieces(cell, ",")
+        singles.update(dict.fromkeys(pieces, count))
+        pairs.update(dict.fromkeys(pairwise(pieces), count))
+    for cell, where in places.items():
+        for first, second in pairwise(_pieces(cell, ",")):
+            if singles[first] == singles[second] == pairs[first, second] >= _ENOUGH_REPEATS:
+                warnings.warn(
+                    f"{where}: {first!r} and {second!r} are read as two labels, but never occur "
+                    "apart. If the comma is part of a name, pass --label_separator=none.",
+                    stacklevel=2,
+                )
+                return

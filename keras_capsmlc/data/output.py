@@ -1,0 +1,91 @@
+"""Writes predictions for a person, a program or a spreadsheet."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TextIO
+
+from keras_capsmlc.data.record import Record
+from keras_capsmlc.errors import InputError
+
+Prediction = tuple[Record, Sequence[str], Mapping[str, float]]
+
+OUTPUT_FORMATS = ("table", "jsonl", "csv")
+_SHOWN_CHARACTERS = 96
+_DIGITS = 6
+# Control codes, line separators, the marks that reorder text, and lone surrogates.
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# A spreadsheet set to another separator starts a new cell after `;`, a tab or a line break.
+_FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \0\"]{0,64}[=+\-@＝＋－＠])|^(?=\s)")
+
+
+def write_predictions(rows: Iterable[Prediction], stream: TextIO, format: str) -> None:
+    """Writes each prediction as it arrives.
+
+    Args:
+        rows: For each text, its record, its chosen labels, and the scores to show.
+        stream: Where to write.
+        format: `"table"`, `"jsonl"` or `"csv"`.
+
+    Example:
+
+    >>> import sys
+    >>> write_predictions([(Record("Dune", id=7), ["SF"], {"SF": 0.9})], sys.stdout, "jsonl")
+    {"id": 7, "labels": ["SF"], "scores": {"SF": 0.9}}
+    """
+    writers = {"table": _write_table, "jsonl": _write_jsonl, "csv": _write_csv}
+    if format not in writers:
+        raise InputError(f"Expected one of {', '.join(writers)}. Received: --format={format!r}")
+    writers[format](rows, stream)
+
+
+def printable(text: str) -> str:
+    """Returns `text` on one line, with nothing that a terminal would act on."""
+    return _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
+
+
+def _ranked(scores: Mapping[str, float]) -> dict[str, float]:
+    best_first = sorted(scores.items(), key=lambda item: -item[1])
+    return {label: round(float(score), _DIGITS) for label, score in best_first}
+
+
+def _write_jsonl(rows: Iterable[Prediction], stream: TextIO) -> None:
+    for record, chosen, scores in rows:
+        fields: dict[str, object] = {} if record.id is None else {"id": record.id}
+        line = json.dumps(
+            fields | {"labels": list(chosen), "scores": _ranked(scores)}, ensure_ascii=False
+        )
+        stream.write(_UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n")
+
+
+def _write_csv(rows: Iterable[Prediction], stream: TextIO) -> None:
+    writer = csv.writer(stream, lineterminator="\n")
+    # The header waits for a row, so that unreadable input leaves no output behind.
+    for number, (record, chosen, scores) in enumerate(rows):
+        if number == 0:
+            writer.writerow(["id", "text", "labels", "scores"])
+        shown = "|".join(f"{label}:{score:.4f}" for label, score in _ranked(scores).items())
+        identifier = _inert(record.id) if isinstance(record.id, str) else record.id
+        writer.writerow([identifier, _inert(record.text), _inert("|".join(chosen)), _inert(shown)])
+
+
+def _inert(cell: str) -> str:
+    """Puts an apostrophe before whatever a spreadsheet would run as a formula."""
+    cell = re.sub("\r\n?", "\n", cell).encode(errors="replace").decode()
+    return _FORMULA_START.sub("'", cell)
+
+
+def _write_table(rows: Iterable[Prediction], stream: TextIO) -> None:
+    for number, (record, chosen, scores) in enumerate(rows):
+        text = " ".join(record.text[: _SHOWN_CHARACTERS * 10].split()) or "(empty text)"
+        if len(text) > _SHOWN_CHARACTERS:
+            text = text[: _SHOWN_CHARACTERS - 3] + "..."
+        lines = [""] if number else []
+        lines.append(text if record.id is None else f"[{record.id}] {text}")
+        for label, score in _ranked(scores).items():
+            lines.append(f"  {'*' if label in chosen else ' '} {score:5.3f}  {label}")
+        lines += [f"  * {'':5}  {label}" for label in chosen if label not in scores]
+        if not chosen:
+            lines.append("    (no label chosen)")
+        stream.write("".join(printable(line) + "\n" for line in lines))

@@ -1,0 +1,30 @@
+"""One text with its labels, before and after the labels are parsed."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+RecordId = str | int | float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A text and what its file says about it.
+
+    Args:
+        text: The text, without the white space around it.
+        labels: Its distinct label names, in the file's order.
+        id: Its identifier, or `None` if the file gives none. A JSON number stays a number.
+    """
+
+    text: str
+    labels: tuple[str, ...] = ()
+    id: RecordId = None
+
+
+class Row(NamedTuple):
+    """What each format's reader yields. `labels` is the cell as found: a string, a list, ..."""
+
+    where: str
+    text: str
+    labels: object = None
+    id: RecordId = None

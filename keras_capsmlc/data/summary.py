@@ -1,0 +1,225 @@
+"""What `inspect` shows: a corpus's sizes, labels, repeats and breaks of the hierarchy."""
+
+import hashlib
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+from typing import Any
+
+from keras_capsmlc.data.corpus import Corpus
+from keras_capsmlc.data.output import printable
+from keras_capsmlc.data.record import Record
+from keras_capsmlc.data.statistics import head_and_tail
+from keras_capsmlc.hierarchy import Hierarchy
+
+_EXAMPLES = 3
+_SHOWN_LABELS = 10
+_EXCERPT = 60
+
+
+def summarise(corpus: Corpus, hierarchy: Hierarchy | None = None) -> dict[str, Any]:
+    """Reads every split once and describes it.
+
+    Args:
+        corpus: The corpus.
+        hierarchy: The hierarchy to check the labels against. The default is the corpus's own.
+
+    Returns:
+        A dictionary that `json.dumps` accepts. `texts`, `labels` (commonest first), `head`,
+        `tail` and `similar_labels` describe the training split, or the first split if there
+        is none. `splits` describes each split, `overlaps` each pair that shares texts, and
+        `hierarchy` is `None` if there is none.
+    """
+    tallies = {split: _Tally(corpus.records(split)) for split in corpus.splits}
+    main = tallies[corpus.splits[0]]
+    hierarchy = hierarchy or corpus.hierarchy()
+    head, tail = head_and_tail(main.labels)
+    overlaps = [
+        {"splits": [first, second], "texts": len(shared)}
+        for first, second in combinations(tallies, 2)
+        if (shared := tallies[first].seen.keys() & tallies[second].seen.keys())
+    ]
+    return {
+        "texts": len(main.words),
+        "labels": dict(sorted(main.labels.items(), key=lambda item: (-item[1], item[0]))),
+        "head": head,
+        "tail": tail,
+        "similar_labels": _similar(main.labels),
+        "splits": {split: tally.describe(main.labels) for split, tally in tallies.items()},
+        "overlaps": overlaps,
+        "hierarchy": _check(hierarchy, tallies, main.labels) if hierarchy else None,
+    }
+
+
+def format_summary(summary: Mapping[str, Any]) -> str:
+    """Lays out the result of `summarise` for a terminal."""
+    lines = [
+        f"{'':12}{'Texts':>9}{'Labels':>9}{'Labels a text':>15}"
+        f"{'Words: median':>15}{'95%':>7}{'most':>8}"
+    ]
+    for name, split in summary["splits"].items():
+        words = split["words"]
+        lines.append(
+            f"{name:12}{split['texts']:>9,}{split['distinct_labels']:>9,}"
+            f"{split['labels_per_text']['mean']:>15.2f}"
+            f"{words['median']:>15,.0f}{words['p95']:>7,}{words['max']:>8,}"
+        )
+    lines += ["", *_label_lines(summary)]
+    if hierarchy := summary["hierarchy"]:
+        levels = ", ".join(f"{count:,}" for count in hierarchy["labels_by_level"])
+        lines += ["", f"Hierarchy: {hierarchy['edges']:,} edges. Labels by level: {levels}."]
+    findings = [f"  - {finding}" for finding in _findings(summary)]
+    lines += ["", "Worth a look:", *findings] if findings else ["", "Nothing looks amiss."]
+    return "\n".join(map(printable, lines))
+
+
+class _Tally:
+    """The counts for one split. Texts are kept as digests, so that a large one fits in memory."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        self.words: list[int] = []
+        self.label_sets: Counter[tuple[str, ...]] = Counter()
+        self.seen: dict[bytes, int] = {}
+        self.duplicates = 0
+        self.conflicts = 0
+        self.examples: list[str] = []
+        for record in records:
+            self._add(record)
+        self.labels: Counter[str] = Counter()
+        for labels, count in self.label_sets.items():
+            self.labels.update(dict.fromkeys(labels, count))
+
+    def _add(self, record: Record) -> None:
+        words, labels = record.text.split(), tuple(sorted(record.labels))
+        self.words.append(len(words))
+        self.label_sets[labels] += 1
+        if not words:
+            return
+        text = " ".join(words)
+        digest = hashlib.blake2b(text.casefold().encode(), digest_size=12).digest()
+        if digest not in self.seen:
+            self.seen[digest] = hash(labels)
+            return
+        self.duplicates += 1
+        self.conflicts += self.seen[digest] != hash(labels)
+        if len(self.examples) < _EXAMPLES and text[:_EXCERPT] not in self.examples:
+            self.examples.append(text[:_EXCERPT])
+
+    def describe(self, known: Mapping[str, int]) -> dict[str, Any]:
+        return {
+            "texts": len(self.words),
+            "distinct_labels": len(self.labels),
+            "words": _spread(self.words),
+            "labels_per_text": _spread(map(len, self.label_sets.elements())),
+            "empty_texts": self.words.count(0),
+            "unlabelled_texts": self.label_sets[()],
+            "duplicates": self.duplicates,
+            "duplicates_with_other_labels": self.conflicts,
+            "duplicate_examples": self.examples,
+            "labels_not_in_train": sorted(self.labels.keys() - known.keys()),
+        }
+
+
+def _spread(values: Iterable[int]) -> dict[str, float]:
+    ordered = sorted(values) or [0]
+    return {
+        "min": ordered[0],
+        "median": statistics.median(ordered),
+        "mean": round(statistics.fmean(ordered), 2),
+        "p95": ordered[len(ordered) * 95 // 100],
+        "max": ordered[-1],
+    }
+
+
+def _similar(labels: Iterable[str]) -> list[list[str]]:
+    groups: dict[str, list[str]] = {}
+    for label in sorted(labels):
+        groups.setdefault(" ".join(label.casefold().split()).rstrip("."), []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _check(
+    hierarchy: Hierarchy, tallies: Mapping[str, _Tally], known: Mapping[str, int]
+) -> dict[str, Any]:
+    breaks: Counter[tuple[str, str]] = Counter()
+    texts = 0
+    for tally in tallies.values():
+        for labels, count in tally.label_sets.items():
+            present = set(labels)
+            missing = [
+                (label, parent)
+                for label in labels
+                for parent in hierarchy.parents(label)
+                if parent not in present
+            ]
+            breaks.update(dict.fromkeys(missing, count))
+            texts += count if missing else 0
+    levels = Counter(map(hierarchy.depth, hierarchy.labels))
+    return {
+        "edges": len(hierarchy.edges),
+        "labels_by_level": [levels[depth] for depth in range(len(levels))],
+        "labels_not_in_hierarchy": sorted(known.keys() - set(hierarchy.labels)),
+        "labels_not_in_train": sorted(set(hierarchy.labels) - known.keys()),
+        "texts_with_breaks": texts,
+        "breaks": [
+            {"label": label, "missing_parent": parent, "texts": count}
+            for (label, parent), count in breaks.most_common()
+        ],
+    }
+
+
+def _label_lines(summary: Mapping[str, Any]) -> list[str]:
+    counts = summary["labels"]
+    if not counts:
+        return ["No text has a label."]
+    rows = [
+        f"{count:>9,} {count / summary['texts']:>7.1%}  {label}" for label, count in counts.items()
+    ]
+    if len(rows) > 3 * _SHOWN_LABELS:
+        hidden = f"{'':19}... {len(rows) - 2 * _SHOWN_LABELS:,} more, which --json lists"
+        rows = [*rows[:_SHOWN_LABELS], hidden, *rows[-_SHOWN_LABELS:]]
+    mean = sum(counts.values()) / len(counts)
+    return [
+        f"{'Texts':>9} {'Share':>7}  Label",
+        *rows,
+        "",
+        f"Head labels: {len(summary['head']):,}. Tail labels, with fewer than the mean of "
+        f"{mean:,.1f} texts: {len(summary['tail']):,}.",
+    ]
+
+
+def _findings(summary: Mapping[str, Any]) -> Iterable[str]:
+    for name, split in summary["splits"].items():
+        if split["empty_texts"]:
+            yield f"Empty texts in {name}: {split['empty_texts']:,}"
+        if split["unlabelled_texts"]:
+            yield f"Texts with no label in {name}: {split['unlabelled_texts']:,}"
+        if split["duplicates"]:
+            yield (
+                f"Duplicate texts in {name}: {split['duplicates']:,}, of which "
+                f"{split['duplicates_with_other_labels']:,} with other labels "
+                f"(such as {split['duplicate_examples'][0]!r})"
+            )
+        if split["labels_not_in_train"]:
+            yield f"Labels in {name} but not in train: {_some(split['labels_not_in_train'])}"
+    for overlap in summary["overlaps"]:
+        yield f"Texts in both {' and '.join(overlap['splits'])}: {overlap['texts']:,}"
+    if rare := [label for label, count in summary["labels"].items() if count == 1]:
+        yield f"Labels with one text: {_some(rare)}"
+    if similar := [" / ".join(group) for group in summary["similar_labels"]]:
+        yield f"Labels spelled almost alike: {_some(similar)}"
+    if hierarchy := summary["hierarchy"]:
+        breaks = [f"{b['label']} without {b['missing_parent']}" for b in hierarchy["breaks"]]
+        if breaks:
+            yield (
+                f"Texts that break the hierarchy: {hierarchy['texts_with_breaks']:,} "
+                f"({', '.join(breaks[:_EXAMPLES])})"
+            )
+        if outside := hierarchy["labels_not_in_hierarchy"]:
+            yield f"Labels with no parent or child: {_some(outside)}"
+
+
+def _some(names: list[str]) -> str:
+    more = ", ..." if len(names) > _EXAMPLES else ""
+    return f"{len(names):,} ({', '.join(names[:_EXAMPLES])}{more})"
