@@ -1,9 +1,6 @@
 """Micro precision, recall and F1 on parts of the data, as Aly et al. report them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +8,7 @@ from scipy import sparse
 from keras_capsmlc.evaluation.counts import Counts, MicroScores
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
-
-if TYPE_CHECKING:
-    from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.hierarchy import Hierarchy
 
 
 def micro_scores(ranking: Ranking, truth: Truth) -> MicroScores:
@@ -23,8 +18,7 @@ def micro_scores(ranking: Ranking, truth: Truth) -> MicroScores:
 
 def by_level(ranking: Ranking, truth: Truth, hierarchy: Hierarchy) -> dict[int, MicroScores]:
     """Scores for the labels of each level. Level 1 holds the labels that have no parent."""
-    known = set(hierarchy.labels)
-    levels = np.array([hierarchy.depth(name) + 1 if name in known else 1 for name in truth.names])
+    levels = np.array([hierarchy.depth(name) + 1 for name in truth.names])
     counts = Counts.by_label(truth.chosen(ranking), truth.matrix)
     return {level: counts.micro(levels == level) for level in np.unique(levels).tolist()}
 
@@ -62,15 +56,11 @@ def ancestor_matrix(names: Sequence[str], hierarchy: Hierarchy) -> sparse.csr_ar
 
     The columns are `names`, followed by any ancestors that `names` lacks.
     """
-    known = set(hierarchy.labels)
     columns = {name: column for column, name in enumerate(names)}
     indices: list[int] = []
     ends = [0]
     for name in names:
-        if name in known:
-            indices += sorted(
-                columns.setdefault(a, len(columns)) for a in hierarchy.ancestors(name)
-            )
+        indices += sorted(columns.setdefault(a, len(columns)) for a in hierarchy.ancestors(name))
         ends.append(len(indices))
     return sparse.csr_array(
         (np.ones(len(indices), bool), indices, ends), shape=(len(names), len(columns))

@@ -1,10 +1,7 @@
 """Where the model and the given labels differ: confusions, and labels that look mistaken."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -12,9 +9,7 @@ from scipy import sparse
 from keras_capsmlc.evaluation.breakdowns import ancestor_matrix
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
-
-if TYPE_CHECKING:
-    from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.hierarchy import Hierarchy
 
 _CONFIDENT = 0.7
 _USUALLY_FOUND = 0.5

@@ -23,7 +23,7 @@ def to_disk(vectors: np.ndarray) -> tuple[np.ndarray, float]:
     if not norms.any():
         return flat, 1.0
     # The second limit keeps a long tail of large vectors from piling up on the rim.
-    median, outer = np.quantile(norms[norms > 0], [0.5, 0.95])
+    median, outer = np.quantile(norms[norms > 0], [0.5, 0.98])
     scale = min(np.arctanh(_MEDIAN_RADIUS) / median, np.arctanh(_OUTER_RADIUS) / outer)
     points = np.tanh(scale * norms) * flat / np.where(norms > 0, norms, 1)
     return points, float(np.sum(spread[:2] ** 2) / np.sum(spread**2))

@@ -1,19 +1,14 @@
 """Everything that the evaluation page is drawn from."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from keras_capsmlc.evaluation.headline import Figures
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
-
-if TYPE_CHECKING:
-    from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.hierarchy import Hierarchy
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@
     for (const element of visible) element.hidden = false;
     body.replaceChildren(...visible);
     const [part, whole] = [visible, matching].map((list) => list.length.toLocaleString("en"));
-    shown.textContent = `Showing ${part} of ${whole}. Scores are in percent. Click a heading to sort.`;
+    shown.textContent = `Showing ${part} of ${whole}.`;
     more.hidden = visible.length === matching.length;
   }
 

@@ -100,4 +100,11 @@ def _target_row(target: float, curve: list[AutomationPoint]) -> list[str]:
         return [f"{target:.0%}", "not reached", page.MISSING, page.MISSING]
     point = reached[-1]
     shares = map(page.percent, (point.share, point.recall))
-    return [f"{target:.0%}", f"{point.threshold:.4g}", *shares]
+    return [f"{target:.0%}", _typeable(point.threshold), *shares]
+
+
+def _typeable(threshold: float) -> str:
+    """Few digits, yet enough near 0 and 1, and rounded down so that no label drops out."""
+    room = min(abs(threshold), abs(1 - threshold)) or 1
+    decimals = max(3, 1 - math.floor(math.log10(room)))
+    return f"{math.floor(threshold * 10**decimals) / 10**decimals:.{decimals}f}"

@@ -34,7 +34,7 @@ def label_map(report: Report) -> str:
     points, kept = to_disk(vectors[drawn])
     counts = truth.train_counts[drawn]
     sizes = 2.5 + 7.5 * np.sqrt(counts / max(counts.max(), 1))
-    kinds, keys = _colours(report, names, truth.tail[drawn])
+    kinds, keys = _colours(report, names, drawn)
     dots = "".join(
         f'<circle class="{kind}" cx="{x:.1f}" cy="{y:.1f}" r="{size:.1f}"><title>'
         f"{page.escape(name)}: {page.counted(count, 'training text')}</title></circle>"
@@ -64,22 +64,23 @@ def label_map(report: Report) -> str:
 
 
 def _colours(
-    report: Report, names: list[str], tail: np.ndarray
+    report: Report, names: list[str], drawn: np.ndarray
 ) -> tuple[list[str], list[tuple[str, str]]]:
-    """Each label's CSS class, and the legend: the largest families, or else head and tail."""
+    """Each label's CSS class, and the legend: the commonest families, or else head and tail."""
     hierarchy = report.hierarchy
-    known = set() if hierarchy is None else set(hierarchy.labels)
-    if hierarchy is None or known.isdisjoint(names):
-        return ["hue1" if t else "hue0" for t in tail], [("hue0", "Head"), ("hue1", "Tail")]
+    if hierarchy is None or set(names).isdisjoint(hierarchy.labels):
+        kinds = ["hue1" if tail else "hue0" for tail in report.truth.tail[drawn]]
+        return kinds, [("hue0", "Head"), ("hue1", "Tail")]
     roots = [
         min((a for a in hierarchy.ancestors(name) if not hierarchy.parents(a)), default=name)
-        if name in known
-        else name
         for name in names
     ]
-    hues = {root: f"hue{i}" for i, (root, _) in enumerate(Counter(roots).most_common(_COLOURS))}
+    families: Counter[str] = Counter()
+    for root, count in zip(roots, report.truth.train_counts[drawn].tolist(), strict=True):
+        families[root] += count
+    hues = {root: f"hue{i}" for i, (root, _) in enumerate(families.most_common(_COLOURS))}
     keys = [(hue, shortened(root, 40)) for root, hue in hues.items()]
-    if len(set(roots)) > len(hues):
+    if len(families) > len(hues):
         keys.append(("other", "Others"))
     return [hues.get(root, "other") for root in roots], keys
 

@@ -36,7 +36,11 @@ def label_table(report: Report) -> str:
         f"<th{' aria-sort=descending' * (name == 'True')}><button>{name}</button></th>"
         for name in columns
     )
-    return (
+    note = page.note(
+        "True counts these texts that have the label, and Chosen those that the model gave it to. "
+        "Precision, recall and F1 are in percent. Click a heading to sort."
+    )
+    return note + (
         '<div class="controls"><input id="filter" type="search" placeholder="Filter by name" '
         'aria-label="Filter by name"><label><input id="present" type="checkbox"> '
         "Only labels that these texts have</label></div>"

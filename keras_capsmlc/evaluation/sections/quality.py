@@ -116,7 +116,7 @@ def _propensity(report: Report) -> str:
     }
     note = (
         "Precision in which a right label is worth more the rarer it was in training, as a share "
-        "of what a perfect ranking would earn (Jain et al. 2016, with A = 0.55 and B = 1.5)."
+        "of what a perfect ranking would earn (Jain et al. 2016, A=0.55, B=1.5)."
     )
     if not report.train_size:
         note += " The commonest label's count stands in for the number of training texts."
