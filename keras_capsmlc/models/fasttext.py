@@ -1,0 +1,70 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_capsmlc.layers.hashed_bigrams import HashedBigrams
+from keras_capsmlc.layers.label_probabilities import LabelProbabilities
+from keras_capsmlc.layers.memory import require_memory
+from keras_capsmlc.layers.pack_tokens import PackTokens
+from keras_capsmlc.layers.token_mean import TokenMean
+from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+
+_BUCKETS_PER_WORD = 5
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class FastText(ZooModel):
+    """The mean of word and hashed bigram embeddings, then a linear layer (Joulin et al. 2017).
+
+    `p = sigmoid(W mean(x_1, …, x_n, x_12, …, x_(n-1)n) + b)`
+
+    Departures from the paper: a sigmoid for each label replaces the hierarchical softmax, which
+    can choose only one; the layer has a bias; Adam replaces SGD; and the bigram table grows with
+    the vocabulary, where the paper has ten million rows. It starts at zero, so a row that
+    training never read adds no noise.
+
+    Args:
+        num_labels: The number of labels.
+        vocabulary_size: The number of token ids, padding included.
+        embedding_dim: The size of a word's or a bigram's embedding.
+        buckets: The rows of the bigram table. None gives five for each word.
+
+    Input shape: token ids `[batch, length]`. Output shape: `[batch, num_labels]`.
+
+    Example:
+
+    >>> FastText(num_labels=3, vocabulary_size=10)(np.array([[7, 8, 0]])).shape
+    TensorShape([1, 3])
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        vocabulary_size: int,
+        embedding_dim: int = 64,
+        buckets: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        arguments = {
+            "num_labels": num_labels,
+            "vocabulary_size": vocabulary_size,
+            "embedding_dim": embedding_dim,
+            "buckets": buckets,
+        }
+        hashing = HashedBigrams(_BUCKETS_PER_WORD * vocabulary_size if buckets is None else buckets)
+        require_memory(hashing.buckets * embedding_dim, "The bigram table", "Lower `buckets`.")
+        bigram_embedding = keras.layers.Embedding(
+            hashing.buckets + 1, embedding_dim, embeddings_initializer="zeros", name="bigrams"
+        )
+
+        inputs = token_input()
+        words = PackTokens()(inputs)
+        bigrams = hashing(words)
+        vectors = [word_embedding(vocabulary_size, embedding_dim)(words), bigram_embedding(bigrams)]
+        mean = TokenMean()(ops.concatenate(vectors, 1), ops.concatenate([words, bigrams], 1))
+        super().__init__(inputs, LabelProbabilities(num_labels)(mean), arguments, **kwargs)
+
+
+RECIPES = {"default": Recipe(network=FastText, epochs=12, learning_rate=0.02, word_dropout=0.2)}

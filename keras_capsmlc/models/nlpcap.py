@@ -1,0 +1,108 @@
+from collections.abc import Sequence
+from typing import Any, Self
+
+import keras
+
+from keras_capsmlc.layers.compressed_ngram_caps import CompressedNgramCaps
+from keras_capsmlc.layers.fixed_length import FixedLength
+from keras_capsmlc.layers.kde_routing import KDERouting
+from keras_capsmlc.layers.ngram_features import NgramFeatures
+from keras_capsmlc.layers.pack_tokens import PackTokens
+from keras_capsmlc.losses import MarginLoss
+from keras_capsmlc.models.recipe import Recipe, Task
+from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class NLPCap(ZooModel):
+    """Convolutional capsules, compressed and then routed by kernel density (Zhao et al. 2019).
+
+    A label's probability is the length of its capsule. `CompressedNgramCaps` and `KDERouting`
+    give the formulas.
+
+    Departures from the paper: a primary capsule reads all the filters at its position, not one;
+    a compression weight is the product of one for the position and one for the channel, which
+    needs far fewer texts to learn; the compressed capsules are rescaled; and the sizes suit a
+    CPU. Rounds end for each text apart, where the public code ends them for the whole batch.
+    Only training routes to a subset of the labels, so prediction needs no shortlist.
+
+    Args:
+        num_labels: The number of labels.
+        vocabulary_size: The number of token ids, padding included.
+        embedding_dim: The size of a word's embedding.
+        length: The most tokens read from a text.
+        filters: The number of filters of each width.
+        widths: The filters' widths, in tokens.
+        channels: The number of primary capsules at each position.
+        num_capsules: The number of capsules after compression.
+        capsule_dim: The size of a capsule.
+        max_rounds: The most routing rounds for one text.
+        tolerance: The change of agreement under which a text's routing stops.
+        negatives: The number of false labels that a training step routes to.
+        dropout: The share of word vectors' values dropped in training.
+
+    Input shape: token ids `[batch, any length]`. Output shape: `[batch, num_labels]`.
+
+    Example:
+
+    >>> NLPCap(num_labels=3, vocabulary_size=10)(np.array([[7, 8, 0]])).shape
+    TensorShape([1, 3])
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        vocabulary_size: int,
+        embedding_dim: int = 64,
+        length: int = 128,
+        filters: int = 32,
+        widths: Sequence[int] = (2, 4, 8),
+        channels: int = 8,
+        num_capsules: int = 8,
+        capsule_dim: int = 16,
+        max_rounds: int = 5,
+        tolerance: float = 0.01,
+        negatives: int = 128,
+        dropout: float = 0.3,
+        **kwargs: Any,
+    ) -> None:
+        arguments = {
+            "num_labels": num_labels,
+            "vocabulary_size": vocabulary_size,
+            "embedding_dim": embedding_dim,
+            "length": length,
+            "filters": filters,
+            "widths": widths,
+            "channels": channels,
+            "num_capsules": num_capsules,
+            "capsule_dim": capsule_dim,
+            "max_rounds": max_rounds,
+            "tolerance": tolerance,
+            "negatives": negatives,
+            "dropout": dropout,
+        }
+        inputs = token_input()
+        words = FixedLength(length)(PackTokens()(inputs))
+        vectors = word_embedding(vocabulary_size, embedding_dim)(words)
+        features = NgramFeatures(filters, widths)(keras.layers.Dropout(dropout)(vectors), words)
+        capsules = CompressedNgramCaps(num_capsules, channels, capsule_dim, dtype="float32")(
+            features
+        )
+        outputs = KDERouting(num_labels, max_rounds, tolerance, negatives)(capsules)
+        super().__init__(inputs, outputs, arguments, **kwargs)
+
+    @classmethod
+    def for_task(cls, task: Task, **options: Any) -> Self:
+        return super().for_task(task, **{"length": task.max_length, **options})
+
+
+RECIPES = {
+    "default": Recipe(
+        network=NLPCap,
+        max_length=128,
+        loss=MarginLoss,
+        epochs=6,
+        learning_rate=5e-3,
+        word_dropout=0.1,
+    )
+}

@@ -1,0 +1,98 @@
+from collections.abc import Sequence
+from typing import Any, Self
+
+import keras
+
+from keras_capsmlc.layers.chunk_max_pooling import ChunkMaxPooling
+from keras_capsmlc.layers.cooccurrence_penalty import CooccurrencePenalty
+from keras_capsmlc.layers.gated_mix import GatedMix
+from keras_capsmlc.layers.label_probabilities import LabelProbabilities
+from keras_capsmlc.layers.ngram_features import NgramFeatures
+from keras_capsmlc.layers.pack_tokens import PackTokens
+from keras_capsmlc.layers.settings import require_counts
+from keras_capsmlc.layers.token_mean import TokenMean
+from keras_capsmlc.models.recipe import Recipe, Task
+from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class RegGNN(ZooModel):
+    """A CNN and an LSTM joined by a gate, with label co-occurrence in the loss (Xu et al. 2019).
+
+    The CNN's maxima keep a text's most telling phrases, and the LSTM's mean state keeps its
+    context. Each is projected to one size, and `p = sigmoid(W ((1 - g) local + g context) + b)`.
+
+    Departures from the paper: this follows its abstract and the account by Chen et al. 2020, so
+    the pooling, the sizes and the formulas of `GatedMix` and `CooccurrencePenalty` are this
+    package's own. The penalty needs the training labels: build the model with `for_task`, or
+    call `model.get_layer("cooccurrence").adapt(labels)`.
+
+    Args:
+        num_labels: The number of labels.
+        vocabulary_size: The number of token ids, padding included.
+        embedding_dim: The size of a word's embedding.
+        filters: The number of the CNN's filters of each width.
+        widths: The filters' widths, in tokens.
+        units: The size of the LSTM.
+        hidden_dim: The size of the two vectors that the gate mixes.
+        dropout: The share of word vectors' and of the mixture's values dropped in training.
+        strength: The penalty's weight, beside a cross-entropy that is summed over labels.
+
+    Input shape: token ids `[batch, length]`. Output shape: `[batch, num_labels]`.
+
+    Example:
+
+    >>> RegGNN(num_labels=3, vocabulary_size=10)(np.array([[7, 8, 0]])).shape
+    TensorShape([1, 3])
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        vocabulary_size: int,
+        embedding_dim: int = 64,
+        filters: int = 48,
+        widths: Sequence[int] = (1, 3, 5),
+        units: int = 48,
+        hidden_dim: int = 128,
+        dropout: float = 0.3,
+        strength: float = 0.1,
+        **kwargs: Any,
+    ) -> None:
+        require_counts(units=units, hidden_dim=hidden_dim)
+        arguments = {
+            "num_labels": num_labels,
+            "vocabulary_size": vocabulary_size,
+            "embedding_dim": embedding_dim,
+            "filters": filters,
+            "widths": widths,
+            "units": units,
+            "hidden_dim": hidden_dim,
+            "dropout": dropout,
+            "strength": strength,
+        }
+        inputs = token_input()
+        words = PackTokens()(inputs)
+        vectors = word_embedding(vocabulary_size, embedding_dim)(words)
+        vectors = keras.layers.Dropout(dropout)(vectors)
+        local = ChunkMaxPooling(1)(NgramFeatures(filters, widths)(vectors, words), words)
+        # Padding comes last and the mean skips it, so the LSTM is spared the cost of a mask.
+        states = keras.layers.LSTM(units, return_sequences=True, use_cudnn=False)(vectors)
+        context = TokenMean()(states, words)
+        mixed = GatedMix()(*(keras.layers.Dense(hidden_dim)(part) for part in (local, context)))
+        outputs = LabelProbabilities(num_labels)(keras.layers.Dropout(dropout)(mixed))
+        outputs = CooccurrencePenalty(num_labels, strength, name="cooccurrence")(outputs)
+        super().__init__(inputs, outputs, arguments, **kwargs)
+
+    @classmethod
+    def for_task(cls, task: Task, **options: Any) -> Self:
+        model = super().for_task(task, **options)
+        model.get_layer("cooccurrence").adapt(task.labels)
+        return model
+
+
+RECIPES = {
+    "default": Recipe(
+        network=RegGNN, max_length=128, epochs=6, learning_rate=5e-3, word_dropout=0.1
+    )
+}

@@ -1,0 +1,95 @@
+import functools
+from typing import Any, Self
+
+import keras
+from keras import ops
+
+from keras_capsmlc.layers.label_sequence import LabelSequence
+from keras_capsmlc.layers.pack_tokens import PackTokens
+from keras_capsmlc.layers.reverse_tokens import ReverseTokens
+from keras_capsmlc.layers.settings import require_counts
+from keras_capsmlc.models.recipe import Recipe, Task
+from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class SGM(ZooModel):
+    """A bidirectional LSTM and a decoder that emits labels in sequence (Yang et al. 2018).
+
+    `p(labels) = Π_t p(label t | text, earlier labels)`, from frequent to rare, with no repeats.
+    `LabelDecoderCell` gives the attention and the global embedding, and `LabelSequence` the loss
+    and the beam search. The model learns from that loss alone: the loss given to `compile`, and
+    any sample weights, change only the figure that is reported.
+
+    The order needs the training labels: build the model with `for_task`, or call
+    `model.get_layer("decoder").adapt(labels)`. Without them it is the order of the columns.
+
+    Departures from the paper: the output is each label's probability over all the beams, not the
+    best beam's labels, so that every label is ranked; the decoder starts from the encoder's mean
+    state; and the LSTMs have one layer each, of a size that suits a CPU.
+
+    Args:
+        num_labels: The number of labels.
+        vocabulary_size: The number of token ids, padding included.
+        embedding_dim: The size of a word's embedding.
+        encoder_units: The size of the encoder in each direction.
+        units: The size of the decoder.
+        beams: The number of sequences that the search keeps for each text.
+        max_labels: The most labels in a sequence.
+        dropout: The share of word vectors' values dropped in training.
+
+    Input shape: token ids `[batch, length]`. Output shape: `[batch, num_labels]`.
+
+    Example:
+
+    >>> SGM(num_labels=3, vocabulary_size=10)(np.array([[7, 8, 0]])).shape
+    TensorShape([1, 3])
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        vocabulary_size: int,
+        embedding_dim: int = 64,
+        encoder_units: int = 48,
+        units: int = 64,
+        beams: int = 5,
+        max_labels: int = 32,
+        dropout: float = 0.3,
+        **kwargs: Any,
+    ) -> None:
+        require_counts(encoder_units=encoder_units)
+        arguments = {
+            "num_labels": num_labels,
+            "vocabulary_size": vocabulary_size,
+            "embedding_dim": embedding_dim,
+            "encoder_units": encoder_units,
+            "units": units,
+            "beams": beams,
+            "max_labels": max_labels,
+            "dropout": dropout,
+        }
+        lstm = functools.partial(
+            keras.layers.LSTM, encoder_units, return_sequences=True, use_cudnn=False
+        )
+        decoder = LabelSequence(num_labels, units, beams, max_labels, name="decoder")
+
+        inputs = token_input()
+        words = PackTokens()(inputs)
+        vectors = keras.layers.Dropout(dropout)(
+            word_embedding(vocabulary_size, embedding_dim)(words)
+        )
+        backward = ReverseTokens()(lstm()(ReverseTokens()(vectors, words)), words)
+        states = ops.concatenate([lstm()(vectors), backward], axis=-1)
+        super().__init__(inputs, decoder(states, words), arguments, **kwargs)
+
+    @classmethod
+    def for_task(cls, task: Task, **options: Any) -> Self:
+        model = super().for_task(task, **options)
+        model.get_layer("decoder").adapt(task.labels)
+        return model
+
+
+RECIPES = {
+    "default": Recipe(network=SGM, max_length=96, epochs=6, learning_rate=0.01, word_dropout=0.1)
+}

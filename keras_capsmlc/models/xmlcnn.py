@@ -1,0 +1,79 @@
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from keras_capsmlc.layers.chunk_max_pooling import ChunkMaxPooling
+from keras_capsmlc.layers.label_probabilities import LabelProbabilities
+from keras_capsmlc.layers.ngram_features import NgramFeatures
+from keras_capsmlc.layers.pack_tokens import PackTokens
+from keras_capsmlc.layers.settings import require_counts
+from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class XMLCNN(ZooModel):
+    """Convolutions of several widths, max pooling in chunks and a bottleneck (Liu et al. 2017).
+
+    `p = sigmoid(W_o ReLU(W_h [chunk maxima of each filter]))`, trained by binary cross-entropy.
+
+    Departures from the paper: the chunks divide each text's own length, not the padded one, so
+    a short text fills them all; the sizes suit a CPU; and word vectors need not be pretrained.
+
+    Args:
+        num_labels: The number of labels.
+        vocabulary_size: The number of token ids, padding included.
+        embedding_dim: The size of a word's embedding.
+        filters: The number of filters of each width.
+        widths: The filters' widths, in tokens.
+        chunks: The number of parts of a text that are pooled apart.
+        bottleneck: The size of the layer between the pooled features and the labels.
+        dropout: The share of word vectors' and of the bottleneck's values dropped in training.
+
+    Input shape: token ids `[batch, length]`. Output shape: `[batch, num_labels]`.
+
+    Example:
+
+    >>> XMLCNN(num_labels=3, vocabulary_size=10)(np.array([[7, 8, 0]])).shape
+    TensorShape([1, 3])
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        vocabulary_size: int,
+        embedding_dim: int = 64,
+        filters: int = 32,
+        widths: Sequence[int] = (2, 4, 8),
+        chunks: int = 2,
+        bottleneck: int = 256,
+        dropout: float = 0.3,
+        **kwargs: Any,
+    ) -> None:
+        require_counts(bottleneck=bottleneck)
+        arguments = {
+            "num_labels": num_labels,
+            "vocabulary_size": vocabulary_size,
+            "embedding_dim": embedding_dim,
+            "filters": filters,
+            "widths": widths,
+            "chunks": chunks,
+            "bottleneck": bottleneck,
+            "dropout": dropout,
+        }
+        inputs = token_input()
+        words = PackTokens()(inputs)
+        vectors = word_embedding(vocabulary_size, embedding_dim)(words)
+        features = NgramFeatures(filters, widths)(keras.layers.Dropout(dropout)(vectors), words)
+        pooled = ChunkMaxPooling(chunks)(features, words)
+        hidden = keras.layers.Dense(bottleneck, activation="relu", name="bottleneck")(pooled)
+        outputs = LabelProbabilities(num_labels)(keras.layers.Dropout(dropout)(hidden))
+        super().__init__(inputs, outputs, arguments, **kwargs)
+
+
+RECIPES = {
+    "default": Recipe(
+        network=XMLCNN, max_length=128, epochs=8, learning_rate=5e-3, word_dropout=0.1
+    )
+}
