@@ -80,7 +80,7 @@ class Source:
         elif re.match(rb"BZh\d(1AY&|\x17rE8)", magic):
             stream = stack.enter_context(bz2.BZ2File(stream))
         elif magic.startswith(b"\xfd7zXZ"):
-            stream = stack.enter_context(lzma.LZMAFile(stream))
+            stream = stack.enter_context(lzma.LZMAFile(stream))  # noqa: SIM115
         elif magic.startswith(b"\x28\xb5\x2f\xfd"):
             import pyarrow  # Imported on use, because it takes longer than most reads.
 
