@@ -1,0 +1,94 @@
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Self
+
+import keras
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.layers.max_over_time import MaxOverTime
+from keras_capsmlc.layers.settings import require_counts
+from keras_capsmlc.layers.text_conv import TextConv
+from keras_capsmlc.models.aly_recipe import ALY_RECIPE
+from keras_capsmlc.models.dense_head import dense_head, start_head
+from keras_capsmlc.models.recipe import Recipe, Task
+from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class CNN(ZooModel):
+    """Kim's (2014) convolutional network, a baseline in Aly et al. 2019.
+
+    `p = sigmoid(W [max_t relu(conv_w(x)_t) for each window w] + b)`
+
+    Args:
+        num_labels: The number of labels.
+        vocabulary_size: The number of token ids, with 0 for padding.
+        embedding_dim: The size of a word vector.
+        filters: The number of filters for each window.
+        windows: The windows' widths, in tokens.
+        dropout: The rate on the pooled features.
+
+    Input shape: `[batch, length]` token ids. Output shape: `[batch, num_labels]` probabilities.
+
+    Example:
+
+    >>> tuple(CNN(num_labels=5, vocabulary_size=100)(np.array([[4, 17, 9, 0]])).shape)
+    (1, 5)
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        vocabulary_size: int,
+        embedding_dim: int = 64,
+        filters: int = 128,
+        windows: Sequence[int] = (1, 2, 3),
+        dropout: float = 0.3,
+        **kwargs: Any,
+    ) -> None:
+        require_counts(num_labels=num_labels)
+        if not isinstance(windows, Sequence) or not windows:
+            raise InputError(f"`windows` must list one width or more. Received: windows={windows}")
+        token_ids = token_input()
+        words = word_embedding(vocabulary_size, embedding_dim, mask_zero=True)(token_ids)
+        pooled = [MaxOverTime()(TextConv(filters, window)(words)) for window in windows]
+        outputs = dense_head(keras.ops.concatenate(pooled, axis=-1), num_labels, dropout)
+        arguments = {
+            "num_labels": num_labels,
+            "vocabulary_size": vocabulary_size,
+            "embedding_dim": embedding_dim,
+            "filters": filters,
+            "windows": list(windows),
+            "dropout": dropout,
+        }
+        super().__init__(token_ids, outputs, arguments, **kwargs)
+
+    @classmethod
+    def for_task(cls, task: Task, cooccurrence: bool = True, **options: Any) -> Self:
+        """Builds the model, with its last layer started from the training labels.
+
+        Args:
+            task: The training set.
+            cooccurrence: Whether that layer's kernel starts from `LabelCooccurrence`.
+            **options: For the constructor.
+        """
+        model = super().for_task(task, **options)
+        start_head(model, task.labels, cooccurrence)
+        return model
+
+
+RECIPES = {
+    "default": Recipe(network=CNN, max_length=160, epochs=8, min_steps=600, learning_rate=4e-3),
+    "paper": dataclasses.replace(
+        ALY_RECIPE,
+        network=CNN,
+        arguments={"embedding_dim": 300, "filters": 1000, "windows": [3, 4, 5], "dropout": 0.5},
+        epochs=20,
+        min_steps=60,
+        learning_rate=1e-3,
+        decay=1.0,
+    ),
+}
+
+BGC_OPTIONS = {"filters": 1500, "learning_rate": 5e-4, "decay": 0.9, "epochs": 30}
+"""Turns the paper recipe's Web of Science settings into those for BlurbGenreCollection."""

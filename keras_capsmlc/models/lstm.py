@@ -1,0 +1,112 @@
+import dataclasses
+from typing import Any, Self
+
+import keras
+import numpy as np
+
+from keras_capsmlc.layers.max_over_time import MaxOverTime
+from keras_capsmlc.layers.memory import require_memory
+from keras_capsmlc.layers.settings import require_counts
+from keras_capsmlc.layers.tied_dropout_cell import TiedDropoutCell
+from keras_capsmlc.models.aly_recipe import ALY_RECIPE
+from keras_capsmlc.models.dense_head import dense_head, start_head
+from keras_capsmlc.models.recipe import Recipe, Task
+from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+from keras_capsmlc.poincare import Tensor
+
+_LONGEST_MEMORY = 100
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class LSTM(ZooModel):
+    """An LSTM with recurrent dropout (Gal and Ghahramani 2016), a baseline in Aly et al. 2019.
+
+    `p = sigmoid(W h + b)`, where `h` is the state after the last token, or `max(0, max_t h_t)`.
+
+    Args:
+        num_labels: The number of labels.
+        vocabulary_size: The number of token ids, with 0 for padding.
+        embedding_dim: The size of a word vector.
+        units: The size of the state.
+        dropout: The rate on the state, from one token to the next and before the last layer.
+        pool: Whether to read each unit's largest value. Otherwise the last state is read.
+
+    Input shape: `[batch, length]` token ids. Output shape: `[batch, num_labels]` probabilities.
+
+    Example:
+
+    >>> tuple(LSTM(num_labels=5, vocabulary_size=100)(np.array([[4, 17, 9, 0]])).shape)
+    (1, 5)
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        vocabulary_size: int,
+        embedding_dim: int = 64,
+        units: int = 128,
+        dropout: float = 0.2,
+        pool: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        require_counts(num_labels=num_labels, units=units)
+        require_memory(4 * units * (units + embedding_dim), "The LSTM", "Lower `units`.")
+        token_ids = token_input()
+        words = word_embedding(vocabulary_size, embedding_dim, mask_zero=True)(token_ids)
+        # A plain RNN layer never takes the cuDNN path, whose ops a CPU server cannot run.
+        cell = TiedDropoutCell(
+            units, recurrent_dropout=dropout, unit_forget_bias=False, bias_initializer=_long_memory
+        )
+        recurrence = keras.layers.RNN(cell, return_sequences=pool, name="lstm")
+        recurrence.supports_masking = True  # Keras' base RNN reads a mask, but says it does not.
+        states = recurrence(words)
+        outputs = dense_head(MaxOverTime()(states) if pool else states, num_labels, dropout)
+        arguments = {
+            "num_labels": num_labels,
+            "vocabulary_size": vocabulary_size,
+            "embedding_dim": embedding_dim,
+            "units": units,
+            "dropout": dropout,
+            "pool": pool,
+        }
+        super().__init__(token_ids, outputs, arguments, **kwargs)
+
+    @classmethod
+    def for_task(cls, task: Task, cooccurrence: bool = True, **options: Any) -> Self:
+        """Builds the model, with its last layer started from the training labels.
+
+        Args:
+            task: The training set.
+            cooccurrence: Whether that layer's kernel starts from `LabelCooccurrence`.
+            **options: For the constructor.
+        """
+        model = super().for_task(task, **options)
+        start_head(model, task.labels, cooccurrence)
+        return model
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+def _long_memory(shape: tuple[int], dtype: str | None = None) -> Tensor:
+    """Returns gate biases under which each unit starts as a running mean, over 2 to 100 tokens.
+
+    With Keras' forget bias of 1, the last state starts blind to all but the last few tokens.
+    """
+    forget = np.log(np.linspace(1, _LONGEST_MEMORY - 1, shape[0] // 4))
+    return keras.ops.cast(np.concatenate([-forget, forget, 0 * forget, 0 * forget]), dtype)
+
+
+RECIPES = {
+    "default": Recipe(network=LSTM, max_length=128, epochs=8, min_steps=600, learning_rate=8e-3),
+    "paper": dataclasses.replace(
+        ALY_RECIPE,
+        network=LSTM,
+        arguments={"embedding_dim": 300, "units": 1000, "dropout": 0.5, "pool": False},
+        epochs=25,
+        min_steps=80,
+        learning_rate=1e-3,
+        decay=1.0,
+    ),
+}
+
+BGC_OPTIONS = {"units": 1500, "learning_rate": 5e-3, "epochs": 15}
+"""Turns the paper recipe's Web of Science settings into those for BlurbGenreCollection."""

@@ -1,0 +1,95 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.layers import class_caps
+from keras_capsmlc.layers.class_caps import ClassCaps
+from keras_capsmlc.layers.squash import squash
+
+CAPSULES = np.random.default_rng(0).normal(size=(2, 6, 3)).astype("float32")
+
+
+def route(capsules, kernel, routings, gain=1.0):
+    """Algorithm 1 for one text, in float64."""
+    votes = np.einsum("jedi,id->ije", kernel.astype("float64"), capsules.astype("float64"))
+    logits = np.zeros(votes.shape[:2])
+    for _ in range(routings):
+        couplings = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+        total = gain * (couplings[..., None] * votes).sum(axis=0)
+        length = np.linalg.norm(total, axis=1, keepdims=True)
+        outputs = length**2 / (1 + length**2) * total / length
+        logits += (votes * outputs).sum(axis=2)
+    return outputs, couplings
+
+
+def built(**options):
+    start = keras.initializers.RandomNormal(stddev=0.7, seed=0)
+    layer = ClassCaps(5, 4, return_couplings=True, kernel_initializer=start, **options)
+    layer.build(CAPSULES.shape)
+    return layer
+
+
+@pytest.mark.parametrize(("routings", "gain", "group"), [(1, 1, 5), (3, 1, 5), (3, 5, 2)])
+def test_matches_algorithm_1(routings, gain, group, monkeypatch):
+    monkeypatch.setattr(class_caps, "_VALUES_PER_GROUP", group * CAPSULES[0].size)
+    layer = built(routings=routings, gain=gain)
+    outputs, couplings = layer(CAPSULES)
+    for text, capsules in enumerate(CAPSULES):
+        expected = route(capsules, layer.kernel.numpy(), routings, gain)
+        np.testing.assert_allclose(outputs[text], expected[0], atol=1e-5)
+        np.testing.assert_allclose(couplings[text], expected[1], atol=1e-5)
+
+
+def test_the_gradient_passes_through_the_routing():
+    layer = built()
+    with tf.GradientTape() as tape:
+        total = tf.reduce_sum(layer(CAPSULES[:1])[0])
+    kernel = layer.kernel.numpy().astype("float64")
+    step = 1e-6 * np.random.default_rng(1).normal(size=kernel.shape)
+    above, below = (route(CAPSULES[0], kernel + s, 3)[0].sum() for s in (step, -step))
+    slope = np.sum(tape.gradient(total, layer.kernel).numpy() * step)
+    assert slope == pytest.approx((above - below) / 2, rel=1e-3)
+
+
+def test_a_masked_capsule_is_as_good_as_absent():
+    layer = built()
+    outputs, couplings = layer(CAPSULES, mask=tf.sequence_mask([4, 0], 6))
+    expected = route(CAPSULES[0, :4], layer.kernel.numpy()[..., :4], 3)
+    np.testing.assert_allclose(outputs[0], expected[0], atol=1e-5)
+    np.testing.assert_allclose(couplings[0, :4], expected[1], atol=1e-5)
+    assert not (np.any(couplings[0, 4:]) or np.any(couplings[1]) or np.any(outputs[1]))
+
+
+def test_zero_capsules_have_finite_gradients():
+    layer, zeros = built(), tf.Variable(np.zeros_like(CAPSULES))
+    with tf.GradientTape() as tape:
+        total = tf.reduce_sum(layer(zeros * 1)[0])
+    assert all(np.isfinite(each).all() for each in tape.gradient(total, [zeros, layer.kernel]))
+
+
+def test_mixed_precision_routes_in_float32():
+    outputs, _ = built(dtype="mixed_float16")(CAPSULES)
+    np.testing.assert_array_equal(outputs, built()(CAPSULES)[0])
+
+
+def test_squash_survives_half_precision():
+    squashed = squash(np.array([[0, 0], [300, 400]], "float16"))
+    np.testing.assert_allclose(squashed, [[0, 0], [0.6, 0.8]], atol=1e-3)
+
+
+def test_refuses_a_size_past_memory():
+    with pytest.raises(InputError, match="GB.*`capsule_dim`"):
+        ClassCaps(1_000_000, 16).build((None, 100_000, 8))
+
+
+def test_refuses_an_unknown_number_of_inputs():
+    with pytest.raises(ValueError, match="FixedLength"):
+        ClassCaps(5, 4)(keras.Input((None, 8)))
+
+
+@pytest.mark.parametrize("name", ["num_labels", "capsule_dim", "routings", "gain"])
+def test_refuses_zero(name):
+    with pytest.raises(InputError, match=f"Received: {name}=0"):
+        ClassCaps(**{"num_labels": 5, name: 0})
