@@ -15,6 +15,7 @@ from keras_capsmlc.errors import InputError
 Fields = Mapping[str, Any]
 
 _SAMPLED_ROWS = 200
+_TRACKED_KEYS = 1000
 
 
 def _tiers(*tiers: str) -> tuple[frozenset[str], ...]:
@@ -93,7 +94,13 @@ def rows_from_fields(
     sample = [fields for _, fields in head]
     where, names = header or (head[0][0], list(dict.fromkeys(chain.from_iterable(sample))))
     columns = _Finder(where, names, options).find(sample, labelled)
+    known = set(names)
     for where, fields in chain(head, items):
+        # The sample may have lacked an optional key, such as a title.
+        if header is None and not known.issuperset(fields) and len(known) < _TRACKED_KEYS:
+            names = list(dict.fromkeys([*names, *fields]))
+            known = set(names)
+            columns = _Finder(where, names, options).find([*sample, fields], labelled)
         labels = _labels(where, fields, columns) if labelled else None
         yield Row(where, _text(where, fields, columns), labels, _id(fields.get(columns.id or "id")))
 
@@ -126,8 +133,11 @@ class _Finder:
             labels, indicators = self._usual_labels([name for name in marked if name in self._free])
         if not text:
             text = self._last_column(labelled)
-        if labelled and not labels and not indicators:
-            raise self._error("no label column", "Name it with --label_column.")
+        # One 0/1 column is more likely a flag than the labels, if another column could be those.
+        is_doubtful = len(indicators) == 1 and not options.indicator_columns and self._free
+        if labelled and not labels and (not indicators or is_doubtful):
+            advice = "Name it with --label_column, or name 0/1 columns with --indicator_columns."
+            raise self._error("no label column", advice)
         for name in chain(text, labels, indicators, ids):
             if self._names.count(name) > 1:
                 raise self._error(f"two columns are called {name!r}", "Rename one of them.")
@@ -189,7 +199,7 @@ def _holds_marks(name: str, sample: Sequence[Fields]) -> bool:
     """Goes by the majority, so that a stray value is reported and its label is not lost."""
     marks = [as_mark(row.get(name)) for row in sample if row.get(name) not in (None, "")]
     if not marks:
-        return len(sample) == _SAMPLED_ROWS  # A rare label may first be marked further down.
+        return len(sample) >= _SAMPLED_ROWS  # A rare label may first be marked further down.
     return marks.count(None) * 2 < len(marks)
 
 

@@ -43,7 +43,7 @@ def read_hierarchy(path: PathLike, options: ReadOptions = DEFAULT_OPTIONS) -> Hi
             where, limit = f"{source.name}, line {number}", limits.MAX_LABEL_CHARACTERS
             raise limits.exceeded(where, "characters in a label", limit, "Is this a hierarchy?")
         names = [split_path(cell, options.path_separator) for cell in cells]
-        if not names[0] and sum(map(bool, names)) > (0 if has_levels else 1):
+        if not names[0] and any(names):
             raise InputError(f"{source.name}, line {number}: no parent. Repeat it on every line.")
         if has_levels:
             paths.append(tuple(dict.fromkeys(name for cell in names for name in cell)))
@@ -71,6 +71,11 @@ def build_hierarchy(edges: Iterable[tuple[str, str]], source_name: str) -> Hiera
 
 def _grid(source: Source, options: ReadOptions) -> list[GridRow]:
     with source.open() as content:
+        if content.suffix in ("json", "jsonl", "yaml", "yml", "xml", "parquet"):
+            raise InputError(
+                f"{source.name}: a hierarchy cannot be read from {content.suffix}. "
+                "Write 'parent<TAB>child' on each line of a text file."
+            )
         if content.suffix == "xlsx" and not content.is_text:
             with open_sheets(content) as sheets:
                 grid = list(sheet_grid(next(iter(sheets.values()))))
@@ -88,10 +93,11 @@ def _grid(source: Source, options: ReadOptions) -> list[GridRow]:
 
 
 def _separator(lines: Sequence[str], suffix: str, options: ReadOptions) -> str:
-    if any("\t" in line for line in lines):
-        return "\t"
-    counts = {mark: sum(mark in line for line in lines) for mark in ";,|"}
+    counts = {mark: sum(mark in line for line in lines) for mark in "\t;,|"}
     best = max(counts, key=counts.__getitem__)
+    # Names hold commas far more often than tabs, so tabs need not be the commonest.
+    if counts["\t"] * 2 >= counts[best]:
+        return "\t"
     has_paths = any(len(split_path(line, options.path_separator)) > 1 for line in lines)
     # In a list of paths, a comma is part of a name unless it makes a column on every line.
     is_table = suffix == "csv" and counts[best] == len(lines)
@@ -111,7 +117,9 @@ def _apply_header(grid: list[GridRow]) -> tuple[list[GridRow], bool]:
             columns = parents[:1] + (children or nodes[-1:])
             # Further children may run on to the right of the last column.
             rest = len(names) if not any(names[columns[-1] + 1 :]) else None
-            return _select(body, columns, rest), False
+            # Under such a header, a line with a name and no parent declares a root.
+            rows = _select(body, columns, rest)
+            return [row for row in rows if sum(map(bool, row[1])) > 1], False
         if len(levels) > 1 and index == _first_wide_row(grid):
             return _select(body, sorted(levels, key=lambda c: _level_order(names[c])), None), True
     return grid, False

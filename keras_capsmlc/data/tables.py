@@ -1,5 +1,6 @@
 """Finds the header in a grid of cells, and reads the records below it."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
@@ -20,21 +21,26 @@ def find_header(head: Sequence[GridRow], options: ReadOptions) -> tuple[int, int
     A record can hold a word such as `description` too. So a row that names one role is the
     header only if what is above it is narrower, as a title is, or is set off by a blank row.
     """
-    widths = [sum(map(bool, cells)) for _, cells in head]
-    best = (0, 0, 0)
+    widths = [0 if cells and cells[0].startswith("# ") else _filled(cells) for _, cells in head]
+    found = None
     for index, (_, cells) in enumerate(head):
         score = header_score(cells, options)
+        if score > 1:
+            return index, score
         widest_above = max(widths[:index], default=0)
         is_set_off = index > 0 and not widths[index - 1] and sum(widths[:index]) <= 3
-        if score > 1 or (score and (widest_above < widths[index] or is_set_off) and not best[0]):
-            best = max(best, (min(score, 2), -index, score))
-        elif score and best[0] == 1 and widest_above == 1 < widths[index]:
-            best = (1, -index, score)  # The row that matched before was a one-word title.
-    if best[0]:
-        return -best[1], best[2]
-    return next(
-        (index for index, width in enumerate(widths) if width > 1 or max(widths) == width), 0
-    ), 0
+        is_plausible = widest_above < _filled(cells) or is_set_off
+        # An earlier match gives way if it was a title of one cell above a wider table.
+        if score and (is_plausible if found is None else widest_above == 1 < widths[index]):
+            found = index
+    if found is not None:
+        return found, 1
+    wanted = min(2, max(_filled(cells) for _, cells in head))
+    return next(index for index, (_, cells) in enumerate(head) if _filled(cells) >= wanted), 0
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
 
 
 def read_table(
@@ -57,6 +63,12 @@ def read_table(
         return
     index, _ = find_header(head, options)
     number, names = head[index]
+    if sum(_filled(cells) >= max(2, _filled(names)) for _, cells in head[:index]) > 1:
+        warnings.warn(
+            f"{place} {number}: taken as the header, so the rows above it are not read. "
+            "If they are records, move the header to the top.",
+            stacklevel=2,
+        )
     while not names[-1]:
         names = names[:-1]
     items = _fields(chain(head[index + 1 :], grid), names, place, pad)

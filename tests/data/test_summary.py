@@ -1,0 +1,60 @@
+import json
+
+import pytest
+
+from keras_capsmlc.data import Corpus, corpus_statistics, format_summary, summarise
+from keras_capsmlc.hierarchy import Hierarchy
+
+
+@pytest.fixture
+def corpus(write, tmp_path):
+    write("train.csv", "text,labels\none two,a|b\nOne  two,a\nthree,a|b\nfour five six,\n")
+    write("test.csv", "text,labels\nthree,b|new\x1b\n")
+    write("hierarchy.tsv", "a\tb\na\tunused\n")
+    return Corpus(tmp_path)
+
+
+def test_summary(corpus):
+    summary = json.loads(json.dumps(summarise(corpus)))
+    assert (summary["texts"], summary["labels"]) == (4, {"a": 3, "b": 2})
+    assert (summary["head"], summary["tail"]) == (["a"], ["b"])
+    train = summary["splits"]["train"]
+    assert train["words"] == {"min": 1, "median": 2, "mean": 2, "p95": 3, "max": 3}
+    assert train["duplicates"] == train["duplicates_with_other_labels"] == 1
+    assert train["unlabelled_texts"] == 1
+    assert summary["splits"]["test"]["labels_not_in_train"] == ["new\x1b"]
+    assert summary["overlaps"] == [{"splits": ["train", "test"], "texts": 1}]
+    assert summary["hierarchy"]["breaks"] == [{"label": "b", "missing_parent": "a", "texts": 1}]
+    assert summary["hierarchy"]["labels_not_in_train"] == ["unused"]
+
+
+def test_a_given_hierarchy_is_the_one_checked(corpus):
+    breaks = summarise(corpus, Hierarchy([("b", "a")]))["hierarchy"]["breaks"]
+    assert breaks == [{"label": "a", "missing_parent": "b", "texts": 1}]
+
+
+def test_the_printed_summary(corpus):
+    text = format_summary(summarise(corpus))
+    assert "Texts in both train and test: 1" in text and "b without a" in text
+    assert "\x1b" not in text
+
+
+def test_a_file_with_no_labels(write):
+    summary = summarise(Corpus(write("a.csv", "text,labels\nx,\n")))
+    assert "No text has a label" in format_summary(summary)
+
+
+def test_the_papers_statistics(corpus):
+    tables = corpus_statistics(corpus)
+    sizes = {"N_train": 4, "N_test": 1, "W_train": 2, "W_test": 1}
+    assert tables["chen"] == sizes | {"L": 1.25, "I": 2.5, "#H": 1, "H": 3, "#T": 1, "T": 2}
+    assert tables["aly"] == {
+        "texts": 5,
+        "mean_tokens": 1.8,
+        "classes": 3,
+        "classes_by_level": [2, 1],
+        "mean_labels": 1.6,
+        "co_occurrences": 4,
+        "co_occurrence_entropy": pytest.approx(0.96096, abs=1e-4),
+        "texts_per_class_std": pytest.approx(1.2472, abs=1e-4),
+    }
