@@ -50,6 +50,8 @@ def _from_head(
 
 def _is_libmultilabel(lines: Sequence[str], suffix: str, labelled: bool) -> bool:
     rows = [line.rstrip("\n").split("\t") for line in lines]
+    while all(len(row) > 2 and not row[-1].strip() for row in rows):
+        rows = [row[:-1] for row in rows]
     width = len(rows[0])
     fitting = [row for row in rows if len(row) == width]
     if width not in (2, 3) or len(fitting) * 2 <= len(rows):

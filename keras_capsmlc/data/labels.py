@@ -15,10 +15,8 @@ from keras_capsmlc.data.record import Row
 from keras_capsmlc.data.source import SURROGATE
 from keras_capsmlc.errors import InputError
 
-_MARKS = dict.fromkeys(["1", "1.0", "1,0", "1.00", "true", "yes", "y", "x", "wahr", "vrai"], True)
-_MARKS |= dict.fromkeys(
-    ["0", "0.0", "0,0", "0.00", "false", "no", "n", "", "falsch", "faux"], False
-)
+_MARKS = dict.fromkeys(["1", "true", "yes", "y", "x", "wahr", "vrai"], True)
+_MARKS |= dict.fromkeys(["0", "false", "no", "n", "", "falsch", "faux"], False)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _QUOTED_LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_QUOTED})\s*+,?\s*+)*+[\])}}]")
 _BARE_LIST = re.compile(r"\[(?!\s*['\"‘“])[^\[\]]*\]")
@@ -29,7 +27,12 @@ _WRONG_COLUMN = "Check --label_column and --label_separator."
 
 def as_mark(value: object) -> bool | None:
     """Reads a cell of a 0/1 column. Returns `None` for a value that is neither yes nor no."""
-    return False if value is None else _MARKS.get(str(value).strip().lower())
+    text = "" if value is None else str(value).strip().lower()
+    if text in _MARKS:
+        return _MARKS[text]
+    with suppress(ValueError):
+        return {0.0: False, 1.0: True}.get(float(text.replace(",", ".")))
+    return None
 
 
 class LabelParser:

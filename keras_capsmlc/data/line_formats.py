@@ -11,6 +11,7 @@ from keras_capsmlc.errors import InputError
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 BOOK_START = re.compile(r"<book[\s>]")
+_QUOTED_CELL = re.compile(r'"(?:[^"]++|"")*+"')
 _TOPIC = re.compile(r"<(?:d\d+|topic(?:\s[^<>]*)?)>([^<]*)</")
 
 
@@ -40,7 +41,7 @@ def read_libmultilabel(
             continue
         where = f"{name}, line {number}"
         width = width or (3 if line.rstrip().count("\t") > 1 or line.count("\t") == 2 else 2)
-        cells = line.split("\t", width - 1)
+        cells = [_unquote(cell.strip()) for cell in line.split("\t", width - 1)]
         if len(cells) < width:
             layout = "id, labels and text" if width == 3 else "labels and text"
             raise InputError(
@@ -48,9 +49,12 @@ def read_libmultilabel(
                 "pass --input_format."
             )
         labels = cells[-2] if options.label_separator else cells[-2].split()
-        yield Row(
-            where, cells[-1].strip(), labels, (cells[0].strip() or None) if width == 3 else None
-        )
+        yield Row(where, cells[-1], labels, (cells[0] or None) if width == 3 else None)
+
+
+def _unquote(cell: str) -> str:
+    """Undoes the quoting that pandas and spreadsheets add. Other quotation marks are text."""
+    return cell[1:-1].replace('""', '"').strip() if _QUOTED_CELL.fullmatch(cell) else cell
 
 
 def read_blurbs(lines: Lines, name: str, options: ReadOptions, labelled: bool) -> Iterator[Row]:

@@ -30,7 +30,7 @@ FILES = {
     "pandas.csv": FRAME.to_csv(),
     "pipes.txt": "Blurb|Genres\nGröße, at last|a, b\ntwo more words|c\n",
     "other_text_name.tsv": "Klappentext\tlabels\nGröße, at last\ta,b\ntwo more words\tc\n",
-    "indicators.csv": ',text,a,b,c\n0,"Größe, at last",1,1.0,0\n1,two more words,0,,TRUE\n',
+    "indicators.csv": ',text,a,b,c\n0,"Größe, at last",1E+00,1.0,0\n1,two more words,0,,TRUE\n',
     "numbered.csv": 'text,Label 1,Label 2\n"Größe, at last",a,b\ntwo more words,c,\n',
     "lines.jsonl": "\ufeff" + JSONL + "\n \n",
     "lines.txt": JSONL,
@@ -43,6 +43,7 @@ FILES = {
     "lists.json": '{"text": ["Größe, at last", "two more words"], "labels": ["a|b", "c"]}',
     "fasttext.txt": "__label__a __label__b Größe, at last\ntwo more words __label__c\n",
     "libmultilabel.txt": "1\ta b\tGröße, at last\n2\tc\ttwo more words\n",
+    "libmultilabel_quoted.txt": '1\t"a b"\t"Größe, at last"\t\n2\tc\ttwo more words\t\n',
     "libmultilabel_no_id.txt": "a b\tGröße, at last\nc\ttwo more words\n",
 }
 
