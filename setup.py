@@ -28,6 +28,7 @@ setup(
         "scikit-learn>=1.6",
         "scipy>=1.13",
         "tensorflow>=2.21",
+        "threadpoolctl>=3.1",
     ],
     extras_require={
         "plots": ["matplotlib>=3.8"],

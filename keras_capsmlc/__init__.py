@@ -1,1 +1,27 @@
 """Capsule networks for multi-label and hierarchical text classification."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from keras_capsmlc.errors import InputError, TrainingStopped
+from keras_capsmlc.hierarchy import Hierarchy
+
+if TYPE_CHECKING:
+    from keras_capsmlc.classifier import TextClassifier
+    from keras_capsmlc.models.capsnet import CapsNet
+    from keras_capsmlc.models.hypercaps import HyperCaps
+
+__all__ = ["CapsNet", "Hierarchy", "HyperCaps", "InputError", "TextClassifier", "TrainingStopped"]
+
+# These are imported on first use, so that reading files does not wait for TensorFlow.
+_HOMES = {
+    "CapsNet": "models.capsnet",
+    "HyperCaps": "models.hypercaps",
+    "TextClassifier": "classifier",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

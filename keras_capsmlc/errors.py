@@ -1,4 +1,6 @@
-"""The error that stands for a user's mistake, as opposed to a fault in the package."""
+"""The errors that a user can act on, as opposed to faults in the package."""
+
+from typing import Any
 
 
 class InputError(ValueError):
@@ -6,3 +8,16 @@ class InputError(ValueError):
 
     The command line prints the message alone, with no traceback.
     """
+
+
+class TrainingStopped(RuntimeError):
+    """Ctrl-C, or a loss that is not a number, ended training early.
+
+    Attributes:
+        model: The best model so far, calibrated and ready to use.
+        interrupted: Whether the cause was Ctrl-C.
+    """
+
+    def __init__(self, model: Any, cause: BaseException) -> None:
+        self.model, self.interrupted = model, isinstance(cause, KeyboardInterrupt)
+        super().__init__("Training was interrupted." if self.interrupted else str(cause))

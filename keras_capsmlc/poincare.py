@@ -62,18 +62,20 @@ def mobius_add(u: Tensor, v: Tensor) -> Tensor:
     return project((total * u + room_u * (u + v)) / ops.maximum(total + room_u * room_v, _TINY))
 
 
-def mobius_sum(points: Tensor) -> Tensor:
+def mobius_sum(points: Tensor, most: int | None = None) -> Tensor:
     """Returns the Möbius sum of `[..., count, d]` points over `count` (equation 3).
 
-    The paper gives no bracketing. This one adds neighbours in pairs, keeping their order, so
-    it takes `log2(count)` steps. `count` must be known when the graph is built.
+    The paper gives no bracketing. This one adds neighbours in pairs, keeping their order, so it
+    takes `log2(count)` steps, and origins at the end change nothing. Where `count` varies from
+    batch to batch, `most` must bound it.
     """
     points = ops.convert_to_tensor(points)
-    while (count := points.shape[-2]) > 1:
-        if count % 2:  # The origin is the identity.
-            points = ops.concatenate([points, ops.zeros_like(points[..., :1, :])], axis=-2)
-        pairs = (*ops.shape(points)[:-2], (count + 1) // 2, 2, points.shape[-1])
-        points = mobius_add(*ops.unstack(ops.reshape(points, pairs), 2, axis=-2))
+    outer, dim = ops.shape(points)[:-2], points.shape[-1]
+    for _ in range(((most or points.shape[-2]) - 1).bit_length()):
+        count = ops.shape(points)[-2]
+        points = ops.pad(points, [*[[0, 0]] * len(outer), [0, count % 2], [0, 0]])
+        pairs = ops.reshape(points, (*outer, (count + 1) // 2, 2, dim))
+        points = mobius_add(*ops.unstack(pairs, 2, axis=-2))
     return points[..., 0, :]
 
 

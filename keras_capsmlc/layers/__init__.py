@@ -1,1 +1,21 @@
 """Capsule layers. Each is masked, serialisable and written in `keras.ops`."""
+
+from keras_capsmlc.layers.adaptive_routing import AdaptiveRouting
+from keras_capsmlc.layers.class_caps import ClassCaps
+from keras_capsmlc.layers.compression import Compression
+from keras_capsmlc.layers.global_caps import GlobalCaps
+from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
+from keras_capsmlc.layers.label_readout import LabelReadout
+from keras_capsmlc.layers.local_caps import LocalCaps
+from keras_capsmlc.layers.primary_caps import PrimaryCaps
+
+__all__ = [
+    "AdaptiveRouting",
+    "ClassCaps",
+    "Compression",
+    "GlobalCaps",
+    "HyperbolicCaps",
+    "LabelReadout",
+    "LocalCaps",
+    "PrimaryCaps",
+]

@@ -22,6 +22,8 @@ class Ranker(keras.layers.Layer):
     hold, so that its config and weights restore it. It uses stock TensorFlow ops alone.
     """
 
+    is_linear = False
+
     @classmethod
     def fit(
         cls,
@@ -35,11 +37,18 @@ class Ranker(keras.layers.Layer):
         raise NotImplementedError
 
     def rank(self, features: tf.SparseTensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Scores `[batch, features]`, whose entries are in the order of their rows.
+        """Scores `[batch, features]`, whose entries may come in any order.
 
         Returns:
             `[batch, k]` int32 labels, distinct within a row and -1 where there are fewer than
             k, and their `[batch, k]` finite scores, best first. Calibration follows, so the
             scores need only be about linear in the log-odds.
+        """
+        raise NotImplementedError
+
+    def slopes(self, features: tf.SparseTensor, labels: tf.Tensor) -> tf.Tensor:
+        """Returns `[entries, n]`: each feature's weight for its text's `[batch, n]` labels.
+
+        Only a ranker that `is_linear` has them.
         """
         raise NotImplementedError

@@ -40,7 +40,8 @@ class Recipe:
     Attributes:
         network: A `ZooModel` class.
         ranker: A `Ranker` class.
-        arguments: Options for the network's constructor or, with no network, for `Ranker.fit`.
+        arguments: Options for the network's constructor and for `Ranker.fit`, each of which
+            gets those that it names.
         max_length: The most tokens that the network reads from a text.
         max_vocabulary: The most words that get a token id. Other words are dropped.
         min_count: A word needs this many training texts to get a token id.
@@ -50,13 +51,22 @@ class Recipe:
         max_features: The most tf-idf features of each of those three kinds.
         loss: Makes the network's loss. None is binary cross-entropy, summed over labels.
         batch_size: Texts in one step, over all replicas.
+        max_steps: Doubles `batch_size`, up to 512, until an epoch has at most this many steps.
         epochs: The most passes over the training texts.
         min_steps: Raises `epochs` until training has this many steps, for small corpora.
         patience: Epochs without a better validation score before training stops.
         learning_rate: Adam's, at the start.
         decay: Multiplies the rate after each epoch. None lowers it linearly to zero.
         lazy: Whether Adam skips the rows of the word table that a batch does not read.
-        word_dropout: The share of tokens left out of a training text.
+        word_dropout: The share of tokens left out of a training text; less from a short one.
+        mixed_precision: Whether training computes in bfloat16 outside the geometry.
+        svd_start: Whether the word table starts from an SVD of the training texts' words.
+        routed: The shortlisted labels that the network scores for each text.
+        routed_in_training: The same, in training. A quarter of them are drawn at random.
+        capsules: False drops the network from a recipe that has a ranker too.
+        rich_calibration: Whether calibration reads a label's frequency and its rivals' scores.
+            Otherwise it is Platt scaling, which leaves the ranking as it is.
+        compact: Whether the word table is stored in 8 bits.
         correction: How predictions are made to fit the hierarchy; see `Hierarchy.correct`.
     """
 
@@ -74,6 +84,7 @@ class Recipe:
 
     loss: Callable[[], Any] | None = None
     batch_size: int = 32
+    max_steps: int | None = None
     epochs: int = 10
     min_steps: int = 1_000
     patience: int = 3
@@ -81,5 +92,12 @@ class Recipe:
     decay: float | None = None
     lazy: bool = True
     word_dropout: float = 0.0
+    mixed_precision: bool = False
+    svd_start: bool = False
 
+    routed: int = 96
+    routed_in_training: int = 64
+    capsules: bool = True
+    rich_calibration: bool = False
+    compact: bool = False
     correction: str = "extension"

@@ -1,10 +1,12 @@
 from typing import Any, Self
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.layers.memory import require_memory
 from keras_capsmlc.layers.true_labels import showing_labels
+from keras_capsmlc.layers.word_table import WordTable
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.poincare import Tensor
 
@@ -22,9 +24,7 @@ class ZooModel(keras.Model):
         arguments: The constructor's arguments, from which the model is rebuilt on loading.
     """
 
-    def __init__(
-        self, inputs: Any, outputs: Any, arguments: dict[str, Any], **kwargs: Any
-    ) -> None:
+    def __init__(self, inputs: Any, outputs: Any, arguments: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(inputs=inputs, outputs=outputs, **kwargs)
         self._arguments = keras.saving.serialize_keras_object(arguments)
 
@@ -35,6 +35,16 @@ class ZooModel(keras.Model):
         Override it to derive options, or starting weights, from the training labels.
         """
         return cls(task.num_labels, task.vocabulary_size, **options)
+
+    @staticmethod
+    def arguments_of(constructor_locals: dict[str, Any]) -> dict[str, Any]:
+        """Returns a constructor's arguments, given `locals()` from its first line."""
+        skipped = ("self", "kwargs", "__class__")
+        return {name: value for name, value in constructor_locals.items() if name not in skipped}
+
+    def label_vectors(self) -> np.ndarray | None:
+        """Returns a `[num_labels, d]` tangent vector for each label, if the model learns any."""
+        return None
 
     def get_config(self) -> dict[str, Any]:
         return {**self._arguments, "name": self.name, "trainable": self.trainable}
@@ -67,4 +77,4 @@ def word_embedding(vocabulary_size: int, embedding_dim: int, **kwargs: Any) -> k
         "The word table",
         "Lower `vocabulary_size` or `embedding_dim`.",
     )
-    return keras.layers.Embedding(vocabulary_size, embedding_dim, name="embedding", **kwargs)
+    return WordTable(vocabulary_size, embedding_dim, name="embedding", **kwargs)

@@ -5,10 +5,14 @@ Training, prediction and the exported graph all run this one function, so they c
 
 import functools
 import unicodedata
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+
+from keras_capsmlc.look_up import look_up
 
 KEY_RANGE = 2**31 - 1
 """Keys are hashes below this prime, so that they fit an int32."""
@@ -25,6 +29,7 @@ _STANDS_ALONE = (
 )
 _SEPARATOR = r"[^ \p{L}\p{M}\p{N}\p{So}\p{Sc}!?+#]"
 _CODE_POINTS = 0x110000
+_BATCH_CHARACTERS, _BATCH_TEXTS = 150_000, 512
 
 
 class Words(NamedTuple):
@@ -70,16 +75,34 @@ def split_words(texts: tf.Tensor) -> Words:
     return Words(typed, forms, form_of, keys)
 
 
-def look_up(table: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
-    """Returns the place of each of `keys` in the sorted, non-empty `table`, or -1.
+def text_batches(texts: Sequence[str]) -> Iterator[tuple[np.ndarray, tf.Tensor]]:
+    """Yields batches of texts of like length, each with its places in `texts`."""
+    lengths = np.minimum(np.fromiter(map(len, texts), np.int64, len(texts)), MAX_CHARACTERS)
+    order = np.argsort(lengths, kind="stable")
+    costs = np.cumsum(lengths[order] + _BATCH_CHARACTERS // _BATCH_TEXTS)
+    for places in np.split(order, np.flatnonzero(np.diff(costs // _BATCH_CHARACTERS)) + 1):
+        if len(places):
+            yield places, as_tensor([texts[place] for place in places])
 
-    A sorted array is an ordinary weight: unlike a hash table it needs no initialiser, and is
-    stored once.
-    """
-    keys = tf.cast(keys, table.dtype)
-    places = tf.searchsorted(table[tf.newaxis], keys[tf.newaxis])[0]
-    places = tf.minimum(places, tf.size(table) - 1)
-    return tf.where(tf.gather(table, places) == keys, places, -1)
+
+def as_tensor(texts: Sequence[str]) -> tf.Tensor:
+    """Encodes texts. A lone surrogate, which JSON allows, becomes a separator as when served."""
+    encoded = [text[:MAX_CHARACTERS].encode("utf-8", "surrogatepass") for text in texts]
+    return tf.constant(encoded, tf.string)
+
+
+def warn_of_cuts(texts: Sequence[str]) -> None:
+    """Warns, always in the same words, if a text is longer than a model reads."""
+    long = [text for text in texts if len(text) > MAX_WORDS]
+    if long and (
+        max(map(len, long)) > MAX_CHARACTERS
+        or max(split_words(as_tensor(long)).typed.row_lengths().numpy()) >= MAX_WORDS
+    ):
+        warnings.warn(
+            f"A text was cut: only the first {MAX_WORDS:,} words, within the first "
+            f"{MAX_CHARACTERS:,} characters, are read.",
+            stacklevel=1,
+        )
 
 
 def _compose(texts: tf.Tensor) -> tf.Tensor:

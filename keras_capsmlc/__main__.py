@@ -1,0 +1,3 @@
+from keras_capsmlc.cli.main import run
+
+run()

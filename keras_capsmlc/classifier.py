@@ -1,0 +1,203 @@
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from keras_capsmlc import evaluation, model_folder
+from keras_capsmlc.data import Corpus, Record
+from keras_capsmlc.data.in_memory import as_label_lists, as_texts
+from keras_capsmlc.errors import InputError, TrainingStopped
+from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.pipeline.explaining import explain
+from keras_capsmlc.pipeline.storage import load_model, save_model
+from keras_capsmlc.serving.export import export_model
+from keras_capsmlc.training.progress import Progress
+from keras_capsmlc.training.run import Run
+from keras_capsmlc.training.settings import Settings
+from keras_capsmlc.training.strategy import choose_strategy
+
+PathLike = str | os.PathLike[str]
+
+
+class TextClassifier(BaseEstimator):
+    """A scikit-learn estimator from raw texts to lists of label names.
+
+    Args:
+        architecture: A name from `capsmlc models`.
+        recipe: "default", or "paper" for a paper's own model and settings.
+        hierarchy: The label graph. No answer then holds a child without its parents.
+        vectors: A GloVe or fastText text file, from which the word table starts.
+        encoder: The name or the folder of a pretrained transformer that feeds the capsules.
+        start_from: A saved model or a preset, from which training starts.
+        epochs: The most passes over the texts. By default it depends on how many there are.
+        seed: The same seed, texts and machine give the same model.
+        options: Overrides for the recipe's numbers and the network's arguments.
+        verbose: Whether training shows its progress on standard error.
+
+    Attributes:
+        classes_: The label names, in the order of `predict_proba`'s columns.
+        model_: The `TrainedModel`.
+
+    Example:
+
+    >>> classifier = TextClassifier.from_preset("goemotions")
+    >>> classifier.predict(["Thank you so much!"])
+    [['gratitude']]
+    """
+
+    def __init__(
+        self,
+        architecture: str = "hypercaps",
+        recipe: str = "default",
+        hierarchy: Hierarchy | None = None,
+        vectors: PathLike | None = None,
+        encoder: PathLike | None = None,
+        start_from: PathLike | None = None,
+        epochs: int | None = None,
+        seed: int = 0,
+        options: Mapping[str, Any] | None = None,
+        verbose: bool = True,
+    ) -> None:
+        self.architecture, self.recipe, self.hierarchy = architecture, recipe, hierarchy
+        self.vectors, self.encoder, self.start_from = vectors, encoder, start_from
+        self.epochs, self.seed, self.options, self.verbose = epochs, seed, options, verbose
+
+    @property
+    def classes_(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(self.model_.classes, object)
+
+    def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
+        """Trains on texts `X` and their labels `y`.
+
+        Args:
+            X: Strings, such as a pandas column. The columns of a data frame are joined.
+            y: A list of names for each text, strings such as `"a|b"`, or a frame of 0/1 columns.
+            validation: Other texts and their labels. By default a tenth of `X` is set aside.
+        """
+        held = None if validation is None else _records(*validation)
+        return self._fit(_records(X, y), held, lambda: self.hierarchy)
+
+    def fit_corpus(
+        self,
+        corpus: Corpus | PathLike,
+        checkpoints: PathLike | None = None,
+        resume: bool = False,
+        strategy: Any = None,
+    ) -> Self:
+        """Trains on a file or a folder, which it streams. The test split is never read.
+
+        Args:
+            corpus: Its own hierarchy is used, unless the classifier was given one.
+            checkpoints: A folder in which to keep the run's state after each epoch.
+            resume: Whether to continue from that state.
+            strategy: A `tf.distribute` strategy. By default, all the GPUs or workers.
+        """
+        data = corpus if isinstance(corpus, Corpus) else Corpus(corpus)
+        held = data.records("validation") if "validation" in data.splits else None
+        find_hierarchy = data.hierarchy if self.hierarchy is None else lambda: self.hierarchy
+        folder = None if checkpoints is None else Path(checkpoints)
+        return self._fit(data.records("train"), held, find_hierarchy, folder, resume, strategy)
+
+    def rank(self, X: Any) -> evaluation.Ranking:
+        """Returns each text's labels, best first, as places in `classes_`."""
+        check_is_fitted(self)
+        return self.model_.rank(as_texts(X))
+
+    def predict(self, X: Any) -> list[list[str]]:
+        """Returns each text's chosen labels, best first."""
+        return self.rank(X).chosen(self.model_.classes)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Returns `[texts, classes]` probabilities. With very many labels, prefer `rank`."""
+        ranking = self.rank(X)
+        table = np.zeros((len(ranking), len(self.classes_) + 1), np.float32)  # -1 lands last.
+        np.put_along_axis(table, ranking.labels, ranking.scores, axis=1)
+        return table[:, :-1]
+
+    def evaluate(self, X: Any, y: Any) -> dict[str, float | None]:
+        """Returns P@k, nDCG@k, F1 and the other headline figures, as fractions."""
+        ranking = self.rank(X)
+        return evaluation.figures(ranking, self.model_.truth(as_label_lists(y, len(ranking))))
+
+    def score(self, X: Any, y: Any) -> float:
+        """Returns micro-F1, which scikit-learn's searches then maximise."""
+        return self.evaluate(X, y)["micro-F1"] or 0.0
+
+    def explain(self, text: str, top_k: int | None = None) -> evaluation.Explanation:
+        """Returns the words behind each chosen label or, if given, the best `top_k`."""
+        check_is_fitted(self)
+        return explain(self.model_, as_texts([text])[0], top_k)
+
+    def set_operating_point(
+        self,
+        threshold: float | None = None,
+        top_k: int | None = None,
+        allow_empty: bool | None = None,
+        precision: float | None = None,
+    ) -> Self:
+        """Changes which labels are chosen, without training again. See `OperatingPoint`."""
+        check_is_fitted(self)
+        curve = self.model_.training["precision_curve"]
+        self.model_.point = self.model_.point.changed(
+            threshold, top_k, allow_empty, precision, curve
+        )
+        return self
+
+    def save(self, folder: PathLike, overwrite: bool = False) -> None:
+        """Saves the model in one step. A model already there is replaced only if `overwrite`."""
+        check_is_fitted(self)
+        save_model(self.model_, Path(folder), overwrite)
+
+    def export(self, folder: PathLike) -> Path:
+        """Writes the next version of a SavedModel that takes raw text, and returns its folder."""
+        check_is_fitted(self)
+        return export_model(self.model_, Path(folder))
+
+    @classmethod
+    def load(cls, folder: PathLike) -> Self:
+        """Opens a saved model, an exported one or a preset. None of its files is run as code."""
+        model = load_model(os.fspath(folder))
+        classifier = cls(hierarchy=model.hierarchy, **model.settings)
+        classifier.model_ = model
+        return classifier
+
+    @classmethod
+    def from_preset(cls, name: str) -> Self:
+        """Opens one of the trained models that come with the package."""
+        presets = model_folder.presets()
+        if name not in presets:
+            raise InputError(f"`name` must be one of {', '.join(presets)}. Received: {name=}")
+        return cls.load(presets[name])
+
+    def _fit(
+        self,
+        records: Iterable[Record],
+        validation: Iterable[Record] | None,
+        find_hierarchy: Callable[[], Hierarchy | None],
+        checkpoints: Path | None = None,
+        resume: bool = False,
+        strategy: Any = None,
+    ) -> Self:
+        if not isinstance(self.hierarchy, Hierarchy | None):
+            raise InputError(f"Expected a `Hierarchy`. Received: hierarchy={self.hierarchy!r:.80}")
+        given = {field.name: getattr(self, field.name) for field in dataclasses.fields(Settings)}
+        given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
+        settings = Settings(**given | {"options": dict(self.options or {})})
+        run = Run(settings, strategy or choose_strategy(), Progress(self.verbose))
+        try:
+            self.model_ = run.train(records, validation, find_hierarchy, checkpoints, resume)
+        except TrainingStopped as stopped:
+            self.model_ = stopped.model
+            raise
+        return self
+
+
+def _records(texts: Any, labels: Any) -> list[Record]:
+    texts = as_texts(texts)
+    return list(map(Record, texts, as_label_lists(labels, len(texts))))

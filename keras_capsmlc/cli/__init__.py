@@ -1,0 +1,1 @@
+"""The `capsmlc` command: flags in, one library call, output out."""

@@ -1,0 +1,38 @@
+"""Usage: capsmlc explain --model=DIR_OR_PRESET TEXT [--json] [--report=FILE.html]
+
+Shows the words that spoke for and against each chosen label.
+"""
+
+import json
+import os
+import sys
+
+from absl import flags
+
+from keras_capsmlc.cli import flags as shared
+from keras_capsmlc.cli.loading import load_classifier
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.evaluation import format_explanation, write_explanation
+
+
+def define_flags(values: shared.Flags) -> None:
+    shared.define_model(values)
+    flags.DEFINE_integer(
+        "top_k", None, "Explain the best N labels, chosen or not.", 1, None, values
+    )
+    flags.DEFINE_bool("json", False, "Print the words and their weights as JSON.", values)
+    flags.DEFINE_string("report", None, "Also write this self-contained HTML page.", values)
+    shared.define_operating_point(values)
+
+
+def run(values: shared.Flags, *words: str) -> None:
+    if not words:
+        raise InputError('Give a text: capsmlc explain --model=DIR "the text".')
+    explanation = load_classifier(values).explain(" ".join(words), values.top_k)
+    if values.json:
+        print(json.dumps(explanation.to_json(), ensure_ascii=False))
+    else:
+        print(format_explanation(explanation, sys.stdout.isatty() and not os.getenv("NO_COLOR")))
+    if values.report:
+        write_explanation(values.report, explanation)
+        print(f"Wrote {values.report}.", file=sys.stderr)

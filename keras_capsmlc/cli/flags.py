@@ -1,0 +1,66 @@
+"""Each command's flags. A command has its own `FlagValues`, so it refuses the others' flags."""
+
+import dataclasses
+import json
+import re
+from typing import Any
+
+from absl import flags
+
+from keras_capsmlc.data import SAMPLE_PATH, Corpus, ReadOptions
+from keras_capsmlc.errors import InputError
+
+Flags = flags.FlagValues
+
+
+def define_model(values: Flags) -> None:
+    flags.DEFINE_string(
+        "model", None, "A model's folder, or a preset's name.", values, required=True
+    )
+
+
+def define_reading(values: Flags) -> None:
+    for field in dataclasses.fields(ReadOptions):
+        define = flags.DEFINE_list if field.name.endswith("columns") else flags.DEFINE_string
+        define(field.name, None, field.metadata["help"], values)
+
+
+def define_data(values: Flags) -> None:
+    flags.DEFINE_string("data", None, "A file or a folder. Default: the bundled sample.", values)
+    define_reading(values)
+
+
+def open_corpus(values: Flags) -> Corpus:
+    return Corpus(SAMPLE_PATH if values.data is None else values.data, read_options(values))
+
+
+def read_options(values: Flags) -> ReadOptions:
+    return ReadOptions(**{f.name: values[f.name].value for f in dataclasses.fields(ReadOptions)})
+
+
+def define_operating_point(values: Flags) -> None:
+    flags.DEFINE_float(
+        "threshold", None, "Choose the labels at least this probable.", flag_values=values
+    )
+    flags.DEFINE_integer("choose", None, "Choose each text's best N labels.", flag_values=values)
+    flags.DEFINE_float(
+        "precision",
+        None,
+        "Use the threshold that gave this precision on validation.",
+        flag_values=values,
+    )
+    flags.DEFINE_bool("allow_empty", None, "Let a doubtful text have no label.", values)
+
+
+def parse_options(text: str | None) -> dict[str, Any]:
+    """Parses `name=value,...`. A value is a number, true, false, null, a [list] or a word."""
+    options: dict[str, Any] = {}
+    for item in re.split(r",(?![^\[]*\])", text) if text else ():
+        name, equals, value = (part.strip() for part in item.partition("="))
+        if not equals:
+            raise InputError(f"Expected --options=name=value,name=value. Received: {item!r}")
+        try:
+            options[name] = json.loads(re.sub(r"^\.", "0.", value.lower().replace("none", "null")))
+        except ValueError:
+            options[name] = value
+    return options

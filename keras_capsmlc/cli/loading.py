@@ -1,0 +1,42 @@
+"""Brings in TensorFlow, which takes seconds, once a command's cheap checks have passed."""
+
+import importlib
+import logging
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from keras_capsmlc import model_folder
+from keras_capsmlc.cli.flags import Flags
+
+if TYPE_CHECKING:
+    from keras_capsmlc.classifier import TextClassifier
+
+
+def start_tensorflow() -> None:
+    """Imports TensorFlow without its start-up messages, unless `TF_CPP_MIN_LOG_LEVEL` is set."""
+    if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
+        return
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    # Some messages are written before TensorFlow has read that variable.
+    stderr, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, 2)
+    try:
+        importlib.import_module("tensorflow").config.list_physical_devices()
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+        os.close(null)
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+
+
+def load_classifier(values: Flags) -> "TextClassifier":
+    """Opens `--model`, at the operating point that the flags ask for."""
+    model_folder.open_model(values.model)
+    start_tensorflow()
+    from keras_capsmlc.classifier import TextClassifier
+
+    return TextClassifier.load(values.model).set_operating_point(
+        values.threshold, values.choose, values.allow_empty, values.precision
+    )

@@ -1,0 +1,87 @@
+"""Finds the command, parses its flags, and turns a user's mistake into one message."""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from absl import flags
+
+from keras_capsmlc.errors import InputError
+
+COMMANDS = {
+    "train": "Learn a model from labelled texts.",
+    "predict": "Label new texts.",
+    "evaluate": "Score a model on labelled texts, and write a report.",
+    "explain": "Show the words that chose a text's labels.",
+    "export": "Write a SavedModel for TensorFlow Serving.",
+    "inspect": "Describe a file or a folder of labelled texts.",
+    "models": "List the trained presets and the architectures.",
+}
+_HELP = {"help", "-h", "--help"}
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Runs one command, and returns its exit status."""
+    name, *rest = arguments or ["help"]
+    if name in _HELP:
+        listed = "\n".join(f"  {command:<10}{summary}" for command, summary in COMMANDS.items())
+        print(f"Usage: capsmlc COMMAND [--flag=value ...]\n\n{listed}\n")
+        print("`capsmlc COMMAND --help` lists a command's flags.")
+        return 0
+    try:
+        if name not in COMMANDS:
+            raise InputError(f"No command {name!r}. The commands are {', '.join(COMMANDS)}.")
+        with warnings.catch_warnings():
+            warnings.showwarning = _WarningPrinter()
+            return _run_command(name, rest)
+    except flags.Error as error:
+        return _fail(f"{str(error).rstrip('.')}. See `capsmlc {name} --help`.")
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (InputError, OSError) as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", 130)
+
+
+def run() -> None:
+    """The console script."""
+    # TensorFlow leaves oneDNN off on many CPUs. It trains the capsules about a fifth faster.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(main(sys.argv[1:]))
+
+
+def _run_command(name: str, arguments: list[str]) -> int:
+    command = importlib.import_module(f"{__package__}.{name}")
+    values = flags.FlagValues()
+    command.define_flags(values)
+    if {"-h", "--help"} & set(arguments):
+        listed = values.get_help(include_special_flags=False).partition(":\n")[2]
+        print(f"{command.__doc__}\n{listed}")
+        return 0
+    texts = values(["capsmlc", *arguments])[1:]
+    if texts and name not in ("predict", "explain"):
+        raise flags.Error(f"Expected only flags, such as --name=value. Received: {texts[0]!r}")
+    return command.run(values, *texts) or 0
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"capsmlc: {message}", file=sys.stderr)
+    return status
+
+
+class _WarningPrinter:
+    """Prints each of this package's warnings once, without its source line."""
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+
+    def __call__(self, message: Any, category: Any, filename: str, *_: Any, **__: Any) -> None:
+        if "keras_capsmlc" in filename and str(message) not in self._said:
+            self._said.add(str(message))
+            print(f"capsmlc: warning: {message}", file=sys.stderr)

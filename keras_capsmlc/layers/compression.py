@@ -1,0 +1,57 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_capsmlc.layers.spaces import mask_or_ones, require_choice
+from keras_capsmlc.layers.squash import squash
+from keras_capsmlc.poincare import Tensor, mobius_scale, mobius_sum
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class Compression(keras.layers.Layer):
+    """Merges many capsules into few (Chen et al. 2020, equation 9): `u_l = ⊕_k r_lk ⊗ u_k`.
+
+    Args:
+        num_capsules: The capsules made.
+        max_inputs: The input positions that have weights. Later ones are ignored.
+        space: "ball", or "euclidean" for a squashed ordinary sum.
+
+    Input shape: `[batch, inputs, d]`. Output shape: `[batch, num_capsules, d]`.
+
+    Example:
+
+    >>> Compression(4, max_inputs=100)(np.zeros((1, 30, 8), "float32")).shape.as_list()
+    [1, 4, 8]
+    """
+
+    def __init__(
+        self, num_capsules: int, max_inputs: int, space: str = "ball", **kwargs: Any
+    ) -> None:
+        super().__init__(**{**kwargs, "dtype": "float32"})
+        self.num_capsules, self.max_inputs = num_capsules, max_inputs
+        self.space = require_choice("space", space, ("ball", "euclidean"))
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        start = keras.initializers.RandomNormal(stddev=1.0)
+        self.ratios = self.add_weight((self.num_capsules, self.max_inputs), start, name="ratios")
+
+    def call(self, capsules: Tensor, mask: Tensor | None = None) -> Tensor:
+        present = ops.expand_dims(mask_or_ones(mask, capsules), -1)
+        capsules = (capsules * present)[:, : self.max_inputs]
+        # Scaled so that a full text's sum stays off the ball's edge, where gradients vanish.
+        ratios = self.ratios[:, : ops.shape(capsules)[1]] * self.max_inputs**-0.5
+        if self.space == "euclidean":
+            return squash(ops.einsum("lk,bkd->bld", ratios, capsules))
+        terms = mobius_scale(ops.expand_dims(ratios, -1), ops.expand_dims(capsules, 1))
+        return mobius_sum(terms, self.max_inputs)
+
+    def compute_mask(self, capsules: Tensor, mask: Tensor | None = None) -> None:
+        return None
+
+    def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (input_shape[0], self.num_capsules, input_shape[-1])
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("num_capsules", "max_inputs", "space")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}

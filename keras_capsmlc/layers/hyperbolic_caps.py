@@ -1,0 +1,164 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_capsmlc import poincare
+from keras_capsmlc.layers.memory import require_memory
+from keras_capsmlc.layers.settings import require_counts
+from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones, require_choice
+from keras_capsmlc.poincare import Tensor
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class HyperbolicCaps(keras.layers.Layer):
+    """One capsule for each label, by Hyperbolic Dynamic Routing (Chen et al. 2020, Algorithm 1).
+
+    With `votes="matrix"`, as the paper writes it:
+
+        û_ij = W_ij ⊗ u_i                     (10)
+        c_ij = softmax over labels of b_ij    (12), b_ij starting at 0
+        v_j  = ⊕_i c_ij ⊗ û_ij                (11)
+        b_ij += max(0, γ - d(v_j, û_ij))      (13, 15)
+
+    With `votes="factored"`, the fast form, which takes any number of inputs:
+
+        û_ij = exp_0(g_j * log_0(u_i))
+        c_ij = softmax over inputs of b_ij    b_ij starting at √d q_j · log_0(u_i)
+        v_j  = exp_0(Σ_i c_ij log_0(û_ij))
+
+    Its update of `b_ij` is the paper's, found from norms and inner products without forming the
+    votes. Labels do not compete, so a capsule does not depend on the other candidates.
+
+    Args:
+        num_labels: The number of labels.
+        routings: The rounds of routing.
+        votes: "factored" or "matrix".
+        space: Where the inputs are: "ball", "tangent" (`log_0` of them), or "euclidean" to drop
+            the geometry from the fast form altogether.
+        return_couplings: Whether to return `c` too.
+
+    Call arguments:
+        capsules: `[batch, inputs, d]`.
+        candidates: `[batch, k]` labels to route to. By default, all of them.
+
+    Output shape: `[batch, k, d]`; with `return_couplings`, also `[batch, inputs, k]`.
+
+    Example:
+
+    >>> HyperbolicCaps(num_labels=5)(np.zeros((1, 30, 8), "float32")).shape.as_list()
+    [1, 5, 8]
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        routings: int = 3,
+        votes: str = "factored",
+        space: str = "ball",
+        return_couplings: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**{**kwargs, "dtype": "float32"})
+        require_counts(num_labels=num_labels, routings=routings)
+        self.num_labels, self.routings = num_labels, routings
+        self.votes = require_choice("votes", votes, ("factored", "matrix"))
+        spaces = ("ball", "tangent", "euclidean") if votes == "factored" else ("ball", "tangent")
+        self.space = require_choice("space", space, spaces)
+        self.return_couplings = return_couplings
+
+    def build(self, capsules_shape: tuple[int, ...]) -> None:
+        _, inputs, dim = capsules_shape
+        if self.votes == "factored":
+            require_memory(2 * self.num_labels * dim, "HyperbolicCaps", "Lower `capsule_dim`.")
+            start = keras.initializers.RandomNormal(stddev=0.02)
+            self.gates = self.add_weight((self.num_labels, dim), "ones", name="gates")
+            self.priors = self.add_weight((self.num_labels, dim), start, name="priors")
+            self.shared_prior = self.add_weight((dim,), "zeros", name="shared_prior")
+            return
+        if inputs is None:
+            raise ValueError(
+                "A matrix for each pair needs a fixed number of inputs: put `Compression` first. "
+                f"Received: capsules_shape={capsules_shape}"
+            )
+        require_memory(
+            self.num_labels * inputs * dim * dim,
+            "HyperbolicCaps, with a matrix for each pair of capsules,",
+            "Lower `compressed` or `capsule_dim`, or use the default recipe's factored votes.",
+        )
+        # Couplings start at 1 / labels, and this start gives their sum a length that can learn.
+        spread = min(1.0, self.num_labels / inputs**0.5) * dim**-0.5
+        self.matrices = self.add_weight(
+            (self.num_labels, inputs, dim, dim),
+            keras.initializers.RandomNormal(stddev=spread),
+            name="matrices",
+        )
+
+    def call(
+        self, capsules: Tensor, candidates: Tensor | None = None, mask: Tensor | None = None
+    ) -> Tensor:
+        present = ops.expand_dims(mask_or_ones(mask, capsules), 1)  # [batch, 1, inputs]
+        tangents = poincare.logmap0(capsules) if self.space == "ball" else capsules
+        route = self._route_factored if self.votes == "factored" else self._route_matrices
+        outputs, couplings = route(tangents, candidates, present)
+        return (outputs, ops.swapaxes(couplings, 1, 2)) if self.return_couplings else outputs
+
+    def _route_matrices(
+        self, tangents: Tensor, candidates: Tensor | None, present: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        equation = "kied,bid->bkie" if candidates is None else "bkied,bid->bkie"
+        turned = ops.einsum(equation, label_rows(self.matrices, candidates), tangents)
+        votes = poincare.expmap0(turned)  # [batch, k, inputs, d]
+        logits = ops.zeros_like(votes[..., 0])
+        for rounds_left in reversed(range(self.routings)):
+            couplings = ops.softmax(logits, axis=1) * present
+            outputs = poincare.mobius_sum(poincare.mobius_scale(couplings[..., None], votes))
+            if rounds_left:
+                logits += _kernel(poincare.distance(ops.expand_dims(outputs, 2), votes))
+        return outputs, couplings
+
+    def _route_factored(
+        self, tangents: Tensor, candidates: Tensor | None, present: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        gates = label_rows(self.gates, candidates)
+        priors = (label_rows(self.priors, candidates) + self.shared_prior) * gates.shape[-1] ** 0.5
+        logits = inner_products(priors, tangents) + (present - 1) * 1e9  # [batch, k, inputs]
+        for rounds_left in reversed(range(self.routings)):
+            couplings = ops.softmax(logits) * present
+            sums = gates * ops.matmul(couplings, tangents)
+            if rounds_left:
+                logits += _kernel(self._distances(tangents, gates, sums))
+        return sums if self.space == "euclidean" else poincare.expmap0(sums), couplings
+
+    def _distances(self, tangents: Tensor, gates: Tensor, sums: Tensor) -> Tensor:
+        """Returns `d(exp_0(sums_j), exp_0(gates_j * tangents_i))` as `[batch, k, inputs]`."""
+        vote = ops.sqrt(ops.maximum(inner_products(ops.square(gates), ops.square(tangents)), 1e-12))
+        label = poincare.norm(sums)
+        cosine = inner_products(gates * sums / label, tangents) / vote
+        if self.space != "euclidean":
+            vote, label = poincare.radius(vote), poincare.radius(label)
+        gap = ops.square(vote - label) + 2 * vote * label * (1 - cosine)
+        if self.space == "euclidean":
+            return 2 * ops.sqrt(ops.maximum(gap, 1e-12))  # The ball's own scale at the origin.
+        return poincare.distance_from_norms(ops.square(vote), ops.square(label), gap)
+
+    def compute_mask(self, capsules: Tensor, mask: Tensor | None = None) -> None:
+        return None
+
+    def compute_output_spec(
+        self, capsules: Tensor, candidates: Tensor | None = None, mask: Tensor | None = None
+    ) -> Tensor:
+        batch, inputs, dim = capsules.shape
+        count = self.num_labels if candidates is None else candidates.shape[1]
+        outputs = keras.KerasTensor((batch, count, dim))
+        couplings = keras.KerasTensor((batch, inputs, count))
+        return (outputs, couplings) if self.return_couplings else outputs
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("num_labels", "routings", "votes", "space", "return_couplings")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+
+def _kernel(distances: Tensor) -> Tensor:
+    """Equation 15."""
+    return ops.relu(poincare.MAX_DISTANCE - distances)

@@ -1,0 +1,174 @@
+from collections.abc import Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+
+from keras_capsmlc.layers.adaptive_routing import AdaptiveRouting
+from keras_capsmlc.layers.candidate_scores import CandidateScores
+from keras_capsmlc.layers.class_caps import ClassCaps
+from keras_capsmlc.layers.compression import Compression
+from keras_capsmlc.layers.global_caps import GlobalCaps
+from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
+from keras_capsmlc.layers.label_readout import LabelReadout
+from keras_capsmlc.layers.local_caps import LocalCaps
+from keras_capsmlc.layers.memory import require_memory
+from keras_capsmlc.layers.spaces import require_choice
+from keras_capsmlc.models import hypercaps_parts as parts
+from keras_capsmlc.models.linear.label_tree import LabelTree
+from keras_capsmlc.models.recipe import Recipe, Task
+from keras_capsmlc.models.shortlist_caps import ShortlistCaps
+from keras_capsmlc.models.shortlist_loss import ShortlistLoss
+from keras_capsmlc.models.zoo_model import ZooModel, token_input
+from keras_capsmlc.poincare import Tensor
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class HyperCaps(ZooModel):
+    """Hyperbolic capsule networks (Chen et al. 2020).
+
+    Local and global capsules are routed to one capsule for each label. With more labels than
+    `max_candidates`, adaptive routing shortlists them first.
+
+    Args:
+        num_labels: The number of labels.
+        vocabulary_size: The number of token ids, padding included.
+        form: "fast" has factored votes and no compression, and adds adaptive routing's logit to
+            the capsule's. "paper" follows equations 6 to 18.
+        embedding_dim: The width of the word table: 128 in the fast form and 300 in the paper's.
+        capsule_dim: The ball's dimension: 128 in the fast form and 32 in the paper's.
+        routings: The rounds of routing: 1 in the fast form and 3 in the paper's.
+        local_caps: Whether there are convolutional capsules.
+        global_caps: Whether there are GRU capsules.
+        hyperbolic: False makes the capsules Euclidean. In the paper's form they are then
+            squashed, and routed as by Sabour et al., to every label.
+        max_candidates: The most labels routed for one text.
+        dropout: On the embeddings.
+        windows: The paper's form alone: the local capsules' window sizes.
+        compressed: The paper's form alone: the capsules left after compression, in all.
+        max_length: The paper's form alone: the words that compression has weights for.
+
+    Input shape: `[batch, length]` token ids, 0 for padding.
+    Output shape: `[batch, num_labels]` probabilities.
+
+    Example:
+
+    >>> model = HyperCaps(num_labels=54, vocabulary_size=1000)
+    >>> model(np.array([[5, 9, 2, 0]])).shape.as_list()
+    [1, 54]
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        vocabulary_size: int,
+        form: str = "fast",
+        embedding_dim: int | None = None,
+        capsule_dim: int | None = None,
+        routings: int | None = None,
+        local_caps: bool = True,
+        global_caps: bool = True,
+        hyperbolic: bool = True,
+        max_candidates: int = 200,
+        dropout: float = 0.3,
+        windows: Sequence[int] = (2, 4, 8),
+        compressed: int = 128,
+        max_length: int = 500,
+        **kwargs: Any,
+    ) -> None:
+        arguments = self.arguments_of(locals())
+        fast = require_choice("form", form, ("fast", "paper")) == "fast"
+        embedding_dim = embedding_dim or (128 if fast else 300)
+        dim = capsule_dim or (128 if fast else 32)
+        routings = routings or (1 if fast else 3)
+        shortlisted = num_labels > max_candidates and (fast or hyperbolic)
+
+        token_ids = token_input()
+        words = parts.embed(token_ids, vocabulary_size, embedding_dim)
+        words = parts.narrow(words, dim if fast else embedding_dim, dropout)
+        # The fast form's logit learns from the model's loss, and from mistakes that it can make.
+        settings = {"hard_negatives": 0.75, "loss_weight": 0.0, "pooling": "root"} if fast else {}
+        router = AdaptiveRouting(num_labels, max_candidates, name="adaptive", **settings)
+        candidates, pooled_logits = router(words) if fast or shortlisted else (None, None)
+        candidates = candidates if shortlisted else None
+
+        if fast:
+            capsules = parts.fast_capsules(words, local_caps, global_caps)
+            logits = parts.fast_logits(capsules, candidates, num_labels, routings, hyperbolic)
+        else:
+            space = "ball" if hyperbolic else "euclidean"
+            makers = [(LocalCaps(dim, windows, space=space), len(windows))] * local_caps
+            makers += [(GlobalCaps(dim, space=space), 2)] * global_caps
+            capsules = parts.join(
+                [
+                    Compression(compressed // len(makers), max_length * each, space)(maker(words))
+                    for maker, each in makers
+                ]
+            )
+            logits = _paper_logits(capsules, candidates, num_labels, routings, hyperbolic)
+
+        if shortlisted:
+            outputs = CandidateScores(join=fast)(pooled_logits, candidates, logits)
+        else:
+            sigmoid = keras.layers.Activation("sigmoid", dtype="float32")
+            outputs = sigmoid(pooled_logits + logits if fast else logits)
+        super().__init__(token_ids, outputs, arguments, **kwargs)
+
+    @classmethod
+    def for_task(cls, task: Task, **options: Any) -> Self:
+        model = super().for_task(task, max_length=task.max_length, **options)
+        parts.start_at_log_odds(model, task)
+        return model
+
+    def label_vectors(self) -> np.ndarray | None:
+        readout = self.get_layer("readout")
+        return np.array(readout.kernel) if readout.method == "projection" else None
+
+
+def _paper_logits(
+    capsules: Tensor, candidates: Tensor | None, num_labels: int, routings: int, hyperbolic: bool
+) -> Tensor:
+    _, inputs, dim = capsules.shape
+    if not hyperbolic:
+        label_capsules = ClassCaps(num_labels, dim, routings=routings, name="routing")(capsules)
+        return LabelReadout(num_labels, "length", name="readout")(label_capsules)
+    if candidates is not None:
+        require_memory(
+            num_labels * inputs * dim * dim,
+            "HyperCaps, with a matrix for each pair of capsules,",
+            "Lower `max_candidates`, `compressed` or `capsule_dim`, or use the default recipe.",
+            # Each text of a batch has its own copy of its candidates' matrices, and its gradient.
+            activations=2 * RECIPES["paper"].batch_size * candidates.shape[1] * inputs * dim * dim,
+        )
+    routing = HyperbolicCaps(num_labels, routings, votes="matrix", name="routing")
+    readout = LabelReadout(num_labels, "distance", name="readout")
+    return readout(routing(capsules, candidates), candidates)
+
+
+RECIPES = {
+    "default": Recipe(
+        network=ShortlistCaps,
+        ranker=LabelTree,
+        bigrams=0.6,
+        characters=1.0,
+        max_length=200,
+        loss=ShortlistLoss,
+        max_steps=800,
+        epochs=2,
+        min_steps=1_500,
+        learning_rate=3e-3,
+        word_dropout=0.4,
+        svd_start=True,
+        rich_calibration=True,
+    ),
+    "paper": Recipe(
+        network=HyperCaps,
+        arguments={"form": "paper"},
+        max_length=500,
+        min_count=1,
+        batch_size=8,
+        epochs=5,
+        min_steps=400,
+        learning_rate=2e-3,
+    ),
+}

@@ -1,0 +1,77 @@
+"""The stretches of graph that `HyperCaps` and `ShortlistCaps` share."""
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.layers.global_caps import GlobalCaps
+from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
+from keras_capsmlc.layers.join_capsules import JoinCapsules
+from keras_capsmlc.layers.label_readout import LabelReadout
+from keras_capsmlc.layers.local_caps import LocalCaps
+from keras_capsmlc.models.recipe import Task
+from keras_capsmlc.models.zoo_model import word_embedding
+from keras_capsmlc.poincare import Tensor
+
+GLOBAL_STRIDE = 16
+
+
+def embed(token_ids: Tensor, vocabulary_size: int, embedding_dim: int) -> Tensor:
+    """Returns the masked word embeddings."""
+    start = keras.initializers.RandomNormal(stddev=0.3)
+    table = word_embedding(
+        vocabulary_size, embedding_dim, mask_zero=True, embeddings_initializer=start
+    )
+    return table(token_ids)
+
+
+def narrow(embeddings: Tensor, capsule_dim: int, dropout: float) -> Tensor:
+    """Brings embeddings to the capsules' width, dropping whole channels in training."""
+    embeddings = keras.layers.SpatialDropout1D(dropout)(embeddings)
+    if embeddings.shape[-1] == capsule_dim:
+        return embeddings
+    return keras.layers.Dense(capsule_dim, name="narrow")(embeddings)
+
+
+def join(sets: list[Tensor]) -> Tensor:
+    """Joins the local and the global capsules, of which there must be at least one set."""
+    if not sets:
+        raise InputError("One of `local_caps` and `global_caps` must be true. Received: neither")
+    return JoinCapsules(name="capsules")(sets)
+
+
+def fast_capsules(embeddings: Tensor, local_caps: bool, global_caps: bool) -> Tensor:
+    """Returns a tangent capsule for each word, and one for each run of `GLOBAL_STRIDE` words."""
+    dim, sets = embeddings.shape[-1], []
+    if local_caps:
+        sets.append(LocalCaps(dim, (3,), depthwise=True, space="tangent", name="local")(embeddings))
+    if global_caps:
+        gru = GlobalCaps(dim, GLOBAL_STRIDE, joined=True, space="tangent", name="global")
+        sets.append(gru(embeddings))
+    return join(sets)
+
+
+def fast_logits(
+    capsules: Tensor,
+    candidates: Tensor | None,
+    num_labels: int,
+    routings: int,
+    hyperbolic: bool,
+    prefix: str = "",
+) -> Tensor:
+    """Routes tangent capsules to the candidates, and reads their logits."""
+    space = "tangent" if hyperbolic else "euclidean"
+    routing = HyperbolicCaps(
+        num_labels, routings, space=space, return_couplings=True, name=f"{prefix}routing"
+    )
+    label_capsules, _ = routing(capsules, candidates)
+    return LabelReadout(num_labels, name=f"{prefix}readout")(label_capsules, candidates)
+
+
+def start_at_log_odds(model: Any, task: Task) -> None:
+    """Starts each label's logit at its frequency in the training texts."""
+    counts = task.labels.sum(axis=0, dtype=np.int64)
+    odds = (counts + 0.5) / (task.labels.shape[0] - counts + 0.5)
+    model.get_layer("readout").bias.assign(np.log(odds))

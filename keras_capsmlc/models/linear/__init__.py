@@ -1,0 +1,1 @@
+"""The sparse linear layer: its solver, its label clusters and its weights."""

@@ -1,0 +1,93 @@
+"""Fits and prunes one block of linear models."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.metrics import ndcg_score
+
+from keras_capsmlc.models.linear.dual_descent import DualDescent
+from keras_capsmlc.models.linear.sparse_blocks import Block
+from keras_capsmlc.models.ranker import Examples
+
+COSTS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+_SWEEPS = 4
+_SMALLEST_WEIGHT = 0.01
+_VALIDATION_TEXTS = 10_000
+
+
+def search_cost(
+    training: Examples,
+    validation: Examples,
+    seed: int,
+    limit: int,
+    track: Callable[[list[Any], str], Iterable[Any]],
+    costs: Sequence[float] = COSTS,
+    start: Block | None = None,
+) -> tuple[Block, float]:
+    """Raises the cost while validation nDCG@5 improves, each fit starting from the last.
+
+    Given a `start`, the penalty is on the weights' distance from it, not from zero.
+
+    Returns:
+        The best block, with at most `limit` weights, and its cost.
+    """
+    solver = DualDescent(training.features, training.labels, seed)
+    if start is not None:
+        start.weights.toarray(out=solver.weights)
+        solver.bias += start.bias
+    features = validation.features[:_VALIDATION_TEXTS]
+    truth = validation.labels[:_VALIDATION_TEXTS].toarray()
+    # With few validation texts, one step's loss may be noise, and such a corpus is quick to fit.
+    patience = 1 if truth.sum() > 2_000 else 2
+    means = _column_means(training.features)
+    solver.sweep(costs[0])
+    best_score, best_place = -np.inf, 0
+    for place, cost in enumerate(track(list(costs), "Linear layer")):
+        for _ in range(_SWEEPS if len(costs) == 1 else 2):
+            solver.sweep(cost)
+        score = _ndcg(truth, features @ solver.weights + solver.bias)
+        if score >= best_score:
+            best_score, best_place, best = score, place, _prune(solver, means, limit)
+        elif place - best_place >= patience:
+            break
+    return best, costs[best_place]
+
+
+def fit_block(training: Examples, cost: float, seed: int, limit: int) -> Block:
+    """Fits a block on few texts, holding weights only for the features that they have."""
+    features = training.features
+    used, columns = np.unique(features.indices, return_inverse=True)
+    local = scipy.sparse.csr_array(
+        (features.data, columns, features.indptr), shape=(features.shape[0], len(used))
+    )
+    solver = DualDescent(local, training.labels, seed)
+    for _ in range(_SWEEPS):
+        solver.sweep(cost)
+    block = _prune(solver, _column_means(local), limit)
+    places = (used[block.weights.row], block.weights.col)
+    shape = (features.shape[1], len(block.bias))
+    return Block(scipy.sparse.coo_array((block.weights.data, places), shape=shape), block.bias)
+
+
+def _prune(solver: DualDescent, means: np.ndarray, limit: int) -> Block:
+    """Keeps the weights that move the most scores. The bias takes the others' mean effect."""
+    weights = solver.weights
+    width = weights.shape[1]
+    places = np.flatnonzero((weights > _SMALLEST_WEIGHT) | (weights < -_SMALLEST_WEIGHT))
+    if len(places) > limit:
+        worth = np.abs(weights.reshape(-1)[places]) * (means**0.25)[places // width]
+        places = places[worth > np.partition(worth, -limit - 1)[-limit - 1]]
+    rows, columns = (part.astype(np.int32) for part in np.divmod(places, width))
+    kept = scipy.sparse.coo_array((weights.reshape(-1)[places], (rows, columns)), weights.shape)
+    return Block(kept, solver.bias + means @ weights - (kept.T @ means).reshape(-1))
+
+
+def _column_means(features: scipy.sparse.csr_array) -> np.ndarray:
+    count = features.shape[0]
+    return (features.T @ np.full(count, 1 / max(count, 1), np.float32)).astype(np.float32)
+
+
+def _ndcg(truth: np.ndarray, scores: np.ndarray) -> float:
+    return ndcg_score(truth, scores, k=5, ignore_ties=True) if truth.shape[1] > 1 else 0.0

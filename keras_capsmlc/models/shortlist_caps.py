@@ -1,0 +1,131 @@
+from typing import Any, Self
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_capsmlc import poincare
+from keras_capsmlc.layers.adaptive_routing import AdaptiveRouting
+from keras_capsmlc.layers.candidate_caps import CandidateCaps
+from keras_capsmlc.layers.spaces import inner_products, label_rows
+from keras_capsmlc.models import hypercaps_parts as parts
+from keras_capsmlc.models.recipe import Task
+from keras_capsmlc.models.zoo_model import ZooModel, token_input
+from keras_capsmlc.poincare import Tensor
+
+# Up to this many labels, routing to all is quicker than gathering each text's own.
+_FEW_LABELS = 96
+_VOTING_LABELS = 16
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class ShortlistCaps(ZooModel):
+    """The fast form of HyperCaps, scoring the labels that the sparse linear layer shortlists.
+
+    Each candidate gets two logits, from two routings. One is from the words' capsules alone, so
+    that its mistakes are not the linear layer's. The other adds to the linear logit the votes of
+    the likeliest candidates, which know what labels go together. Calibration weighs the two.
+
+    Args:
+        num_labels: The number of labels.
+        vocabulary_size: The number of token ids, padding included.
+        embedding_dim: The width of the word table.
+        capsule_dim: The dimension of the words' capsules. The candidates' have half as many.
+        routings: The rounds of routing.
+        local_caps: Whether there are convolutional capsules.
+        global_caps: Whether there are GRU capsules.
+        hyperbolic: False makes the capsules Euclidean.
+        dropout: On the embeddings.
+
+    Input shapes: token ids `[batch, length]`; candidates and their linear logits, `[batch, k]`.
+    Output shape: `[batch, k, 2]` logits.
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        vocabulary_size: int,
+        embedding_dim: int = 128,
+        capsule_dim: int = 128,
+        routings: int = 1,
+        local_caps: bool = True,
+        global_caps: bool = True,
+        hyperbolic: bool = True,
+        dropout: float = 0.3,
+        **kwargs: Any,
+    ) -> None:
+        arguments = self.arguments_of(locals())
+        token_ids = token_input()
+        candidates = keras.Input((None,), dtype="int32", name="candidates")
+        linear_logits = keras.Input((None,), dtype="float32", name="linear_logits")
+        routed = None if num_labels <= _FEW_LABELS else candidates
+
+        def route(vectors: Tensor, capsules: Tensor, prefix: str) -> Tensor:
+            pool = AdaptiveRouting(
+                num_labels, loss_weight=0.0, pooling="root", name=f"{prefix}adaptive"
+            )
+            logits = pool(vectors, routed)[1]
+            logits += parts.fast_logits(capsules, routed, num_labels, routings, hyperbolic, prefix)
+            return ops.take_along_axis(logits, candidates, axis=1) if routed is None else logits
+
+        words = parts.narrow(
+            parts.embed(token_ids, vocabulary_size, embedding_dim), capsule_dim, dropout
+        )
+        from_words = route(words, parts.fast_capsules(words, local_caps, global_caps), "")
+        voters = CandidateCaps(
+            num_labels, capsule_dim // 2, min(num_labels, _VOTING_LABELS), name="voters"
+        )(candidates, linear_logits)
+        # Root pooling divides by 3 √16, and a doubtful voter should not dilute a sure one.
+        from_labels = linear_logits + route(12 * voters, voters, "label_")
+
+        outputs = ops.stack([from_words, from_labels], axis=-1)
+        super().__init__([token_ids, candidates, linear_logits], outputs, arguments, **kwargs)
+        self.get_layer("label_readout").bias.assign(np.zeros(num_labels))
+
+    @classmethod
+    def for_task(cls, task: Task, **options: Any) -> Self:
+        model = super().for_task(task, **options)
+        parts.start_at_log_odds(model, task)
+        return model
+
+    def train_step(self, *step: Any) -> Any:
+        # The targets are the candidates', so no layer may take them for all the labels.
+        return super(ZooModel, self).train_step(*step)
+
+    def label_vectors(self) -> np.ndarray:
+        return np.array(self.get_layer("readout").kernel)
+
+    def evidence(self, token_ids: Tensor, labels: Tensor) -> Tensor:
+        """Returns what each word adds to the words' logit of each of `[batch, k]` labels.
+
+        A word gets its share of the pooled logit, its own capsule's vote times its coupling,
+        and an even share of that of the global capsule that covers it.
+
+        Returns:
+            `[batch, k, length]`.
+        """
+        pool, routing, readout = map(self.get_layer, ("adaptive", "routing", "readout"))
+        inner = keras.Model(self.inputs[0], [pool.input, self.get_layer("capsules").output])
+        words, capsules = inner(token_ids)
+        present = ops.cast(ops.not_equal(token_ids, 0), "float32")
+        words = ops.cast(words, "float32")
+        weights = inner_products(label_rows(pool.kernel, labels), words) * pool.shares(present)
+
+        outputs, couplings = routing(capsules, labels)
+        directions = label_rows(readout.kernel, labels) * label_rows(routing.gates, labels)
+        votes = inner_products(directions, capsules) * ops.swapaxes(couplings, 1, 2)
+        votes *= capsules.shape[-1] ** 0.5
+        if routing.space != "euclidean":
+            votes *= poincare.norm(outputs) / poincare.norm(poincare.logmap0(outputs))
+
+        length = ops.shape(token_ids)[1]
+        if self._arguments["local_caps"]:
+            weights, votes = weights + votes[..., :length], votes[..., length:]
+        if self._arguments["global_caps"]:
+            run_of = ops.arange(length) // parts.GLOBAL_STRIDE
+            left = ops.sum(present, axis=1, keepdims=True) - ops.cast(
+                run_of * parts.GLOBAL_STRIDE, "float32"
+            )
+            share = present / ops.clip(left, 1, parts.GLOBAL_STRIDE)
+            weights += ops.take(votes, run_of, axis=2) * ops.expand_dims(share, 1)
+        return weights

@@ -1,0 +1,91 @@
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_capsmlc.evaluation import OperatingPoint, Ranking, Report, Truth
+from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.pipeline.pipeline import Pipeline
+from keras_capsmlc.text.words import text_batches, warn_of_cuts
+
+MOST_CHOSEN = 100
+"""The most labels chosen for one text, and the width of the served answer, unless `top_k` is more."""
+
+TEXTS = tf.TensorSpec([None], tf.string, name="text")
+
+
+@dataclasses.dataclass
+class TrainedModel:
+    """What training produces and a model folder holds.
+
+    Attributes:
+        settings: The `TextClassifier` arguments that it was trained with, as JSON.
+        pipeline: The graph and its weights.
+        classes: The label names.
+        hierarchy: The label graph, cut down to `classes`.
+        point: Which labels are chosen.
+        training: What was measured in training, as JSON: `texts`, `label_counts`, `history`,
+            `validation` figures, `precision_curve`, `baseline_threshold` and `finished`.
+    """
+
+    settings: dict[str, Any]
+    pipeline: Pipeline
+    classes: list[str]
+    hierarchy: Hierarchy | None
+    point: OperatingPoint
+    training: dict[str, Any]
+
+    @property
+    def most_chosen(self) -> int:
+        return min(self.pipeline.width, max(MOST_CHOSEN, self.point.top_k or 0))
+
+    def rank(self, texts: Sequence[str]) -> Ranking:
+        """Ranks the labels of each text, and marks the chosen ones."""
+        warn_of_cuts(texts)
+        labels = np.zeros((len(texts), self.pipeline.width), np.int32)
+        scores = np.zeros(labels.shape, np.float32)
+        for places, batch in text_batches(texts):
+            labels[places], scores[places] = self._run(batch)
+        selected = self.point.select(scores) & (labels >= 0)
+        selected[:, self.most_chosen :] = False
+        return Ranking(labels, scores, selected)
+
+    def truth(self, label_lists: Sequence[Sequence[str]]) -> Truth:
+        """Numbers true labels, with their ancestors, as this model does."""
+        if self.hierarchy is not None:
+            label_lists = [self.hierarchy.close(labels) for labels in label_lists]
+        return Truth.of(label_lists, self.classes, self.training["label_counts"])
+
+    def baseline(self) -> "TrainedModel | None":
+        """Returns this model with its capsules off, if it has both branches."""
+        if self.pipeline.joint_calibration is None:
+            return None
+        point = OperatingPoint(self.training["baseline_threshold"])
+        return dataclasses.replace(self, pipeline=self.pipeline.without_capsules(), point=point)
+
+    def report(
+        self, texts: Sequence[str], label_lists: Sequence[Sequence[str]], name: str, data_name: str
+    ) -> Report:
+        """Ranks labelled texts, with and without the capsules, for `write_report`."""
+        baseline, network = self.baseline(), self.pipeline.network
+        return Report(
+            model_name=name,
+            data_name=data_name,
+            texts=texts,
+            ranking=self.rank(texts),
+            truth=self.truth(label_lists),
+            hierarchy=self.hierarchy,
+            baseline=None if baseline is None else baseline.rank(texts),
+            validation=self.training["validation"],
+            history=self.training["history"],
+            label_vectors=None if network is None else network.label_vectors(),
+            train_size=self.training["texts"],
+        )
+
+    @functools.cached_property
+    def _run(self) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
+        with tf.device("/CPU:0"):
+            return tf.function(self.pipeline.__call__, autograph=False).get_concrete_function(TEXTS)

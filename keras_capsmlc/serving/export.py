@@ -1,0 +1,43 @@
+import json
+import tempfile
+from pathlib import Path
+
+import tensorflow as tf
+
+from keras_capsmlc import model_folder
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.files import PARTIAL, replacing, require_room
+from keras_capsmlc.pipeline.storage import manifest_of
+from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.serving import server_files
+from keras_capsmlc.serving.signatures import servable
+
+
+def export_model(model: TrainedModel, folder: Path) -> Path:
+    """Writes the next version under `folder`, and returns its path.
+
+    The version is built under a name that the server ignores, and then renamed, so a running
+    server never sees half of one. Older versions, and settings already there, are not touched.
+    """
+    require_room(folder)
+    module, signatures = servable(model)
+    settings = {
+        "models.config": server_files.models_config([server_files.served_name(folder)]),
+        "batching.config": server_files.BATCHING,
+    }
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(PARTIAL, ".", folder) as scratch:
+            staged = Path(scratch, "version")
+            tf.saved_model.save(module, str(staged), signatures)
+            (staged / model_folder.EXPORTED_MANIFEST).parent.mkdir()
+            (staged / model_folder.EXPORTED_MANIFEST).write_text(json.dumps(manifest_of(model)))
+            server_files.write_warm_up(staged, signatures)
+            version = staged.rename(folder / str(max(model_folder.versions(folder), default=0) + 1))
+        for name, text in settings.items():
+            if not (folder / name).exists():
+                with replacing(folder / name) as stream:
+                    stream.write(text.encode())
+    except (OSError, tf.errors.OpError) as error:
+        raise InputError(f"{folder}: cannot export the model: {error}") from error
+    return version

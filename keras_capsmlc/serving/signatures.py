@@ -1,0 +1,79 @@
+"""The functions that an exported model serves."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from keras_capsmlc.pipeline import parts
+from keras_capsmlc.pipeline.evidence import has_evidence, word_evidence
+from keras_capsmlc.pipeline.trained_model import TEXTS, TrainedModel
+from keras_capsmlc.text.words import Words, split_words
+
+EXPLAINED_LABELS = 5
+WORDS_PER_LABEL = 10
+
+
+def servable(model: TrainedModel) -> tuple[tf.Module, dict[str, Any]]:
+    """Returns a module that holds the weights and no Keras object, and its signatures."""
+    module = tf.Module()
+    module.weights = {name: w.value for name, w in parts.weights_of(model.pipeline).items()}
+    # Dropout's seeds are no weights, but a traced layer may hold on to them.
+    network = model.pipeline.network
+    module.seeds = [v.value for v in getattr(network, "non_trainable_variables", ())]
+
+    def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        return _answer(model, *model.pipeline(text), model.most_chosen)
+
+    def explain(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        words = split_words(text)
+        labels, scores = model.pipeline.decide(model.pipeline.score(words))
+        count = min(EXPLAINED_LABELS, model.most_chosen)
+        evidence = word_evidence(model.pipeline, words, labels[:, :count])
+        return _answer(model, labels, scores, count) | _strongest(words, evidence)
+
+    functions = {"serving_default": serve}
+    if has_evidence(model.pipeline):
+        functions["explain"] = explain
+    with tf.device("/CPU:0"):
+        return module, {
+            name: tf.function(function, autograph=False).get_concrete_function(TEXTS)
+            for name, function in functions.items()
+        }
+
+
+def _answer(
+    model: TrainedModel, labels: tf.Tensor, scores: tf.Tensor, count: int
+) -> dict[str, tf.Tensor]:
+    """Names the best `count` labels, and chooses among them as `OperatingPoint.select` does."""
+    labels, scores = (tf.ensure_shape(part[:, :count], [None, count]) for part in (labels, scores))
+    point, places = model.point, tf.range(count)
+    if point.top_k is not None:
+        selected = (scores > 0) & (places < point.top_k)
+    else:
+        selected = (scores >= point.threshold) | (places < (0 if point.allow_empty else 1))
+    names = tf.gather(["", *model.classes], labels + 1)
+    return {"labels": names, "scores": scores, "selected": selected & (labels >= 0)}
+
+
+def _strongest(words: Words, evidence: tf.Tensor) -> dict[str, tf.Tensor]:
+    """Merges each text's repeated words, and returns those most in favour of each label."""
+    texts = words.typed.value_rowids()
+    distinct, group = tf.unique(texts * 2**31 + words.keys)
+    firsts = tf.math.unsorted_segment_min(tf.range(tf.size(group)), group, tf.size(distinct))
+    weights = tf.math.unsorted_segment_sum(evidence, group, tf.size(distinct))
+
+    def by_text(values: tf.Tensor) -> tf.Tensor:
+        rows = tf.gather(texts, firsts)
+        ragged = tf.RaggedTensor.from_value_rowids(
+            values, rows, words.typed.nrows(), validate=False
+        )
+        table = ragged.to_tensor()
+        return tf.pad(table, [[0, 0], [0, WORDS_PER_LABEL], *[[0, 0]] * (table.shape.rank - 2)])
+
+    best, places = tf.math.top_k(tf.transpose(by_text(weights), [0, 2, 1]), WORDS_PER_LABEL)
+    spellings = tf.concat([[""], tf.gather(words.typed.values, firsts)], 0)
+    chosen = tf.gather(by_text(tf.range(tf.size(firsts)) + 1), places, batch_dims=1)
+    return {
+        "words": tf.gather(spellings, tf.where(best > 0, chosen, 0)),
+        "weights": tf.nn.relu(best),
+    }

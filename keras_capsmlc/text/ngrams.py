@@ -1,0 +1,82 @@
+"""Words to the keys of their unigrams, bigrams and character 4-grams."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from keras_capsmlc.text.words import KEY_RANGE, Words
+
+WORDS, BIGRAMS, CHARACTERS = KINDS = range(3)
+"""The kinds of n-gram. A key's remainder on division by 3 is its kind."""
+
+_CHARACTERS_IN_GRAM = 4
+_LONGEST_WORD = 40
+_MULTIPLIER = 1_103_515_245
+
+
+class Ngrams(NamedTuple):
+    """Every n-gram in a batch of texts.
+
+    Attributes:
+        keys: `[n]` int64.
+        first: `[n]`, the place of its first word among the batch's words.
+        last: `[n]`, the place of its last word.
+    """
+
+    keys: tf.Tensor
+    first: tf.Tensor
+    last: tf.Tensor
+
+
+class Counts(NamedTuple):
+    """The distinct n-grams of each text: three `[entries]` int32 tensors."""
+
+    texts: tf.Tensor
+    keys: tf.Tensor
+    counts: tf.Tensor
+
+
+def find_ngrams(words: Words, bigrams: bool, characters: bool) -> Ngrams:
+    """Lists the words and, if asked, their bigrams and their character 4-grams."""
+    places = tf.range(tf.size(words.keys, tf.int64))
+    found = [Ngrams(_key(words.keys, WORDS), places, places)]
+    if bigrams:
+        texts = words.typed.value_rowids()
+        first = tf.where(texts[:-1] == texts[1:])[:, 0]
+        pairs = _mix(tf.gather(words.keys, first), tf.gather(words.keys, first + 1))
+        found.append(Ngrams(_key(pairs, BIGRAMS), first, first + 1))
+    if characters:
+        found.append(_character_grams(words))
+    return Ngrams(*(tf.concat(parts, 0) for parts in zip(*found, strict=True)))
+
+
+def count_ngrams(words: Words, ngrams: Ngrams) -> tuple[Counts, tf.Tensor]:
+    """Returns the counts, and for each of `ngrams` the entry that counts it."""
+    texts = tf.gather(words.typed.value_rowids(), ngrams.first)
+    pairs, entry_of, counts = tf.unique_with_counts(texts * KEY_RANGE + ngrams.keys)
+    texts, keys = (tf.cast(part, tf.int32) for part in (pairs // KEY_RANGE, pairs % KEY_RANGE))
+    return Counts(texts, keys, counts), entry_of
+
+
+def _character_grams(words: Words) -> Ngrams:
+    """Hashes the 4-grams of `<word>` once for each distinct word, then copies them."""
+    cut = tf.strings.substr(words.forms, 0, _LONGEST_WORD, unit="UTF8_CHAR")
+    splits, points = tf.raw_ops.UnicodeDecode(
+        input=tf.strings.join(["<", cut, ">"]), input_encoding="UTF-8"
+    )
+    hashes = points = tf.cast(points, tf.int64)
+    for shift in range(1, _CHARACTERS_IN_GRAM):
+        hashes = _mix(hashes, tf.roll(points, -shift, 0))
+    starts = tf.gather(splits, words.form_of)
+    limits = tf.gather(splits, words.form_of + 1) - (_CHARACTERS_IN_GRAM - 1)
+    grams = tf.ragged.range(starts, limits)
+    owners = grams.value_rowids()
+    return Ngrams(tf.gather(_key(hashes, CHARACTERS), grams.values), owners, owners)
+
+
+def _mix(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+    return (left * _MULTIPLIER + right) % KEY_RANGE
+
+
+def _key(hashes: tf.Tensor, kind: int) -> tf.Tensor:
+    return hashes % (KEY_RANGE // len(KINDS)) * len(KINDS) + kind

@@ -1,0 +1,81 @@
+from collections.abc import Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_capsmlc.look_up import look_up
+from keras_capsmlc.text.key_counter import KeyCounter
+from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, KINDS, WORDS, Counts, Ngrams, find_ngrams
+from keras_capsmlc.text.words import KEY_RANGE, Words
+
+
+class TfIdf(keras.layers.Layer):
+    """Sublinear tf-idf: `(1 + log count) · (1 + log((1 + texts) / (1 + texts with it)))`.
+
+    Each kind of n-gram is normalised alone and then weighted, so that the many character grams
+    do not drown the words. A text that has every kind gets a norm of 1.
+
+    Args:
+        size: The number of features.
+        shares: The weights of words, bigrams and character 4-grams.
+    """
+
+    def __init__(self, size: int, shares: Sequence[float]) -> None:
+        super().__init__(dtype="float32")
+        self.size, self.shares = size, list(shares)
+        self.keys = self.add_weight((size,), "zeros", "int32", trainable=False)
+        self.idf = self.add_weight((size,), "zeros", "float16", trainable=False, autocast=False)
+        self.built = True
+
+    @classmethod
+    def fit(
+        cls,
+        seen: KeyCounter,
+        texts: int,
+        shares: Sequence[float],
+        most: int,
+        known: "TfIdf | None" = None,
+    ) -> Self:
+        """Keeps the `most` commonest n-grams of each kind. Only a word may occur in one text.
+
+        The features of `known` are kept too, with the idf that its model was trained on.
+        """
+        keys, counts = seen.totals()
+        kept = []
+        for kind in KINDS:
+            usable = (keys % len(KINDS) == kind) & (counts >= (1 if kind == WORDS else 2))
+            places = np.flatnonzero(usable & bool(shares[kind]))
+            kept.append(places[np.argsort(-counts[places], kind="stable")[:most]])
+        places = np.sort(np.concatenate(kept))
+        idf = 1 + np.log((1 + texts) / (1 + counts[places]))
+        # No n-gram has the last key, which keeps the table from being empty.
+        known_keys, known_idf = known.get_weights() if known else ([KEY_RANGE], [1])
+        keys, firsts = np.unique(np.append(known_keys, keys[places]), return_index=True)
+        layer = cls(len(keys), shares)
+        layer.set_weights([keys, np.append(known_idf, idf)[firsts]])
+        return layer
+
+    def ngrams(self, words: Words) -> Ngrams:
+        """Lists the kinds of n-gram that these features use."""
+        return find_ngrams(words, self.shares[BIGRAMS] > 0, self.shares[CHARACTERS] > 0)
+
+    def weigh(self, counts: Counts, batch: tf.Tensor) -> tuple[tf.SparseTensor, tf.Tensor]:
+        """Returns `[batch, size]` features, and the places in `counts` of their entries."""
+        columns = look_up(self.keys.value, counts.keys)
+        known = tf.where(columns >= 0)[:, 0]
+        texts, keys, times, columns = (tf.gather(part, known) for part in (*counts, columns))
+        idf = tf.cast(tf.gather(self.idf.value, columns), tf.float32)
+        values = (1 + tf.math.log(tf.cast(times, tf.float32))) * idf
+
+        kinds = keys % len(KINDS)
+        groups = texts * len(KINDS) + kinds
+        squares = tf.math.unsorted_segment_sum(values * values, groups, batch * len(KINDS))
+        shares = np.float32(self.shares / np.linalg.norm(self.shares))
+        values *= tf.gather(tf.math.rsqrt(squares), groups) * tf.gather(shares, kinds)
+        indices = tf.cast(tf.stack([texts, columns], axis=1), tf.int64)
+        return tf.SparseTensor(indices, values, tf.cast([batch, self.size], tf.int64)), known
+
+    def get_config(self) -> dict[str, Any]:
+        return {"size": self.size, "shares": self.shares}

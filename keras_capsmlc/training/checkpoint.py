@@ -1,0 +1,65 @@
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.files import replacing
+
+
+class Checkpoint:
+    """What a run has finished, stage by stage. Each stage is one file, replaced in one step.
+
+    Args:
+        folder: Where the files go. None keeps nothing.
+        identity: What the run was made from, by name: its data and each setting.
+        resume: Whether to read what is there.
+        writes: False on every worker but the chief.
+    """
+
+    def __init__(
+        self, folder: Path | None, identity: dict[str, Any], resume: bool, writes: bool
+    ) -> None:
+        self._folder, self._resume, self._writes = folder, resume, writes
+        self._identity = json.loads(json.dumps(identity))
+        if folder is not None and writes and not resume:
+            for stale in folder.glob("stage-*.npz"):
+                stale.unlink()
+
+    def write(self, stage: str, notes: dict[str, Any], arrays: list[np.ndarray]) -> None:
+        if self._folder is None or not self._writes:
+            return
+        header = np.array(json.dumps({"identity": self._identity, "notes": notes}))
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with replacing(self._folder / f"stage-{stage}.npz") as stream:
+                np.savez(stream, header, *arrays, allow_pickle=False)
+        except OSError as error:
+            raise InputError(
+                f"{self._folder}: cannot write a checkpoint: {error.strerror}. "
+                "Make room, and train again with --resume."
+            ) from error
+
+    def read(self, stage: str) -> tuple[dict[str, Any], list[np.ndarray]] | None:
+        """Returns what was last written for a stage, if this run resumes and there is any."""
+        if self._folder is None or not self._resume:
+            return None
+        path = self._folder / f"stage-{stage}.npz"
+        if not path.exists():
+            return None
+        try:
+            with np.load(path, allow_pickle=False) as file:
+                header, *arrays = file.values()
+        except (EOFError, ValueError, zipfile.BadZipFile) as error:
+            raise InputError(f"{path}: damaged: {error}. Start anew with --overwrite.") from error
+        saved = json.loads(header.item())
+        if changed := [
+            k for k, value in self._identity.items() if saved["identity"].get(k) != value
+        ]:
+            raise InputError(
+                f"{self._folder}: cannot resume, since these differ from the run that made it: "
+                f"{', '.join(changed)}. Restore them, or start anew with --overwrite."
+            )
+        return saved["notes"], arrays

@@ -1,0 +1,64 @@
+import mmap
+import tempfile
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+class Spool:
+    """An array that grows on disk, in a file that vanishes with the process, however it ends."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._dtype = np.dtype(dtype)
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - It lives as long as the spool.
+
+    def append(self, values: np.ndarray) -> None:
+        self._file.write(np.ascontiguousarray(values, self._dtype).data)
+
+    def finish(self) -> np.ndarray:
+        """Returns the values, flat and mapped from the disk. Nothing more can be added."""
+        with self._file as file:
+            file.flush()
+            if not file.tell():
+                return np.zeros(0, self._dtype)
+            return np.frombuffer(mmap.mmap(file.fileno(), 0), self._dtype)
+
+
+class Rows:
+    """Rows of different lengths on disk: `append` them, `finish`, and then read."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._spool = Spool(dtype)
+        self._lengths = [np.zeros(1, np.int64)]
+
+    def append(self, values: np.ndarray, lengths: np.ndarray) -> None:
+        self._spool.append(values)
+        self._lengths.append(np.asarray(lengths))
+
+    def finish(self) -> "Rows":
+        self.values = self._spool.finish()
+        self.starts = np.cumsum(np.concatenate(self._lengths))
+        self._lengths = []
+        return self
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    def span(self, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the values of a run of rows, and each value's row within the run."""
+        starts = self.starts[first : stop + 1]
+        rows = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+        return self.values[starts[0] : starts[-1]], rows
+
+    def padded(self, rows: np.ndarray) -> np.ndarray:
+        """Returns `[len(rows), longest]`, padded with zeros."""
+        lengths = self.starts[rows + 1] - self.starts[rows]
+        steps = np.arange(max(lengths.max(initial=0), 1))
+        present = steps < lengths[:, np.newaxis]
+        table = np.zeros(present.shape, self.values.dtype)
+        table[present] = self.values[(self.starts[rows, np.newaxis] + steps)[present]]
+        return table

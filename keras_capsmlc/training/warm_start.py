@@ -1,0 +1,59 @@
+"""Starts a new model from a trained one, matching words by their keys and labels by name."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from keras_capsmlc.models.linear.label_tree import LabelTree
+from keras_capsmlc.models.linear.sparse_blocks import Block
+from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.text.tf_idf import TfIdf
+
+# The layers of the HyperCaps models whose weights, but for one, have a row for each label.
+_LABEL_LAYERS = ("adaptive", "routing", "readout", "voters")
+
+
+def linear_start(source: TrainedModel, features: TfIdf, classes: list[str]) -> Block | None:
+    """Returns the source's linear weights for the labels that it shares, if it has any."""
+    ranker, old_features = source.pipeline.ranker, source.pipeline.features
+    new, old = _shared_labels(source, classes)
+    if not isinstance(ranker, LabelTree) or ranker.root or old_features is None or not len(new):
+        return None
+    block = ranker.leaves.unpack(0)
+    kept = block.weights.tocsc()[:, old].tocoo()
+    rows = np.searchsorted(features.keys.numpy(), old_features.keys.numpy()[kept.row])
+    shape = (features.size, len(classes))
+    bias = np.zeros(len(classes), np.float32)
+    bias[new] = block.bias[old]
+    return Block(scipy.sparse.coo_array((kept.data, (rows, new[kept.col])), shape=shape), bias)
+
+
+def copy_network(source: TrainedModel, network: Any, tokenizer: Any, classes: list[str]) -> None:
+    """Copies the word table, each shared label's rows, and the layers that labels do not shape."""
+    old_network = source.pipeline.network
+    new, old = _shared_labels(source, classes)
+    _copy_words(source, network.get_layer("embedding"), tokenizer)
+    for layer in network.layers:
+        twins = [twin for twin in old_network.layers if twin.name == layer.name != "embedding"]
+        for weight, old_weight in zip(
+            layer.weights, twins[0].weights if twins else (), strict=False
+        ):
+            value, old_value = weight.numpy(), old_weight.numpy()
+            if layer.name.endswith(_LABEL_LAYERS) and weight.name not in ("shared_prior", "scale"):
+                value[new] = old_value[old]
+            elif value.shape == old_value.shape:
+                value = old_value
+            weight.assign(value)
+
+
+def _copy_words(source: TrainedModel, table: Any, tokenizer: Any) -> None:
+    old_keys = source.pipeline.tokenizer.keys.numpy()[:-1]
+    old_ids = np.arange(1, len(old_keys) + 1)
+    value = table.embeddings.numpy()
+    value[tokenizer.ids_of(old_keys)] = source.pipeline.network.get_layer("embedding")(old_ids)
+    table.embeddings.assign(value)
+
+
+def _shared_labels(source: TrainedModel, classes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    return np.intersect1d(classes, source.classes, return_indices=True)[1:]
