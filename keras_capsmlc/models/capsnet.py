@@ -79,7 +79,12 @@ class CapsNet(ZooModel):
         groups = _label_groups(num_labels, cascade, levels)
         token_ids = token_input()
         tokens = token_ids if pool else FixedLength(length)(token_ids)
-        words = word_embedding(vocabulary_size, embedding_dim, mask_zero=True)(tokens)
+        # Squash is flat near zero, so a narrow window needs word vectors that start larger.
+        bound = 0.15 if pool else 0.05
+        start = keras.initializers.RandomUniform(-bound, bound)
+        words = word_embedding(
+            vocabulary_size, embedding_dim, mask_zero=True, embeddings_initializer=start
+        )(tokens)
         words = keras.layers.Dropout(dropout)(words)
         primary = PrimaryCaps(channels, primary_dim, window, pool, name="primary_caps")(words)
 
@@ -182,7 +187,7 @@ RECIPES = {
     "default": Recipe(
         network=CapsNet,
         max_length=160,
-        epochs=8,
+        epochs=7,
         min_steps=600,
         learning_rate=4e-3,
     ),

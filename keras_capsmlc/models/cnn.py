@@ -78,7 +78,7 @@ class CNN(ZooModel):
 
 
 RECIPES = {
-    "default": Recipe(network=CNN, max_length=160, epochs=8, min_steps=600, learning_rate=4e-3),
+    "default": Recipe(network=CNN, max_length=160, epochs=10, min_steps=600, learning_rate=4e-3),
     "paper": dataclasses.replace(
         ALY_RECIPE,
         network=CNN,

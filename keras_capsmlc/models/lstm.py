@@ -96,7 +96,7 @@ def _long_memory(shape: tuple[int], dtype: str | None = None) -> Tensor:
 
 
 RECIPES = {
-    "default": Recipe(network=LSTM, max_length=128, epochs=8, min_steps=600, learning_rate=8e-3),
+    "default": Recipe(network=LSTM, max_length=128, epochs=5, min_steps=600, learning_rate=8e-3),
     "paper": dataclasses.replace(
         ALY_RECIPE,
         network=LSTM,
