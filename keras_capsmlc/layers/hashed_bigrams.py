@@ -31,6 +31,7 @@ class HashedBigrams(keras.layers.Layer):
         self.buckets = buckets
 
     def call(self, token_ids: Tensor) -> Tensor:
+        # The length is kept: TensorFlow can crash in training on a batch with no columns.
         wide = ops.pad(ops.cast(token_ids, "int64"), [[0, 0], [0, 1]])
         first, second = wide[:, :-1], wide[:, 1:]
         hashed = ops.cast(1 + (first * _MULTIPLIER + second) % self.buckets, "int32")

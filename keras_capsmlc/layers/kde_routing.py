@@ -8,6 +8,7 @@ from keras_capsmlc.layers.memory import require_memory
 from keras_capsmlc.layers.settings import require_counts, require_non_negative
 from keras_capsmlc.layers.squash import squash
 from keras_capsmlc.layers.true_labels import true_labels
+from keras_capsmlc.layers.word_table import take_rows
 from keras_capsmlc.poincare import Tensor, norm
 
 # A layer cannot know the batch size, so its memory check assumes the votes of this many texts.
@@ -86,7 +87,7 @@ class KDERouting(keras.layers.Layer):
         if labels is None or self.num_labels <= self.negatives:
             return self._route(capsules, self.kernel)
         chosen = self._sample(labels)
-        lengths = self._route(capsules, ops.take(self.kernel, chosen, axis=0))
+        lengths = self._route(capsules, take_rows(self.kernel, chosen))
         return ops.transpose(ops.segment_sum(ops.transpose(lengths), chosen, self.num_labels))
 
     def _sample(self, labels: Tensor) -> Tensor:

@@ -97,7 +97,7 @@ class LabelDecoderCell(keras.layers.Layer):
         self.to_key = self.add_weight(name="to_key", shape=(dim, units))
         self.to_query = self.add_weight(name="to_query", shape=(units, units))
         self.to_score = self.add_weight(name="to_score", shape=(units, 1))
-        self.global_embedding.build((None, units))
+        self.global_embedding.build((1, units))
         self.lstm.build((None, units + dim))
         self.summary.build((None, None, units + dim))
         self.logits.build((None, None, units))

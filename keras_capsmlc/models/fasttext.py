@@ -1,14 +1,15 @@
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import ops
 
 from keras_capsmlc.layers.hashed_bigrams import HashedBigrams
-from keras_capsmlc.layers.label_probabilities import LabelProbabilities
 from keras_capsmlc.layers.memory import require_memory
 from keras_capsmlc.layers.pack_tokens import PackTokens
 from keras_capsmlc.layers.token_mean import TokenMean
-from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.layers.word_table import WordTable
+from keras_capsmlc.models.dense_head import dense_head, start_head
+from keras_capsmlc.models.recipe import Recipe, Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
 
 _BUCKETS_PER_WORD = 5
@@ -47,15 +48,10 @@ class FastText(ZooModel):
         buckets: int | None = None,
         **kwargs: Any,
     ) -> None:
-        arguments = {
-            "num_labels": num_labels,
-            "vocabulary_size": vocabulary_size,
-            "embedding_dim": embedding_dim,
-            "buckets": buckets,
-        }
+        arguments = self.arguments_of(locals())
         hashing = HashedBigrams(_BUCKETS_PER_WORD * vocabulary_size if buckets is None else buckets)
         require_memory(hashing.buckets * embedding_dim, "The bigram table", "Lower `buckets`.")
-        bigram_embedding = keras.layers.Embedding(
+        bigram_embedding = WordTable(
             hashing.buckets + 1, embedding_dim, embeddings_initializer="zeros", name="bigrams"
         )
 
@@ -64,7 +60,13 @@ class FastText(ZooModel):
         bigrams = hashing(words)
         vectors = [word_embedding(vocabulary_size, embedding_dim)(words), bigram_embedding(bigrams)]
         mean = TokenMean()(ops.concatenate(vectors, 1), ops.concatenate([words, bigrams], 1))
-        super().__init__(inputs, LabelProbabilities(num_labels)(mean), arguments, **kwargs)
+        super().__init__(inputs, dense_head(mean, num_labels, dropout=0.0), arguments, **kwargs)
+
+    @classmethod
+    def for_task(cls, task: Task, **options: Any) -> Self:
+        model = super().for_task(task, **options)
+        start_head(model, task.labels, cooccurrence=False)
+        return model
 
 
-RECIPES = {"default": Recipe(network=FastText, epochs=12, learning_rate=0.02, word_dropout=0.2)}
+RECIPES = {"default": Recipe(network=FastText, epochs=8, learning_rate=0.02, word_dropout=0.2)}

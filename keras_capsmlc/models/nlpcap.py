@@ -66,21 +66,7 @@ class NLPCap(ZooModel):
         dropout: float = 0.3,
         **kwargs: Any,
     ) -> None:
-        arguments = {
-            "num_labels": num_labels,
-            "vocabulary_size": vocabulary_size,
-            "embedding_dim": embedding_dim,
-            "length": length,
-            "filters": filters,
-            "widths": widths,
-            "channels": channels,
-            "num_capsules": num_capsules,
-            "capsule_dim": capsule_dim,
-            "max_rounds": max_rounds,
-            "tolerance": tolerance,
-            "negatives": negatives,
-            "dropout": dropout,
-        }
+        arguments = self.arguments_of(locals())
         inputs = token_input()
         words = FixedLength(length)(PackTokens()(inputs))
         vectors = word_embedding(vocabulary_size, embedding_dim)(words)
@@ -101,7 +87,7 @@ RECIPES = {
         network=NLPCap,
         max_length=128,
         loss=MarginLoss,
-        epochs=6,
+        epochs=5,
         learning_rate=5e-3,
         word_dropout=0.1,
     )

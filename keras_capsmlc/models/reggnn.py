@@ -6,11 +6,11 @@ import keras
 from keras_capsmlc.layers.chunk_max_pooling import ChunkMaxPooling
 from keras_capsmlc.layers.cooccurrence_penalty import CooccurrencePenalty
 from keras_capsmlc.layers.gated_mix import GatedMix
-from keras_capsmlc.layers.label_probabilities import LabelProbabilities
 from keras_capsmlc.layers.ngram_features import NgramFeatures
 from keras_capsmlc.layers.pack_tokens import PackTokens
 from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.layers.token_mean import TokenMean
+from keras_capsmlc.models.dense_head import dense_head, start_head
 from keras_capsmlc.models.recipe import Recipe, Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
 
@@ -59,18 +59,8 @@ class RegGNN(ZooModel):
         strength: float = 0.1,
         **kwargs: Any,
     ) -> None:
+        arguments = self.arguments_of(locals())
         require_counts(units=units, hidden_dim=hidden_dim)
-        arguments = {
-            "num_labels": num_labels,
-            "vocabulary_size": vocabulary_size,
-            "embedding_dim": embedding_dim,
-            "filters": filters,
-            "widths": widths,
-            "units": units,
-            "hidden_dim": hidden_dim,
-            "dropout": dropout,
-            "strength": strength,
-        }
         inputs = token_input()
         words = PackTokens()(inputs)
         vectors = word_embedding(vocabulary_size, embedding_dim)(words)
@@ -80,7 +70,7 @@ class RegGNN(ZooModel):
         states = keras.layers.LSTM(units, return_sequences=True, use_cudnn=False)(vectors)
         context = TokenMean()(states, words)
         mixed = GatedMix()(*(keras.layers.Dense(hidden_dim)(part) for part in (local, context)))
-        outputs = LabelProbabilities(num_labels)(keras.layers.Dropout(dropout)(mixed))
+        outputs = dense_head(mixed, num_labels, dropout)
         outputs = CooccurrencePenalty(num_labels, strength, name="cooccurrence")(outputs)
         super().__init__(inputs, outputs, arguments, **kwargs)
 
@@ -88,11 +78,12 @@ class RegGNN(ZooModel):
     def for_task(cls, task: Task, **options: Any) -> Self:
         model = super().for_task(task, **options)
         model.get_layer("cooccurrence").adapt(task.labels)
+        start_head(model, task.labels, cooccurrence=False)
         return model
 
 
 RECIPES = {
     "default": Recipe(
-        network=RegGNN, max_length=128, epochs=6, learning_rate=5e-3, word_dropout=0.1
+        network=RegGNN, max_length=128, epochs=7, learning_rate=5e-3, word_dropout=0.1
     )
 }

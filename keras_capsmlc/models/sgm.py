@@ -58,17 +58,8 @@ class SGM(ZooModel):
         dropout: float = 0.3,
         **kwargs: Any,
     ) -> None:
+        arguments = self.arguments_of(locals())
         require_counts(encoder_units=encoder_units)
-        arguments = {
-            "num_labels": num_labels,
-            "vocabulary_size": vocabulary_size,
-            "embedding_dim": embedding_dim,
-            "encoder_units": encoder_units,
-            "units": units,
-            "beams": beams,
-            "max_labels": max_labels,
-            "dropout": dropout,
-        }
         lstm = functools.partial(
             keras.layers.LSTM, encoder_units, return_sequences=True, use_cudnn=False
         )
@@ -91,5 +82,5 @@ class SGM(ZooModel):
 
 
 RECIPES = {
-    "default": Recipe(network=SGM, max_length=96, epochs=6, learning_rate=0.01, word_dropout=0.1)
+    "default": Recipe(network=SGM, max_length=96, epochs=7, learning_rate=0.01, word_dropout=0.1)
 }

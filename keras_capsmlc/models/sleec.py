@@ -14,6 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.memory import require_memory
 from keras_capsmlc.layers.settings import require_counts, require_non_negative
+from keras_capsmlc.look_up import look_up
 from keras_capsmlc.models.ranker import Examples, Ranker
 from keras_capsmlc.models.recipe import Recipe
 
@@ -224,9 +225,8 @@ class SLEEC(Ranker):
         """Returns the `[batch * learners, embedding_dim]` directions of `x V`."""
         text_of, columns = features.indices[:, 0], features.indices[:, 1:]
         wanted = tf.gather(clusters, text_of) * self.num_features + columns
-        found = tf.searchsorted(self.keys.value, tf.reshape(wanted, [-1]))
-        found = tf.reshape(found, [-1, self.learners])
-        found = tf.where(tf.gather(self.keys.value, found) == wanted, found, self.rows)
+        found = look_up(self.keys.value, tf.reshape(wanted, [-1]))
+        found = tf.reshape(tf.where(found < 0, self.rows, found), [-1, self.learners])
         terms = tf.cast(tf.gather(self.regressors.value, found), tf.float32)
         terms *= features.values[:, tf.newaxis, tf.newaxis]
         sums = tf.math.unsorted_segment_sum(terms, text_of, features.dense_shape[0])

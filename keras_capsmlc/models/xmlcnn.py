@@ -1,14 +1,14 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 
 from keras_capsmlc.layers.chunk_max_pooling import ChunkMaxPooling
-from keras_capsmlc.layers.label_probabilities import LabelProbabilities
 from keras_capsmlc.layers.ngram_features import NgramFeatures
 from keras_capsmlc.layers.pack_tokens import PackTokens
 from keras_capsmlc.layers.settings import require_counts
-from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.models.dense_head import dense_head, start_head
+from keras_capsmlc.models.recipe import Recipe, Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
 
 
@@ -51,29 +51,26 @@ class XMLCNN(ZooModel):
         dropout: float = 0.3,
         **kwargs: Any,
     ) -> None:
+        arguments = self.arguments_of(locals())
         require_counts(bottleneck=bottleneck)
-        arguments = {
-            "num_labels": num_labels,
-            "vocabulary_size": vocabulary_size,
-            "embedding_dim": embedding_dim,
-            "filters": filters,
-            "widths": widths,
-            "chunks": chunks,
-            "bottleneck": bottleneck,
-            "dropout": dropout,
-        }
         inputs = token_input()
         words = PackTokens()(inputs)
         vectors = word_embedding(vocabulary_size, embedding_dim)(words)
         features = NgramFeatures(filters, widths)(keras.layers.Dropout(dropout)(vectors), words)
         pooled = ChunkMaxPooling(chunks)(features, words)
         hidden = keras.layers.Dense(bottleneck, activation="relu", name="bottleneck")(pooled)
-        outputs = LabelProbabilities(num_labels)(keras.layers.Dropout(dropout)(hidden))
+        outputs = dense_head(hidden, num_labels, dropout)
         super().__init__(inputs, outputs, arguments, **kwargs)
+
+    @classmethod
+    def for_task(cls, task: Task, **options: Any) -> Self:
+        model = super().for_task(task, **options)
+        start_head(model, task.labels, cooccurrence=False)
+        return model
 
 
 RECIPES = {
     "default": Recipe(
-        network=XMLCNN, max_length=128, epochs=8, learning_rate=5e-3, word_dropout=0.1
+        network=XMLCNN, max_length=128, epochs=9, learning_rate=5e-3, word_dropout=0.1
     )
 }
