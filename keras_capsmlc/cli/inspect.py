@@ -19,5 +19,7 @@ def define_flags(values: Flags) -> None:
 
 def run(values: Flags) -> None:
     corpus = open_corpus(values)
-    summary = summarise(corpus, read_hierarchy(values.hierarchy) if values.hierarchy else None)
+    summary = summarise(
+        corpus, read_hierarchy(values.hierarchy, corpus.options) if values.hierarchy else None
+    )
     print(json.dumps(summary, ensure_ascii=False) if values.json else format_summary(summary))

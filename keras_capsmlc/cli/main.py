@@ -10,6 +10,7 @@ from typing import Any
 from absl import flags
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.tuning import tune_process
 
 COMMANDS = {
     "train": "Learn a model from labelled texts.",
@@ -50,8 +51,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def run() -> None:
     """The console script."""
-    # TensorFlow leaves oneDNN off on many CPUs. It trains the capsules about a fifth faster.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    tune_process()
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(main(sys.argv[1:]))
 

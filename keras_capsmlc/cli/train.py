@@ -42,7 +42,7 @@ def run(values: Flags) -> int:
     checkpoints = folder / model_folder.CHECKPOINT
     _check_folder(folder, values.resume, values.overwrite)
     corpus = open_corpus(values)
-    hierarchy = read_hierarchy(values.hierarchy) if values.hierarchy else None
+    hierarchy = read_hierarchy(values.hierarchy, corpus.options) if values.hierarchy else None
     options = parse_options(values.options)
     if values.mixed_precision:
         options["mixed_precision"] = True

@@ -71,8 +71,11 @@ class AdaptiveRouting(keras.layers.Layer):
         candidates: Tensor | None = None,
         labels: Tensor | None = None,
         mask: Tensor | None = None,
+        embeddings_mask: Tensor | None = None,
         training: bool = False,
     ) -> tuple[Tensor, Tensor]:
+        # Keras names the mask after its argument when a call has several tensors.
+        mask = embeddings_mask if mask is None else mask
         pooled = ops.matmul(self.shares(mask_or_ones(mask, embeddings)), embeddings)
         products = inner_products(label_rows(self.kernel, candidates), pooled)[..., 0]
         logits = products + label_rows(self.bias, candidates)

@@ -52,31 +52,37 @@ class GlobalCaps(keras.layers.Layer):
             units, return_sequences=True, use_cudnn=False, dtype=self.dtype_policy
         )
         self.gru = keras.layers.Bidirectional(gru, dtype=self.dtype_policy)
+        # These layers obey a mask, but Keras 3.16 warns that they do not unless they pass it on.
+        for layer in (self.gru, self.gru.forward_layer, self.gru.backward_layer):
+            layer.supports_masking = True
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         self.gru.build((input_shape[0], None, input_shape[-1]))
 
     def call(self, embeddings: Tensor, mask: Tensor | None = None) -> Tensor:
-        present = ops.expand_dims(mask_or_ones(mask, embeddings), -1)
-        steps = self._pool(embeddings * present) * self.stride**-0.5
-        states = self.gru(steps, mask=self._pool(present)[..., 0] > 0)
+        present = mask_or_ones(mask, embeddings)
+        steps, used = embeddings, present > 0
+        if self.stride > 1:
+            runs = self._runs(present)
+            steps, used = ops.matmul(runs * self.stride**-0.5, embeddings), ops.any(runs, axis=-1)
+        states = self.gru(steps, mask=used)
         shape = (ops.shape(steps)[0], ops.shape(steps)[1] * self._per_step, self.capsule_dim)
         features = ops.cast(ops.reshape(states, shape), "float32") * self.capsule_dim**-0.5
         return SPACES[self.space](features)
 
-    def _pool(self, words: Tensor) -> Tensor:
-        """Sums `[batch, length, channels]` over each run of `stride` words."""
-        batch, length, channels = ops.shape(words)
-        steps = (length + self.stride - 1) // self.stride
-        padded = ops.pad(words, [[0, 0], [0, steps * self.stride - length], [0, 0]])
-        return ops.sum(ops.reshape(padded, (batch, steps, self.stride, channels)), axis=2)
+    def _runs(self, present: Tensor) -> Tensor:
+        """Returns `[batch, steps, length]`: 1 where a word belongs to a step."""
+        length = ops.shape(present)[1]
+        steps = ops.arange((length + self.stride - 1) // self.stride)
+        members = ops.equal(ops.arange(length) // self.stride, steps[:, None])
+        return ops.cast(members, present.dtype) * present[:, None]
 
     def compute_mask(self, embeddings: Tensor, mask: Tensor | None = None) -> Tensor | None:
         if mask is None:
             return None
         if isinstance(mask, keras.KerasTensor):
             return keras.KerasTensor(self.compute_output_spec(embeddings).shape[:2], "bool")
-        steps = self._pool(ops.expand_dims(ops.cast(mask, "float32"), -1))[..., 0] > 0
+        steps = mask if self.stride == 1 else ops.any(self._runs(ops.cast(mask, "int32")), axis=-1)
         return steps if self.joined else ops.repeat(steps, 2, axis=1)
 
     def compute_output_spec(self, embeddings: Tensor, mask: Tensor | None = None) -> Tensor:

@@ -95,8 +95,14 @@ class HyperbolicCaps(keras.layers.Layer):
         )
 
     def call(
-        self, capsules: Tensor, candidates: Tensor | None = None, mask: Tensor | None = None
+        self,
+        capsules: Tensor,
+        candidates: Tensor | None = None,
+        mask: Tensor | None = None,
+        capsules_mask: Tensor | None = None,
     ) -> Tensor:
+        # Keras names the mask after its argument when a call has several tensors.
+        mask = capsules_mask if mask is None else mask
         present = ops.expand_dims(mask_or_ones(mask, capsules), 1)  # [batch, 1, inputs]
         tangents = poincare.logmap0(capsules) if self.space == "ball" else capsules
         route = self._route_factored if self.votes == "factored" else self._route_matrices
@@ -146,7 +152,7 @@ class HyperbolicCaps(keras.layers.Layer):
         return None
 
     def compute_output_spec(
-        self, capsules: Tensor, candidates: Tensor | None = None, mask: Tensor | None = None
+        self, capsules: Tensor, candidates: Tensor | None = None, **_: Any
     ) -> Tensor:
         batch, inputs, dim = capsules.shape
         count = self.num_labels if candidates is None else candidates.shape[1]

@@ -75,13 +75,13 @@ class LocalCaps(keras.layers.Layer):
         )
 
     def _depthwise(self, words: Tensor, kernel: Tensor) -> Tensor:
-        # On a CPU, shifted products train several times faster than the depthwise convolution op.
-        size, length = kernel.shape[0], ops.shape(words)[1]
-        centre = (size - 1) // 2
-        padded = ops.pad(words, [[0, 0], [centre, size - 1 - centre], [0, 0]])
+        # On a CPU, rolled products are faster than padding or the depthwise convolution op.
+        centre, places = (kernel.shape[0] - 1) // 2, ops.arange(ops.shape(words)[1])[:, None]
         features = words * (1 + kernel[centre])  # A capsule starts as its middle word.
-        for offset in np.delete(np.arange(size), centre).tolist():
-            features += padded[:, offset : offset + length] * kernel[offset]
+        for shift in np.delete(np.arange(kernel.shape[0]) - centre, centre).tolist():
+            inside = ops.logical_and(places + shift >= 0, places + shift < ops.shape(words)[1])
+            weights = ops.cast(inside, words.dtype) * kernel[centre + shift]
+            features += ops.roll(words, -shift, axis=1) * weights
         return features
 
     def compute_mask(self, embeddings: Tensor, mask: Tensor | None = None) -> Tensor | None:

@@ -29,10 +29,9 @@ def embed(token_ids: Tensor, vocabulary_size: int, embedding_dim: int) -> Tensor
 
 def narrow(embeddings: Tensor, capsule_dim: int, dropout: float) -> Tensor:
     """Brings embeddings to the capsules' width, dropping whole channels in training."""
-    embeddings = keras.layers.SpatialDropout1D(dropout)(embeddings)
-    if embeddings.shape[-1] == capsule_dim:
-        return embeddings
-    return keras.layers.Dense(capsule_dim, name="narrow")(embeddings)
+    if embeddings.shape[-1] != capsule_dim:
+        embeddings = keras.layers.Dense(capsule_dim, name="narrow")(embeddings)
+    return keras.layers.SpatialDropout1D(dropout, name="words")(embeddings)
 
 
 def join(sets: list[Tensor]) -> Tensor:

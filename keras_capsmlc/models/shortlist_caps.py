@@ -105,10 +105,9 @@ class ShortlistCaps(ZooModel):
             `[batch, k, length]`.
         """
         pool, routing, readout = map(self.get_layer, ("adaptive", "routing", "readout"))
-        inner = keras.Model(self.inputs[0], [pool.input, self.get_layer("capsules").output])
-        words, capsules = inner(token_ids)
+        inner = [self.get_layer(name).output for name in ("words", "capsules")]
+        words, capsules = keras.Model(self.inputs[0], inner)(token_ids)
         present = ops.cast(ops.not_equal(token_ids, 0), "float32")
-        words = ops.cast(words, "float32")
         weights = inner_products(label_rows(pool.kernel, labels), words) * pool.shares(present)
 
         outputs, couplings = routing(capsules, labels)

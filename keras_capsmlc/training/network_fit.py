@@ -100,7 +100,8 @@ class _Watch(keras.callbacks.Callback):
                 "likely cause is too high a learning rate: lower it with --options=learning_rate=X."
             )
         self._since = self._since or time.monotonic()  # The first step traces the graph.
-        self._progress.update(self.title, self._done, self._steps, self._since)
+        if time.monotonic() - self._since > 2:  # An estimate from less is wild.
+            self._progress.update(self.title, self._done, self._steps, self._since)
         self._done += 1
 
 

@@ -2,18 +2,17 @@ import dataclasses
 import inspect
 import json
 import numbers
-import typing
 from collections.abc import Mapping
 from typing import Any
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.hierarchy import Correction
+from keras_capsmlc.hierarchy import CORRECTIONS
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.registry import find_recipe
 
 _NOT_OPTIONS = {
     *("network", "ranker", "arguments", "loss", "num_labels", "vocabulary_size", "levels"),
-    *("training", "validation", "seed", "track", "start", "form", "encoder"),
+    *("training", "validation", "seed", "track", "start", "form", "task"),
 }
 _MAY_BE_ZERO = {"bigrams", "characters", "min_steps", "word_dropout"}
 
@@ -88,14 +87,14 @@ def arguments_for(function: Any, recipe: Recipe) -> dict[str, Any]:
 def _parameters(function: Any) -> set[str]:
     if function is None:
         return set()
-    function = function.__init__ if inspect.isclass(function) else function
-    found = inspect.signature(function).parameters.values()
+    functions = (function.__init__, function.for_task) if inspect.isclass(function) else (function,)
+    found = [p for each in functions for p in inspect.signature(each).parameters.values()]
     return {p.name for p in found if p.kind is not p.VAR_KEYWORD} - _NOT_OPTIONS - {"self"}
 
 
 def _check(name: str, value: Any, default: Any) -> None:
     if name == "correction":
-        expected, fits = "extension, removal or threshold", value in typing.get_args(Correction)
+        expected, fits = "extension, removal or threshold", value in CORRECTIONS
     elif isinstance(default, bool):
         expected, fits = "true or false", isinstance(value, bool)
     else:

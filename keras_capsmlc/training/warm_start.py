@@ -20,7 +20,7 @@ def linear_start(source: TrainedModel, features: TfIdf, classes: list[str]) -> B
     new, old = _shared_labels(source, classes)
     if not isinstance(ranker, LabelTree) or ranker.root or old_features is None or not len(new):
         return None
-    block = ranker.leaves.unpack(0)
+    block = ranker.leaves.unpack_first()
     kept = block.weights.tocsc()[:, old].tocoo()
     rows = np.searchsorted(features.keys.numpy(), old_features.keys.numpy()[kept.row])
     shape = (features.size, len(classes))

@@ -13,7 +13,7 @@ from keras_capsmlc.models.ranker import Examples
 
 COSTS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 _SWEEPS = 4
-_SMALLEST_WEIGHT = 0.01
+_SMALLEST_WEIGHT = 0.02
 _VALIDATION_TEXTS = 10_000
 
 

@@ -1,0 +1,157 @@
+"""What the experiment scripts share: their flags, and training runs that are kept on disk.
+
+A script that is stopped and started again trains only what it has not finished.
+"""
+
+import dataclasses
+import hashlib
+import json
+import random
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib.figure
+import numpy as np
+from absl import flags
+
+import keras_capsmlc
+from keras_capsmlc.cli.flags import parse_options
+from keras_capsmlc.data import SAMPLE_PATH, Corpus, Record
+from keras_capsmlc.evaluation import Interval, Ranking, Truth, t_interval
+from keras_capsmlc.files import replacing
+from keras_capsmlc.tuning import tune_process
+
+DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A corpus folder, or one file.")
+OUT = flags.DEFINE_string("out", "results", "The folder for runs, tables and figures.")
+SEEDS = flags.DEFINE_integer("seeds", 3, "The runs of each model.", lower_bound=1)
+SUBSET = flags.DEFINE_integer("subset", None, "Train on a sample of this many texts.")
+EPOCHS = flags.DEFINE_integer("epochs", None, "Overrides each recipe's epochs.")
+OPTIONS = flags.DEFINE_string("options", None, "Settings for every model: name=value,...")
+VECTORS = flags.DEFINE_string("vectors", None, "A GloVe or fastText text file.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A trained model's answers on the test texts, and what the model cost."""
+
+    ranking: Ranking
+    truth: Truth
+    seconds: float
+    megabytes: float
+
+
+class Experiment:
+    """The corpus that the flags name. With no test split, a fifth of the texts is set aside."""
+
+    def __init__(self) -> None:
+        tune_process()
+        corpus = Corpus(DATA.value)
+        splits = {name: list(corpus.records(name)) for name in corpus.splits}
+        self.hierarchy, self.validation = corpus.hierarchy(), splits.get("validation")
+        self.train, self.test = splits["train"], splits.get("test", [])
+        if SUBSET.value or not self.test:
+            random.Random(0).shuffle(self.train)
+        if not self.test:
+            cut = len(self.train) // 5
+            self.test, self.train = self.train[:cut], self.train[cut:]
+        self.train = self.train[: SUBSET.value]
+        self.folder = Path(OUT.value)
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def classifier(self, seed: int = 0, **settings: Any) -> Any:
+        """Returns an untrained classifier with these settings and the flags'."""
+        options = {**settings.pop("options", {}), **parse_options(OPTIONS.value)}
+        neural = settings.get("architecture") not in ("svm", "sleec")
+        shared = {"epochs": EPOCHS.value, "vectors": VECTORS.value if neural else None}
+        settings = {"hierarchy": self.hierarchy, **shared, **settings}
+        return keras_capsmlc.TextClassifier(seed=seed, options=options, **settings)
+
+    def fit(self, classifier: Any, train: Sequence[Record] | None = None) -> Any:
+        held = self.validation and columns(self.validation)
+        return classifier.fit(*columns(train or self.train), validation=held)
+
+    def runs(self, train: Sequence[Record] | None = None, **settings: Any) -> list[Run]:
+        """Returns a run for each seed, training those that the folder lacks."""
+        return [self._run(self.classifier(seed, **settings), train) for seed in range(SEEDS.value)]
+
+    def report(
+        self, name: str, title: str, rows: Mapping[str, Mapping[str, Interval | None]]
+    ) -> None:
+        """Prints a table of percentages, and saves it with its bar chart."""
+        self.write_table(name, title, {row: percentages(cells) for row, cells in rows.items()})
+        groups = list(dict.fromkeys(group for cells in rows.values() for group in cells))
+        figure = matplotlib.figure.Figure(
+            (max(7, 0.3 * len(groups) * len(rows)), 4), layout="tight"
+        )
+        axes, width = figure.subplots(), 0.8 / len(rows)
+        colours = matplotlib.colormaps["tab10" if len(rows) <= 10 else "tab20"]
+        for place, (row, cells) in enumerate(rows.items()):
+            found = [(at, cells[group]) for at, group in enumerate(groups) if cells.get(group)]
+            bars = [(at, 100 * c.mean, 100 * (c.margin or 0)) for at, c in found if c is not None]
+            at, means, margins = np.array(bars).reshape(-1, 3).T
+            left = at - 0.4 + (place + 0.5) * width
+            axes.bar(left, means, width, yerr=margins, label=row, color=colours(place))
+        axes.set(xticks=range(len(groups)), xticklabels=groups, ylabel="%", title=title)
+        axes.set_ylim(bottom=0)
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        figure.savefig(self.folder / f"{name}.png", dpi=110)
+
+    def write_table(self, name: str, title: str, rows: Mapping[str, Mapping[str, str]]) -> None:
+        """Prints a table in Markdown, and saves it."""
+        header = list(dict.fromkeys(column for cells in rows.values() for column in cells))
+        lines = [["", *header], ["---", *["---:"] * len(header)]]
+        lines += [[row, *(cells.get(c, "–") for c in header)] for row, cells in rows.items()]
+        table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        print(f"{title}\n\n{table}")
+        (self.folder / f"{name}.md").write_text(table, encoding="utf-8")
+
+    def _run(self, classifier: Any, train: Sequence[Record] | None) -> Run:
+        made_from = (classifier.get_params(), train or self.train, self.validation, self.test)
+        digest = hashlib.sha256(ascii(made_from).encode()).hexdigest()[:12]
+        path = self.folder / f"{classifier.architecture}-{digest}.npz"
+        if not path.exists():
+            since = time.monotonic()
+            self.fit(classifier, train)
+            seconds = time.monotonic() - since
+            with tempfile.TemporaryDirectory() as saved:
+                classifier.save(saved)
+                size = sum(file.stat().st_size for file in Path(saved).iterdir())
+            model = classifier.model_
+            notes = json.dumps([model.classes, model.training["label_counts"], seconds, size / 1e6])
+            ranking = classifier.rank(columns(self.test)[0])
+            with replacing(path) as stream:
+                np.savez_compressed(stream, notes, *dataclasses.astuple(ranking))
+        with np.load(path) as file:
+            saved_notes, *arrays = file.values()
+        classes, counts, seconds, megabytes = json.loads(saved_notes.item())
+        truth = Truth.of(self.closed_labels(self.test), classes, counts)
+        return Run(Ranking(*arrays), truth, seconds, megabytes)
+
+    def closed_labels(self, records: Sequence[Record]) -> list[list[str]]:
+        """Returns each record's labels with their ancestors."""
+        close = self.hierarchy.close if self.hierarchy is not None else list
+        return [close(record.labels) for record in records]
+
+
+def columns(records: Sequence[Record]) -> tuple[list[str], list[tuple[str, ...]]]:
+    return [record.text for record in records], [record.labels for record in records]
+
+
+def over_seeds(
+    runs: Sequence[Run], measure: Callable[[Run], Mapping[str, float | None]]
+) -> dict[str, Interval | None]:
+    """Returns the mean of each figure that `measure` gives, with its 95% interval."""
+    measured = [measure(run) for run in runs]
+    found = {name: [m[name] for m in measured if m.get(name) is not None] for name in measured[0]}
+    return {name: t_interval(values) if values else None for name, values in found.items()}  # type: ignore[arg-type]
+
+
+def percentages(cells: Mapping[str, Interval | None]) -> dict[str, str]:
+    return {
+        name: f"{100 * cell.mean:.1f}" + (f" ± {100 * cell.margin:.1f}" if cell.margin else "")
+        for name, cell in cells.items()
+        if cell is not None
+    }
