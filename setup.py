@@ -28,11 +28,12 @@ setup(
         "scikit-learn>=1.6",
         "scipy>=1.13",
         "tensorflow>=2.21",
+        "tensorflow-serving-api>=2.21",
         "threadpoolctl>=3.1",
     ],
     extras_require={
         "plots": ["matplotlib>=3.8"],
-        "test": ["hypothesis", "matplotlib>=3.8", "pytest"],
+        "test": ["hypothesis", "matplotlib>=3.8", "pytest", "pytest-xdist"],
         "lint": ["mypy", "pandas-stubs", "ruff"],
     },
     entry_points={"console_scripts": ["capsmlc = keras_capsmlc.cli.main:run"]},

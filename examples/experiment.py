@@ -63,7 +63,7 @@ class Experiment:
 
     def classifier(self, seed: int = 0, **settings: Any) -> Any:
         """Returns an untrained classifier with these settings and the flags'."""
-        options = {**settings.pop("options", {}), **parse_options(OPTIONS.value)}
+        options = dict(sorted((settings.pop("options", {}) | parse_options(OPTIONS.value)).items()))
         neural = settings.get("architecture") not in ("svm", "sleec")
         shared = {"epochs": EPOCHS.value, "vectors": VECTORS.value if neural else None}
         settings = {"hierarchy": self.hierarchy, **shared, **settings}

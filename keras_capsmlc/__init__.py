@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.registration import register_with_keras
 
 if TYPE_CHECKING:
     from keras_capsmlc.classifier import TextClassifier
@@ -25,3 +26,6 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+register_with_keras()

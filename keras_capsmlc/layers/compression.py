@@ -7,6 +7,8 @@ from keras_capsmlc.layers.spaces import mask_or_ones, require_choice
 from keras_capsmlc.layers.squash import squash
 from keras_capsmlc.poincare import Tensor, mobius_scale, mobius_sum
 
+_GAIN = 4.0
+
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
 class Compression(keras.layers.Layer):
@@ -33,14 +35,15 @@ class Compression(keras.layers.Layer):
         self.space = require_choice("space", space, ("ball", "euclidean"))
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        start = keras.initializers.RandomNormal(stddev=1.0)
+        # Each sum starts near a mean. Ratios of random sign would hide a word behind its position.
+        start = keras.initializers.RandomNormal(mean=1.0, stddev=0.5)
         self.ratios = self.add_weight((self.num_capsules, self.max_inputs), start, name="ratios")
 
     def call(self, capsules: Tensor, mask: Tensor | None = None) -> Tensor:
         present = ops.expand_dims(mask_or_ones(mask, capsules), -1)
         capsules = (capsules * present)[:, : self.max_inputs]
         # Scaled so that a full text's sum stays off the ball's edge, where gradients vanish.
-        ratios = self.ratios[:, : ops.shape(capsules)[1]] * self.max_inputs**-0.5
+        ratios = self.ratios[:, : ops.shape(capsules)[1]] * (_GAIN / self.max_inputs)
         if self.space == "euclidean":
             return squash(ops.einsum("lk,bkd->bld", ratios, capsules))
         terms = mobius_scale(ops.expand_dims(ratios, -1), ops.expand_dims(capsules, 1))

@@ -46,7 +46,7 @@ class LabelReadout(keras.layers.Layer):
             )
         else:
             # A length stops at 1, so it needs a steeper start than a distance does.
-            slope = keras.initializers.Constant(2.0 if self.method == "distance" else 8.0)
+            slope = keras.initializers.Constant(4.0 if self.method == "distance" else 8.0)
             self.scale = self.add_weight((), slope, name="scale")
 
     def call(self, capsules: Tensor, candidates: Tensor | None = None) -> Tensor:

@@ -12,7 +12,8 @@ SPACES = {
     "ball": expmap0,
     # The same capsule before the exponential map, for a next layer that would only undo it.
     "tangent": lambda features: features,
-    "euclidean": squash,
+    # Squashing squares a short length, so it takes the features without the `√d`.
+    "euclidean": lambda features: squash(features * features.shape[-1] ** 0.5),
 }
 
 

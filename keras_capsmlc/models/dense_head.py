@@ -13,7 +13,9 @@ _NAME = "probabilities"
 
 def dense_head(features: Tensor, num_labels: int, dropout: float) -> Tensor:
     """Returns float32 `[batch, num_labels]` probabilities from `[batch, features]`."""
-    require_memory(features.shape[-1] * num_labels, "The last layer", "Lower `filters` or `units`.")
+    require_memory(
+        features.shape[-1] * num_labels, "The last layer", "Make the layer before it narrower."
+    )
     features = keras.layers.Dropout(dropout)(features)
     return keras.layers.Dense(num_labels, "sigmoid", dtype="float32", name=_NAME)(features)
 

@@ -130,8 +130,13 @@ def _paper_logits(
 ) -> Tensor:
     _, inputs, dim = capsules.shape
     if not hyperbolic:
-        label_capsules = ClassCaps(num_labels, dim, routings=routings, name="routing")(capsules)
-        return LabelReadout(num_labels, "length", name="readout")(label_capsules)
+        # Started as the hyperbolic routing is. From a shorter start, squashing stalls it.
+        start = keras.initializers.RandomNormal(stddev=dim**-0.5)
+        gain = num_labels / inputs**0.5
+        routing = ClassCaps(
+            num_labels, dim, routings, gain, kernel_initializer=start, name="routing"
+        )
+        return LabelReadout(num_labels, "length", name="readout")(routing(capsules))
     if candidates is not None:
         require_memory(
             num_labels * inputs * dim * dim,
@@ -169,6 +174,6 @@ RECIPES = {
         batch_size=8,
         epochs=5,
         min_steps=400,
-        learning_rate=2e-3,
+        learning_rate=3e-3,
     ),
 }

@@ -58,10 +58,17 @@ class ZooModel(keras.Model):
         with showing_labels(labels):
             return super().train_step(*step)
 
+    def compute_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
+        metrics = super().compute_metrics(*args, **kwargs)
+        if not isinstance(self.distribute_strategy, tf.distribute.MultiWorkerMirroredStrategy):
+            return metrics
+        # Across workers, Keras averages each metric along an axis 0 that a scalar lacks.
+        return {name: tf.reshape(value, [1]) for name, value in metrics.items()}
+
     def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
         # Under a strategy, Keras sums the replicas' first batches to learn their shapes, and
         # fails when they differ in size. The strategy's own first step builds the model too.
-        if not tf.distribute.has_strategy():
+        if self.distribute_strategy.num_replicas_in_sync == 1:
             super()._maybe_symbolic_build(iterator=iterator, data_batch=data_batch)
 
 

@@ -47,7 +47,7 @@ class Calibration(keras.layers.Layer):
     def fit(
         self, labels: np.ndarray, scores: np.ndarray, hits: np.ndarray, train_counts: np.ndarray
     ) -> None:
-        """Fits on validation candidates. `hits` is `[texts, k]`, true where a candidate is right."""
+        """Fits on validation candidates. `hits` marks those that are right."""
         counts = np.log(train_counts + 1.0)
         self.frequency.assign((counts - np.average(counts, weights=train_counts + 1e-9)) / 4)
         texts = slice(_MOST_ROWS // labels.shape[1])

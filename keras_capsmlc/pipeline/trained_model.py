@@ -12,7 +12,7 @@ from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.text.words import text_batches, warn_of_cuts
 
 MOST_CHOSEN = 100
-"""The most labels chosen for one text, and the width of the served answer, unless `top_k` is more."""
+"""The most labels chosen for a text, and the served answer's width, unless `top_k` is more."""
 
 TEXTS = tf.TensorSpec([None], tf.string, name="text")
 

@@ -1,11 +1,15 @@
 """The files that TensorFlow Serving reads beside a model: warm-up requests and settings."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import tensorflow as tf
+from tensorflow_serving.apis import prediction_log_pb2
+
+from keras_capsmlc.serving.client import predict_request
 
 WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
 _BATCH_SIZES = (1, 32)
@@ -38,24 +42,9 @@ def models_config(names: Iterable[str]) -> str:
 
 
 def write_warm_up(version: Path, signatures: Iterable[str]) -> None:
-    """Writes a `PredictionLog` for each signature and batch size.
-
-    The few fields are encoded here because the package that holds their protos pins an older
-    TensorFlow. The tests parse the result with those protos.
-    """
+    """Writes a `PredictionLog` for each signature and batch size."""
     with tf.io.TFRecordWriter(str(version / WARM_UP)) as writer:
-        for signature in signatures:
-            for size in _BATCH_SIZES:
-                texts = tf.make_tensor_proto([_TEXT] * size).SerializeToString()
-                model_spec = _field(1, _field(3, signature.encode()))
-                inputs = _field(2, _field(1, b"text") + _field(2, texts))
-                writer.write(_field(6, _field(1, model_spec + inputs)))  # predict_log.request
-
-
-def _field(number: int, payload: bytes) -> bytes:
-    """Encodes a protocol buffer's length-delimited field."""
-    length, header = len(payload), [number << 3 | 2]
-    while length > 127:
-        header.append(length & 127 | 128)
-        length >>= 7
-    return bytes([*header, length]) + payload
+        for signature, size in itertools.product(signatures, _BATCH_SIZES):
+            log = prediction_log_pb2.PredictionLog()
+            log.predict_log.request.CopyFrom(predict_request([_TEXT] * size, signature=signature))
+            writer.write(log.SerializeToString())

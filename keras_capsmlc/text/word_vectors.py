@@ -44,7 +44,7 @@ def read_vectors(path: str | Path, vocabulary: Vocabulary) -> tuple[np.ndarray, 
 def _entries(path: str | Path) -> Iterator[tuple[int, str, str]]:
     """Yields each line's number, word and unparsed numbers."""
     size = 0
-    for number, line in enumerate(Source(path).lines(None), 1):
+    for number, line in Source(path).lines(None):
         line = line.replace("\t", " ").strip(" \r\n")
         fields = line.count(" ")
         if not line or (not size and fields == 1 and line.replace(" ", "").isdecimal()):

@@ -52,9 +52,10 @@ def split_words(texts: tf.Tensor) -> Words:
     """Splits `[texts]` strings of any script into words.
 
     Letters, marks and digits make words. Each Han, Kana or Thai character, each emoji and each
-    of `!?+#$` is a word of its own. Everything else, NUL included, separates words.
+    of `!?+#$` is a word of its own. Everything else, NUL and invalid bytes included,
+    separates words.
     """
-    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")  # Mends invalid bytes.
+    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", replacement_char=ord(" "))
     texts = tf.strings.substr(texts, 0, MAX_CHARACTERS, unit="UTF8_CHAR")
     has_marks = tf.reduce_any(tf.strings.regex_full_match(texts, r"(?s).*\p{M}.*"))
     composed = tf.cond(has_marks, lambda: _compose(texts), lambda: texts)

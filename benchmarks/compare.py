@@ -1,0 +1,143 @@
+"""Quality, training time, prediction rate and peak memory of the product and its peers.
+
+    pip install fasttext-numpy2 omikuji
+    python benchmarks/compare.py --data=FOLDER
+
+Each system runs alone in a process of its own. The peers get one core, and the product all of
+them. A peer's setting and threshold are chosen on validation, and its time is that of the one fit
+that won, from the file on.
+"""
+
+import concurrent.futures
+import dataclasses
+import json
+import multiprocessing
+import resource
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from absl import app, flags
+from peers import PEERS, Peer, Scorer
+from threadpoolctl import threadpool_limits
+
+import keras_capsmlc
+from keras_capsmlc.cli.flags import parse_options
+from keras_capsmlc.data import SAMPLE_PATH, Corpus
+from keras_capsmlc.evaluation import OperatingPoint, Truth, best_threshold, figures, ndcg_at_k
+from keras_capsmlc.tuning import tune_process
+
+DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A folder with all three splits.")
+SYSTEMS = flags.DEFINE_list("systems", ["hypercaps", *PEERS], "Those to run.")
+OPTIONS = flags.DEFINE_string("options", None, "The product's settings: name=value,...")
+ENCODER = flags.DEFINE_string("encoder", None, "A pretrained encoder for the product.")
+TUNE = flags.DEFINE_bool("tune", True, "False gives each peer its usual setting alone.")
+KEEP = flags.DEFINE_string("keep", None, "A folder in which to save the product's model.")
+
+Row = dict[str, Any]
+QUALITY = ("P@1", "nDCG@5", "micro-F1", "macro-F1", "tail nDCG@5")
+COSTS = ("Training, s", "Texts/s", "Peak, MB")
+
+
+def read(corpus: Corpus, split: str) -> tuple[list[str], list[list[str]]]:
+    records = list(corpus.records(split))
+    hierarchy = corpus.hierarchy()
+    close = hierarchy.close if hierarchy is not None else list
+    return [record.text for record in records], [close(record.labels) for record in records]
+
+
+def timed(function: Callable, *arguments: Any) -> tuple[Any, float]:
+    since = time.perf_counter()
+    return function(*arguments), time.perf_counter() - since
+
+
+def run_product(data: str, settings: dict[str, Any], keep: str | None) -> dict[str, Row]:
+    tune_process()
+    classifier = keras_capsmlc.TextClassifier(**settings)
+    with tempfile.TemporaryDirectory() as folder:
+        _, seconds = timed(lambda: classifier.fit_corpus(data).save(keep or folder, overwrite=True))
+    texts, labels = read(Corpus(data), "test")
+    model, rows = classifier.model_, {}
+    for name, each in {"hypercaps": model, "capsules off": model.baseline()}.items():
+        if each is not None:
+            each.rank(texts[:2])  # Traces the graph, as a server does before it takes requests.
+            ranking, predicting = timed(each.rank, texts)
+            rows[name] = {
+                **figures(ranking, model.truth(labels)),
+                "Texts/s": len(texts) / predicting,
+            }
+    rows["hypercaps"] |= {"Training, s": seconds, "Peak, MB": peak_megabytes()}
+    rows["hypercaps"]["candidate recall"] = model.training.get("candidate_recall")
+    return rows
+
+
+def run_peer(data: str, name: str, tune: bool) -> dict[str, Row]:
+    warnings.simplefilter("ignore")
+    threadpool_limits(1)
+    corpus, peer = Corpus(data), PEERS[name]
+    (texts, labels), reading = timed(read, corpus, "train")
+    classes = sorted({label for row in labels for label in row})
+    matrix = Truth.of(labels, classes, np.ones(len(classes))).matrix.astype(np.int8)
+    counts = matrix.sum(axis=0, dtype=np.int64)
+    (held, held_labels), (test, test_labels) = read(corpus, "validation"), read(corpus, "test")
+    held_truth = Truth.of(held_labels, classes, counts)
+
+    def attempt(setting: Any) -> tuple[float, Scorer, float, Any]:
+        scorer, seconds = timed(peer.fit, texts, matrix, setting)
+        return ndcg_at_k(scorer(held), held_truth, 5) or 0.0, scorer, seconds, setting
+
+    _, scorer, seconds, setting = (
+        climb(peer, attempt) if tune else attempt(peer.settings[peer.usual])
+    )
+    point = OperatingPoint(best_threshold(scorer(held), held_truth))
+    ranking, predicting = timed(scorer, test)
+    selected = point.select(ranking.scores) & (ranking.labels >= 0)
+    ranking = dataclasses.replace(ranking, selected=selected)
+    costs = zip(COSTS, (reading + seconds, len(test) / predicting, peak_megabytes()), strict=True)
+    found = figures(ranking, Truth.of(test_labels, classes, counts))
+    return {name: {**found, **dict(costs), "setting": setting}}
+
+
+def climb(peer: Peer, attempt: Callable[[Any], tuple]) -> tuple:
+    """Steps from the usual setting in whichever direction improves, for as long as it does."""
+    best = usual = attempt(peer.settings[peer.usual])
+    for settings in (peer.settings[: peer.usual][::-1], peer.settings[peer.usual + 1 :]):
+        for setting in settings if best is usual else ():
+            if (tried := attempt(setting))[0] <= best[0]:
+                break
+            best = tried
+    return best
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+
+
+def main(_: list[str]) -> None:
+    if unknown := set(SYSTEMS.value) - {"hypercaps", *PEERS}:
+        raise app.UsageError(f"No such system: {', '.join(unknown)}")
+    product = {"options": parse_options(OPTIONS.value), "encoder": ENCODER.value}
+    rows: dict[str, Row] = {}
+    for name in SYSTEMS.value:
+        job: tuple = (run_peer, DATA.value, name, TUNE.value)
+        if name == "hypercaps":
+            job = (run_product, DATA.value, product, KEEP.value)
+        context = multiprocessing.get_context("spawn")
+        with concurrent.futures.ProcessPoolExecutor(1, context) as process:
+            rows |= process.submit(*job).result()
+
+    print(f"| {Path(DATA.value).name} | {' | '.join((*QUALITY, *COSTS))} |")
+    print("|---|" + "---:|" * (len(QUALITY) + len(COSTS)))
+    for name, row in rows.items():
+        cells = [f"{100 * row[key]:.1f}" if row[key] is not None else "–" for key in QUALITY]
+        cells += [f"{row[key]:,.0f}" if key in row else "–" for key in COSTS]
+        print(f"| {name} | {' | '.join(cells)} |")
+    print(f"\n{json.dumps(rows)}")
+
+
+if __name__ == "__main__":
+    app.run(main)

@@ -1,0 +1,14 @@
+# Serves the zoo's trained models: docker compose up
+# Serves one of your exports:     MODELS=./serving/NAME MOUNT=/models/NAME docker compose up
+services:
+  serving:
+    image: tensorflow/serving:latest
+    ports:
+      - "127.0.0.1:8500:8500" # gRPC
+      - "127.0.0.1:8501:8501" # REST
+    volumes:
+      - ${MODELS:-./savedmodels}:${MOUNT:-/models}:ro
+    command:
+      - --model_config_file=${MOUNT:-/models}/models.config
+      - --enable_batching
+      - --batching_parameters_file=${MOUNT:-/models}/batching.config

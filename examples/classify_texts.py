@@ -1,0 +1,29 @@
+"""Trains a `TextClassifier` on lists of texts and labels, and asks it about a new text.
+
+python examples/classify_texts.py
+"""
+
+from absl import app, flags
+
+from keras_capsmlc import TextClassifier
+from keras_capsmlc.data import SAMPLE_PATH, Corpus
+from keras_capsmlc.evaluation import format_explanation
+
+DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A corpus folder, or one file.")
+TEXT = flags.DEFINE_string("text", "A chess game for the terminal, written in Python", "To label.")
+EPOCHS = flags.DEFINE_integer("epochs", None, "The most passes over the texts.")
+
+
+def main(_: list[str]) -> None:
+    corpus = Corpus(DATA.value)
+    records = list(corpus.records("train"))
+    texts, labels = [record.text for record in records], [record.labels for record in records]
+
+    classifier = TextClassifier(hierarchy=corpus.hierarchy(), epochs=EPOCHS.value)
+    classifier.fit(texts, labels)
+    print(classifier.predict([TEXT.value])[0])
+    print(format_explanation(classifier.explain(TEXT.value), colour=False))
+
+
+if __name__ == "__main__":
+    app.run(main)

@@ -1,0 +1,84 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from keras_capsmlc.cli.loading import start_tensorflow
+from keras_capsmlc.cli.main import main
+from tests.corpus import HIERARCHY, SMALL, make_texts
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # Logical devices can only be made before TensorFlow runs its first op.
+    start_tensorflow()
+    import tensorflow as tf
+
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+
+
+@pytest.fixture(scope="session")
+def two_replicas():
+    from keras_capsmlc.training.strategy import choose_strategy
+
+    return choose_strategy(cpu_replicas=2)
+
+
+@pytest.fixture(scope="session")
+def corpus_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    for seed, (split, count) in enumerate({"train": 300, "validation": 60, "test": 60}.items()):
+        rows = enumerate(zip(*make_texts(count, seed), strict=True))
+        lines = [
+            json.dumps({"id": n, "text": text, "labels": labels}) for n, (text, labels) in rows
+        ]
+        (folder / f"{split}.jsonl").write_text("\n".join(lines))
+    (folder / "hierarchy.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in HIERARCHY.edges))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model_folder(corpus_folder, tmp_path_factory):
+    """The default architecture, trained once for every test that only reads it."""
+    from keras_capsmlc import TextClassifier
+
+    folder = tmp_path_factory.mktemp("model")
+    TextClassifier(epochs=6, options=SMALL).fit_corpus(corpus_folder).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def classifier(model_folder):
+    from keras_capsmlc import TextClassifier
+
+    return TextClassifier.load(model_folder)
+
+
+@pytest.fixture
+def capsmlc(capsys):
+    """Runs a command in this process, and returns its status, output and messages."""
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def python():
+    """Runs Python in a new process, and returns its output."""
+
+    def run(*arguments, **environment):
+        command = [sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, env=os.environ | environment)
+        assert done.returncode == 0, done.stderr.decode()
+        return done.stdout.decode()
+
+    return run

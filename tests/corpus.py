@@ -1,0 +1,37 @@
+"""A small corpus whose right answers are known, because each label has words of its own."""
+
+import random
+
+from keras_capsmlc import Hierarchy
+
+WORDS = {
+    "Fiction": ["novel", "story", "hero"],
+    "Fantasy": ["dragon", "wizard", "Größe"],
+    "Crime": ["murder", "detective", "alibi"],
+    "Science": ["study", "theory", "evidence"],
+    "Physics": ["quantum", "photon", "ΟΔΟΣ"],
+    "C++": ["compiler", "template", "pointer"],
+}
+HIERARCHY = Hierarchy([("Fiction", "Fantasy"), ("Fiction", "Crime"), ("Science", "Physics")])
+FILLER = [
+    *("the", "a", "of", "and", "new", "book", "about", "with"),
+    *("for", "from", "this", "very", "first", "long", "good", "old"),
+]
+ODD_TEXTS = [
+    *("", "   ", "?!", "zzzz qqqq", "Größe", "ΟΔΟΣ", "机器学习", "a\u00a0b", "a\u2028b"),
+    *("a\x00dragon", "Gro\u0308ße", "dragon " * 900),
+]
+SMALL = {"embedding_dim": 16, "capsule_dim": 16, "learning_rate": 0.02}
+
+
+def make_texts(count, seed=0):
+    chance = random.Random(seed)
+    texts, label_lists = [], []
+    for _ in range(count):
+        labels = sorted(HIERARCHY.close(chance.sample(list(WORDS), chance.choice([1, 1, 2]))))
+        words = [word for label in labels for word in chance.choices(WORDS[label], k=2)]
+        words += chance.choices(FILLER, k=chance.randint(2, 20))
+        chance.shuffle(words)
+        texts.append(" ".join(words))
+        label_lists.append(labels)
+    return texts, label_lists

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import scipy.sparse
+import tensorflow as tf
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.preprocessing import normalize
+from sklearn.svm import LinearSVC
+
+from keras_capsmlc.models.linear.dual_descent import DualDescent
+from keras_capsmlc.models.linear.label_tree import LOG_ODDS, LabelTree
+from keras_capsmlc.models.linear.sparse_blocks import Block, SparseBlocks
+from keras_capsmlc.models.ranker import Examples
+
+
+def examples(count, num_labels, seed):
+    """Feature `j` marks label `j`, and one further feature marks each run of ten labels."""
+    random = np.random.default_rng(seed)
+    labels = np.eye(num_labels)[np.arange(count) % num_labels]
+    groups = labels.reshape(count, -1, 10).sum(-1)
+    noise = random.random((count, 30)) < 0.1
+    features = normalize(np.hstack([labels, groups, noise])).astype("float32")
+    return Examples(scipy.sparse.csr_array(features), scipy.sparse.csr_array(labels))
+
+
+def sparse(features):
+    return tf.sparse.from_dense(features.toarray())
+
+
+def test_dual_descent_reaches_scikit_learns_svm():
+    data = examples(120, 30, 0)
+    solver = DualDescent(data.features, data.labels, seed=0)
+    for cost in [0.1] * 2 + [1.0] * 25:
+        solver.sweep(cost)
+    for label in (0, 17):
+        svm = LinearSVC(intercept_scaling=0.3, tol=1e-8)
+        svm.fit(data.features, data.labels.toarray()[:, label])
+        assert_allclose(solver.weights[:, label], svm.coef_[0], atol=2e-3)
+        assert_allclose(solver.bias[label], svm.intercept_[0], atol=2e-3)
+
+
+@pytest.mark.parametrize("width", [12, 300])
+def test_packed_blocks_give_the_dense_product(width):
+    random = np.random.default_rng(0)
+    weights = random.normal(size=(3, 20, width)) * (
+        random.random((3, 20, width)) < np.linspace(0, 0.6, 20)[:, None]
+    )
+    bias, features = random.normal(size=(3, width)), random.random((4, 20)).astype("float32")
+    features[2] = 0
+    packed = SparseBlocks.of(list(map(Block, map(scipy.sparse.coo_array, weights), bias)))
+    assert min(packed.full.keys.shape[0], packed.sparse.keys.shape[0]) > 5
+    blocks = random.integers(3, size=(4, 2))
+    expected = np.einsum("bf,bnfw->bnw", features, weights[blocks]) + bias[blocks]
+    assert_allclose(packed.margins(tf.sparse.from_dense(features), blocks), expected, atol=0.08)
+    assert_allclose(packed.unpack_first().weights.toarray(), weights[0], atol=0.035)
+
+
+def test_a_tree_finds_labels_through_their_clusters_and_multiplies_the_probabilities():
+    training, held = examples(400, 80, 0), examples(80, 80, 1)
+    options = {"flat_labels": 10, "cluster_size": 12, "beam": 3, "kept": 20}
+    tree = LabelTree.fit(training, held, 0, lambda items, _: items, **options)
+    labels, scores = (part.numpy() for part in tree.rank(sparse(held.features)))
+    assert labels.shape == (80, 20) and (labels[:, 0] == np.arange(80)).mean() > 0.95
+
+    clusters, columns = np.divmod(tree.place_of.numpy()[labels[:, :1]], tree.leaves.width)
+    rows = np.arange(80)
+    outer = tree.root.margins(sparse(held.features), 0 * clusters).numpy()[rows, 0, clusters[:, 0]]
+    inner = tree.leaves.margins(sparse(held.features), clusters).numpy()[rows, 0, columns[:, 0]]
+    assert_allclose(
+        expit(scores[:, 0]), expit(LOG_ODDS * outer) * expit(LOG_ODDS * inner), atol=1e-5
+    )
+
+
+def test_pruning_keeps_to_its_limit_and_keeps_what_matters():
+    training, held = examples(400, 20, 0), examples(40, 20, 1)
+    tree = LabelTree.fit(training, held, 0, lambda items, _: items, max_weights=60)
+    assert 40 < tree.leaves.unpack_first().weights.nnz <= 60
+    assert (tree.rank(sparse(held.features))[0].numpy()[:, 0] == np.arange(40) % 20).all()

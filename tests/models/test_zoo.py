@@ -1,0 +1,42 @@
+"""What every architecture promises, through `TextClassifier`."""
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from keras_capsmlc import TextClassifier
+from keras_capsmlc.models.registry import ARCHITECTURES, find_recipe
+from tests.corpus import HIERARCHY, ODD_TEXTS, make_texts
+from tests.serving.served import assert_serves_as_it_predicts
+from tests.zoo import ZOO, train
+
+
+def test_every_architecture_is_tried():
+    assert {name.split("-")[0] for name in ZOO} == set(ARCHITECTURES)
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_it_learns_and_is_saved_loaded_explained_and_served(name, tmp_path):
+    trained, (texts, labels) = train(name), make_texts(40, 2)
+    # The commonest label alone would score 0.45.
+    assert trained.evaluate(texts, labels)["nDCG@3"] > 0.85
+    assert all(set(HIERARCHY.close(chosen)) == set(chosen) for chosen in trained.predict(texts))
+    assert_allclose(trained.predict_proba(texts[:1]), trained.predict_proba(texts)[:1], atol=1e-4)
+    evidence = trained.explain("the long dragon of a wizard", top_k=6).to_json()["labels"]
+    (fantasy,) = (label for label in evidence if label["label"] == "Fantasy")
+    assert fantasy["words"][0]["word"] in ("dragon", "wizard")
+
+    trained.save(tmp_path / "model")
+    version = TextClassifier.load(tmp_path / "model").export(tmp_path / "served")
+    assert_serves_as_it_predicts(trained, version, [*texts, *ODD_TEXTS])
+
+
+@pytest.mark.parametrize("architecture", ["cnn", "fasttext", "sgm"])
+def test_a_replica_with_no_text_leaves_the_loss_finite(architecture, two_replicas):
+    tokens = np.random.default_rng(0).integers(20, size=(33, 5))
+    with two_replicas.scope():
+        model = find_recipe(architecture, "default").network(3, 20, embedding_dim=4)
+        model.compile(keras.optimizers.SGD(), "binary_crossentropy")
+    history = model.fit(tokens, np.eye(3)[tokens[:, 0] % 3], batch_size=32, verbose=0).history
+    assert np.isfinite(history["loss"]).all()

@@ -1,0 +1,87 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from keras_capsmlc import InputError, TextClassifier
+from keras_capsmlc.model_folder import FORMAT_VERSION
+from tests.corpus import ODD_TEXTS
+
+FORMATS = Path(__file__).with_name("formats")
+
+
+@pytest.fixture
+def copy(model_folder, tmp_path):
+    return Path(shutil.copytree(model_folder, tmp_path / "copy [1]"))
+
+
+def edit(folder, change):
+    manifest = json.loads((folder / "classifier.json").read_text())
+    change(manifest)
+    (folder / "classifier.json").write_text(json.dumps(manifest))
+
+
+@pytest.mark.parametrize("folder", sorted(FORMATS.glob("*/*/")), ids=lambda path: path.name)
+def test_models_of_every_format_give_the_scores_that_they_gave(folder):
+    expected = json.loads((folder / "expected.json").read_text())
+    classifier = TextClassifier.load(folder)
+    assert_allclose(classifier.predict_proba(expected["texts"]), expected["scores"], atol=1e-4)
+
+
+def test_there_is_a_kept_model_for_every_format():
+    assert {int(path.name) for path in FORMATS.glob("*/")} == set(range(1, FORMAT_VERSION + 1))
+
+
+def test_a_new_process_in_an_ascii_locale_gives_the_same_scores(classifier, model_folder, python):
+    script = f"""
+import keras_capsmlc
+print(*keras_capsmlc.TextClassifier.load({str(model_folder)!r}).predict_proba({ODD_TEXTS!a}).flat)
+"""
+    found = python("-c", script, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0").split()
+    assert_allclose(np.float32(found), classifier.predict_proba(ODD_TEXTS).ravel(), atol=1e-5)
+
+
+def test_a_model_is_replaced_only_when_told_and_nothing_else_ever(classifier, copy, tmp_path):
+    (copy / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="already holds a model"):
+        classifier.save(copy)
+    classifier.save(copy, overwrite=True)
+    assert len(list(copy.iterdir())) == 3 and (copy / "notes.txt").read_text() == "mine"
+    assert TextClassifier.load(copy).model_.point == classifier.model_.point
+    with pytest.raises(InputError, match="not a model"):
+        classifier.save(tmp_path, overwrite=True)
+
+
+def test_a_newer_format_is_refused(copy):
+    edit(copy, lambda manifest: manifest.update(format_version=FORMAT_VERSION + 1))
+    with pytest.raises(InputError, match="Upgrade"):
+        TextClassifier.load(copy)
+
+
+@pytest.mark.parametrize("pattern", ["*.npz", "*.json"])
+def test_a_cut_file_is_named_as_damaged(copy, pattern):
+    (path,) = copy.glob(pattern)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InputError, match="damaged"):
+        TextClassifier.load(copy)
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_loading_does_not_unpickle(copy, tmp_path):
+    (path,) = copy.glob("*.npz")
+    with np.load(path) as arrays:
+        names = list(arrays)
+    np.savez(path, **{name: np.array([Trap(tmp_path / "ran")]) for name in names})
+    with pytest.raises(InputError, match="damaged"):
+        TextClassifier.load(copy)
+    assert not (tmp_path / "ran").exists()

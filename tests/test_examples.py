@@ -1,0 +1,87 @@
+"""Runs each example as a script. They share this process, since TensorFlow is slow to import."""
+
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+from absl import flags
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+TINY = "--options=embedding_dim=8,capsule_dim=4,max_length=20"
+
+
+@pytest.fixture
+def example(corpus_folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.chdir(tmp_path)
+    # A script tunes the process that it expects to own.
+    monkeypatch.setattr("keras_capsmlc.tuning.tune_process", lambda: None)
+
+    def run(name, *arguments, data=True):
+        data_flag = [f"--data={corpus_folder}"] if data else []
+        monkeypatch.setattr(sys, "argv", [name, *data_flag, *map(str, arguments)])
+        known = set(flags.FLAGS)
+        try:
+            with pytest.raises(SystemExit) as stopped:
+                runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        finally:
+            sys.modules.pop("experiment", None)
+            for flag in set(flags.FLAGS) - known:
+                if not flag.startswith(("help", "?")):
+                    delattr(flags.FLAGS, flag)
+        assert not stopped.value.code
+        return capsys.readouterr()
+
+    return run
+
+
+def cell(table, row, column):
+    header, _, *rows = (line.strip("|").split("|") for line in table.read_text().splitlines())
+    (cells,) = (cells for cells in rows if cells[0].strip() == row)
+    return float(cells[[name.strip() for name in header].index(column)].split()[0])
+
+
+def test_classify_texts(example):
+    assert "['C++']" in example("classify_texts.py", "--epochs=1", "--text=a compiler pointer").out
+
+
+def test_keras_fit(example, tmp_path):
+    assert "val_precision_at_k" in example("keras_fit.py", "--epochs=1", "--cpu_replicas=2").out
+    assert (tmp_path / "hypercaps.keras").stat().st_size
+
+
+def test_the_comparison_continues_where_it_stopped(example, tmp_path):
+    example("compare_architectures.py", "--architectures=svm", "--seeds=2")
+    err = example("compare_architectures.py", "--architectures=svm,svm:paper", "--seeds=2").err
+    assert err.count("training texts") == 2
+    assert cell(tmp_path / "results/table-2.md", "svm:paper", "P@1") > 90
+    assert (tmp_path / "results/figure-4-tail.png").stat().st_size
+
+
+def test_alys_tables_and_figures(example, tmp_path):
+    for name in ("aly_2019.py", "hierarchy_breakdowns.py", "altered_labels.py"):
+        example(name, "--architectures=svm", "--seeds=1")
+    whole = cell(tmp_path / "results/aly-table-2.md", "svm", "F1")
+    assert whole > max(
+        90, cell(tmp_path / "results/altered-labels.md", "svm", "Parent or child: F1")
+    )
+    assert len(list(tmp_path.glob("results/f1-by-*.png"))) == 3
+    example("coupling_map.py", "--recipe=default", "--epochs=1", TINY)
+    assert (tmp_path / "results/couplings.png").stat().st_size
+
+
+def test_chens_table_and_ablation(example, tmp_path):
+    tiny = ["--seeds=1", "--epochs=1", "--subset=16", f"{TINY},routings=1,compressed=2,windows=[2]"]
+    example("ablation.py", *tiny)
+    # These flags make the ablation's full model the paper's, so its run is found on disk.
+    assert "Epoch" not in example("chen_2020.py", *tiny).err
+    ablation, table = (
+        tmp_path / f"results/{name}.md" for name in ("ablation-paper", "chen-table-2")
+    )
+    assert cell(ablation, "L+G+H", "P@3") == cell(table, "HyperCaps", "P@3")
+
+
+def test_corpus_tables(example, corpus_folder, tmp_path):
+    assert "300" in example("corpus_tables.py", corpus_folder, data=False).out
+    assert (tmp_path / "results/label-frequencies.png").stat().st_size

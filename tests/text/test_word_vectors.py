@@ -1,0 +1,49 @@
+import gzip
+
+import pytest
+
+from keras_capsmlc import InputError
+from keras_capsmlc.text.key_counter import KeyCounter
+from keras_capsmlc.text.vocabulary import Vocabulary
+from keras_capsmlc.text.word_vectors import read_vectors
+from keras_capsmlc.text.words import as_tensor, split_words
+
+KEYS = split_words(as_tensor(["dragon größe hero"])).keys
+GLOVE = "dragon. 9 9\n. . . 0.1 0.2\nDragon 1 2\ndragon 8 8\nother 7 7\ngröße 3 -4e0\n"
+
+
+def read(path):
+    vocabulary = Vocabulary.fit(KeyCounter(), 10, 10, 1, True, known=KEYS.numpy())
+    found = dict(zip(*(part.tolist() for part in read_vectors(path, vocabulary)), strict=True))
+    return [found.get(token) for token in vocabulary.ids_of(KEYS).numpy()], len(found)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        GLOVE.encode(),
+        b"6 2\n" + GLOVE.replace("\n", " \n").encode(),
+        GLOVE.replace("\n", "\r\n").encode("utf-8-sig"),
+        gzip.compress(GLOVE.encode()),
+    ],
+    ids=["GloVe", "fastText", "Windows", "gzip"],
+)
+def test_only_the_vocabularys_rows_are_kept(content, tmp_path):
+    (tmp_path / "vectors").write_bytes(content)
+    assert read(tmp_path / "vectors") == ([[1, 2], [3, -4], None], 2)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "vectors"),
+        ("a 1 2\ndragon 1\n", "line 2: expected a word and 2 numbers"),
+        ("a 1 2\ndragon 0.1 0.2 0.3\n", "line 2: expected a word and 2 numbers"),
+        ("a 1 2\ndragon nan 1\n", "line 2: not a word and its vector"),
+        ("dragon,1,2\n", "line 1"),
+    ],
+)
+def test_a_broken_file_is_named(content, message, tmp_path):
+    (tmp_path / "vectors").write_text(content)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / "vectors")

@@ -1,0 +1,92 @@
+import unicodedata
+import warnings
+
+import numpy as np
+import pytest
+import scipy.sparse
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from keras_capsmlc.data import Record
+from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.text.vocabulary import Vocabulary
+from keras_capsmlc.text.words import as_tensor, split_words, warn_of_cuts
+from keras_capsmlc.training.progress import Progress
+from keras_capsmlc.training.reading import read_texts
+from keras_capsmlc.training.split import feature_matrix, token_rows
+from tests.corpus import ODD_TEXTS, make_texts
+
+
+def words_of(*texts):
+    return [
+        [word.decode() for word in row] for row in split_words(as_tensor(texts)).typed.to_list()
+    ]
+
+
+def read(texts):
+    return read_texts(map(Record, texts), Recipe(bigrams=1, characters=1), Progress(False))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Größe, ΟΔΟΣ.", ["Größe", "ΟΔΟΣ"]),
+        ("机器学习 ok", ["机", "器", "学", "习", "ok"]),
+        ("a\u00a0b\u2028c\x00d\ud800e", list("abcde")),
+        ("C++ rocks!😀", ["C", "+", "+", "rocks", "!", "😀"]),
+        ("हिन्दी भाषा", ["हिन्दी", "भाषा"]),
+        ("  ", []),
+    ],
+)
+def test_any_script_splits_into_words(text, words):
+    assert words_of(text) == [words]
+
+
+def test_letter_case_does_not_change_a_key():
+    upper, lower = split_words(as_tensor(["ΟΔΟΣ ÄRGER", "οδος ärger"])).keys.numpy().reshape(2, 2)
+    assert upper.tolist() == lower.tolist()
+
+
+@settings(max_examples=30)
+@given(st.lists(st.text("aö ệᾄがй", max_size=6), min_size=1, max_size=3))
+def test_decomposed_text_reads_as_composed_text(texts):
+    assert words_of(*(unicodedata.normalize("NFD", text) for text in texts)) == words_of(*texts)
+
+
+def test_a_long_text_is_cut_with_a_warning():
+    with warnings.catch_warnings(action="error"):
+        warn_of_cuts(["word " * 4_000])
+    with pytest.warns(match="first 5,000 words"):
+        warn_of_cuts(["word " * 6_000])
+    assert len(words_of("word " * 6_000)[0]) == 5_000
+
+
+@pytest.mark.parametrize(
+    ("shares", "options"),
+    [
+        ((1, 0, 0), {}),
+        ((0, 1, 0), {"ngram_range": (2, 2), "min_df": 2}),
+        ((0, 0, 1), {"ngram_range": (4, 4), "min_df": 2, "analyzer": "char_wb"}),
+    ],
+)
+def test_features_are_scikit_learns_up_to_the_order_of_columns(shares, options):
+    # scikit-learn makes a 4-gram of a one-letter word.
+    texts = [" ".join(w for w in text.split() if len(w) > 1) for text in make_texts(60)[0]]
+    spooled = read(texts)
+    ours = feature_matrix(spooled, TfIdf.fit(spooled.ngram_texts, 60, shares, 10_000))
+    theirs = TfidfVectorizer(sublinear_tf=True, **options).fit_transform(texts)
+    similarities = [scipy.sparse.csr_array(x @ x.T).toarray() for x in (ours, theirs)]
+    np.testing.assert_allclose(*similarities, atol=2e-3)
+
+
+def test_training_and_prediction_give_the_same_token_ids():
+    texts = [*make_texts(30)[0], *ODD_TEXTS]
+    spooled = read(texts)
+    vocabulary = Vocabulary.fit(spooled.word_texts, 12, 1_000, min_count=2, stop_words=False)
+    served, _ = vocabulary.encode(split_words(as_tensor(texts)))
+    assert np.array_equal(token_rows(spooled, vocabulary).padded(np.arange(len(texts))), served)
+    ids, places = vocabulary.encode(split_words(tf.constant(["the zzzz dragon"])))
+    assert ids.shape == (1, 1) and places.numpy().tolist() == [[2]]

@@ -1,0 +1,81 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+from keras_capsmlc import HyperCaps, TextClassifier
+from keras_capsmlc.data import Record
+from keras_capsmlc.layers.word_table import WordTable
+from keras_capsmlc.training.holdout import Holdout
+from keras_capsmlc.training.lazy_adam import LazyAdam
+from tests.corpus import SMALL, make_texts
+
+
+@pytest.mark.parametrize("lazy", [True, False])
+def test_lazy_adam_is_adam_but_for_the_rows_that_a_step_does_not_read(lazy):
+    ours, theirs = (keras.Variable(np.ones((3, 2), "float32")) for _ in range(2))
+    optimizers = LazyAdam(0.1, lazy), keras.optimizers.Adam(0.1)
+    for rows in ([0, 1, 0], [0, 0, 0]):
+        gradient = tf.IndexedSlices(
+            tf.constant([[1.0, -2], [3, 1], [2, 1]]), tf.constant(rows), (3, 2)
+        )
+        before = ours.numpy()
+        optimizers[0].apply([gradient], [ours])
+        optimizers[1].apply([tf.convert_to_tensor(gradient)], [theirs])
+    expected = theirs.numpy()
+    assert not np.allclose(expected[1], before[1])
+    expected[1] = before[1] if lazy else expected[1]
+    assert_allclose(ours, expected, atol=1e-5)
+
+
+def test_the_word_table_is_never_read_whole():
+    table = WordTable(10, 2)
+    table.build()
+    graph = tf.function(table.call).get_concrete_function(tf.TensorSpec([None], tf.int32)).graph
+    assert "ResourceGather" in {op.type for op in graph.get_operations()}
+
+
+def test_training_stops_early_and_keeps_the_best_epoch():
+    texts, labels = make_texts(200)
+    options = {"embedding_dim": 8, "buckets": 8, "learning_rate": 0.01, "patience": 1, "decay": 1}
+    # Validation rewards the opposite of what training teaches.
+    wrong = [
+        sorted({"Fiction", "Science", "Crime", "Physics", "Fantasy", "C++"} - set(row))
+        for row in labels
+    ]
+    classifier = TextClassifier("fasttext", epochs=40, options=options).fit(
+        texts, labels, (texts, wrong)
+    )
+    history = [epoch["nDCG@5"] for epoch in classifier.model_.training["history"]]
+    assert len(history) < 40 and max(history) > history[-1]
+    assert classifier.evaluate(texts, wrong)["nDCG@5"] == pytest.approx(max(history), abs=1e-3)
+
+
+def test_mixed_precision_learns_with_the_geometry_in_float32():
+    classifier = TextClassifier(epochs=3, options={**SMALL, "mixed_precision": True})
+    history = classifier.fit(*make_texts(200)).model_.training["history"]
+    assert (
+        history[-1]["loss"] < history[0]["loss"] and keras.config.dtype_policy().name == "float32"
+    )
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        models = [
+            HyperCaps(3, 9, form, 8, 8, max_length=4, compressed=2) for form in ("fast", "paper")
+        ]
+    finally:
+        keras.config.set_dtype_policy("float32")
+    for model in models:
+        assert model.get_layer("embedding").compute_dtype == "float16"
+        assert model.get_layer("routing").compute_dtype == "float32"
+        scores = model(np.array([[1, 2, 0]]))
+        assert scores.dtype == tf.float32 and np.isfinite(scores).all()
+
+
+def test_the_holdout_loses_nothing_keeps_copies_together_and_leaves_every_label_to_training():
+    records = [Record(f"text {n % 30_000}", (f"rare{n}",) if n < 50 else ()) for n in range(60_000)]
+    holdout = Holdout(seed=0)
+    training, held = list(holdout.training(records)), holdout.validation()
+    assert len(held) == 5_000 and len(training) == 55_000
+    assert not any(record.labels for record in held)
+    assert len({r.text for r in held} & {r.text for r in training}) < 15

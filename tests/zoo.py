@@ -1,0 +1,54 @@
+"""Every architecture and recipe, at a size that trains in seconds.
+
+`python -m tests.zoo` saves one of each under `pipeline/formats`, for a new format version.
+"""
+
+import json
+from pathlib import Path
+
+from keras_capsmlc import TextClassifier
+from keras_capsmlc.model_folder import FORMAT_VERSION
+from tests.corpus import HIERARCHY, ODD_TEXTS, make_texts
+
+NEURAL = {"embedding_dim": 8, "learning_rate": 0.03, "batch_size": 16, "max_length": 32}
+ZOO = {
+    "hypercaps-default": {**NEURAL, "capsule_dim": 8, "compact": True},
+    "hypercaps-paper": {**NEURAL, "capsule_dim": 4, "compressed": 4, "routings": 2},
+    "capsnet-default": {**NEURAL, "channels": 8, "cascade": True},
+    "capsnet-paper": {**NEURAL, "channels": 2, "window": 30, "dropout": 0.0},
+    "cnn-paper": {**NEURAL, "filters": 8, "dropout": 0.0},
+    "lstm-paper": {**NEURAL, "units": 16, "dropout": 0.0},
+    "svm-paper": {},
+    "svm-default": {"flat_labels": 2, "cluster_size": 2},
+    "fasttext-default": {**NEURAL, "buckets": 64, "learning_rate": 0.1},
+    "xmlcnn-default": {**NEURAL, "filters": 8, "widths": [2], "bottleneck": 16},
+    "nlpcap-default": {
+        **NEURAL,
+        "length": 32,
+        "filters": 8,
+        "widths": [2],
+        "capsule_dim": 8,
+        "max_rounds": 2,
+    },
+    "reggnn-default": {**NEURAL, "filters": 8, "widths": [1], "units": 8, "hidden_dim": 16},
+    "sgm-default": {**NEURAL, "encoder_units": 8, "units": 16, "beams": 2},
+    "sleec-default": {"learners": 1, "embedding_dim": 6},
+}
+
+
+def train(name):
+    architecture, recipe = name.split("-")
+    classifier = TextClassifier(architecture, recipe, HIERARCHY, epochs=10, options=ZOO[name])
+    texts, labels = make_texts(240)
+    odd = [*ODD_TEXTS, "word"]
+    return classifier.fit([*texts, *odd], labels + [[]] * len(odd), validation=make_texts(40, 1))
+
+
+if __name__ == "__main__":
+    for name in ZOO:
+        folder = Path(__file__).parent / "pipeline" / "formats" / str(FORMAT_VERSION) / name
+        if not folder.exists():
+            classifier, texts = train(name), [*make_texts(3, 2)[0], *ODD_TEXTS[:-1]]
+            classifier.save(folder)
+            scores = classifier.predict_proba(texts).astype(float).round(6).tolist()
+            (folder / "expected.json").write_text(json.dumps({"texts": texts, "scores": scores}))
