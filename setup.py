@@ -12,11 +12,15 @@ setup(
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.11",
-    packages=find_packages(include=["keras_capsmlc*"]),
+    # The wheel's presets are the checkout's servable models, so their weights are stored once.
+    packages=[*find_packages(include=["keras_capsmlc*"]), "keras_capsmlc.presets"],
+    package_dir={"keras_capsmlc.presets": "savedmodels"},
+    include_package_data=False,
     package_data={
         "keras_capsmlc": ["py.typed"],
         "keras_capsmlc.data": ["sample/*"],
         "keras_capsmlc.evaluation": ["assets/*"],
+        "keras_capsmlc.presets": ["*/README.md", "*/*/assets.extra/*.json", "*/*/variables/*"],
     },
     install_requires=[
         "absl-py>=2.1",

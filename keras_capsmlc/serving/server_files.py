@@ -21,7 +21,6 @@ max_batch_size { value: 256 }
 batch_timeout_micros { value: 1000 }
 max_enqueued_batches { value: 64 }
 num_batch_threads { value: 4 }
-enable_large_batch_splitting { value: true }
 """
 
 
