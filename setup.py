@@ -36,8 +36,16 @@ setup(
         "threadpoolctl>=3.1",
     ],
     extras_require={
+        "encoders": ["huggingface-hub", "safetensors"],
         "plots": ["matplotlib>=3.8"],
-        "test": ["hypothesis", "matplotlib>=3.8", "pytest", "pytest-xdist"],
+        "test": [
+            "hypothesis",
+            "matplotlib>=3.8",
+            "pytest",
+            "pytest-xdist",
+            "huggingface-hub",
+            "safetensors",
+        ],
         "lint": ["mypy", "pandas-stubs", "ruff"],
     },
     entry_points={"console_scripts": ["capsmlc = keras_capsmlc.cli.main:run"]},

@@ -47,7 +47,7 @@ def test_classify_texts(example):
 
 
 def test_keras_fit(example, tmp_path):
-    assert "val_precision_at_k" in example("keras_fit.py", "--epochs=1", "--cpu_replicas=2").out
+    assert "val_precision_at_1" in example("keras_fit.py", "--epochs=1", "--cpu_replicas=2").out
     assert (tmp_path / "hypercaps.keras").stat().st_size
 
 

@@ -17,7 +17,7 @@ class LabelReadout(keras.layers.Layer):
         num_labels: The number of labels.
         method: "projection" is `√d w_j · v_j + b_j`. "distance" is `a d(v_j, 0) + b_j`: Chen et
             al.'s equation 18, with the scale and bias that let a probability fall below a half.
-            "length" is `a |v_j| + b_j`, the same for Euclidean capsules.
+            "length" is `a logit(|v_j|) + b_j`, for a squashed capsule, whose length is a chance.
 
     Call arguments:
         capsules: `[batch, k, d]`.
@@ -45,8 +45,7 @@ class LabelReadout(keras.layers.Layer):
                 (self.num_labels, capsules_shape[-1]), start, name="kernel"
             )
         else:
-            # A length stops at 1, so it needs a steeper start than a distance does.
-            slope = keras.initializers.Constant(4.0 if self.method == "distance" else 8.0)
+            slope = keras.initializers.Constant(4.0 if self.method == "distance" else 1.0)
             self.scale = self.add_weight((), slope, name="scale")
 
     def call(self, capsules: Tensor, candidates: Tensor | None = None) -> Tensor:
@@ -56,7 +55,8 @@ class LabelReadout(keras.layers.Layer):
         elif self.method == "distance":
             logits = self.scale * poincare.distance(capsules, ops.zeros_like(capsules))
         else:
-            logits = self.scale * poincare.norm(capsules)[..., 0]
+            length = ops.minimum(poincare.norm(capsules)[..., 0], poincare.MAX_NORM)
+            logits = self.scale * ops.log(length / (1 - length))
         return logits + label_rows(self.bias, candidates)
 
     def compute_output_shape(self, capsules_shape: tuple[int, ...]) -> tuple[int, ...]:

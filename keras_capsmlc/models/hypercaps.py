@@ -86,8 +86,12 @@ class HyperCaps(ZooModel):
         token_ids = token_input()
         words = parts.embed(token_ids, vocabulary_size, embedding_dim)
         words = parts.narrow(words, dim if fast else embedding_dim, dropout)
-        # The fast form's logit learns from the model's loss, and from mistakes that it can make.
-        settings = {"hard_negatives": 0.75, "loss_weight": 0.0, "pooling": "root"} if fast else {}
+        # The fast form trains on the mistakes that it can make, beside a loss that is a mean.
+        settings = (
+            {"hard_negatives": 0.75, "loss_weight": shortlisted / num_labels, "pooling": "root"}
+            if fast
+            else {}
+        )
         router = AdaptiveRouting(num_labels, max_candidates, name="adaptive", **settings)
         candidates, pooled_logits = router(words) if fast or shortlisted else (None, None)
         candidates = candidates if shortlisted else None
@@ -113,6 +117,10 @@ class HyperCaps(ZooModel):
             sigmoid = keras.layers.Activation("sigmoid", dtype="float32")
             outputs = sigmoid(pooled_logits + logits if fast else logits)
         super().__init__(token_ids, outputs, arguments, **kwargs)
+        if shortlisted:  # Most labels are not routed, so the rarity of a label is the router's.
+            router.bias.assign(np.full(num_labels, -np.log(num_labels)))
+        if shortlisted and fast:
+            self.get_layer("readout").bias.assign(np.zeros(num_labels))
 
     @classmethod
     def for_task(cls, task: Task, **options: Any) -> Self:

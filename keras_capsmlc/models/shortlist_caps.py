@@ -8,6 +8,7 @@ from keras_capsmlc import poincare
 from keras_capsmlc.layers.adaptive_routing import AdaptiveRouting
 from keras_capsmlc.layers.candidate_caps import CandidateCaps
 from keras_capsmlc.layers.spaces import inner_products, label_rows
+from keras_capsmlc.layers.transformer import Transformer
 from keras_capsmlc.models import hypercaps_parts as parts
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input
@@ -36,6 +37,9 @@ class ShortlistCaps(ZooModel):
         global_caps: Whether there are GRU capsules.
         hyperbolic: False makes the capsules Euclidean.
         dropout: On the embeddings.
+        encoder: The sizes of a `Transformer`, which then takes the word table's place.
+        fine_tune: Whether training changes the encoder.
+        cached_states: Whether the first input is the encoder's states, not token ids.
 
     Input shapes: token ids `[batch, length]`; candidates and their linear logits, `[batch, k]`.
     Output shape: `[batch, k, 2]` logits.
@@ -52,10 +56,21 @@ class ShortlistCaps(ZooModel):
         global_caps: bool = True,
         hyperbolic: bool = True,
         dropout: float = 0.3,
+        encoder: dict[str, Any] | None = None,
+        fine_tune: bool = False,
+        cached_states: bool = False,
         **kwargs: Any,
     ) -> None:
         arguments = self.arguments_of(locals())
-        token_ids = token_input()
+        if encoder is None:
+            text = token_input()
+            words = parts.embed(text, vocabulary_size, embedding_dim)
+        elif cached_states:
+            text = keras.Input((None, encoder["width"]), name="states")
+            words = keras.layers.Masking()(text)
+        else:
+            text = token_input()
+            words = Transformer(**encoder, trainable=fine_tune, name="encoder")(text)
         candidates = keras.Input((None,), dtype="int32", name="candidates")
         linear_logits = keras.Input((None,), dtype="float32", name="linear_logits")
         routed = None if num_labels <= _FEW_LABELS else candidates
@@ -68,9 +83,7 @@ class ShortlistCaps(ZooModel):
             logits += parts.fast_logits(capsules, routed, num_labels, routings, hyperbolic, prefix)
             return ops.take_along_axis(logits, candidates, axis=1) if routed is None else logits
 
-        words = parts.narrow(
-            parts.embed(token_ids, vocabulary_size, embedding_dim), capsule_dim, dropout
-        )
+        words = parts.narrow(words, capsule_dim, dropout)
         from_words = route(words, parts.fast_capsules(words, local_caps, global_caps), "")
         voters = CandidateCaps(
             num_labels, capsule_dim // 2, min(num_labels, _VOTING_LABELS), name="voters"
@@ -79,7 +92,7 @@ class ShortlistCaps(ZooModel):
         from_labels = linear_logits + route(12 * voters, voters, "label_")
 
         outputs = ops.stack([from_words, from_labels], axis=-1)
-        super().__init__([token_ids, candidates, linear_logits], outputs, arguments, **kwargs)
+        super().__init__([text, candidates, linear_logits], outputs, arguments, **kwargs)
         self.get_layer("label_readout").bias.assign(np.zeros(num_labels))
 
     @classmethod

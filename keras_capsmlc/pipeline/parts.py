@@ -10,6 +10,7 @@ import tensorflow as tf
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.pipeline.calibration import Calibration
 from keras_capsmlc.pipeline.pipeline import Pipeline
+from keras_capsmlc.text.pieces import Pieces
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.text.vocabulary import Vocabulary
 
@@ -41,7 +42,9 @@ def rebuild(
 ) -> Pipeline:
     """Builds a pipeline, taking each weight from `read(name)`. It has no correction yet."""
     classes = {
-        "tokenizer": Vocabulary,
+        "tokenizer": Pieces
+        if "unigram" in description["parts"].get("tokenizer", ())
+        else Vocabulary,
         "network": recipe.network,
         "features": TfIdf,
         "ranker": recipe.ranker,

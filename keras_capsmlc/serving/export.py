@@ -29,7 +29,8 @@ def export_model(model: TrainedModel, folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(PARTIAL, ".", folder) as scratch:
             staged = Path(scratch, "version")
-            tf.saved_model.save(module, str(staged), signatures)
+            options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+            tf.saved_model.save(module, str(staged), signatures, options)
             (staged / model_folder.EXPORTED_MANIFEST).parent.mkdir()
             (staged / model_folder.EXPORTED_MANIFEST).write_text(json.dumps(manifest_of(model)))
             server_files.write_warm_up(staged, signatures)

@@ -24,10 +24,10 @@ MAX_CHARACTERS = 100_000
 """Characters read from one text. The rest is cut."""
 
 # Scripts that are written without spaces, emoji, and the marks that carry tone.
-_STANDS_ALONE = (
+STANDS_ALONE = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}\p{Sc}!?+#]\p{M}*"
 )
-_SEPARATOR = r"[^ \p{L}\p{M}\p{N}\p{So}\p{Sc}!?+#]"
+SEPARATOR = r"[^ \p{L}\p{M}\p{N}\p{So}\p{Sc}!?+#]"
 _CODE_POINTS = 0x110000
 _BATCH_CHARACTERS, _BATCH_TEXTS = 150_000, 512
 
@@ -36,12 +36,14 @@ class Words(NamedTuple):
     """The words of a batch of texts.
 
     Attributes:
+        texts: `[texts]` strings, cut to `MAX_CHARACTERS` and composed.
         typed: `[texts, None]` strings, each word as its text spells it.
         forms: `[distinct]` strings, the batch's distinct words in lower case.
         form_of: `[words]`, the place in `forms` of each of `typed.values`.
         keys: `[words]` int64, the hash of each word's form.
     """
 
+    texts: tf.Tensor
     typed: tf.RaggedTensor
     forms: tf.Tensor
     form_of: tf.Tensor
@@ -59,8 +61,8 @@ def split_words(texts: tf.Tensor) -> Words:
     texts = tf.strings.substr(texts, 0, MAX_CHARACTERS, unit="UTF8_CHAR")
     has_marks = tf.reduce_any(tf.strings.regex_full_match(texts, r"(?s).*\p{M}.*"))
     composed = tf.cond(has_marks, lambda: _compose(texts), lambda: texts)
-    spaced = tf.strings.regex_replace(composed, _SEPARATOR, " ")
-    spaced = tf.strings.regex_replace(spaced, _STANDS_ALONE, r" \0 ")
+    spaced = tf.strings.regex_replace(composed, SEPARATOR, " ")
+    spaced = tf.strings.regex_replace(spaced, STANDS_ALONE, r" \0 ")
 
     split = tf.raw_ops.StringSplitV2(input=spaced, sep="")
     kept = tf.where(split.indices[:, 1] < MAX_WORDS)[:, 0]
@@ -73,7 +75,7 @@ def split_words(texts: tf.Tensor) -> Words:
     distinct, form_of = tf.unique(typed.values)
     forms = tf.strings.lower(distinct, encoding="utf-8")
     keys = tf.gather(tf.strings.to_hash_bucket_fast(forms, KEY_RANGE), form_of)
-    return Words(typed, forms, form_of, keys)
+    return Words(composed, typed, forms, form_of, keys)
 
 
 def text_batches(texts: Sequence[str]) -> Iterator[tuple[np.ndarray, tf.Tensor]]:

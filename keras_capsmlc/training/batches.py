@@ -43,7 +43,10 @@ class Batches:
         ids, floats = (tf.TensorSpec([None, None], dtype) for dtype in (tf.int32, tf.float32))
         signature: Any = (ids, tf.TensorSpec([None, self.split.labels.shape[1]]))
         if self.split.shortlist is not None:
-            signature = ((ids, ids, floats), tf.TensorSpec([None, None, 2]))
+            text = ids
+            if self.split.states is not None:
+                text = tf.TensorSpec([None, None, self.split.states.shape[1]])
+            signature = ((text, ids, floats), tf.TensorSpec([None, None, 2]))
         dataset = tf.data.Dataset.from_generator(
             lambda: self.generate(epoch), output_signature=signature
         )
@@ -68,7 +71,7 @@ class Batches:
                 yield tokens, self.split.labels[rows].toarray()
             else:
                 candidates, scores, targets = self._candidates(rows, random)
-                yield (tokens, candidates, scores), targets
+                yield (self.split.network_input(tokens), candidates, scores), targets
 
     def _drop_words(self, tokens: np.ndarray, random: np.random.Generator) -> np.ndarray:
         lengths = np.count_nonzero(tokens, axis=1, keepdims=True)
@@ -76,7 +79,8 @@ class Batches:
         kept = (tokens > 0) & (random.random(tokens.shape) >= rate)
         lengths = kept.sum(axis=1, keepdims=True)
         # Few distinct lengths let the matrix library reuse its compiled kernels.
-        front = np.arange(math.ceil(max(lengths.max(), 1) / 4) * 4) < lengths
+        width = min(math.ceil(max(lengths.max(), 1) / 4) * 4, self.recipe.max_length)
+        front = np.arange(width) < lengths
         packed = np.zeros(front.shape, np.int32)
         packed[front] = tokens[kept]
         return packed

@@ -49,7 +49,10 @@ def fit_network(
         learner = type(network).from_config(network.get_config())
         learner.set_weights(network.get_weights())
         loss = recipe.loss() if recipe.loss else _summed_cross_entropy
-        optimizer = LazyAdam(schedule, recipe.lazy)
+        pretrained = [
+            w for layer in learner.layers if layer.name == "encoder" for w in layer.weights
+        ]
+        optimizer = LazyAdam(schedule, recipe.lazy, pretrained)
         learner.compile(optimizer, loss, jit_compile=False, auto_scale_loss=False)
         learner.optimizer.build(learner.trainable_weights)
     # Unlike `weights`, `variables` has the dropout layers' random states too.

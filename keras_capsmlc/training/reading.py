@@ -16,6 +16,7 @@ from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.pipeline.trained_model import TEXTS
 from keras_capsmlc.text.key_counter import KeyCounter
 from keras_capsmlc.text.ngrams import count_ngrams, find_ngrams
+from keras_capsmlc.text.pieces import Pieces
 from keras_capsmlc.text.words import KEY_RANGE, as_tensor, split_words, warn_of_cuts
 from keras_capsmlc.training.progress import Progress
 from keras_capsmlc.training.spool import Rows
@@ -30,6 +31,7 @@ class ReadTexts:
 
     Attributes:
         words: Each text's word keys, in order.
+        pieces: Each text's ids from an encoder's tokeniser, if there is one.
         ngrams: Each text's distinct n-gram keys.
         counts: How often the text has each of them.
         labels: Each text's labels, as places in `names`.
@@ -41,6 +43,7 @@ class ReadTexts:
     """
 
     words: Rows
+    pieces: Rows
     ngrams: Rows
     counts: Rows
     labels: Rows
@@ -52,10 +55,14 @@ class ReadTexts:
 
 
 def read_texts(
-    records: Iterable[Record], recipe: Recipe, progress: Progress, characters: bool | None = None
+    records: Iterable[Record],
+    recipe: Recipe,
+    progress: Progress,
+    characters: bool | None = None,
+    tokenizer: Pieces | None = None,
 ) -> ReadTexts:
     """Reads records once. `characters` forces character grams on or off."""
-    words, ngrams, labels = (Rows(np.int32) for _ in range(3))
+    words, pieces, ngrams, labels = (Rows(np.int32) for _ in range(4))
     counts, word_texts, ngram_texts = Rows(np.uint16), KeyCounter(), KeyCounter()
     names: dict[str, int] = {}
     digest = hashlib.sha256()
@@ -74,6 +81,9 @@ def read_texts(
         warn_of_cuts(texts)
         words.append(keys, lengths)
         word_texts.add(distinct)
+        if tokenizer is not None:
+            ids = tokenizer.encode(split_words(as_tensor(texts)))[0].numpy()
+            pieces.append(ids[ids > 0], np.count_nonzero(ids, axis=1))
         order, sizes = np.argsort(rows, kind="stable"), np.bincount(rows, minlength=len(chunk))
         ngrams.append(grams[order], sizes)
         counts.append(np.minimum(times[order], 2**16 - 1), sizes)
@@ -84,7 +94,7 @@ def read_texts(
             characters = False
         progress.update("Reading texts", text_count)
 
-    spools = (rows.finish() for rows in (words, ngrams, counts, labels))
+    spools = (rows.finish() for rows in (words, pieces, ngrams, counts, labels))
     return ReadTexts(*spools, list(names), word_texts, ngram_texts, characters, digest.hexdigest())
 
 

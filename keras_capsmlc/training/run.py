@@ -14,7 +14,6 @@ from keras_capsmlc.data import Record
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.models.ranker import Examples
-from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.pipeline import parts
 from keras_capsmlc.pipeline.correction import Correction
 from keras_capsmlc.pipeline.pipeline import Pipeline
@@ -22,23 +21,18 @@ from keras_capsmlc.pipeline.storage import load_model
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.text.ngrams import CHARACTERS
 from keras_capsmlc.text.tf_idf import TfIdf
-from keras_capsmlc.text.word_vectors import vector_size
+from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.training import warm_start
 from keras_capsmlc.training.batches import Batches
 from keras_capsmlc.training.checkpoint import Checkpoint
 from keras_capsmlc.training.holdout import Holdout
 from keras_capsmlc.training.network_fit import Outcome, fit_network
-from keras_capsmlc.training.network_start import (
-    build_network,
-    choose_tokenizer,
-    start_at_svd,
-    start_at_vectors,
-)
+from keras_capsmlc.training.network_start import NetworkStart
 from keras_capsmlc.training.progress import Progress, duration
 from keras_capsmlc.training.reading import ReadTexts, read_texts
 from keras_capsmlc.training.settings import Settings, arguments_for
 from keras_capsmlc.training.shortlists import held_out_shortlist, shortlist
-from keras_capsmlc.training.split import Split, feature_matrix, label_matrix, token_rows
+from keras_capsmlc.training.split import Split, feature_matrix, label_matrix
 from keras_capsmlc.training.strategy import is_chief
 from keras_capsmlc.training.validation import Validation, linear_baseline
 
@@ -59,8 +53,7 @@ class Run:
         self.settings, self.recipe = settings, settings.resolve()
         self.strategy, self.progress = strategy, progress
         settings.require_compatible(self.recipe, self.source and self.source.settings)
-        if settings.vectors:
-            vector_size(settings.vectors)  # A wrong file fails now, not after the ranker's fit.
+        self.start = NetworkStart(settings, self.recipe, self.source, progress)
 
     def train(
         self,
@@ -109,12 +102,14 @@ class Run:
                 pipeline.network, batches, validation.ndcg, self.strategy, checkpoint, self.progress
             )
         with tf.device("/CPU:0"):
-            if self.recipe.compact and pipeline.network is not None:
+            if self.recipe.compact and isinstance(pipeline.tokenizer, Vocabulary):
                 parts.make_compact(pipeline)
+                validation.retrace()
             point, measured = validation.calibrate(self.recipe.rich_calibration)
             if "baseline" not in measured["validation"] and outcome.stopped is None:
                 baseline = linear_baseline(validation, self.settings.seed, self.progress)
                 measured["validation"]["baseline"] = baseline
+            self.start.finish(pipeline)
 
         measured |= {"history": outcome.history, "finished": outcome.stopped is None}
         kept = hierarchy if hierarchy.edges else None
@@ -131,11 +126,11 @@ class Run:
             records = holdout.training(records)
         known = self.source and self.source.pipeline.features
         characters = known.shares[CHARACTERS] > 0 if known else None
-        texts = read_texts(records, self.recipe, self.progress, characters)
+        texts = read_texts(records, self.recipe, self.progress, characters, self.start.pieces)
         if not texts.names:
             raise InputError("Training needs texts with labels, and none has any.")
         records = holdout.validation() if validation_records is None else validation_records
-        held = read_texts(records, self.recipe, self.progress, texts.characters)
+        held = read_texts(records, self.recipe, self.progress, texts.characters, self.start.pieces)
         if set(held.names).isdisjoint(texts.names):
             warnings.warn(
                 "No validation text has a training label, so the training texts stand in. The "
@@ -163,22 +158,8 @@ class Run:
         if hierarchy.edges:
             pipeline.correction = Correction(classes, hierarchy, recipe.correction)
         if recipe.network is not None:
-            tokenizer = choose_tokenizer(texts[0], recipe, self.source)
-            training.tokens, held.tokens = (token_rows(part, tokenizer) for part in texts)
             levels = [hierarchy.depth(name) for name in classes]
-            task = Task(
-                training.labels, levels, tokenizer.size, recipe.max_length, self.settings.seed
-            )
-            network = build_network(task, recipe, self.settings.vectors, self.source)
-            pipeline.tokenizer, pipeline.network = tokenizer, network
-            if self.source is not None:
-                warm_start.copy_network(self.source, network, tokenizer, classes)
-            elif self.settings.vectors:
-                self.progress.say(
-                    start_at_vectors(pipeline, self.settings.vectors, training.tokens)
-                )
-            elif recipe.svd_start:
-                start_at_svd(network, training.tokens, self.settings.seed)
+            self.start.build(pipeline, texts, (training, held), classes, levels)
         return pipeline, training, held
 
     def _fit_ranker(

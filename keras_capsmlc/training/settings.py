@@ -13,6 +13,7 @@ from keras_capsmlc.models.registry import find_recipe
 _NOT_OPTIONS = {
     *("network", "ranker", "arguments", "loss", "num_labels", "vocabulary_size", "levels"),
     *("training", "validation", "seed", "track", "start", "form", "task"),
+    *("encoder", "cached_states"),
 }
 _MAY_BE_ZERO = {"bigrams", "characters", "min_steps", "word_dropout"}
 
@@ -61,6 +62,8 @@ class Settings:
             raise InputError(f"Choose one starting point. Received: {' and '.join(starts)}")
         if recipe.network is None and (self.vectors or self.encoder):
             raise InputError(f"This {self.architecture} has no network to read `{starts[0]}`.")
+        if self.encoder and (self.architecture, self.recipe) != ("hypercaps", "default"):
+            raise InputError("An `encoder` feeds hypercaps with the default recipe, and no other.")
         if source is None:
             return
         theirs = Settings(**source)

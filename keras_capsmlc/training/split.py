@@ -25,16 +25,22 @@ class Split:
         labels: `[texts, labels]`, with every ancestor.
         features: `[texts, features]` tf-idf.
         tokens: Each text's token ids.
+        states: With a frozen encoder, the table of states that `tokens` are rows of.
         shortlist: `[texts, k]` labels and scores from the ranker, once there is one.
     """
 
     labels: scipy.sparse.csr_array
     features: scipy.sparse.csr_array
     tokens: Rows | None = None
+    states: np.ndarray | None = None
     shortlist: tuple[np.ndarray, np.ndarray] | None = None
 
     def __len__(self) -> int:
         return self.labels.shape[0]
+
+    def network_input(self, tokens: np.ndarray) -> np.ndarray:
+        """Returns what the network reads for `[batch, length]` tokens."""
+        return tokens if self.states is None else self.states[tokens].astype(np.float32)
 
     def hits(self, rows: np.ndarray | slice, candidates: np.ndarray) -> np.ndarray:
         """Returns whether each of these texts' `[n, k]` candidates is one of its labels."""

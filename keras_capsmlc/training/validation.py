@@ -65,7 +65,8 @@ class Validation:
         order = np.argsort(split.tokens.lengths, kind="stable")
         found = []
         for rows in np.split(order, range(_BATCH, len(order), _BATCH)):
-            inputs = [split.tokens.padded(rows), *(part[rows] for part in split.shortlist or ())]
+            text = split.network_input(split.tokens.padded(rows))
+            inputs = [text, *(part[rows] for part in split.shortlist or ())]
             self._consult = self._consult or self._trace(inputs)
             found.append(self._consult(*inputs))
         back = np.argsort(order)
@@ -73,9 +74,12 @@ class Validation:
             lambda *parts: None if parts[0] is None else np.concatenate(parts)[back], *found
         )
 
+    def retrace(self) -> None:
+        """Call it when the network has other variables than when it was last scored."""
+        self._consult = None
+
     def calibrate(self, rich: bool) -> tuple[OperatingPoint, dict[str, Any]]:
         """Fits the pipeline's calibration. Returns the best threshold and what was measured."""
-        self._consult = None  # The word table may have been rounded since it was traced.
         pipeline, scores = self.pipeline, self.scores()
         pipeline.calibration = self._fitted(scores.labels, scores.first[..., np.newaxis], rich)
         ranking, point = self._decide(pipeline, scores)
@@ -98,7 +102,7 @@ class Validation:
         def consult(token_ids: tf.Tensor, *ranked: tf.Tensor) -> Scores:
             return self.pipeline.consult_network(token_ids, Scores(*ranked) if ranked else None)
 
-        specs = [tf.TensorSpec([None, None], part.dtype) for part in inputs]
+        specs = [tf.TensorSpec([None, None, *part.shape[2:]], part.dtype) for part in inputs]
         return tf.function(consult, autograph=False).get_concrete_function(*specs)
 
     def _fitted(self, labels: np.ndarray, scores: np.ndarray, rich: bool) -> Calibration:

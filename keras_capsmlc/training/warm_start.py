@@ -9,6 +9,7 @@ from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.models.linear.sparse_blocks import Block
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.text.vocabulary import Vocabulary
 
 # The layers of the HyperCaps models whose weights, but for one, have a row for each label.
 _LABEL_LAYERS = ("adaptive", "routing", "readout", "voters")
@@ -33,7 +34,8 @@ def copy_network(source: TrainedModel, network: Any, tokenizer: Any, classes: li
     """Copies the word table, each shared label's rows, and the layers that labels do not shape."""
     old_network = source.pipeline.network
     new, old = _shared_labels(source, classes)
-    _copy_words(source, network.get_layer("embedding"), tokenizer)
+    if isinstance(tokenizer, Vocabulary):
+        _copy_words(source, network.get_layer("embedding"), tokenizer)
     for layer in network.layers:
         twins = [twin for twin in old_network.layers if twin.name == layer.name != "embedding"]
         for weight, old_weight in zip(

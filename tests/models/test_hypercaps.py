@@ -34,7 +34,7 @@ def test_defaults_learn_by_a_plain_fit_on_uneven_replicas_and_reload_elsewhere(
         history = model.fit(tokens, labels, epochs=8, verbose=0).history
         assert np.isfinite(history["loss"]).all()
         assert model.evaluate(tokens[:3], labels[:3], verbose=0)[1] == 1
-        assert history["precision_at_k"][-1] > 0.9
+        assert history["precision_at_1"][-1] > 0.9
         model.save(tmp_path / f"{model_class.__name__}.keras")
         expected.append(model(tokens[:2]))
 

@@ -23,16 +23,16 @@ def test_it_learns_and_is_saved_loaded_explained_and_served(name, tmp_path):
     assert trained.evaluate(texts, labels)["nDCG@3"] > 0.85
     assert all(set(HIERARCHY.close(chosen)) == set(chosen) for chosen in trained.predict(texts))
     assert_allclose(trained.predict_proba(texts[:1]), trained.predict_proba(texts)[:1], atol=1e-4)
-    evidence = trained.explain("the long dragon of a wizard", top_k=6).to_json()["labels"]
+    evidence = trained.explain("the long story of a wizard", top_k=6).to_json()["labels"]
     (fantasy,) = (label for label in evidence if label["label"] == "Fantasy")
-    assert fantasy["words"][0]["word"] in ("dragon", "wizard")
+    assert fantasy["words"][0]["word"] == "wizard"
 
     trained.save(tmp_path / "model")
     version = TextClassifier.load(tmp_path / "model").export(tmp_path / "served")
     assert_serves_as_it_predicts(trained, version, [*texts, *ODD_TEXTS])
 
 
-@pytest.mark.parametrize("architecture", ["cnn", "fasttext", "sgm"])
+@pytest.mark.parametrize("architecture", ["cnn", "fasttext"])
 def test_a_replica_with_no_text_leaves_the_loss_finite(architecture, two_replicas):
     tokens = np.random.default_rng(0).integers(20, size=(33, 5))
     with two_replicas.scope():
