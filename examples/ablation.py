@@ -11,7 +11,7 @@ from experiment import Experiment, over_seeds
 from keras_capsmlc.evaluation import figures
 
 RECIPE = flags.DEFINE_enum("recipe", "paper", ["paper", "default"], "Which HyperCaps to ablate.")
-VARIANTS = {
+VARIANTS: dict[str, dict[str, dict]] = {
     "paper": {
         "L": {"compressed": 256, "hyperbolic": False, "global_caps": False},
         "G": {"compressed": 256, "hyperbolic": False, "local_caps": False},

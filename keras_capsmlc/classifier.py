@@ -188,7 +188,8 @@ class TextClassifier(BaseEstimator):
             raise InputError(f"Expected a `Hierarchy`. Received: hierarchy={self.hierarchy!r:.80}")
         given = {field.name: getattr(self, field.name) for field in dataclasses.fields(Settings)}
         given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
-        settings = Settings(**given | {"options": dict(self.options or {})})
+        given["options"] = dict(self.options or {})
+        settings = Settings(**given)
         run = Run(settings, strategy or choose_strategy(), Progress(self.verbose))
         try:
             self.model_ = run.train(records, validation, find_hierarchy, checkpoints, resume)

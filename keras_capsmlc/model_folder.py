@@ -34,12 +34,10 @@ def open_model(name: str | Path) -> tuple[Path, dict[str, Any]]:
     places = [Path(name), *([presets()[str(name)]] if str(name) in presets() else [])]
     for place in places:
         newest = [place / str(version) for version in versions(place)[-1:]]
-        for folder, file in [
-            (place, MANIFEST),
-            *((f, EXPORTED_MANIFEST) for f in (place, *newest)),
-        ]:
-            if (folder / file).is_file():
-                return folder, _read_manifest(folder / file)
+        for folder in (place, *newest):
+            for file in (folder / MANIFEST, folder / EXPORTED_MANIFEST):
+                if file.is_file():
+                    return folder, _read_manifest(file)
     if (Path(name) / CHECKPOINT).is_dir():
         raise InputError(f"{name}: its training did not finish. Train again with --resume.")
     if Path(name).exists():

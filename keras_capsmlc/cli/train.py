@@ -52,7 +52,7 @@ def run(values: Flags) -> int:
     from keras_capsmlc.training.strategy import choose_strategy, is_chief
 
     strategy = choose_strategy(values.cpu_replicas)
-    settings = {name: values[name].value for name in _PASSED_ON}
+    settings = {name: getattr(values, name) for name in _PASSED_ON}
     classifier = TextClassifier(hierarchy=hierarchy, options=options, **settings)
     try:
         classifier.fit_corpus(corpus, checkpoints, values.resume, strategy)

@@ -3,7 +3,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.spaces import mask_or_ones, require_choice
+from keras_capsmlc.layers.settings import require_choice
+from keras_capsmlc.layers.spaces import mask_or_ones
 from keras_capsmlc.layers.squash import squash
 from keras_capsmlc.poincare import Tensor, mobius_scale, mobius_sum
 

@@ -5,8 +5,8 @@ from keras import ops
 
 from keras_capsmlc import poincare
 from keras_capsmlc.layers.memory import require_memory
-from keras_capsmlc.layers.settings import require_counts
-from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones, require_choice
+from keras_capsmlc.layers.settings import require_choice, require_counts
+from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones
 from keras_capsmlc.poincare import Tensor
 
 

@@ -5,7 +5,8 @@ import keras
 from keras import ops
 
 from keras_capsmlc import poincare
-from keras_capsmlc.layers.spaces import label_rows, require_choice
+from keras_capsmlc.layers.settings import require_choice
+from keras_capsmlc.layers.spaces import label_rows
 from keras_capsmlc.poincare import Tensor
 
 

@@ -5,7 +5,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_capsmlc.layers.spaces import SPACES, mask_or_ones, require_choice
+from keras_capsmlc.layers.settings import require_choice
+from keras_capsmlc.layers.spaces import SPACES, mask_or_ones
 from keras_capsmlc.poincare import Tensor
 
 

@@ -1,7 +1,5 @@
 """The spaces that a HyperCaps capsule can live in, and helpers that its layers share."""
 
-from collections.abc import Collection
-
 from keras import ops
 
 from keras_capsmlc.layers.squash import squash
@@ -15,13 +13,6 @@ SPACES = {
     # Squashing squares a short length, so it takes the features without the `√d`.
     "euclidean": lambda features: squash(features * features.shape[-1] ** 0.5),
 }
-
-
-def require_choice(name: str, value: str, choices: Collection[str]) -> str:
-    """Returns `value`, if it is one of `choices`."""
-    if value not in choices:
-        raise ValueError(f"`{name}` must be one of {list(choices)}. Received: {name}={value!r}")
-    return value
 
 
 def mask_or_ones(mask: Tensor | None, capsules: Tensor) -> Tensor:

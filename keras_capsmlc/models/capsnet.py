@@ -75,6 +75,8 @@ class CapsNet(ZooModel):
         levels: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
+        levels = None if levels is None else [int(level) for level in levels]
+        arguments = self.arguments_of(locals())
         require_counts(num_labels=num_labels, primary_dim=primary_dim)
         groups = _label_groups(num_labels, cascade, levels)
         token_ids = token_input()
@@ -109,22 +111,6 @@ class CapsNet(ZooModel):
             capsules.append(level)
             couplings.append(coupling[:, : primary.shape[1]])
 
-        arguments = {
-            "num_labels": num_labels,
-            "vocabulary_size": vocabulary_size,
-            "embedding_dim": embedding_dim,
-            "channels": channels,
-            "window": window,
-            "primary_dim": primary_dim,
-            "capsule_dim": capsule_dim,
-            "routings": routings,
-            "dropout": dropout,
-            "pool": pool,
-            "length": length,
-            "rescale": rescale,
-            "cascade": cascade,
-            "levels": None if levels is None else [int(level) for level in levels],
-        }
         outputs = CapsuleLength(name="probabilities")(_in_label_order(capsules, groups, axis=1))
         super().__init__(token_ids, outputs, arguments, **kwargs)
         self._couplings = _in_label_order(couplings, groups, axis=2)

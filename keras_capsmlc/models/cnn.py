@@ -1,6 +1,6 @@
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import keras
 
@@ -9,13 +9,13 @@ from keras_capsmlc.layers.max_over_time import MaxOverTime
 from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.layers.text_conv import TextConv
 from keras_capsmlc.models.aly_recipe import ALY_RECIPE
-from keras_capsmlc.models.dense_head import dense_head, start_head
-from keras_capsmlc.models.recipe import Recipe, Task
-from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.models.zoo_model import token_input, word_embedding
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
-class CNN(ZooModel):
+class CNN(DenseHeadModel):
     """Kim's (2014) convolutional network, a baseline in Aly et al. 2019.
 
     `p = sigmoid(W [max_t relu(conv_w(x)_t) for each window w] + b)`
@@ -36,6 +36,8 @@ class CNN(ZooModel):
     (1, 5)
     """
 
+    starts_at_cooccurrence = True
+
     def __init__(
         self,
         num_labels: int,
@@ -46,6 +48,7 @@ class CNN(ZooModel):
         dropout: float = 0.3,
         **kwargs: Any,
     ) -> None:
+        arguments = self.arguments_of(locals())
         require_counts(num_labels=num_labels)
         if not isinstance(windows, Sequence) or not windows:
             raise InputError(f"`windows` must list one width or more. Received: windows={windows}")
@@ -53,28 +56,7 @@ class CNN(ZooModel):
         words = word_embedding(vocabulary_size, embedding_dim, mask_zero=True)(token_ids)
         pooled = [MaxOverTime()(TextConv(filters, window)(words)) for window in windows]
         outputs = dense_head(keras.ops.concatenate(pooled, axis=-1), num_labels, dropout)
-        arguments = {
-            "num_labels": num_labels,
-            "vocabulary_size": vocabulary_size,
-            "embedding_dim": embedding_dim,
-            "filters": filters,
-            "windows": list(windows),
-            "dropout": dropout,
-        }
         super().__init__(token_ids, outputs, arguments, **kwargs)
-
-    @classmethod
-    def for_task(cls, task: Task, cooccurrence: bool = True, **options: Any) -> Self:
-        """Builds the model, with its last layer started from the training labels.
-
-        Args:
-            task: The training set.
-            cooccurrence: Whether that layer's kernel starts from `LabelCooccurrence`.
-            **options: For the constructor.
-        """
-        model = super().for_task(task, **options)
-        start_head(model, task.labels, cooccurrence)
-        return model
 
 
 RECIPES = {

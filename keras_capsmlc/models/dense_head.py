@@ -1,11 +1,13 @@
-"""The last layer of Aly et al.'s two neural baselines."""
+"""The last layer of the baselines that end in one vector for each text."""
+
+from typing import Any, Self
 
 import keras
-import numpy as np
-import scipy.sparse
 
 from keras_capsmlc.initializers import LabelCooccurrence
 from keras_capsmlc.layers.memory import require_memory
+from keras_capsmlc.models.recipe import Task
+from keras_capsmlc.models.zoo_model import ZooModel
 from keras_capsmlc.poincare import Tensor
 
 _NAME = "probabilities"
@@ -20,10 +22,24 @@ def dense_head(features: Tensor, num_labels: int, dropout: float) -> Tensor:
     return keras.layers.Dense(num_labels, "sigmoid", dtype="float32", name=_NAME)(features)
 
 
-def start_head(model: keras.Model, labels: scipy.sparse.csr_array, cooccurrence: bool) -> None:
-    """Starts the biases at the labels' log-odds and, if asked, the kernel at their patterns."""
-    head = model.get_layer(_NAME)
-    counts = labels.sum(axis=0)
-    head.bias.assign(np.log((counts + 0.5) / (labels.shape[0] - counts + 0.5)))
-    if cooccurrence:
-        head.kernel.assign(LabelCooccurrence.from_labels(labels)(head.kernel.shape))
+class DenseHeadModel(ZooModel):
+    """The base of the models that end in `dense_head`."""
+
+    starts_at_cooccurrence = False
+
+    @classmethod
+    def for_task(cls, task: Task, cooccurrence: bool | None = None, **options: Any) -> Self:
+        """Builds the model, with its last layer's biases at the labels' log-odds.
+
+        Args:
+            task: The training set.
+            cooccurrence: Whether that layer's kernel starts from `LabelCooccurrence`. By
+                default, it does in Aly et al.'s models.
+            **options: For the constructor.
+        """
+        model = super().for_task(task, **options)
+        head = model.get_layer(_NAME)
+        head.bias.assign(task.log_odds())
+        if cls.starts_at_cooccurrence if cooccurrence is None else cooccurrence:
+            head.kernel.assign(LabelCooccurrence.from_labels(task.labels)(head.kernel.shape))
+        return model

@@ -1,4 +1,4 @@
-from typing import Any, Self
+from typing import Any
 
 import keras
 from keras import ops
@@ -8,15 +8,15 @@ from keras_capsmlc.layers.memory import require_memory
 from keras_capsmlc.layers.pack_tokens import PackTokens
 from keras_capsmlc.layers.token_mean import TokenMean
 from keras_capsmlc.layers.word_table import WordTable
-from keras_capsmlc.models.dense_head import dense_head, start_head
-from keras_capsmlc.models.recipe import Recipe, Task
-from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.models.zoo_model import token_input, word_embedding
 
 _BUCKETS_PER_WORD = 5
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
-class FastText(ZooModel):
+class FastText(DenseHeadModel):
     """The mean of word and hashed bigram embeddings, then a linear layer (Joulin et al. 2017).
 
     `p = sigmoid(W mean(x_1, …, x_n, x_12, …, x_(n-1)n) + b)`
@@ -61,12 +61,6 @@ class FastText(ZooModel):
         vectors = [word_embedding(vocabulary_size, embedding_dim)(words), bigram_embedding(bigrams)]
         mean = TokenMean()(ops.concatenate(vectors, 1), ops.concatenate([words, bigrams], 1))
         super().__init__(inputs, dense_head(mean, num_labels, dropout=0.0), arguments, **kwargs)
-
-    @classmethod
-    def for_task(cls, task: Task, **options: Any) -> Self:
-        model = super().for_task(task, **options)
-        start_head(model, task.labels, cooccurrence=False)
-        return model
 
 
 RECIPES = {"default": Recipe(network=FastText, epochs=8, learning_rate=0.02, word_dropout=0.2)}

@@ -13,7 +13,7 @@ from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
 from keras_capsmlc.layers.label_readout import LabelReadout
 from keras_capsmlc.layers.local_caps import LocalCaps
 from keras_capsmlc.layers.memory import require_memory
-from keras_capsmlc.layers.spaces import require_choice
+from keras_capsmlc.layers.settings import require_choice
 from keras_capsmlc.models import hypercaps_parts as parts
 from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.models.recipe import Recipe, Task
@@ -87,7 +87,7 @@ class HyperCaps(ZooModel):
         words = parts.embed(token_ids, vocabulary_size, embedding_dim)
         words = parts.narrow(words, dim if fast else embedding_dim, dropout)
         # The fast form trains on the mistakes that it can make, beside a loss that is a mean.
-        settings = (
+        settings: dict[str, Any] = (
             {"hard_negatives": 0.75, "loss_weight": shortlisted / num_labels, "pooling": "root"}
             if fast
             else {}
@@ -125,7 +125,7 @@ class HyperCaps(ZooModel):
     @classmethod
     def for_task(cls, task: Task, **options: Any) -> Self:
         model = super().for_task(task, max_length=task.max_length, **options)
-        parts.start_at_log_odds(model, task)
+        model.get_layer("readout").bias.assign(task.log_odds())
         return model
 
     def label_vectors(self) -> np.ndarray | None:

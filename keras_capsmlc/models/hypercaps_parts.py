@@ -1,9 +1,6 @@
 """The stretches of graph that `HyperCaps` and `ShortlistCaps` share."""
 
-from typing import Any
-
 import keras
-import numpy as np
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.global_caps import GlobalCaps
@@ -11,7 +8,6 @@ from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
 from keras_capsmlc.layers.join_capsules import JoinCapsules
 from keras_capsmlc.layers.label_readout import LabelReadout
 from keras_capsmlc.layers.local_caps import LocalCaps
-from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.models.zoo_model import word_embedding
 from keras_capsmlc.poincare import Tensor
 
@@ -67,10 +63,3 @@ def fast_logits(
     )
     label_capsules, _ = routing(capsules, candidates)
     return LabelReadout(num_labels, name=f"{prefix}readout")(label_capsules, candidates)
-
-
-def start_at_log_odds(model: Any, task: Task) -> None:
-    """Starts each label's logit at its frequency in the training texts."""
-    counts = task.labels.sum(axis=0, dtype=np.int64)
-    odds = (counts + 0.5) / (task.labels.shape[0] - counts + 0.5)
-    model.get_layer("readout").bias.assign(np.log(odds))

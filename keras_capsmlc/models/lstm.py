@@ -1,5 +1,5 @@
 import dataclasses
-from typing import Any, Self
+from typing import Any
 
 import keras
 import numpy as np
@@ -9,16 +9,16 @@ from keras_capsmlc.layers.memory import require_memory
 from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.layers.tied_dropout_cell import TiedDropoutCell
 from keras_capsmlc.models.aly_recipe import ALY_RECIPE
-from keras_capsmlc.models.dense_head import dense_head, start_head
-from keras_capsmlc.models.recipe import Recipe, Task
-from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.models.zoo_model import token_input, word_embedding
 from keras_capsmlc.poincare import Tensor
 
 _LONGEST_MEMORY = 100
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
-class LSTM(ZooModel):
+class LSTM(DenseHeadModel):
     """An LSTM with recurrent dropout (Gal and Ghahramani 2016), a baseline in Aly et al. 2019.
 
     `p = sigmoid(W h + b)`, where `h` is the state after the last token, or `max(0, max_t h_t)`.
@@ -39,6 +39,8 @@ class LSTM(ZooModel):
     (1, 5)
     """
 
+    starts_at_cooccurrence = True
+
     def __init__(
         self,
         num_labels: int,
@@ -49,6 +51,7 @@ class LSTM(ZooModel):
         pool: bool = True,
         **kwargs: Any,
     ) -> None:
+        arguments = self.arguments_of(locals())
         require_counts(num_labels=num_labels, units=units)
         require_memory(4 * units * (units + embedding_dim), "The LSTM", "Lower `units`.")
         token_ids = token_input()
@@ -61,28 +64,7 @@ class LSTM(ZooModel):
         recurrence.supports_masking = True  # Keras' base RNN reads a mask, but says it does not.
         states = recurrence(words)
         outputs = dense_head(MaxOverTime()(states) if pool else states, num_labels, dropout)
-        arguments = {
-            "num_labels": num_labels,
-            "vocabulary_size": vocabulary_size,
-            "embedding_dim": embedding_dim,
-            "units": units,
-            "dropout": dropout,
-            "pool": pool,
-        }
         super().__init__(token_ids, outputs, arguments, **kwargs)
-
-    @classmethod
-    def for_task(cls, task: Task, cooccurrence: bool = True, **options: Any) -> Self:
-        """Builds the model, with its last layer started from the training labels.
-
-        Args:
-            task: The training set.
-            cooccurrence: Whether that layer's kernel starts from `LabelCooccurrence`.
-            **options: For the constructor.
-        """
-        model = super().for_task(task, **options)
-        start_head(model, task.labels, cooccurrence)
-        return model
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

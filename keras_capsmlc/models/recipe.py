@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import scipy.sparse
 
 
@@ -28,6 +29,11 @@ class Task:
     @property
     def num_labels(self) -> int:
         return self.labels.shape[1]
+
+    def log_odds(self) -> np.ndarray:
+        """Returns each label's smoothed log-odds in the training texts: where its bias starts."""
+        counts = self.labels.sum(axis=0, dtype=np.float64)
+        return np.log((counts + 0.5) / (self.labels.shape[0] - counts + 0.5))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,13 +10,13 @@ from keras_capsmlc.layers.ngram_features import NgramFeatures
 from keras_capsmlc.layers.pack_tokens import PackTokens
 from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.layers.token_mean import TokenMean
-from keras_capsmlc.models.dense_head import dense_head, start_head
+from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
 from keras_capsmlc.models.recipe import Recipe, Task
-from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+from keras_capsmlc.models.zoo_model import token_input, word_embedding
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
-class RegGNN(ZooModel):
+class RegGNN(DenseHeadModel):
     """A CNN and an LSTM joined by a gate, with label co-occurrence in the loss (Xu et al. 2019).
 
     The CNN's maxima keep a text's most telling phrases, and the LSTM's mean state keeps its
@@ -75,10 +75,9 @@ class RegGNN(ZooModel):
         super().__init__(inputs, outputs, arguments, **kwargs)
 
     @classmethod
-    def for_task(cls, task: Task, **options: Any) -> Self:
-        model = super().for_task(task, **options)
+    def for_task(cls, task: Task, cooccurrence: bool | None = None, **options: Any) -> Self:
+        model = super().for_task(task, cooccurrence, **options)
         model.get_layer("cooccurrence").adapt(task.labels)
-        start_head(model, task.labels, cooccurrence=False)
         return model
 
 

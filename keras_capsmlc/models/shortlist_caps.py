@@ -98,7 +98,7 @@ class ShortlistCaps(ZooModel):
     @classmethod
     def for_task(cls, task: Task, **options: Any) -> Self:
         model = super().for_task(task, **options)
-        parts.start_at_log_odds(model, task)
+        model.get_layer("readout").bias.assign(task.log_odds())
         return model
 
     def train_step(self, *step: Any) -> Any:

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import keras
 
@@ -7,13 +7,13 @@ from keras_capsmlc.layers.chunk_max_pooling import ChunkMaxPooling
 from keras_capsmlc.layers.ngram_features import NgramFeatures
 from keras_capsmlc.layers.pack_tokens import PackTokens
 from keras_capsmlc.layers.settings import require_counts
-from keras_capsmlc.models.dense_head import dense_head, start_head
-from keras_capsmlc.models.recipe import Recipe, Task
-from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.models.zoo_model import token_input, word_embedding
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
-class XMLCNN(ZooModel):
+class XMLCNN(DenseHeadModel):
     """Convolutions of several widths, max pooling in chunks and a bottleneck (Liu et al. 2017).
 
     `p = sigmoid(W_o ReLU(W_h [chunk maxima of each filter]))`, trained by binary cross-entropy.
@@ -61,12 +61,6 @@ class XMLCNN(ZooModel):
         hidden = keras.layers.Dense(bottleneck, activation="relu", name="bottleneck")(pooled)
         outputs = dense_head(hidden, num_labels, dropout)
         super().__init__(inputs, outputs, arguments, **kwargs)
-
-    @classmethod
-    def for_task(cls, task: Task, **options: Any) -> Self:
-        model = super().for_task(task, **options)
-        start_head(model, task.labels, cooccurrence=False)
-        return model
 
 
 RECIPES = {

@@ -31,8 +31,10 @@ class Correction:
         lines = [[place[n] for n in (name, *sorted(hierarchy.ancestors(name)))] for name in classes]
         self._width = max(map(len, lines))
         # A label, then its ancestors, then the label again as padding.
-        self._lineage = np.int32([line + line[:1] * (self._width - len(line)) for line in lines])
-        self._depths = np.float32([hierarchy.depth(name) for name in classes])
+        self._lineage = np.array(
+            [line + line[:1] * (self._width - len(line)) for line in lines], np.int32
+        )
+        self._depths = np.array([hierarchy.depth(name) for name in classes], np.float32)
 
     def __call__(self, labels: tf.Tensor, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Maps `[batch, k]` labels and logits to wider ones, unsorted, with ancestors added."""

@@ -49,15 +49,11 @@ class Pieces(keras.layers.Layer):
     def from_json(cls, tokenizer: Mapping[str, Any], max_length: int) -> Self:
         """Builds it from the contents of a Hugging Face `tokenizer.json`."""
         model = tokenizer["model"]
-        if unigram := model["type"] == "Unigram":
-            pieces, scores = zip(*model["vocab"], strict=True)
-            marks = ("<s>", "</s>", "<unk>")
-        else:
-            pieces, scores = (
-                sorted(model["vocab"], key=model["vocab"].get),
-                [0] * len(model["vocab"]),
-            )
-            marks = ("[CLS]", "[SEP]", "[UNK]")
+        unigram, vocabulary = model["type"] == "Unigram", model["vocab"]
+        if not unigram:
+            vocabulary = [(piece, 0.0) for piece in sorted(vocabulary, key=vocabulary.get)]
+        pieces, scores = zip(*vocabulary, strict=True)
+        marks = ("<s>", "</s>", "<unk>") if unigram else ("[CLS]", "[SEP]", "[UNK]")
         special = [pieces.index(mark) + 1 for mark in marks]
         layer = cls(len(pieces), max_length, unigram, max(map(len, pieces)), special)
         keys = tf.strings.to_hash_bucket_fast(list(pieces), _HASHES).numpy()

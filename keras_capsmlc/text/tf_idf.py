@@ -72,7 +72,7 @@ class TfIdf(keras.layers.Layer):
         kinds = keys % len(KINDS)
         groups = texts * len(KINDS) + kinds
         squares = tf.math.unsorted_segment_sum(values * values, groups, batch * len(KINDS))
-        shares = np.float32(self.shares / np.linalg.norm(self.shares))
+        shares = np.divide(self.shares, np.linalg.norm(self.shares), dtype=np.float32)
         values *= tf.gather(tf.math.rsqrt(squares), groups) * tf.gather(shares, kinds)
         indices = tf.cast(tf.stack([texts, columns], axis=1), tf.int64)
         return tf.SparseTensor(indices, values, tf.cast([batch, self.size], tf.int64)), known

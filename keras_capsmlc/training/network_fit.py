@@ -17,6 +17,9 @@ from keras_capsmlc.training.lazy_adam import LazyAdam
 from keras_capsmlc.training.progress import Progress, duration
 from keras_capsmlc.training.schedule import Schedule
 
+# The first steps trace and optimise the graph, and say nothing of the time that remains.
+_SETTLING_STEPS = 3
+
 
 @dataclasses.dataclass
 class Outcome:
@@ -102,8 +105,9 @@ class _Watch(keras.callbacks.Callback):
                 f"The loss became {logs['loss']} at step {batch + 1} of {self.title.lower()}. The "
                 "likely cause is too high a learning rate: lower it with --options=learning_rate=X."
             )
-        self._since = self._since or time.monotonic()  # The first step traces the graph.
-        if time.monotonic() - self._since > 2:  # An estimate from less is wild.
+        if self._done < _SETTLING_STEPS:
+            self._since = time.monotonic()
+        elif time.monotonic() - self._since > 2:  # An estimate from less is wild.
             self._progress.update(self.title, self._done, self._steps, self._since)
         self._done += 1
 

@@ -25,10 +25,10 @@ class Progress:
     def update(self, title: str, done: int, total: int | None = None, since: float = 0.0) -> None:
         """Shows `done` of `total` and, from the work done `since`, the time that remains."""
         now = time.monotonic()
-        if now - self._last < (0.2 if self._redraws else 15):
+        if not done or now - self._last < (0.2 if self._redraws else 15):
             return
         message = f"{title}: {done:,}"
-        if total and done:
+        if total:
             left = (now - since) * (total - done) / done
             message = f"{title}: {done / total:.0%}, at most {duration(left)} left"
         self._write(message, "" if self._redraws else "\n")

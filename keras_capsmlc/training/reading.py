@@ -94,8 +94,20 @@ def read_texts(
             characters = False
         progress.update("Reading texts", text_count)
 
-    spools = (rows.finish() for rows in (words, pieces, ngrams, counts, labels))
-    return ReadTexts(*spools, list(names), word_texts, ngram_texts, characters, digest.hexdigest())
+    for spool in (words, pieces, ngrams, counts, labels):
+        spool.finish()
+    return ReadTexts(
+        words,
+        pieces,
+        ngrams,
+        counts,
+        labels,
+        list(names),
+        word_texts,
+        ngram_texts,
+        characters,
+        digest.hexdigest(),
+    )
 
 
 @functools.cache

@@ -52,7 +52,8 @@ class Run:
         self.source = load_model(settings.start_from) if settings.start_from else None
         self.settings, self.recipe = settings, settings.resolve()
         self.strategy, self.progress = strategy, progress
-        settings.require_compatible(self.recipe, self.source and self.source.settings)
+        settings.require_compatible(self.recipe, self.source.settings if self.source else None)
+        self._known_features = self.source.pipeline.features if self.source else None
         self.start = NetworkStart(settings, self.recipe, self.source, progress)
 
     def train(
@@ -124,7 +125,7 @@ class Run:
         holdout = Holdout(self.settings.seed)
         if validation_records is None:
             records = holdout.training(records)
-        known = self.source and self.source.pipeline.features
+        known = self._known_features
         characters = known.shares[CHARACTERS] > 0 if known else None
         texts = read_texts(records, self.recipe, self.progress, characters, self.start.pieces)
         if not texts.names:
@@ -146,8 +147,7 @@ class Run:
         """Chooses the features and the vocabulary, and builds the untrained network."""
         recipe = self.recipe
         shares = [1.0, recipe.bigrams, recipe.characters * texts[0].characters]
-        known = self.source and self.source.pipeline.features
-        count = len(texts[0].labels)
+        count, known = len(texts[0].labels), self._known_features
         features = TfIdf.fit(texts[0].ngram_texts, count, shares, recipe.max_features, known)
         training, held = (
             Split(label_matrix(part, classes, hierarchy), feature_matrix(part, features))

@@ -90,7 +90,9 @@ def arguments_for(function: Any, recipe: Recipe) -> dict[str, Any]:
 def _parameters(function: Any) -> set[str]:
     if function is None:
         return set()
-    functions = (function.__init__, function.for_task) if inspect.isclass(function) else (function,)
+    functions = (
+        (function.__init__, function.for_task) if hasattr(function, "for_task") else (function,)
+    )
     found = [p for each in functions for p in inspect.signature(each).parameters.values()]
     return {p.name for p in found if p.kind is not p.VAR_KEYWORD} - _NOT_OPTIONS - {"self"}
 

@@ -83,8 +83,8 @@ class LabelTree(Ranker):
         if flat:
             blocks = [search_cost(training, validation, seed, max_weights, track, costs, start)[0]]
         else:
-            splits = (_by_cluster(examples, groups) for examples in (training, validation))
-            top, cost = search_cost(*splits, seed, max_weights // 4, track, costs)
+            coarse, held = (_by_cluster(examples, groups) for examples in (training, validation))
+            top, cost = search_cost(coarse, held, seed, max_weights // 4, track, costs)
             root = SparseBlocks.of([top])
             by_label = training.labels.tocsc()
             blocks = [
