@@ -1,4 +1,5 @@
 import dataclasses
+import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -10,14 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from keras_capsmlc import evaluation, model_folder
 from keras_capsmlc.data import Corpus, Record
-from keras_capsmlc.data.in_memory import as_label_lists, as_texts
+from keras_capsmlc.data.in_memory import as_labels, as_texts
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.pipeline.explaining import explain
-from keras_capsmlc.pipeline.storage import load_model, save_model
+from keras_capsmlc.pipeline.storage import arrays_of, assemble, load_model, manifest_of, save_model
 from keras_capsmlc.serving.export import export_model
 from keras_capsmlc.training.progress import Progress
 from keras_capsmlc.training.run import Run
+from keras_capsmlc.training.seeding import seeded
 from keras_capsmlc.training.settings import Settings
 from keras_capsmlc.training.strategy import choose_strategy
 
@@ -78,10 +80,13 @@ class TextClassifier(BaseEstimator):
         Args:
             X: Strings, such as a pandas column. The columns of a data frame are joined.
             y: A list of names for each text, strings such as `"a|b"`, or a frame of 0/1 columns.
+                Labels such as `"Fiction > Fantasy"` give the hierarchy, if there is no other.
             validation: Other texts and their labels. By default a tenth of `X` is set aside.
         """
-        held = None if validation is None else _records(*validation)
-        return self._fit(_records(X, y), held, lambda: self.hierarchy)
+        held = None if validation is None else _records(*validation)[0]
+        records, implied = _records(X, y)
+        hierarchy = implied if self.hierarchy is None else self.hierarchy
+        return self._fit(records, held, lambda: hierarchy)
 
     def fit_corpus(
         self,
@@ -123,7 +128,8 @@ class TextClassifier(BaseEstimator):
     def evaluate(self, X: Any, y: Any) -> dict[str, float | None]:
         """Returns P@k, nDCG@k, F1 and the other headline figures, as fractions."""
         ranking = self.rank(X)
-        return evaluation.figures(ranking, self.model_.truth(as_label_lists(y, len(ranking))))
+        labels = as_labels(y, len(ranking), self.model_.classes)
+        return evaluation.figures(ranking, self.model_.truth(labels.lists))
 
     def score(self, X: Any, y: Any) -> float:
         """Returns micro-F1, which scikit-learn's searches then maximise."""
@@ -175,6 +181,19 @@ class TextClassifier(BaseEstimator):
             raise InputError(f"`name` must be one of {', '.join(presets)}. Received: {name=}")
         return cls.load(presets[name])
 
+    def __getstate__(self) -> dict[str, Any]:
+        # For copies, and for scikit-learn's worker processes. A traced graph cannot be copied.
+        state = dict(super().__getstate__())
+        if "model_" in state:
+            state["model_"] = json.dumps(manifest_of(self.model_)), arrays_of(self.model_)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "model_" in state:
+            manifest, arrays = state["model_"]
+            self.model_ = assemble(json.loads(manifest), arrays.__getitem__)
+
     def _fit(
         self,
         records: Iterable[Record],
@@ -189,16 +208,18 @@ class TextClassifier(BaseEstimator):
         given = {field.name: getattr(self, field.name) for field in dataclasses.fields(Settings)}
         given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
         given["options"] = dict(self.options or {})
-        settings = Settings(**given)
+        settings = Settings(**Settings(**given).to_json())
         run = Run(settings, strategy or choose_strategy(), Progress(self.verbose))
         try:
-            self.model_ = run.train(records, validation, find_hierarchy, checkpoints, resume)
+            with seeded(settings.seed):
+                self.model_ = run.train(records, validation, find_hierarchy, checkpoints, resume)
         except TrainingStopped as stopped:
             self.model_ = stopped.model
             raise
         return self
 
 
-def _records(texts: Any, labels: Any) -> list[Record]:
+def _records(texts: Any, labels: Any) -> tuple[list[Record], Hierarchy]:
     texts = as_texts(texts)
-    return list(map(Record, texts, as_label_lists(labels, len(texts))))
+    lists, hierarchy = as_labels(labels, len(texts))
+    return list(map(Record, texts, lists)), hierarchy

@@ -21,3 +21,10 @@ class TrainingStopped(RuntimeError):
     def __init__(self, model: Any, cause: BaseException) -> None:
         self.model, self.interrupted = model, isinstance(cause, KeyboardInterrupt)
         super().__init__("Training was interrupted." if self.interrupted else str(cause))
+
+    def __reduce__(self) -> tuple[type, tuple[None, BaseException]]:
+        # A worker process reports the cause. The model stays with that process's classifier.
+        return type(self), (
+            None,
+            KeyboardInterrupt() if self.interrupted else Exception(self.args[0]),
+        )

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from keras_capsmlc.errors import InputError
 
+ANCESTOR_THRESHOLD = 0.2
 Correction = Literal["extension", "removal", "threshold"]
 CORRECTIONS: tuple[str, ...] = get_args(Correction)
 
@@ -83,7 +84,7 @@ class Hierarchy:
         scores: Mapping[str, float],
         threshold: float,
         method: str = "extension",
-        ancestor_threshold: float = 0.2,
+        ancestor_threshold: float = ANCESTOR_THRESHOLD,
     ) -> list[str]:
         """Chooses labels by score, so that no label comes without all of its ancestors.
 

@@ -1,6 +1,7 @@
 """Where a model's files are, and whether a folder may take one. No TensorFlow is imported."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ from keras_capsmlc.files import PARTIAL, require_room
 FORMAT_VERSION = 1
 MANIFEST = "classifier.json"
 EXPORTED_MANIFEST = Path("assets.extra", MANIFEST)
-WEIGHTS = "weights-*.npz"
 CHECKPOINT = "checkpoint"
 
 
@@ -68,8 +68,18 @@ def require_writable(folder: Path, overwrite: bool) -> None:
     require_room(folder)
 
 
+def is_weights(path: Path) -> bool:
+    """Whether a file has a name that `save_model` gives to weights."""
+    return re.fullmatch(r"weights-[0-9a-f]{12}\.npz", path.name) is not None
+
+
 def _is_ours(path: Path) -> bool:
-    return path.name == CHECKPOINT or path.match(WEIGHTS) or path.suffix == PARTIAL
+    """Whether it is what a stopped run or a broken save leaves, which a new one may delete."""
+    if path.name == CHECKPOINT and path.is_dir():
+        names = (inner.name.removesuffix(PARTIAL) for inner in path.iterdir())
+        return {*names} <= {"stage-ranker.npz", "stage-network.npz", "best"}
+    whole = path.with_name(path.name.removesuffix(PARTIAL))
+    return is_weights(whole) or whole.name == MANIFEST
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import copy
 import random
 
 import numpy as np
@@ -137,7 +138,10 @@ def test_vectors_fill_the_word_table(tmp_path, capsys):
         ({"architecture": "bert"}, ["a"], [["a"]], "one of hypercaps"),
         ({"architecture": "sgm", "recipe": "paper"}, ["a"], [["a"]], "must be default"),
         ({"options": {"colour": 1}}, ["a"], [["a"]], "no option colour"),
-        ({"options": {"batch_size": 0}}, ["a"], [["a"]], "whole number above 0"),
+        ({"options": {"batch_size": 0}}, ["a"], [["a"]], "whole number from 1"),
+        ({"options": {"hyperbolic": "no"}}, ["a"], [["a"]], "true or false"),
+        ({"options": {"routed": 10}}, ["a"], [["a"]], "from 16"),
+        ({}, ["a", "b"], np.eye(2), "names no label"),
         ({"hierarchy": "tree.tsv"}, ["a"], [["a"]], "`Hierarchy`"),
         ({"architecture": "svm", "vectors": "x"}, ["a"], [["a"]], "no network"),
         ({"options": {"embedding_dim": 10**10}}, TEXTS, LABELS, "GB"),
@@ -151,3 +155,12 @@ def test_mistakes_are_named(settings, texts, labels, message):
 def test_it_must_be_fitted_first():
     with pytest.raises(NotFittedError):
         TextClassifier().predict(["a"])
+
+
+def test_paths_give_the_hierarchy_a_copy_predicts_and_the_callers_random_state_is_its_own():
+    paths = ["|".join(" > ".join([*HIERARCHY.parents(n), n]) for n in row) for row in LABELS]
+    np.random.seed(5)
+    classifier = linear(seed=np.int64(1), options={"max_weights": 1e3}).fit(TEXTS, paths)
+    assert np.random.random() == np.random.RandomState(5).random()
+    assert classifier.model_.hierarchy == HIERARCHY and classifier.score(TEXTS, paths) > 0.9
+    assert copy.deepcopy(classifier).predict(TEXTS) == classifier.predict(TEXTS)

@@ -25,8 +25,9 @@ def define_reading(values: Flags) -> None:
         define(field.name, None, field.metadata["help"], values)
 
 
-def define_data(values: Flags) -> None:
-    flags.DEFINE_string("data", None, "A file or a folder. Default: the bundled sample.", values)
+def define_data(values: Flags, required: bool = True) -> None:
+    summary = "A file or a folder." + " Default: the bundled sample." * (not required)
+    flags.DEFINE_string("data", None, summary, values, required=required)
     define_reading(values)
 
 

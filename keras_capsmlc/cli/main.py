@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from absl import flags
@@ -20,6 +21,10 @@ COMMANDS = {
     "export": "Write a SavedModel for TensorFlow Serving.",
     "inspect": "Describe a file or a folder of labelled texts.",
     "models": "List the trained presets and the architectures.",
+}
+_PATH_FLAGS = {
+    *("data", "model", "input", "out", "report"),
+    *("hierarchy", "vectors", "encoder", "start_from"),
 }
 _HELP = {"help", "-h", "--help"}
 
@@ -65,6 +70,10 @@ def _run_command(name: str, arguments: list[str]) -> int:
         print(f"{command.__doc__}\n{listed}")
         return 0
     texts = values(["capsmlc", *arguments])[1:]
+    for flag in _PATH_FLAGS.intersection(values):
+        # A shell leaves the tilde of `--flag=~/path` as it is.
+        if (path := values[flag].value) and path.startswith("~/"):
+            values[flag].value = str(Path.home() / path[2:])
     if texts and name not in ("predict", "explain"):
         raise flags.Error(f"Expected only flags, such as --name=value. Received: {texts[0]!r}")
     return command.run(values, *texts) or 0

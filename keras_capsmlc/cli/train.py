@@ -34,7 +34,7 @@ def define_flags(values: Flags) -> None:
     flags.DEFINE_bool("mixed_precision", False, "Compute in bfloat16 outside the geometry.", values)
     flags.DEFINE_bool("resume", False, "Continue a run that was stopped.", values)
     flags.DEFINE_bool("overwrite", False, "Replace the model or the run in the folder.", values)
-    define_data(values)
+    define_data(values, required=False)
 
 
 def run(values: Flags) -> int:
@@ -73,6 +73,7 @@ def run(values: Flags) -> int:
         shutil.rmtree(checkpoints, ignore_errors=True)
         measured = classifier.model_.training["validation"]
         columns = {values.architecture: measured["model"], "tf-idf linear": measured["baseline"]}
+        columns = {name: found for name, found in columns.items() if found}
         print(
             f"On the validation texts, which also chose the threshold:\n{format_figures(columns)}"
         )

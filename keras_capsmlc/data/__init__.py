@@ -5,7 +5,7 @@ from pathlib import Path
 from keras_capsmlc.data.corpus import Corpus
 from keras_capsmlc.data.hierarchy_file import read_hierarchy
 from keras_capsmlc.data.options import ReadOptions
-from keras_capsmlc.data.output import OUTPUT_FORMATS, printable, write_predictions
+from keras_capsmlc.data.output import OUTPUT_FORMATS, write_predictions
 from keras_capsmlc.data.reading import read_records
 from keras_capsmlc.data.record import Record
 from keras_capsmlc.data.statistics import corpus_statistics
@@ -21,7 +21,6 @@ __all__ = [
     "Record",
     "corpus_statistics",
     "format_summary",
-    "printable",
     "read_hierarchy",
     "read_records",
     "summarise",

@@ -1,15 +1,26 @@
 """Texts and labels given in Python: lists, arrays and pandas columns."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
+from keras_capsmlc.data.hierarchy_file import build_hierarchy
 from keras_capsmlc.data.labels import LabelParser
-from keras_capsmlc.data.options import NONE, ReadOptions
+from keras_capsmlc.data.options import ReadOptions
+from keras_capsmlc.data.paths import edges_from_paths
 from keras_capsmlc.data.record import Row
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.hierarchy import Hierarchy
+
+
+class Labels(NamedTuple):
+    """Each text's label names, and the hierarchy that `Parent > Child` labels imply."""
+
+    lists: list[tuple[str, ...]]
+    hierarchy: Hierarchy
 
 
 def as_texts(texts: Any) -> list[str]:
@@ -21,23 +32,31 @@ def as_texts(texts: Any) -> list[str]:
     return [_as_text(text, place) for place, text in enumerate(texts)]
 
 
-def as_label_lists(labels: Any, count: int) -> list[tuple[str, ...]]:
-    """Returns each of `count` texts' label names.
+def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> Labels:
+    """Reads the labels of `count` texts as a file's cells are read.
 
-    A list holds names as typed. A string is split as a file's cell is. A data frame has one 0/1
-    column for each label.
+    A data frame has one 0/1 column for each label. A string among the `known` names is that
+    one label, whatever separators it holds.
     """
+    unnamed = isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.dtype.kind in "biuf"
+    if scipy.sparse.issparse(labels) or (unnamed and np.isin(labels, (0, 1)).all()):
+        raise InputError(
+            "A 0/1 matrix names no label. Give a list of names for each text, or a data frame "
+            f"with a column for each label. Received: an array of shape {labels.shape}"
+        )
     if isinstance(labels, pd.DataFrame):
-        cells = labels.rename(columns=str).to_dict("records")
+        cells = labels.rename(columns=str).astype(object).fillna(0).to_dict("records")
     elif isinstance(labels, Iterable) and not isinstance(labels, str):
-        cells = [_as_cell(cell) for cell in labels]
+        names = set(known)
+        cells = [_as_cell(cell, names) for cell in labels]
     else:
         raise InputError(f"Expected a list of labels for each text. Received: labels={labels!r}")
     if len(cells) != count:
         raise InputError(f"Expected labels for each of {count} texts. Received: {len(cells)}")
     rows = [Row(f"labels[{place}]", "", cell) for place, cell in enumerate(cells)]
-    parser = LabelParser(ReadOptions(path_separator=NONE), lambda: rows)
-    return [parser.parse(row.labels, row.where) for row in rows]
+    parser = LabelParser(ReadOptions(), lambda: rows)
+    lists = [parser.parse(row.labels, row.where) for row in rows]
+    return Labels(lists, build_hierarchy(edges_from_paths(parser.paths, "labels"), "labels"))
 
 
 def _as_text(text: Any, place: int) -> str:
@@ -48,9 +67,11 @@ def _as_text(text: Any, place: int) -> str:
     return "" if pd.isna(text) else str(text)
 
 
-def _as_cell(cell: Any) -> Any:
+def _as_cell(cell: Any, names: set[str]) -> Any:
     if isinstance(cell, np.ndarray | np.generic):
         cell = cell.tolist()
+    if isinstance(cell, str):
+        return [cell] if cell in names else cell
     if isinstance(cell, set | frozenset):
         return sorted(cell, key=str)
     if isinstance(cell, tuple):

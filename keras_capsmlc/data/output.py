@@ -8,14 +8,13 @@ from typing import TextIO
 
 from keras_capsmlc.data.record import Record
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.printable import UNSAFE, printable
 
 Prediction = tuple[Record, Sequence[str], Mapping[str, float]]
 
 OUTPUT_FORMATS = ("table", "jsonl", "csv")
 _SHOWN_CHARACTERS = 96
 _DIGITS = 6
-# Control codes, line separators, the marks that reorder text, and lone surrogates.
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # A spreadsheet set to another separator starts a new cell after `;`, a tab or a line break.
 _FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \0\"]{0,64}[=+\-@＝＋－＠])|^(?=\s)")
 
@@ -40,11 +39,6 @@ def write_predictions(rows: Iterable[Prediction], stream: TextIO, format: str) -
     writers[format](rows, stream)
 
 
-def printable(text: str) -> str:
-    """Returns `text` on one line, with nothing that a terminal would act on."""
-    return _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
-
-
 def _ranked(scores: Mapping[str, float]) -> dict[str, float]:
     best_first = sorted(scores.items(), key=lambda item: -item[1])
     return {label: round(float(score), _DIGITS) for label, score in best_first}
@@ -56,7 +50,7 @@ def _write_jsonl(rows: Iterable[Prediction], stream: TextIO) -> None:
         line = json.dumps(
             fields | {"labels": list(chosen), "scores": _ranked(scores)}, ensure_ascii=False
         )
-        stream.write(_UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n")
+        stream.write(UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n")
 
 
 def _write_csv(rows: Iterable[Prediction], stream: TextIO) -> None:

@@ -8,10 +8,10 @@ from itertools import combinations
 from typing import Any
 
 from keras_capsmlc.data.corpus import Corpus
-from keras_capsmlc.data.output import printable
 from keras_capsmlc.data.record import Record
 from keras_capsmlc.data.statistics import head_and_tail
 from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.printable import printable
 
 _EXAMPLES = 3
 _SHOWN_LABELS = 10

@@ -1,6 +1,6 @@
 """A model's answers: each text's best labels, their scores, and which of them are chosen."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +10,10 @@ from keras_capsmlc.evaluation.operating_point import OperatingPoint
 
 PADDING = -1
 
-_MOST_LABELS_KEPT_WHOLE = 1000
-_WIDTH_FOR_MANY_LABELS = 200
+
+def ranking_width(num_labels: int) -> int:
+    """Returns the labels that a text's ranking holds: all of up to 1,000, or else its best 100."""
+    return num_labels if num_labels <= 1_000 else 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,34 +62,18 @@ class Ranking:
         Args:
             scores: `[n, classes]`.
             threshold: Labels that score at least this are chosen, and so is each text's best.
-            k: How many labels to keep. By default all of up to 1,000 labels, else 200.
+            k: How many labels to keep. By default, `ranking_width`.
         """
         dense = np.asarray(scores, np.float32)
         if dense.ndim != 2:
             raise ValueError(f"Expected scores of shape [n, classes]. Received: {dense.shape}")
         if k is None:
-            many = dense.shape[1] > _MOST_LABELS_KEPT_WHOLE
-            k = _WIDTH_FOR_MANY_LABELS if many else dense.shape[1]
+            k = ranking_width(dense.shape[1])
         elif k < 1:
             raise ValueError(f"Expected k to be at least 1. Received: k={k}")
         labels = _best_columns(dense, k)
         best = np.take_along_axis(dense, labels, axis=1)
         return cls(labels, best, OperatingPoint(threshold).select(best))
-
-    @classmethod
-    def concatenate(cls, parts: Iterable["Ranking"]) -> "Ranking":
-        """Joins the rankings of successive batches, padding any that are narrower."""
-        parts = list(parts)
-        shape = sum(map(len, parts)), max((part.labels.shape[1] for part in parts), default=0)
-        labels = np.full(shape, PADDING, np.int32)
-        scores = np.zeros(shape, np.float32)
-        selected = np.zeros(shape, bool)
-        start = 0
-        for part in parts:
-            block = np.s_[start : start + len(part), : part.labels.shape[1]]
-            labels[block], scores[block], selected[block] = part.labels, part.scores, part.selected
-            start += len(part)
-        return cls(labels, scores, selected)
 
     def chosen(self, classes: Sequence[str]) -> list[list[str]]:
         """The names of each text's chosen labels, best first."""

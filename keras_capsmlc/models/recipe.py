@@ -51,7 +51,7 @@ class Recipe:
         max_length: The most tokens that the network reads from a text.
         max_vocabulary: The most words that get a token id. Other words are dropped.
         min_count: A word needs this many training texts to get a token id.
-        stop_words: Whether English stop words get token ids.
+        stop_words: False leaves English stop words out of the tokens and the word features.
         bigrams: The weight of word bigrams among the tf-idf features; words have 1.
         characters: The weight of character 4-grams among them.
         max_features: The most tf-idf features of each of those three kinds.

@@ -3,12 +3,11 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.hierarchy import ANCESTOR_THRESHOLD, Hierarchy
 
 ABSENT = -1e4
 """The logit of a label that was not scored: a probability of exactly 0."""
 
-ANCESTOR_THRESHOLD = 0.2
 # Taken off a logit for each level of depth, so that a parent sorts before its child.
 _STEP = 1e-4
 

@@ -3,17 +3,13 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from keras_capsmlc.evaluation.ranking import ranking_width
 from keras_capsmlc.models.ranker import Ranker
 from keras_capsmlc.pipeline.calibration import Calibration
 from keras_capsmlc.pipeline.correction import ABSENT, Correction
 from keras_capsmlc.text.ngrams import count_ngrams
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.text.words import Words, split_words
-
-ALL_LABELS_UP_TO = 1_000
-"""With more labels than this, a text's ranking holds only its best `SHORT_RANKING`."""
-
-SHORT_RANKING = 100
 
 
 class Scores(NamedTuple):
@@ -62,7 +58,7 @@ class Pipeline:
     @property
     def width(self) -> int:
         """The most labels in a text's ranking."""
-        return self.num_labels if self.num_labels <= ALL_LABELS_UP_TO else SHORT_RANKING
+        return ranking_width(self.num_labels)
 
     def without_capsules(self) -> "Pipeline":
         """Returns the ranker's branch alone."""

@@ -37,6 +37,11 @@ def manifest_of(model: TrainedModel) -> dict[str, Any]:
     }
 
 
+def arrays_of(model: TrainedModel) -> dict[str, Any]:
+    """Returns the weights by name."""
+    return {name: weight.numpy() for name, weight in parts.weights_of(model.pipeline).items()}
+
+
 def save_model(model: TrainedModel, folder: Path, overwrite: bool) -> None:
     """Writes the weights under a new name, and then swaps in the manifest that names them.
 
@@ -44,17 +49,16 @@ def save_model(model: TrainedModel, folder: Path, overwrite: bool) -> None:
     """
     model_folder.require_writable(folder, overwrite)
     folder.mkdir(parents=True, exist_ok=True)
-    weights = folder / model_folder.WEIGHTS.replace("*", uuid.uuid4().hex[:12])
-    arrays = {name: weight.numpy() for name, weight in parts.weights_of(model.pipeline).items()}
+    weights = folder / f"weights-{uuid.uuid4().hex[:12]}.npz"
     try:
         with replacing(weights) as stream:
-            np.savez(stream, allow_pickle=False, **arrays)
+            np.savez(stream, allow_pickle=False, **arrays_of(model))
         with replacing(folder / model_folder.MANIFEST) as stream:
             stream.write(json.dumps({**manifest_of(model), "weights": weights.name}).encode())
     except OSError as error:
         weights.unlink(missing_ok=True)
         raise InputError(f"{folder}: cannot save the model: {error.strerror}.") from error
-    for old in set(folder.glob(model_folder.WEIGHTS)) - {weights}:
+    for old in set(filter(model_folder.is_weights, folder.iterdir())) - {weights}:
         old.unlink()
 
 
@@ -63,9 +67,9 @@ def load_model(name: str | Path) -> TrainedModel:
     folder, manifest = model_folder.open_model(name)
     try:
         if "weights" not in manifest:
-            return _assemble(manifest, _exported_weights(folder))
+            return assemble(manifest, _exported_weights(folder))
         with np.load(folder / Path(manifest["weights"]).name, allow_pickle=False) as arrays:
-            return _assemble(manifest, arrays.__getitem__)
+            return assemble(manifest, arrays.__getitem__)
     except (
         *(AttributeError, EOFError, LookupError, OSError, TypeError, ValueError),
         *(zipfile.BadZipFile, tf.errors.OpError),
@@ -73,7 +77,8 @@ def load_model(name: str | Path) -> TrainedModel:
         raise InputError(f"{folder}: the model's files are damaged: {error}") from error
 
 
-def _assemble(manifest: dict[str, Any], read: Callable[[str], np.ndarray]) -> TrainedModel:
+def assemble(manifest: dict[str, Any], read: Callable[[str], np.ndarray]) -> TrainedModel:
+    """Builds the model that a manifest describes, taking each weight from `read(name)`."""
     settings, classes = manifest["settings"], manifest["classes"]
     recipe = find_recipe(settings["architecture"], settings["recipe"])
     pipeline = parts.rebuild(manifest["pipeline"], recipe, len(classes), read)

@@ -39,12 +39,12 @@ class Counts(NamedTuple):
 def find_ngrams(words: Words, bigrams: bool, characters: bool) -> Ngrams:
     """Lists the words and, if asked, their bigrams and their character 4-grams."""
     places = tf.range(tf.size(words.keys, tf.int64))
-    found = [Ngrams(_key(words.keys, WORDS), places, places)]
+    found = [Ngrams(ngram_key(words.keys, WORDS), places, places)]
     if bigrams:
         texts = words.typed.value_rowids()
         first = tf.where(texts[:-1] == texts[1:])[:, 0]
         pairs = _mix(tf.gather(words.keys, first), tf.gather(words.keys, first + 1))
-        found.append(Ngrams(_key(pairs, BIGRAMS), first, first + 1))
+        found.append(Ngrams(ngram_key(pairs, BIGRAMS), first, first + 1))
     if characters:
         found.append(_character_grams(words))
     return Ngrams(*(tf.concat(parts, 0) for parts in zip(*found, strict=True)))
@@ -71,12 +71,13 @@ def _character_grams(words: Words) -> Ngrams:
     limits = tf.gather(splits, words.form_of + 1) - (_CHARACTERS_IN_GRAM - 1)
     grams = tf.ragged.range(starts, limits)
     owners = grams.value_rowids()
-    return Ngrams(tf.gather(_key(hashes, CHARACTERS), grams.values), owners, owners)
+    return Ngrams(tf.gather(ngram_key(hashes, CHARACTERS), grams.values), owners, owners)
 
 
 def _mix(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     return (left * _MULTIPLIER + right) % KEY_RANGE
 
 
-def _key(hashes: tf.Tensor, kind: int) -> tf.Tensor:
+def ngram_key(hashes: tf.Tensor, kind: int) -> tf.Tensor:
+    """Returns the keys of n-grams of one kind, from their hashes."""
     return hashes % (KEY_RANGE // len(KINDS)) * len(KINDS) + kind

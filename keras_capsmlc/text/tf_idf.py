@@ -7,8 +7,17 @@ import tensorflow as tf
 
 from keras_capsmlc.look_up import look_up
 from keras_capsmlc.text.key_counter import KeyCounter
-from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, KINDS, WORDS, Counts, Ngrams, find_ngrams
-from keras_capsmlc.text.words import KEY_RANGE, Words
+from keras_capsmlc.text.ngrams import (
+    BIGRAMS,
+    CHARACTERS,
+    KINDS,
+    WORDS,
+    Counts,
+    Ngrams,
+    find_ngrams,
+    ngram_key,
+)
+from keras_capsmlc.text.words import KEY_RANGE, Words, stop_word_keys
 
 
 class TfIdf(keras.layers.Layer):
@@ -37,12 +46,15 @@ class TfIdf(keras.layers.Layer):
         shares: Sequence[float],
         most: int,
         known: "TfIdf | None" = None,
+        stop_words: bool = True,
     ) -> Self:
         """Keeps the `most` commonest n-grams of each kind. Only a word may occur in one text.
 
         The features of `known` are kept too, with the idf that its model was trained on.
         """
         keys, counts = seen.totals()
+        if not stop_words:
+            counts = counts * ~np.isin(keys, ngram_key(stop_word_keys(), WORDS))
         kept = []
         for kind in KINDS:
             usable = (keys % len(KINDS) == kind) & (counts >= (1 if kind == WORDS else 2))

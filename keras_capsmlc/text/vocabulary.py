@@ -4,11 +4,10 @@ from typing import Any, Self
 import keras
 import numpy as np
 import tensorflow as tf
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from keras_capsmlc.look_up import look_up
 from keras_capsmlc.text.key_counter import KeyCounter
-from keras_capsmlc.text.words import KEY_RANGE, Words, split_words
+from keras_capsmlc.text.words import KEY_RANGE, Words, stop_word_keys
 
 
 class Vocabulary(keras.layers.Layer):
@@ -39,7 +38,7 @@ class Vocabulary(keras.layers.Layer):
         keys, counts = seen.totals()
         usable = counts >= min_count
         if not stop_words:
-            usable &= ~np.isin(keys, split_words(tf.constant(sorted(ENGLISH_STOP_WORDS))).keys)
+            usable &= ~np.isin(keys, stop_word_keys())
         keys = keys[usable][np.argsort(-counts[usable], kind="stable")[:most]]
         # No word has the last key, which keeps the table from being empty.
         keys = np.union1d(np.append(keys, KEY_RANGE), np.asarray(known, np.int64))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from keras_capsmlc.look_up import look_up
 
@@ -76,6 +77,11 @@ def split_words(texts: tf.Tensor) -> Words:
     forms = tf.strings.lower(distinct, encoding="utf-8")
     keys = tf.gather(tf.strings.to_hash_bucket_fast(forms, KEY_RANGE), form_of)
     return Words(composed, typed, forms, form_of, keys)
+
+
+def stop_word_keys() -> tf.Tensor:
+    """Returns the keys of scikit-learn's English stop words."""
+    return split_words(tf.constant(sorted(ENGLISH_STOP_WORDS))).keys
 
 
 def text_batches(texts: Sequence[str]) -> Iterator[tuple[np.ndarray, tf.Tensor]]:

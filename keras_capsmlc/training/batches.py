@@ -1,6 +1,5 @@
 import dataclasses
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -40,38 +39,50 @@ class Batches:
         return math.ceil(len(self.split) / self.size)
 
     def dataset(self, epoch: int) -> tf.data.Dataset:
-        ids, floats = (tf.TensorSpec([None, None], dtype) for dtype in (tf.int32, tf.float32))
-        signature: Any = (ids, tf.TensorSpec([None, self.split.labels.shape[1]]))
-        if self.split.shortlist is not None:
-            text = ids
-            if self.split.states is not None:
-                text = tf.TensorSpec([None, None, self.split.states.shape[1]])
-            signature = ((text, ids, floats), tf.TensorSpec([None, None, 2]))
-        dataset = tf.data.Dataset.from_generator(
-            lambda: self.generate(epoch), output_signature=signature
-        )
-        options = tf.data.Options()
-        # Each worker takes its part of every batch.
-        options.experimental_distribute.auto_shard_policy = (
-            tf.data.experimental.AutoShardPolicy.DATA
-        )
-        known_length = tf.data.experimental.assert_cardinality(self.steps)
-        return dataset.apply(known_length).prefetch(4).with_options(options)
-
-    def generate(self, epoch: int) -> Iterator[tuple[Any, np.ndarray]]:
         assert self.split.tokens is not None
         random = np.random.default_rng([self.seed, epoch])
         order = random.permutation(len(self.split))
         groups = np.arange(len(order)) // (self.size * _BATCHES_SORTED_TOGETHER)
         order = order[np.lexsort((self.split.tokens.lengths[order], groups))]
-        for step in random.permutation(self.steps):
+        signature = self._signature()
+        specs = tf.nest.flatten(signature)
+
+        def read(step: np.int64) -> list[np.ndarray]:
             rows = order[step * self.size : (step + 1) * self.size]
-            tokens = self._drop_words(self.split.tokens.padded(rows), random)
-            if self.split.shortlist is None:
-                yield tokens, self.split.labels[rows].toarray()
-            else:
-                candidates, scores, targets = self._candidates(rows, random)
-                yield (self.split.network_input(tokens), candidates, scores), targets
+            return self._batch(rows, np.random.default_rng([self.seed, epoch, step + 1]))
+
+        def load(step: tf.Tensor) -> Any:
+            parts = tf.numpy_function(read, [step], [spec.dtype for spec in specs])
+            shaped = [tf.ensure_shape(p, spec.shape) for p, spec in zip(parts, specs, strict=True)]
+            return tf.nest.pack_sequence_as(signature, shaped)
+
+        options = tf.data.Options()
+        # Each worker takes its part of every batch.
+        options.experimental_distribute.auto_shard_policy = (
+            tf.data.experimental.AutoShardPolicy.DATA
+        )
+        # Not `from_generator`: it makes glibc return freed memory at once, which slows every step.
+        steps = tf.data.Dataset.from_tensor_slices(random.permutation(self.steps))
+        return (
+            steps.map(tf.autograph.experimental.do_not_convert(load))
+            .prefetch(4)
+            .with_options(options)
+        )
+
+    def _signature(self) -> Any:
+        ids, states = tf.TensorSpec([None, None], tf.int32), self.split.states
+        if self.split.shortlist is None:
+            return ids, tf.TensorSpec([None, self.split.labels.shape[1]])
+        text = ids if states is None else tf.TensorSpec([None, None, states.shape[1]])
+        return (text, ids, tf.TensorSpec([None, None])), tf.TensorSpec([None, None, 2])
+
+    def _batch(self, rows: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+        """Returns the arrays of `_signature`, flat."""
+        assert self.split.tokens is not None
+        text = self.split.network_input(self._drop_words(self.split.tokens.padded(rows), random))
+        if self.split.shortlist is None:
+            return [text, self.split.labels[rows].toarray()]
+        return [text, *self._candidates(rows, random)]
 
     def _drop_words(self, tokens: np.ndarray, random: np.random.Generator) -> np.ndarray:
         lengths = np.count_nonzero(tokens, axis=1, keepdims=True)

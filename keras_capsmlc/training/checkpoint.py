@@ -24,9 +24,11 @@ class Checkpoint:
     ) -> None:
         self._folder, self._resume, self._writes = folder, resume, writes
         self._identity = json.loads(json.dumps(identity))
-        if folder is not None and writes and not resume:
-            for stale in folder.glob("stage-*.npz"):
-                stale.unlink()
+        for path in folder.glob("stage-*.npz") if folder else ():
+            if resume:  # Even a stage that this run lacks must be this run's.
+                self.read(path.stem.removeprefix("stage-"))
+            elif writes:
+                path.unlink()
 
     def write(self, stage: str, notes: dict[str, Any], arrays: list[np.ndarray]) -> None:
         if self._folder is None or not self._writes:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras import ops
 
@@ -19,6 +20,7 @@ from keras_capsmlc.training.schedule import Schedule
 
 # The first steps trace and optimise the graph, and say nothing of the time that remains.
 _SETTLING_STEPS = 3
+_NAN_ADVICE = "The likely cause is too high a learning rate: lower --options=learning_rate=X."
 
 
 @dataclasses.dataclass
@@ -76,7 +78,11 @@ def fit_network(
             watch.title = f"Epoch {epoch} of {schedule.epochs}"
             dataset = batches.dataset(epoch)
             logs = learner.fit(dataset, shuffle=False, verbose=0, callbacks=[watch]).history
-            network.set_weights(learner.get_weights())
+            weights = learner.get_weights()
+            # The last step's loss was taken before its update.
+            if not all(np.isfinite(weight).all() for weight in weights):
+                raise FloatingPointError(f"A weight became nan in epoch {epoch}. {_NAN_ADVICE}")
+            network.set_weights(weights)
             history.append({"epoch": epoch, "loss": float(logs["loss"][0]), "nDCG@5": validate()})
             if _since_best(history) == 0:
                 best = network.get_weights()
@@ -102,8 +108,8 @@ class _Watch(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: dict[str, float]) -> None:
         if not math.isfinite(logs["loss"]):
             raise FloatingPointError(
-                f"The loss became {logs['loss']} at step {batch + 1} of {self.title.lower()}. The "
-                "likely cause is too high a learning rate: lower it with --options=learning_rate=X."
+                f"The loss became {logs['loss']} at step {batch + 1} of {self.title.lower()}. "
+                + _NAN_ADVICE
             )
         if self._done < _SETTLING_STEPS:
             self._since = time.monotonic()

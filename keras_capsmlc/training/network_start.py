@@ -11,9 +11,10 @@ from keras_capsmlc.text.pieces import Pieces
 from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.text.word_vectors import read_vectors, vector_size
 from keras_capsmlc.training.encoder_states import cache_states, with_encoder
+from keras_capsmlc.training.options import arguments_for
 from keras_capsmlc.training.progress import Progress
 from keras_capsmlc.training.reading import ReadTexts
-from keras_capsmlc.training.settings import Settings, arguments_for
+from keras_capsmlc.training.settings import Settings
 from keras_capsmlc.training.split import Split, token_rows
 from keras_capsmlc.training.spool import Rows
 from keras_capsmlc.training.svd_start import svd_vectors

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -28,9 +27,10 @@ from keras_capsmlc.training.checkpoint import Checkpoint
 from keras_capsmlc.training.holdout import Holdout
 from keras_capsmlc.training.network_fit import Outcome, fit_network
 from keras_capsmlc.training.network_start import NetworkStart
+from keras_capsmlc.training.options import arguments_for
 from keras_capsmlc.training.progress import Progress, duration
 from keras_capsmlc.training.reading import ReadTexts, read_texts
-from keras_capsmlc.training.settings import Settings, arguments_for
+from keras_capsmlc.training.settings import Settings
 from keras_capsmlc.training.shortlists import held_out_shortlist, shortlist
 from keras_capsmlc.training.split import Split, feature_matrix, label_matrix
 from keras_capsmlc.training.strategy import is_chief
@@ -76,7 +76,6 @@ class Run:
         Raises:
             TrainingStopped: On Ctrl-C or a NaN loss. It holds the best model so far.
         """
-        keras.utils.set_random_seed(self.settings.seed)
         texts = self._read(records, validation_records)
         classes, hierarchy = _classes(texts[0], find_hierarchy() or Hierarchy())
         self.progress.say(
@@ -108,8 +107,7 @@ class Run:
                 validation.retrace()
             point, measured = validation.calibrate(self.recipe.rich_calibration)
             if "baseline" not in measured["validation"] and outcome.stopped is None:
-                baseline = linear_baseline(validation, self.settings.seed, self.progress)
-                measured["validation"]["baseline"] = baseline
+                measured["validation"]["baseline"] = self._baseline(validation)
             self.start.finish(pipeline)
 
         measured |= {"history": outcome.history, "finished": outcome.stopped is None}
@@ -148,7 +146,9 @@ class Run:
         recipe = self.recipe
         shares = [1.0, recipe.bigrams, recipe.characters * texts[0].characters]
         count, known = len(texts[0].labels), self._known_features
-        features = TfIdf.fit(texts[0].ngram_texts, count, shares, recipe.max_features, known)
+        features = TfIdf.fit(
+            texts[0].ngram_texts, count, shares, recipe.max_features, known, recipe.stop_words
+        )
         training, held = (
             Split(label_matrix(part, classes, hierarchy), feature_matrix(part, features))
             for part in texts
@@ -161,6 +161,14 @@ class Run:
             levels = [hierarchy.depth(name) for name in classes]
             self.start.build(pipeline, texts, (training, held), classes, levels)
         return pipeline, training, held
+
+    def _baseline(self, validation: Validation) -> dict[str, Any] | None:
+        """The model is trained by now, and a mere comparison must not cost it."""
+        try:
+            return linear_baseline(validation, self.settings.seed, self.progress)
+        except (InputError, KeyboardInterrupt) as error:
+            warnings.warn(f"The linear baseline was skipped. {error}", stacklevel=2)
+            return None
 
     def _fit_ranker(
         self,

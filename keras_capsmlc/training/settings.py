@@ -1,21 +1,13 @@
 import dataclasses
-import inspect
 import json
 import numbers
 from collections.abc import Mapping
 from typing import Any
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.hierarchy import CORRECTIONS
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.registry import find_recipe
-
-_NOT_OPTIONS = {
-    *("network", "ranker", "arguments", "loss", "num_labels", "vocabulary_size", "levels"),
-    *("training", "validation", "seed", "track", "start", "form", "task"),
-    *("encoder", "cached_states"),
-}
-_MAY_BE_ZERO = {"bigrams", "characters", "min_steps", "word_dropout"}
+from keras_capsmlc.training.options import checked, parameters, recipe_fields
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,20 +31,20 @@ class Settings:
         options = dict(self.options)
         if self.epochs is not None:
             options |= {"epochs": self.epochs, "min_steps": 0}
-        fields = {field.name for field in dataclasses.fields(Recipe)} - _NOT_OPTIONS
+        fields = recipe_fields()
         known = (
-            fields | _parameters(recipe.network) | _parameters(getattr(recipe.ranker, "fit", None))
+            parameters(recipe.network) | parameters(getattr(recipe.ranker, "fit", None)) | fields
         )
-        if unknown := sorted(set(options) - known):
+        if unknown := sorted(options.keys() - known.keys()):
             raise InputError(
                 f"{self.architecture} has no option {', '.join(unknown)}. "
                 f"Its options are {', '.join(sorted(known))}."
             )
-        changed = {name: options.pop(name) for name in fields & set(options)}
-        for name, value in changed.items():
-            _check(name, value, getattr(recipe, name))
+        options = {name: checked(name, value, known[name]) for name, value in options.items()}
+        changed = {name: options.pop(name) for name in fields.keys() & options.keys()}
         if not changed.get("capsules", True) and recipe.ranker is not None:
             changed["network"] = None
+            options = {k: v for k, v in options.items() if k not in parameters(recipe.network)}
         return dataclasses.replace(recipe, arguments={**recipe.arguments, **options}, **changed)
 
     def require_compatible(self, recipe: Recipe, source: Mapping[str, Any] | None) -> None:
@@ -78,36 +70,3 @@ class Settings:
         """Returns the fields as plain values. A grid search may have given NumPy's."""
         text = json.dumps(dataclasses.asdict(self), default=lambda value: value.tolist())
         return json.loads(text)
-
-
-def arguments_for(function: Any, recipe: Recipe) -> dict[str, Any]:
-    """Returns the recipe's arguments, less those that are for its other branch."""
-    other = getattr(recipe.ranker, "fit", None) if function is recipe.network else recipe.network
-    skipped = _parameters(other) - _parameters(function)
-    return {name: value for name, value in recipe.arguments.items() if name not in skipped}
-
-
-def _parameters(function: Any) -> set[str]:
-    if function is None:
-        return set()
-    functions = (
-        (function.__init__, function.for_task) if hasattr(function, "for_task") else (function,)
-    )
-    found = [p for each in functions for p in inspect.signature(each).parameters.values()]
-    return {p.name for p in found if p.kind is not p.VAR_KEYWORD} - _NOT_OPTIONS - {"self"}
-
-
-def _check(name: str, value: Any, default: Any) -> None:
-    if name == "correction":
-        expected, fits = "extension, removal or threshold", value in CORRECTIONS
-    elif isinstance(default, bool):
-        expected, fits = "true or false", isinstance(value, bool)
-    else:
-        whole = isinstance(default, int) or name == "max_steps"
-        expected = f"a {'whole ' * whole}number {'from' if name in _MAY_BE_ZERO else 'above'} 0"
-        fits = isinstance(value, numbers.Integral if whole else numbers.Real) and (
-            float(value) > 0 or (value == 0 and name in _MAY_BE_ZERO)
-        )
-        fits = fits or (value is None and name in ("decay", "max_steps"))
-    if not fits:
-        raise InputError(f"`{name}` must be {expected}. Received: {name}={value!r}")

@@ -7,11 +7,12 @@ import scipy.sparse
 
 from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.models.linear.sparse_blocks import Block
+from keras_capsmlc.models.shortlist_caps import ShortlistCaps
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.text.vocabulary import Vocabulary
 
-# The layers of the HyperCaps models whose weights, but for one, have a row for each label.
+# The layers of `ShortlistCaps` whose weights, but for one, have a row for each label.
 _LABEL_LAYERS = ("adaptive", "routing", "readout", "voters")
 
 
@@ -31,18 +32,18 @@ def linear_start(source: TrainedModel, features: TfIdf, classes: list[str]) -> B
 
 
 def copy_network(source: TrainedModel, network: Any, tokenizer: Any, classes: list[str]) -> None:
-    """Copies the word table, each shared label's rows, and the layers that labels do not shape."""
+    """Copies the word table and, of the default model, its other layers and shared labels."""
     old_network = source.pipeline.network
     new, old = _shared_labels(source, classes)
     if isinstance(tokenizer, Vocabulary):
         _copy_words(source, network.get_layer("embedding"), tokenizer)
-    for layer in network.layers:
+    for layer in network.layers if isinstance(network, ShortlistCaps) else ():
         twins = [twin for twin in old_network.layers if twin.name == layer.name != "embedding"]
         for weight, old_weight in zip(
             layer.weights, twins[0].weights if twins else (), strict=False
         ):
             value, old_value = weight.numpy(), old_weight.numpy()
-            if layer.name.endswith(_LABEL_LAYERS) and weight.name not in ("shared_prior", "scale"):
+            if layer.name.endswith(_LABEL_LAYERS) and weight.name != "shared_prior":
                 value[new] = old_value[old]
             elif value.shape == old_value.shape:
                 value = old_value

@@ -93,6 +93,7 @@ def test_evaluate_reports_beside_the_baseline_and_names_an_unseen_label_once(
         ("predict --model={new} text", "no such folder"),
         ("predict --model={model} --threshold=2 text", "from 0 to 1"),
         ("predict --model={model} --input={tmp}/missing.txt", "missing.txt"),
+        ("evaluate --model={model}", "--data"),
         ("explain --model={model}", "Give a text"),
         ("export --model={model} --out={tmp}/broken.jsonl", "cannot write there"),
     ],
@@ -113,9 +114,20 @@ def test_help_and_reading_do_not_import_tensorflow(python):
     script = """
 import sys
 from keras_capsmlc.cli.main import COMMANDS, main
-for arguments in [["--help"], ["models"], ["inspect"], *([name, "--help"] for name in COMMANDS)]:
+reading = ["inspect", "--data=keras_capsmlc/data/sample"]
+for arguments in [["--help"], ["models"], reading, *([name, "--help"] for name in COMMANDS)]:
     assert main(arguments) == 0
 assert not {"tensorflow", "keras"} & set(sys.modules)
 """
     out = python("-c", script)
     assert "--cpu_replicas" in out and "role::program" in out and "sleec" in out
+
+
+@pytest.mark.parametrize("name", ["checkpoint/notes.txt", "weights-epoch3.npz"])
+def test_a_folder_with_files_that_only_look_like_ours_is_refused(
+    name, capsmlc, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "mine" / name).parent.mkdir(parents=True)
+    (tmp_path / "mine" / name).write_text("mine")
+    assert "not a model" in capsmlc("train", "--model=~/mine", "--overwrite")[2]

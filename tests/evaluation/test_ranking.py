@@ -15,15 +15,7 @@ def test_from_dense_is_a_stable_sort_even_with_ties_at_the_cut(k):
 
 def test_only_very_many_labels_are_cut_by_default():
     assert Ranking.from_dense(np.zeros((1, 1000))).labels.shape == (1, 1000)
-    assert Ranking.from_dense(np.zeros((1, 1001))).labels.shape == (1, 200)
-
-
-def test_concatenate_pads_narrow_parts():
-    parts = [Ranking.from_dense([[0.6, 0.7, 0.8]], k=k) for k in (1, 3)]
-    joined = Ranking.concatenate(iter(parts))
-    assert joined.labels.tolist() == [[2, -1, -1], [2, 1, 0]]
-    assert joined.chosen(["a", "b", "c"]) == [["c"], ["c", "b", "a"]]
-    assert Ranking.concatenate([]).chosen(["a"]) == []
+    assert Ranking.from_dense(np.zeros((1, 1001))).labels.shape == (1, 100)
 
 
 def test_padding_is_never_chosen_and_never_right():

@@ -91,7 +91,6 @@ def test_a_new_version_has_its_own_operating_point_and_a_failed_one_leaves_nothi
     (folder / "models.config").write_text("# mine")
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
     changed = copy.copy(classifier)
-    changed.model_ = copy.copy(classifier.model_)
     assert changed.set_operating_point(top_k=3).export(folder) == folder / "2"
     assert (serve(folder / "2", TEXTS)["selected"].sum(axis=1) == 3).all()
 

@@ -55,6 +55,7 @@ def test_an_interrupted_and_then_killed_run_resumes_to_the_same_model(
     shutil.copy(other / "test.jsonl", other / "train.jsonl")
     assert "--resume" in capsmlc(*command(corpus_folder, stopped))[2]
     assert "made it: seed" in capsmlc(*resume, "--seed=1")[2]
+    assert "made it: architecture" in capsmlc(*resume, "--architecture=cnn", "--options=")[2]
     assert "made it: texts" in capsmlc(*command(other, stopped, "--resume"))[2]
 
     status, _, err = capsmlc(*resume)

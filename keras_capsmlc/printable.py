@@ -5,12 +5,12 @@ import re
 _BREAKS = re.compile("[\t-\r\x1c-\x1f\x85\u2028\u2029]")
 # Controls drive a terminal, direction overrides reorder their neighbours, and a lone surrogate
 # cannot be encoded. Joiners stay, since Persian and emoji are spelled with them.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """`text` on one line and of the same length, with U+FFFD for each control character."""
-    return _UNSAFE.sub("\ufffd", _BREAKS.sub(" ", text))
+    return UNSAFE.sub("\ufffd", _BREAKS.sub(" ", text))
 
 
 def shortened(text: str, length: int) -> str:
