@@ -11,7 +11,7 @@ from keras_capsmlc.evaluation import format_explanation
 
 DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A corpus folder, or one file.")
 TEXT = flags.DEFINE_string("text", "A chess game for the terminal, written in Python", "To label.")
-EPOCHS = flags.DEFINE_integer("epochs", None, "The most passes over the texts.")
+ARCHITECTURE = flags.DEFINE_string("architecture", "hypercaps", "One from `capsmlc models`.")
 
 
 def main(_: list[str]) -> None:
@@ -19,7 +19,7 @@ def main(_: list[str]) -> None:
     records = list(corpus.records("train"))
     texts, labels = [record.text for record in records], [record.labels for record in records]
 
-    classifier = TextClassifier(hierarchy=corpus.hierarchy(), epochs=EPOCHS.value)
+    classifier = TextClassifier(ARCHITECTURE.value, hierarchy=corpus.hierarchy())
     classifier.fit(texts, labels)
     print(classifier.predict([TEXT.value])[0])
     print(format_explanation(classifier.explain(TEXT.value), colour=False))

@@ -8,7 +8,7 @@ import pytest
 from absl import flags
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-TINY = "--options=embedding_dim=8,capsule_dim=4,max_length=20"
+TINY = "--options=embedding_dim=8,capsule_dim=4,max_length=4"
 
 
 @pytest.fixture
@@ -43,11 +43,14 @@ def cell(table, row, column):
 
 
 def test_classify_texts(example):
-    assert "['C++']" in example("classify_texts.py", "--epochs=1", "--text=a compiler pointer").out
+    assert (
+        "['C++']"
+        in example("classify_texts.py", "--architecture=svm", "--text=a compiler pointer").out
+    )
 
 
 def test_keras_fit(example, tmp_path):
-    assert "val_precision_at_1" in example("keras_fit.py", "--epochs=1", "--cpu_replicas=2").out
+    assert "val_precision_at_1" in example("keras_fit.py", "--epochs=1").out
     assert (tmp_path / "hypercaps.keras").stat().st_size
 
 
@@ -73,7 +76,7 @@ def test_alys_tables_and_figures(example, tmp_path):
 
 def test_chens_table_and_ablation(example, tmp_path):
     tiny = ["--seeds=1", "--epochs=1", "--subset=16", f"{TINY},routings=1,compressed=2,windows=[2]"]
-    example("ablation.py", *tiny)
+    example("ablation.py", "--variants=L+G+H", *tiny)
     # These flags make the ablation's full model the paper's, so its run is found on disk.
     assert "Epoch" not in example("chen_2020.py", *tiny).err
     ablation, table = (

@@ -16,7 +16,8 @@ def test_every_architecture_is_tried():
     assert {name.split("-")[0] for name in ZOO} == set(ARCHITECTURES)
 
 
-@pytest.mark.parametrize("name", ZOO)
+# The default model has this and more from the `classifier` fixture.
+@pytest.mark.parametrize("name", [name for name in ZOO if name != "hypercaps-default"])
 def test_it_learns_and_is_saved_loaded_explained_and_served(name, tmp_path):
     trained, (texts, labels) = train(name), make_texts(40, 2)
     # The commonest label alone would score 0.45.

@@ -103,10 +103,9 @@ def test_a_loss_that_is_not_a_number_stops_the_run_and_keeps_good_weights():
 
 def test_two_workers_and_two_replicas_match_one_device(capsmlc, corpus_folder, tmp_path):
     def flags(name):
-        # Each replica draws its own dropout, so runs compare only without it.
-        return command(
-            corpus_folder, tmp_path / name, "--epochs=2", f"{OPTIONS},dropout=0,batch_size=30"
-        )
+        # Each replica would draw its own dropout, which this architecture lacks.
+        options = "--options=embedding_dim=8,buckets=64,batch_size=30"
+        return command(corpus_folder, tmp_path / name, "--architecture=fasttext", options)
 
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]}
