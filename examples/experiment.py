@@ -8,6 +8,7 @@ import hashlib
 import json
 import random
 import tempfile
+import textwrap
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -84,7 +85,7 @@ class Experiment:
         self.write_table(name, title, {row: percentages(cells) for row, cells in rows.items()})
         groups = list(dict.fromkeys(group for cells in rows.values() for group in cells))
         figure = matplotlib.figure.Figure(
-            (max(7, 0.3 * len(groups) * len(rows)), 4), layout="tight"
+            (max(8, 0.3 * len(groups) * len(rows)), 4), layout="tight"
         )
         axes, width = figure.subplots(), 0.8 / len(rows)
         colours = matplotlib.colormaps["tab10" if len(rows) <= 10 else "tab20"]
@@ -94,7 +95,8 @@ class Experiment:
             at, means, margins = np.array(bars).reshape(-1, 3).T
             left = at - 0.4 + (place + 0.5) * width
             axes.bar(left, means, width, yerr=margins, label=row, color=colours(place))
-        axes.set(xticks=range(len(groups)), xticklabels=groups, ylabel="%", title=title)
+        ticks = [textwrap.fill(group, 8, break_long_words=False) for group in groups]
+        axes.set(xticks=range(len(groups)), xticklabels=ticks, ylabel="%", title=title)
         axes.set_ylim(bottom=0)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         figure.savefig(self.folder / f"{name}.png", dpi=110)
