@@ -20,8 +20,8 @@ class Pieces(keras.layers.Layer):
     """A pretrained encoder's tokeniser, WordPiece or Unigram, in stock TensorFlow ops.
 
     It splits the same words as `split_words` does, and keeps the punctuation between them. So,
-    unlike the original, it never joins two Han, Kana or Thai characters in a piece. A character
-    that no piece has becomes the unknown piece, alone.
+    unlike the original, it never joins punctuation, or a Han, Kana or Thai character, to its
+    neighbour in a piece. A character that no piece has becomes the unknown piece, alone.
 
     Args:
         size: The number of pieces. Piece `n` has id `n + 1`, since 0 is padding.

@@ -49,7 +49,7 @@ class Batches:
 
         def read(step: np.int64) -> list[np.ndarray]:
             rows = order[step * self.size : (step + 1) * self.size]
-            return self._batch(rows, np.random.default_rng([self.seed, epoch, step + 1]))
+            return self._batch(rows, np.random.default_rng([self.seed, epoch, int(step) + 1]))
 
         def load(step: tf.Tensor) -> Any:
             parts = tf.numpy_function(read, [step], [spec.dtype for spec in specs])
