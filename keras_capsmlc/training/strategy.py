@@ -1,5 +1,6 @@
 """Chooses how training is spread over devices."""
 
+import functools
 import os
 
 import tensorflow as tf
@@ -17,7 +18,7 @@ def choose_strategy(cpu_replicas: int | None = None) -> tf.distribute.Strategy:
         return tf.distribute.get_strategy()
     if os.environ.get("TF_CONFIG"):
         try:
-            return tf.distribute.MultiWorkerMirroredStrategy()
+            return _only(tf.distribute.MultiWorkerMirroredStrategy)
         except (KeyError, ValueError) as error:
             raise InputError(f"TF_CONFIG does not describe a cluster: {error}") from error
     if cpu_replicas is not None and cpu_replicas < 1:
@@ -27,10 +28,18 @@ def choose_strategy(cpu_replicas: int | None = None) -> tf.distribute.Strategy:
         if len(tf.config.get_logical_device_configuration(cpu) or ()) < cpu_replicas:
             replicas = [tf.config.LogicalDeviceConfiguration()] * cpu_replicas
             tf.config.set_logical_device_configuration(cpu, replicas)
-        return tf.distribute.MirroredStrategy([f"/CPU:{n}" for n in range(cpu_replicas)])
+        return _only(
+            tf.distribute.MirroredStrategy, tuple(f"/CPU:{n}" for n in range(cpu_replicas))
+        )
     if len(tf.config.list_physical_devices("GPU")) > 1:
-        return tf.distribute.MirroredStrategy()
+        return _only(tf.distribute.MirroredStrategy)
     return tf.distribute.get_strategy()
+
+
+@functools.cache
+def _only(kind: type, *arguments: object) -> tf.distribute.Strategy:
+    """Makes a strategy once. A second one would reuse the first's collective keys, and fail."""
+    return kind(*arguments)
 
 
 def is_chief(strategy: tf.distribute.Strategy) -> bool:

@@ -84,7 +84,9 @@ def test_an_unlabelled_text_counts_only_in_the_figures_of_chosen_labels():
 
 
 def test_undefined_figures_are_none():
-    assert set(figures(Ranking.concatenate([]), Truth.of([], ["a"], [1])).values()) == {None}
+    assert set(
+        figures(Ranking.from_dense(np.zeros((0, 1))), Truth.of([], ["a"], [1])).values()
+    ) == {None}
     found = figures(Ranking.from_dense([[0.9]]), Truth.of([[]], ["a"], [1]))
     assert [name for name in found if found[name] is not None] == ["micro-F1", "subset accuracy"]
 

@@ -65,7 +65,7 @@ def test_every_label_true():
 
 def test_nothing_to_decide():
     assert best_threshold(Ranking.from_dense([[0.9]]), Truth.of([["a"]], ["a"], [1])) == 0.5
-    assert best_threshold(Ranking.concatenate([]), Truth.of([], ["a"], [1])) == 0.5
+    assert best_threshold(Ranking.from_dense(np.zeros((0, 1))), Truth.of([], ["a"], [1])) == 0.5
     assert precision_curve(Ranking.from_dense([[0.9]]), Truth.of([[]], ["a"], [1])) == []
 
 
