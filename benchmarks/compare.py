@@ -14,7 +14,6 @@ import json
 import multiprocessing
 import resource
 import tempfile
-import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -22,7 +21,9 @@ from typing import Any
 
 import numpy as np
 from absl import app, flags
-from peers import PEERS, Peer, Scorer
+from clock import timed
+from peers import PEERS, Axis, Peer, Scorer
+from pooled_peers import pooled_peers
 from threadpoolctl import threadpool_limits
 
 import keras_capsmlc
@@ -32,9 +33,9 @@ from keras_capsmlc.evaluation import OperatingPoint, Truth, best_threshold, figu
 from keras_capsmlc.tuning import tune_process
 
 DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A folder with all three splits.")
-SYSTEMS = flags.DEFINE_list("systems", ["hypercaps", *PEERS], "Those to run.")
+SYSTEMS = flags.DEFINE_list("systems", None, "Those to run. By default, all.")
 OPTIONS = flags.DEFINE_string("options", None, "The product's settings: name=value,...")
-ENCODER = flags.DEFINE_string("encoder", None, "A pretrained encoder for the product.")
+ENCODER = flags.DEFINE_string("encoder", None, "For the product and for two pooled peers.")
 TUNE = flags.DEFINE_bool("tune", True, "False gives each peer its usual setting alone.")
 KEEP = flags.DEFINE_string("keep", None, "A folder in which to save the product's model.")
 
@@ -48,11 +49,6 @@ def read(corpus: Corpus, split: str) -> tuple[list[str], list[list[str]]]:
     hierarchy = corpus.hierarchy()
     close = hierarchy.close if hierarchy is not None else list
     return [record.text for record in records], [close(record.labels) for record in records]
-
-
-def timed(function: Callable, *arguments: Any) -> tuple[Any, float]:
-    since = time.perf_counter()
-    return function(*arguments), time.perf_counter() - since
 
 
 def run_product(data: str, settings: dict[str, Any], keep: str | None) -> dict[str, Row]:
@@ -72,13 +68,15 @@ def run_product(data: str, settings: dict[str, Any], keep: str | None) -> dict[s
             }
     rows["hypercaps"] |= {"Training, s": seconds, "Peak, MB": peak_megabytes()}
     rows["hypercaps"]["candidate recall"] = model.training.get("candidate_recall")
+    rows["hypercaps"]["validation"] = model.training["validation"]
     return rows
 
 
-def run_peer(data: str, name: str, tune: bool) -> dict[str, Row]:
+def run_peer(data: str, name: str, peer: Peer, tune: bool) -> dict[str, Row]:
+    tune_process()
     warnings.simplefilter("ignore")
     threadpool_limits(1)
-    corpus, peer = Corpus(data), PEERS[name]
+    corpus = Corpus(data)
     (texts, labels), reading = timed(read, corpus, "train")
     classes = sorted({label for row in labels for label in row})
     matrix = Truth.of(labels, classes, np.ones(len(classes))).matrix.astype(np.int8)
@@ -87,12 +85,13 @@ def run_peer(data: str, name: str, tune: bool) -> dict[str, Row]:
     held_truth = Truth.of(held_labels, classes, counts)
 
     def attempt(setting: Any) -> tuple[float, Scorer, float, Any]:
-        scorer, seconds = timed(peer.fit, texts, matrix, setting)
+        scorer, seconds = timed(lambda: peer.fit(texts, matrix, **setting))
         return ndcg_at_k(scorer(held), held_truth, 5) or 0.0, scorer, seconds, setting
 
-    _, scorer, seconds, setting = (
-        climb(peer, attempt) if tune else attempt(peer.settings[peer.usual])
-    )
+    best = attempt({key: axis.values[axis.usual] for key, axis in peer.axes.items()})
+    for key, axis in peer.axes.items() if tune else ():
+        best = climb(best, key, axis, attempt)
+    _, scorer, seconds, setting = best
     point = OperatingPoint(best_threshold(scorer(held), held_truth))
     ranking, predicting = timed(scorer, test)
     selected = point.select(ranking.scores) & (ranking.labels >= 0)
@@ -102,12 +101,12 @@ def run_peer(data: str, name: str, tune: bool) -> dict[str, Row]:
     return {name: {**found, **dict(costs), "setting": setting}}
 
 
-def climb(peer: Peer, attempt: Callable[[Any], tuple]) -> tuple:
+def climb(usual: tuple, key: str, axis: Axis, attempt: Callable[[Any], tuple]) -> tuple:
     """Steps from the usual setting in whichever direction improves, for as long as it does."""
-    best = usual = attempt(peer.settings[peer.usual])
-    for settings in (peer.settings[: peer.usual][::-1], peer.settings[peer.usual + 1 :]):
-        for setting in settings if best is usual else ():
-            if (tried := attempt(setting))[0] <= best[0]:
+    best = usual
+    for values in (axis.values[: axis.usual][::-1], axis.values[axis.usual + 1 :]):
+        for value in values if best is usual else ():
+            if (tried := attempt({**usual[-1], key: value}))[0] <= best[0]:
                 break
             best = tried
     return best
@@ -118,12 +117,14 @@ def peak_megabytes() -> float:
 
 
 def main(_: list[str]) -> None:
-    if unknown := set(SYSTEMS.value) - {"hypercaps", *PEERS}:
+    peers = PEERS | (pooled_peers(ENCODER.value) if ENCODER.value else {})
+    systems = SYSTEMS.value or ["hypercaps", *peers]
+    if unknown := set(systems) - {"hypercaps", *peers}:
         raise app.UsageError(f"No such system: {', '.join(unknown)}")
     product = {"options": parse_options(OPTIONS.value), "encoder": ENCODER.value}
     rows: dict[str, Row] = {}
-    for name in SYSTEMS.value:
-        job: tuple = (run_peer, DATA.value, name, TUNE.value)
+    for name in systems:
+        job: tuple = (run_peer, DATA.value, name, peers.get(name), TUNE.value)
         if name == "hypercaps":
             job = (run_product, DATA.value, product, KEEP.value)
         context = multiprocessing.get_context("spawn")

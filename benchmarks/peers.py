@@ -25,12 +25,21 @@ Scorer = Callable[[Sequence[str]], Ranking]
 _KEPT = 100
 
 
-class Peer(NamedTuple):
-    """`fit(texts, labels, setting)`, and the settings in order, with the usual one marked."""
+class Axis(NamedTuple):
+    """A setting's values in order, and the place of the usual one."""
 
-    fit: Callable[[Sequence[str], scipy.sparse.csr_array, Any], Scorer]
-    settings: Sequence[Any]
+    values: Sequence[float]
     usual: int
+
+
+class Peer(NamedTuple):
+    """`fit(texts, labels, **settings)`, and the settings to tune."""
+
+    fit: Callable[..., Scorer]
+    axes: dict[str, Axis]
+
+
+SVM_COSTS = Axis((0.1, 0.3, 1, 3), 2)
 
 
 def tf_idf(bigrams: bool) -> TfidfVectorizer:
@@ -61,6 +70,10 @@ def fit_linear(
     model = estimator(C=cost, random_state=0, **options)
     score = linear_scores(model, vectorizer.fit_transform(texts), labels)
     return lambda new: Ranking.from_dense(score(vectorizer.transform(new)))
+
+
+def fit_logistic(texts: Sequence[str], labels: Any, cost: float) -> Scorer:
+    return fit_linear(LogisticRegression, len(texts) > 20_000, texts, labels, cost)
 
 
 def fit_fasttext(texts: Sequence[str], labels: Any, epochs: int) -> Scorer:
@@ -120,9 +133,9 @@ def _ranking(rows: Sequence[Sequence[tuple[int, float]]]) -> Ranking:
 
 
 PEERS = {
-    "svm_unigrams": Peer(functools.partial(fit_linear, LinearSVC, False), (0.1, 0.3, 1, 3), 2),
-    "svm_bigrams": Peer(functools.partial(fit_linear, LinearSVC, True), (0.1, 0.3, 1, 3), 2),
-    "logistic": Peer(functools.partial(fit_linear, LogisticRegression, False), (1, 4, 16, 64), 2),
-    "fasttext": Peer(fit_fasttext, (5, 25, 75), 1),
-    "omikuji": Peer(fit_omikuji, (0.3, 1.0, 3.0), 1),
+    "svm_unigrams": Peer(functools.partial(fit_linear, LinearSVC, False), {"cost": SVM_COSTS}),
+    "svm_bigrams": Peer(functools.partial(fit_linear, LinearSVC, True), {"cost": SVM_COSTS}),
+    "logistic": Peer(fit_logistic, {"cost": Axis((1, 4, 16, 64, 256), 2)}),
+    "fasttext": Peer(fit_fasttext, {"epochs": Axis((5, 25, 75), 1)}),
+    "omikuji": Peer(fit_omikuji, {"cost": Axis((0.3, 1.0, 3.0), 1)}),
 }

@@ -12,6 +12,7 @@ from keras_capsmlc.models.zoo_model import word_embedding
 from keras_capsmlc.poincare import Tensor
 
 GLOBAL_STRIDE = 16
+LEAD = 12
 
 
 def embed(token_ids: Tensor, vocabulary_size: int, embedding_dim: int) -> Tensor:

@@ -48,13 +48,17 @@ class Recipe:
         ranker: A `Ranker` class.
         arguments: Options for the network's constructor and for `Ranker.fit`, each of which
             gets those that it names.
+        with_encoder: Options that take the place of the recipe's own when there is an encoder.
         max_length: The most tokens that the network reads from a text.
         max_vocabulary: The most words that get a token id. Other words are dropped.
         min_count: A word needs this many training texts to get a token id.
+        max_share: A word in more than this share of them, and in over 200, gets none.
         stop_words: False leaves English stop words out of the tokens and the word features.
         bigrams: The weight of word bigrams among the tf-idf features; words have 1.
         characters: The weight of character 4-grams among them.
         max_features: The most tf-idf features of each of those three kinds.
+        relevance: Each feature's idf is multiplied by what it says about the labels, to this power.
+        label_names: A linear layer starts from each label's name, as a text, times this.
         loss: Makes the network's loss. None is binary cross-entropy, summed over labels.
         batch_size: Texts in one step, over all replicas.
         max_steps: Doubles `batch_size`, up to 512, until an epoch has at most this many steps.
@@ -79,14 +83,18 @@ class Recipe:
     network: Any = None
     ranker: Any = None
     arguments: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    with_encoder: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     max_length: int = 256
     max_vocabulary: int = 100_000
     min_count: int = 2
+    max_share: float = 1.0
     stop_words: bool = True
     bigrams: float = 0.0
     characters: float = 0.0
     max_features: int = 500_000
+    relevance: float = 0.0
+    label_names: float = 0.0
 
     loss: Callable[[], Any] | None = None
     batch_size: int = 32

@@ -7,6 +7,7 @@ from keras import ops
 from keras_capsmlc import poincare
 from keras_capsmlc.layers.adaptive_routing import AdaptiveRouting
 from keras_capsmlc.layers.candidate_caps import CandidateCaps
+from keras_capsmlc.layers.lead_gain import LeadGain
 from keras_capsmlc.layers.spaces import inner_products, label_rows
 from keras_capsmlc.layers.transformer import Transformer
 from keras_capsmlc.models import hypercaps_parts as parts
@@ -37,6 +38,7 @@ class ShortlistCaps(ZooModel):
         global_caps: Whether there are GRU capsules.
         hyperbolic: False makes the capsules Euclidean.
         dropout: On the embeddings.
+        lead_gain: Whether a text's first words learn to count for more.
         encoder: The sizes of a `Transformer`, which then takes the word table's place.
         fine_tune: Whether training changes the encoder.
         cached_states: Whether the first input is the encoder's states, not token ids.
@@ -56,6 +58,7 @@ class ShortlistCaps(ZooModel):
         global_caps: bool = True,
         hyperbolic: bool = True,
         dropout: float = 0.3,
+        lead_gain: bool = False,
         encoder: dict[str, Any] | None = None,
         fine_tune: bool = False,
         cached_states: bool = False,
@@ -83,6 +86,8 @@ class ShortlistCaps(ZooModel):
             logits += parts.fast_logits(capsules, routed, num_labels, routings, hyperbolic, prefix)
             return ops.take_along_axis(logits, candidates, axis=1) if routed is None else logits
 
+        if lead_gain:
+            words = LeadGain(parts.LEAD, name="lead")(words)
         words = parts.narrow(words, capsule_dim, dropout)
         from_words = route(words, parts.fast_capsules(words, local_caps, global_caps), "")
         voters = CandidateCaps(

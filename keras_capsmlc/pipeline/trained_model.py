@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from keras_capsmlc.evaluation import OperatingPoint, Ranking, Report, Truth
 from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.overlap import overlapped
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.text.words import text_batches, warn_of_cuts
 
@@ -47,8 +48,9 @@ class TrainedModel:
         warn_of_cuts(texts)
         labels = np.zeros((len(texts), self.pipeline.width), np.int32)
         scores = np.zeros(labels.shape, np.float32)
-        for places, batch in text_batches(texts):
-            labels[places], scores[places] = self._run(batch)
+        run = self._run
+        for places, found in overlapped(lambda pair: (pair[0], run(pair[1])), text_batches(texts)):
+            labels[places], scores[places] = found
         selected = self.point.select(scores) & (labels >= 0)
         selected[:, self.most_chosen :] = False
         return Ranking(labels, scores, selected)

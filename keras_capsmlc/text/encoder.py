@@ -1,16 +1,19 @@
 """Reads a pretrained BERT-style encoder from a folder or from the Hugging Face hub."""
 
 import dataclasses
+import functools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.transformer import Transformer
 from keras_capsmlc.text.pieces import Pieces
+from keras_capsmlc.text.words import as_tensor, split_words
 
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _SIZES = {
@@ -40,6 +43,26 @@ class Encoder:
     @property
     def sizes(self) -> dict[str, Any]:
         return {**self.transformer.sizes, "epsilon": self.transformer.epsilon}
+
+    def ids(self, texts: Sequence[str]) -> np.ndarray:
+        """Returns the `[texts, length]` ids of the texts' pieces, padded with zeros."""
+        return self._tokenise(as_tensor(texts)).numpy()
+
+    def states(self, ids: np.ndarray) -> np.ndarray:
+        """Returns the `[texts, length, width]` states of `ids`."""
+        return self._transform(tf.constant(ids)).numpy()
+
+    @functools.cached_property
+    def _tokenise(self) -> Any:
+        function = tf.function(
+            lambda texts: self.pieces.encode(split_words(texts))[0], autograph=False
+        )
+        return function.get_concrete_function(tf.TensorSpec([None], tf.string))
+
+    @functools.cached_property
+    def _transform(self) -> Any:
+        function = tf.function(self.transformer, autograph=False)
+        return function.get_concrete_function(tf.TensorSpec([None, None], tf.int32))
 
 
 def load_encoder(name: str, max_length: int) -> Encoder:

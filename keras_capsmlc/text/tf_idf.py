@@ -80,14 +80,19 @@ class TfIdf(keras.layers.Layer):
         texts, keys, times, columns = (tf.gather(part, known) for part in (*counts, columns))
         idf = tf.cast(tf.gather(self.idf.value, columns), tf.float32)
         values = (1 + tf.math.log(tf.cast(times, tf.float32))) * idf
+        values = self.normalise(values, texts, keys, batch)
+        indices = tf.cast(tf.stack([texts, columns], axis=1), tf.int64)
+        return tf.SparseTensor(indices, values, tf.cast([batch, self.size], tf.int64)), known
 
+    def normalise(
+        self, values: tf.Tensor, texts: tf.Tensor, keys: tf.Tensor, batch: tf.Tensor
+    ) -> tf.Tensor:
+        """Scales `[entries]` values so that each kind has its share of each text's norm."""
         kinds = keys % len(KINDS)
         groups = texts * len(KINDS) + kinds
         squares = tf.math.unsorted_segment_sum(values * values, groups, batch * len(KINDS))
         shares = np.divide(self.shares, np.linalg.norm(self.shares), dtype=np.float32)
-        values *= tf.gather(tf.math.rsqrt(squares), groups) * tf.gather(shares, kinds)
-        indices = tf.cast(tf.stack([texts, columns], axis=1), tf.int64)
-        return tf.SparseTensor(indices, values, tf.cast([batch, self.size], tf.int64)), known
+        return values * tf.gather(tf.math.rsqrt(squares), groups) * tf.gather(shares, kinds)
 
     def get_config(self) -> dict[str, Any]:
         return {"size": self.size, "shares": self.shares}

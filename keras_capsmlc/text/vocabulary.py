@@ -33,10 +33,11 @@ class Vocabulary(keras.layers.Layer):
         min_count: int,
         stop_words: bool,
         known: Sequence[int] | np.ndarray = (),
+        max_count: float = np.inf,
     ) -> Self:
-        """Keeps the `most` commonest words of `min_count` texts or more, and the `known` keys."""
+        """Keeps the `most` commonest words of `min_count` to `max_count` texts, and `known` ones."""
         keys, counts = seen.totals()
-        usable = counts >= min_count
+        usable = (counts >= min_count) & (counts <= max_count)
         if not stop_words:
             usable &= ~np.isin(keys, stop_word_keys())
         keys = keys[usable][np.argsort(-counts[usable], kind="stable")[:most]]

@@ -58,10 +58,10 @@ def split_words(texts: tf.Tensor) -> Words:
     of `!?+#$` is a word of its own. Everything else, NUL and invalid bytes included,
     separates words.
     """
-    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", replacement_char=ord(" "))
-    texts = tf.strings.substr(texts, 0, MAX_CHARACTERS, unit="UTF8_CHAR")
-    has_marks = tf.reduce_any(tf.strings.regex_full_match(texts, r"(?s).*\p{M}.*"))
-    composed = tf.cond(has_marks, lambda: _compose(texts), lambda: texts)
+    # Cleaning is slow, and leaves plain ASCII as it is.
+    others = tf.where(~tf.strings.regex_full_match(texts, r"[ -~\s]*"))
+    cut = tf.strings.substr(texts, 0, MAX_CHARACTERS)
+    composed = tf.tensor_scatter_nd_update(cut, others, _clean(tf.gather(texts, others[:, 0])))
     spaced = tf.strings.regex_replace(composed, SEPARATOR, " ")
     spaced = tf.strings.regex_replace(spaced, STANDS_ALONE, r" \0 ")
 
@@ -112,6 +112,14 @@ def warn_of_cuts(texts: Sequence[str]) -> None:
             f"{MAX_CHARACTERS:,} characters, are read.",
             stacklevel=1,
         )
+
+
+def _clean(texts: tf.Tensor) -> tf.Tensor:
+    """Makes texts valid UTF-8, cuts them and composes them."""
+    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", replacement_char=ord(" "))
+    texts = tf.strings.substr(texts, 0, MAX_CHARACTERS, unit="UTF8_CHAR")
+    has_marks = tf.reduce_any(tf.strings.regex_full_match(texts, r"(?s).*\p{M}.*"))
+    return tf.cond(has_marks, lambda: _compose(texts), lambda: texts)
 
 
 def _compose(texts: tf.Tensor) -> tf.Tensor:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.models.hypercaps_parts import LEAD
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.training.split import Split
 
@@ -88,9 +89,12 @@ class Batches:
         lengths = np.count_nonzero(tokens, axis=1, keepdims=True)
         rate = self.recipe.word_dropout * np.minimum(lengths / _FULL_DROPOUT_LENGTH, 1)
         kept = (tokens > 0) & (random.random(tokens.shape) >= rate)
+        if self.recipe.arguments.get("lead_gain"):  # There, a dropped word leaves a gap.
+            tokens, kept = tokens * kept, kept | (np.arange(tokens.shape[1]) < LEAD) & (tokens > 0)
         lengths = kept.sum(axis=1, keepdims=True)
         # Few distinct lengths let the matrix library reuse its compiled kernels.
-        width = min(math.ceil(max(lengths.max(), 1) / 4) * 4, self.recipe.max_length)
+        longest = max(self.recipe.max_length, tokens.shape[1])
+        width = min(math.ceil(max(lengths.max(), 1) / 4) * 4, longest)
         front = np.arange(width) < lengths
         packed = np.zeros(front.shape, np.int32)
         packed[front] = tokens[kept]
@@ -103,7 +107,7 @@ class Batches:
         labels, num_labels = np.maximum(labels, 0), self.split.labels.shape[1]
         offsets = np.zeros(labels.shape)
         if unlisted := num_labels - labels.shape[1]:
-            count = math.ceil(labels.shape[1] / 3)
+            count = self.recipe.routed_in_training - labels.shape[1]
             drawn = random.integers(num_labels, size=(len(rows), count))
             texts, true = self.split.labels[rows].nonzero()
             missed = random.permutation(np.flatnonzero((labels[texts] != true[:, None]).all(1)))

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from keras_capsmlc.text.encoder import Encoder
 from keras_capsmlc.training.progress import Progress
@@ -18,9 +17,6 @@ def cache_states(encoder: Encoder, split: Split, progress: Progress) -> None:
     assert split.tokens is not None
     tokens, states = split.tokens, Spool(np.float16)
     width = encoder.transformer.sizes["width"]
-    encode = tf.function(
-        encoder.transformer, input_signature=[tf.TensorSpec([None, None], tf.int32)]
-    )
     order = np.argsort(tokens.lengths, kind="stable")
     ends = np.cumsum(tokens.lengths[order])
     states.append(np.zeros(width))  # Padding's.
@@ -28,7 +24,7 @@ def cache_states(encoder: Encoder, split: Split, progress: Progress) -> None:
         np.split(order, np.flatnonzero(np.diff(ends // _BATCH_TOKENS)) + 1), "Encoder"
     ):
         ids = tokens.padded(rows)
-        states.append(encode(ids).numpy()[ids > 0])
+        states.append(encoder.states(ids)[ids > 0])
 
     firsts = np.empty_like(ends)
     firsts[order] = ends - tokens.lengths[order] + 1

@@ -20,6 +20,8 @@ from keras_capsmlc.training.spool import Rows
 from keras_capsmlc.training.svd_start import svd_vectors
 from keras_capsmlc.training.warm_start import copy_network
 
+_ENOUGH_TO_BE_COMMON = 200
+
 
 class NetworkStart:
     """Builds the untrained network on its starting point: an encoder, vectors, a model or none.
@@ -46,10 +48,6 @@ class NetworkStart:
         if self.encoder is not None:
             self.arguments |= {"encoder": self.encoder.sizes, "cached_states": self.cached}
 
-    @property
-    def pieces(self) -> Pieces | None:
-        return None if self.encoder is None else self.encoder.pieces
-
     def build(
         self,
         pipeline: Pipeline,
@@ -59,7 +57,8 @@ class NetworkStart:
         levels: list[int],
     ) -> None:
         """Gives the pipeline its tokeniser and its network, and the splits their tokens."""
-        tokenizer = pipeline.tokenizer = self.pieces or self._vocabulary(texts[0])
+        tokenizer = self.encoder.pieces if self.encoder else self._vocabulary(texts[0])
+        pipeline.tokenizer = tokenizer
         tokens = [part.pieces if self.encoder else token_rows(part, tokenizer) for part in texts]
         splits[0].tokens, splits[1].tokens = tokens
         seed = self.settings.seed
@@ -90,7 +89,8 @@ class NetworkStart:
             self.source.pipeline.tokenizer.keys.numpy() if self.source else (),
         )
         limits = (recipe.max_length, recipe.max_vocabulary, recipe.min_count, recipe.stop_words)
-        return Vocabulary.fit(texts.word_texts, *limits, known)
+        max_count = max(recipe.max_share * len(texts.labels), _ENOUGH_TO_BE_COMMON)
+        return Vocabulary.fit(texts.word_texts, *limits, known, max_count)
 
     def _network(self, task: Task) -> Any:
         try:

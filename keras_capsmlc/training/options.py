@@ -13,10 +13,10 @@ from keras_capsmlc.models.recipe import Recipe
 
 _SET_BY_THE_TRAINER = {
     *("self", "network", "ranker", "arguments", "loss", "num_labels", "vocabulary_size", "levels"),
-    *("training", "validation", "seed", "track", "start", "form", "task"),
-    *("encoder", "cached_states"),
+    *("training", "validation", "seed", "track", "start", "names", "form", "task"),
+    *("encoder", "cached_states", "with_encoder"),
 }
-# Whole numbers start at 1 and other numbers at 0, but for these.
+# Whole numbers start at 1 and other numbers at 0, but for these. A shortlist needs 16 labels.
 _LOWEST = {"min_steps": 0, "negatives": 0, "routed": 16, "routed_in_training": 22, "kept": 22}
 _LOWEST_FRACTION = {"cost": 1e-6, "learning_rate": 1e-12, "decay": 1e-6}
 

@@ -14,9 +14,9 @@ from keras_capsmlc.data import Record
 from keras_capsmlc.data.chunks import chunks
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.pipeline.trained_model import TEXTS
+from keras_capsmlc.text.encoder import Encoder
 from keras_capsmlc.text.key_counter import KeyCounter
 from keras_capsmlc.text.ngrams import count_ngrams, find_ngrams
-from keras_capsmlc.text.pieces import Pieces
 from keras_capsmlc.text.words import KEY_RANGE, as_tensor, split_words, warn_of_cuts
 from keras_capsmlc.training.progress import Progress
 from keras_capsmlc.training.spool import Rows
@@ -59,7 +59,7 @@ def read_texts(
     recipe: Recipe,
     progress: Progress,
     characters: bool | None = None,
-    tokenizer: Pieces | None = None,
+    encoder: Encoder | None = None,
 ) -> ReadTexts:
     """Reads records once. `characters` forces character grams on or off."""
     words, pieces, ngrams, labels = (Rows(np.int32) for _ in range(4))
@@ -81,8 +81,8 @@ def read_texts(
         warn_of_cuts(texts)
         words.append(keys, lengths)
         word_texts.add(distinct)
-        if tokenizer is not None:
-            ids = tokenizer.encode(split_words(as_tensor(texts)))[0].numpy()
+        if encoder is not None:
+            ids = encoder.ids(texts)
             pieces.append(ids[ids > 0], np.count_nonzero(ids, axis=1))
         order, sizes = np.argsort(rows, kind="stable"), np.bincount(rows, minlength=len(chunk))
         ngrams.append(grams[order], sizes)

@@ -24,6 +24,7 @@ from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.training import warm_start
 from keras_capsmlc.training.batches import Batches
 from keras_capsmlc.training.checkpoint import Checkpoint
+from keras_capsmlc.training.feature_weights import weigh_by_labels
 from keras_capsmlc.training.holdout import Holdout
 from keras_capsmlc.training.network_fit import Outcome, fit_network
 from keras_capsmlc.training.network_start import NetworkStart
@@ -32,7 +33,7 @@ from keras_capsmlc.training.progress import Progress, duration
 from keras_capsmlc.training.reading import ReadTexts, read_texts
 from keras_capsmlc.training.settings import Settings
 from keras_capsmlc.training.shortlists import held_out_shortlist, shortlist
-from keras_capsmlc.training.split import Split, feature_matrix, label_matrix
+from keras_capsmlc.training.split import Split, feature_matrix, label_matrix, name_matrix
 from keras_capsmlc.training.strategy import is_chief
 from keras_capsmlc.training.validation import Validation, linear_baseline
 
@@ -125,11 +126,11 @@ class Run:
             records = holdout.training(records)
         known = self._known_features
         characters = known.shares[CHARACTERS] > 0 if known else None
-        texts = read_texts(records, self.recipe, self.progress, characters, self.start.pieces)
+        texts = read_texts(records, self.recipe, self.progress, characters, self.start.encoder)
         if not texts.names:
             raise InputError("Training needs texts with labels, and none has any.")
         records = holdout.validation() if validation_records is None else validation_records
-        held = read_texts(records, self.recipe, self.progress, texts.characters, self.start.pieces)
+        held = read_texts(records, self.recipe, self.progress, texts.characters, self.start.encoder)
         if set(held.names).isdisjoint(texts.names):
             warnings.warn(
                 "No validation text has a training label, so the training texts stand in. The "
@@ -153,6 +154,8 @@ class Run:
             Split(label_matrix(part, classes, hierarchy), feature_matrix(part, features))
             for part in texts
         )
+        if recipe.relevance:
+            weigh_by_labels(features, [training, held], recipe.relevance, known)
         pipeline = Pipeline(len(classes), recipe.routed)
         pipeline.features = features if recipe.ranker is not None else None
         if hierarchy.edges:
@@ -186,6 +189,8 @@ class Run:
             options: dict[str, Any] = arguments_for(recipe.ranker.fit, recipe)
             if self.source is not None and recipe.ranker.is_linear and pipeline.features:
                 options["start"] = warm_start.linear_start(self.source, pipeline.features, classes)
+            if recipe.label_names and recipe.ranker.is_linear and pipeline.features:
+                options["names"] = recipe.label_names * name_matrix(classes, pipeline.features)
             examples = (Examples(split.features, split.labels) for split in (training, held))
             ranker = recipe.ranker.fit(
                 *examples, self.settings.seed, self.progress.track, **options

@@ -28,7 +28,7 @@ class Settings:
         recipe = find_recipe(self.architecture, self.recipe)
         if not isinstance(self.seed, numbers.Integral) or not 0 <= self.seed < 2**31:
             raise InputError(f"`seed` must be a whole number from 0. Received: seed={self.seed!r}")
-        options = dict(self.options)
+        options = {**(recipe.with_encoder if self.encoder else {}), **self.options}
         if self.epochs is not None:
             options |= {"epochs": self.epochs, "min_steps": 0}
         fields = recipe_fields()

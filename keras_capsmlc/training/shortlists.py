@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from keras_capsmlc.models.linear.label_tree import LOG_ODDS
 from keras_capsmlc.models.ranker import Ranker
+from keras_capsmlc.overlap import overlapped
 from keras_capsmlc.training.progress import Progress
 from keras_capsmlc.training.split import Split
 from keras_capsmlc.training.spool import Spool
@@ -64,9 +65,12 @@ def _true_scores(split: Split, rows: slice, labels: np.ndarray, scores: np.ndarr
 def _ranked(
     ranker: Ranker, features: scipy.sparse.csr_array, progress: Progress
 ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    for first in progress.track(range(0, features.shape[0], _BATCH), "Shortlists"):
+    def rank(first: int) -> tuple[slice, np.ndarray, np.ndarray]:
         rows = slice(first, first + _BATCH)
         batch = features[rows].tocoo()
         indices = np.stack([batch.row, batch.col], axis=1).astype(np.int64)
-        labels, scores = ranker.rank(tf.SparseTensor(indices, batch.data, batch.shape))
-        yield rows, labels.numpy(), scores.numpy()
+        with tf.device("/CPU:0"):
+            labels, scores = ranker.rank(tf.SparseTensor(indices, batch.data, batch.shape))
+        return rows, labels.numpy(), scores.numpy()
+
+    return overlapped(rank, progress.track(range(0, features.shape[0], _BATCH), "Shortlists"))

@@ -8,9 +8,10 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.hierarchy import Hierarchy
-from keras_capsmlc.text.ngrams import Counts
+from keras_capsmlc.text.ngrams import Counts, count_ngrams
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.text.vocabulary import Vocabulary
+from keras_capsmlc.text.words import as_tensor, split_words
 from keras_capsmlc.training.reading import ReadTexts
 from keras_capsmlc.training.spool import Rows, Spool
 
@@ -69,7 +70,7 @@ def label_matrix(
 def feature_matrix(texts: ReadTexts, features: TfIdf) -> scipy.sparse.csr_array:
     """Weighs the n-grams with the very ops that the exported model runs."""
     columns, values = Rows(np.int32), Spool(np.float32)
-    for first, stop in _runs(len(texts.labels)):
+    for first, stop in runs(len(texts.labels)):
         keys, rows = texts.ngrams.span(first, stop)
         times = texts.counts.span(first, stop)[0].astype(np.int32)
         batch, _ = features.weigh(Counts(*map(tf.constant, (rows, keys, times))), stop - first)
@@ -83,10 +84,18 @@ def feature_matrix(texts: ReadTexts, features: TfIdf) -> scipy.sparse.csr_array:
     return scipy.sparse.csr_array((values.finish(), columns.values, starts), shape=shape)
 
 
+def name_matrix(classes: list[str], features: TfIdf) -> scipy.sparse.csr_array:
+    """Returns `[classes, features]`: each label's name, read as a text."""
+    words = split_words(as_tensor(classes))
+    names, _ = features.weigh(count_ngrams(words, features.ngrams(words))[0], len(classes))
+    entries = (names.values.numpy(), tuple(names.indices.numpy().T))
+    return scipy.sparse.csr_array(entries, shape=(len(classes), features.size))
+
+
 def token_rows(texts: ReadTexts, vocabulary: Vocabulary) -> Rows:
     """Gives the words their ids, as `Vocabulary.encode` does."""
     tokens = Rows(np.int32)
-    for first, stop in _runs(len(texts.labels)):
+    for first, stop in runs(len(texts.labels)):
         keys, rows = texts.words.span(first, stop)
         ids = vocabulary.ids_of(tf.constant(keys)).numpy()
         ids, rows = ids[ids > 0], rows[ids > 0]
@@ -95,5 +104,6 @@ def token_rows(texts: ReadTexts, vocabulary: Vocabulary) -> Rows:
     return tokens.finish()
 
 
-def _runs(count: int) -> Iterator[tuple[int, int]]:
+def runs(count: int) -> Iterator[tuple[int, int]]:
+    """Yields the first and the stop of each run of texts that is small enough for memory."""
     return ((first, min(first + _CHUNK, count)) for first in range(0, count, _CHUNK))

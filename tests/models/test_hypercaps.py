@@ -72,7 +72,7 @@ def test_a_model_too_large_for_memory_is_refused():
 
 @pytest.mark.parametrize("num_labels", [20, 200])
 def test_a_shortlists_word_evidence_sums_to_its_logit_whatever_the_padding(num_labels):
-    model, random = ShortlistCaps(num_labels, 30, **TINY), np.random.default_rng(0)
+    model, random = ShortlistCaps(num_labels, 30, lead_gain=True, **TINY), np.random.default_rng(0)
     model.set_weights([random.normal(0, 0.5, weight.shape) for weight in model.weights])
     tokens = random.integers(1, 30, (1, 21))
     padded = np.pad(tokens, [(0, 0), (0, 30)])

@@ -55,14 +55,20 @@ def search_cost(
     return best, costs[best_place]
 
 
-def fit_block(training: Examples, cost: float, seed: int, limit: int) -> Block:
-    """Fits a block on few texts, holding weights only for the features that they have."""
+def fit_block(
+    training: Examples, start: scipy.sparse.csr_array, cost: float, seed: int, limit: int
+) -> Block:
+    """Fits a block on few texts, holding weights only for the features that they or `start` have.
+
+    `start` is `[labels, features]`, and the penalty is on the weights' distance from it.
+    """
     features = training.features
-    used, columns = np.unique(features.indices, return_inverse=True)
+    used, columns = np.unique(np.append(features.indices, start.indices), return_inverse=True)
     local = scipy.sparse.csr_array(
-        (features.data, columns, features.indptr), shape=(features.shape[0], len(used))
+        (features.data, columns[: features.nnz], features.indptr), (features.shape[0], len(used))
     )
     solver = DualDescent(local, training.labels, seed)
+    solver.weights[columns[features.nnz :], start.tocoo().row] = start.data
     for _ in range(_SWEEPS):
         solver.sweep(cost)
     block = _prune(solver, _column_means(local), limit)

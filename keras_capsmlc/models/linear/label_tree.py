@@ -61,12 +61,17 @@ class LabelTree(Ranker):
         max_weights: int = 60_000_000,
         flat_labels: int = 1_000,
         cluster_size: int = 128,
-        beam: int = 12,
+        beam: int = 8,
         kept: int = 100,
         start: Block | None = None,
+        names: scipy.sparse.csr_array | None = None,
         **_: Any,
     ) -> Self:
-        """Fits the tree, choosing the SVMs' `cost` on validation unless it is given."""
+        """Fits the tree, choosing the SVMs' `cost` on validation unless it is given.
+
+        The weights are drawn towards `start` if the tree is flat, or else towards `names`, which
+        is `[labels, features]`. So a label with few texts still answers to the words of its name.
+        """
         (texts, features), num_labels = training.features.shape, training.labels.shape[1]
         costs = COSTS if cost is None else (cost,)
         flat = num_labels <= flat_labels
@@ -80,16 +85,25 @@ class LabelTree(Ranker):
         )
 
         root = None
+        if names is None:
+            names = scipy.sparse.csr_array((num_labels, features), dtype=np.float32)
         if flat:
+            start = start or _from_names(names)
             blocks = [search_cost(training, validation, seed, max_weights, track, costs, start)[0]]
         else:
-            coarse, held = (_by_cluster(examples, groups) for examples in (training, validation))
-            top, cost = search_cost(coarse, held, seed, max_weights // 4, track, costs)
+            members = _members(groups)
+            coarse, held = (
+                Examples(each.features, each.labels @ members > 0)
+                for each in (training, validation)
+            )
+            start = _from_names((members.T @ names).minimum(names.max() / 2))
+            top, cost = search_cost(coarse, held, seed, max_weights // 4, track, costs, start)
             root = SparseBlocks.of([top])
             by_label = training.labels.tocsc()
             blocks = [
                 fit_block(
                     _within(training.features, by_label[:, group]),
+                    names[group],
                     cost,
                     seed,
                     max_weights * 3 // 4 // len(groups),
@@ -153,11 +167,14 @@ class LabelTree(Ranker):
         }
 
 
-def _by_cluster(examples: Examples, groups: list[np.ndarray]) -> Examples:
-    """Relabels the texts with the clusters that hold their labels."""
+def _from_names(names: scipy.sparse.csr_array) -> Block:
+    return Block(names.T.tocoo().astype(np.float32), np.zeros(names.shape[0], np.float32))
+
+
+def _members(groups: list[np.ndarray]) -> scipy.sparse.csr_array:
+    """Returns `[labels, clusters]`: 1 for each label's cluster."""
     clusters = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-    members = scipy.sparse.csr_array((np.ones(len(clusters)), (np.concatenate(groups), clusters)))
-    return Examples(examples.features, examples.labels @ members > 0)
+    return scipy.sparse.csr_array((np.ones(len(clusters)), (np.concatenate(groups), clusters)))
 
 
 def _within(features: scipy.sparse.csr_array, labels: scipy.sparse.csc_array) -> Examples:

@@ -25,6 +25,8 @@ class Block:
 class SparseBlocks(keras.layers.Layer):
     """Sparse `[features, width]` weight matrices, one for each block.
 
+    A row's key is `feature · blocks + block`, so the rows that one feature needs lie together.
+
     Args:
         blocks: The number of matrices.
         features: The rows of each.
@@ -55,12 +57,13 @@ class SparseBlocks(keras.layers.Layer):
         for place, block in enumerate(blocks):
             used, row_of = np.unique(block.weights.row, return_inverse=True)
             entries = (to_levels(block.weights.data, scale), (row_of, block.weights.col))
-            keys.append(used.astype(np.int64) + place * features)
+            keys.append(used.astype(np.int64) * len(blocks) + place)
             rows.append(scipy.sparse.csr_array(entries, shape=(len(used), width)))
         # A last row in each store, which no key reaches, keeps its arrays from being empty.
         all_keys = np.concatenate([*keys, [len(blocks) * features] * 2])
         last = scipy.sparse.csr_array(([1, 1], ([0, 1], [0, 0])), (2, width), np.int8)
-        levels = scipy.sparse.vstack([*rows, last], format="csr")
+        order = np.argsort(all_keys, kind="stable")
+        all_keys, levels = all_keys[order], scipy.sparse.vstack([*rows, last], format="csr")[order]
         full = np.diff(levels.indptr) >= _FULL_SHARE * width
         full[-2:] = True, False
 
@@ -76,9 +79,9 @@ class SparseBlocks(keras.layers.Layer):
         """Returns the first block's weights."""
         weights = np.zeros((self.features, self.width), np.float32)
         for store in (self.full, self.sparse):
-            keys = store.keys.numpy()
-            rows = np.flatnonzero(keys < self.features).astype(np.int32)
-            weights[keys[rows]] = store.read(tf.constant(rows)) * self.scale
+            features, blocks = np.divmod(store.keys.numpy()[:-1], self.blocks)
+            rows = np.flatnonzero(blocks == 0).astype(np.int32)
+            weights[features[rows]] = store.read(tf.constant(rows)) * self.scale
         return Block(scipy.sparse.coo_array(weights), self.bias.numpy()[0])
 
     def margins(self, features: tf.SparseTensor, blocks: tf.Tensor) -> tf.Tensor:
@@ -121,7 +124,7 @@ class SparseBlocks(keras.layers.Layer):
             For each store: the `[found, 2]` places in `blocks` that have a row there, the row of
             each, and the rows.
         """
-        wanted = tf.cast(blocks, tf.int64) * self.features + features.indices[:, 1:]
+        wanted = features.indices[:, 1:] * self.blocks + tf.cast(blocks, tf.int64)
         for store in (self.full, self.sparse):
             places = look_up(store.keys.value, tf.reshape(wanted, [-1]))
             found = tf.where(tf.reshape(places, tf.shape(wanted)) >= 0)

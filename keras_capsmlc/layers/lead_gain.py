@@ -1,0 +1,45 @@
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_capsmlc.layers.settings import require_counts
+from keras_capsmlc.poincare import Tensor
+
+# A gain is one number that must move far, so it learns this many times faster than the rest.
+_PACE = 4.0
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class LeadGain(keras.layers.Layer):
+    """Learns how much more each of a text's first words counts: they are often its title.
+
+    Args:
+        words: How many places have a gain. Later words are left as they are.
+
+    Input and output shape: `[batch, length, dim]`.
+
+    Example:
+
+    >>> LeadGain(16)(np.ones((1, 30, 8), "float32")).shape.as_list()
+    [1, 30, 8]
+    """
+
+    def __init__(self, words: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        require_counts(words=words)
+        self.words, self.supports_masking = words, True
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        self.gains = self.add_weight((self.words,), "zeros", name="gains")
+
+    def call(self, embeddings: Tensor) -> Tensor:
+        places = ops.minimum(ops.arange(ops.shape(embeddings)[1]), self.words)
+        gains = ops.take(ops.pad(ops.exp(_PACE * self.gains), [[0, 1]], constant_values=1), places)
+        return embeddings * gains[:, None]
+
+    def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "words": self.words}

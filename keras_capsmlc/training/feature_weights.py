@@ -1,0 +1,75 @@
+"""Weighs each tf-idf feature by how much it says about the labels."""
+
+import numpy as np
+import scipy.sparse
+import tensorflow as tf
+
+from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.training.split import Split, runs
+
+# A feature's labels are mixed with this many average texts' labels, so a rare one says little.
+_PRIOR_TEXTS = 4.0
+_LEAST_DIVERGENCE = 0.01
+_ENTRIES_AT_ONCE = 10_000_000
+
+
+def weigh_by_labels(
+    features: TfIdf, splits: list[Split], power: float, fixed: TfIdf | None
+) -> None:
+    """Multiplies each idf by the feature's divergence to a `power`, and the splits' values too.
+
+    Args:
+        splits: The training split, which gives the divergences, and then any others.
+        fixed: Features whose idf a trained model depends on, and which keep it.
+    """
+    factors = np.maximum(divergences(splits[0]), _LEAST_DIVERGENCE) ** power
+    keys, old = features.get_weights()
+    if fixed is not None:
+        factors[np.isin(keys, fixed.keys.numpy())] = 1
+    features.idf.assign(old * factors)
+    factors = features.idf.numpy().astype(np.float32) / old
+
+    for matrix in (split.features for split in splits):
+        for first, stop in runs(matrix.shape[0]):
+            starts = matrix.indptr[first : stop + 1]
+            span = slice(starts[0], starts[-1])
+            texts = np.repeat(np.arange(stop - first, dtype=np.int32), np.diff(starts))
+            columns = matrix.indices[span]
+            parts = (matrix.data[span] * factors[columns], texts, keys[columns], stop - first)
+            matrix.data[span] = features.normalise(*map(tf.constant, parts))
+
+
+def divergences(split: Split) -> np.ndarray:
+    """Returns, for each feature, the KL divergence of its texts' labels from all texts' labels.
+
+    A text counts by its value for the feature, over the feature's mean value.
+    """
+    features, by_label = split.features, split.labels.T.tocsr()
+    texts, size = features.shape
+    counts = np.diff(by_label.indptr)
+    shares = (counts + 0.1) / (counts + 0.1).sum()
+    prior = _PRIOR_TEXTS * by_label.nnz / texts
+
+    present = np.zeros(size)
+    for first in range(0, features.nnz, _ENTRIES_AT_ONCE):
+        present += np.bincount(features.indices[first : first + _ENTRIES_AT_ONCE], minlength=size)
+    unit = present / np.maximum(features.T @ np.ones(texts, np.float32), 1e-12)
+    totals = unit * (features.T @ np.diff(split.labels.indptr).astype(np.float32)) + prior
+
+    # A label that no text of the feature has is left with the prior's part of its share.
+    rest = prior / totals
+    found = rest * np.log(rest)
+    entries = np.cumsum(np.minimum(counts * (features.nnz / texts), size)) // _ENTRIES_AT_ONCE
+    for labels in np.split(np.arange(len(counts)), np.flatnonzero(np.diff(entries)) + 1):
+        joint = (_like(features, by_label[labels]) @ features).tocoo()
+        usual, column = shares[labels][joint.row], joint.col
+        chances = (unit[column] * joint.data + prior * usual) / totals[column]
+        terms = chances * np.log(chances / usual) - usual * (rest * np.log(rest))[column]
+        found += np.bincount(column, terms, size)
+    return found
+
+
+def _like(features: scipy.sparse.csr_array, rows: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
+    """With wider indices than the features', a product would copy those into memory."""
+    indices, starts = (part.astype(features.indices.dtype) for part in (rows.indices, rows.indptr))
+    return scipy.sparse.csr_array((rows.data, indices, starts), shape=rows.shape)
