@@ -56,8 +56,8 @@ def run_product(data: str, settings: dict[str, Any], keep: str | None) -> dict[s
     classifier = keras_capsmlc.TextClassifier(**settings)
     with tempfile.TemporaryDirectory() as folder:
         _, seconds = timed(lambda: classifier.fit_corpus(data).save(keep or folder, overwrite=True))
+        model, rows = keras_capsmlc.TextClassifier.load(keep or folder).model_, {}
     texts, labels = read(Corpus(data), "test")
-    model, rows = classifier.model_, {}
     for name, each in {"hypercaps": model, "capsules off": model.baseline()}.items():
         if each is not None:
             each.rank(texts[:2])  # Traces the graph, as a server does before it takes requests.
@@ -79,7 +79,7 @@ def run_peer(data: str, name: str, peer: Peer, tune: bool) -> dict[str, Row]:
     corpus = Corpus(data)
     (texts, labels), reading = timed(read, corpus, "train")
     classes = sorted({label for row in labels for label in row})
-    matrix = Truth.of(labels, classes, np.ones(len(classes))).matrix.astype(np.int8)
+    matrix = Truth.of(labels, classes, np.ones(len(classes))).matrix.astype(np.int32)
     counts = matrix.sum(axis=0, dtype=np.int64)
     (held, held_labels), (test, test_labels) = read(corpus, "validation"), read(corpus, "test")
     held_truth = Truth.of(held_labels, classes, counts)

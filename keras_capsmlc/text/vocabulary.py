@@ -35,7 +35,7 @@ class Vocabulary(keras.layers.Layer):
         known: Sequence[int] | np.ndarray = (),
         max_count: float = np.inf,
     ) -> Self:
-        """Keeps the `most` commonest words of `min_count` to `max_count` texts, and `known` ones."""
+        """Keeps the `most` commonest words in `min_count` to `max_count` texts, and all `known`."""
         keys, counts = seen.totals()
         usable = (counts >= min_count) & (counts <= max_count)
         if not stop_words:

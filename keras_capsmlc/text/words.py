@@ -30,7 +30,7 @@ STANDS_ALONE = (
 )
 SEPARATOR = r"[^ \p{L}\p{M}\p{N}\p{So}\p{Sc}!?+#]"
 _CODE_POINTS = 0x110000
-_BATCH_CHARACTERS, _BATCH_TEXTS = 150_000, 512
+_BATCH_CHARACTERS, _BATCH_TEXTS = 200_000, 256
 
 
 class Words(NamedTuple):
@@ -88,10 +88,12 @@ def text_batches(texts: Sequence[str]) -> Iterator[tuple[np.ndarray, tf.Tensor]]
     """Yields batches of texts of like length, each with its places in `texts`."""
     lengths = np.minimum(np.fromiter(map(len, texts), np.int64, len(texts)), MAX_CHARACTERS)
     order = np.argsort(lengths, kind="stable")
-    costs = np.cumsum(lengths[order] + _BATCH_CHARACTERS // _BATCH_TEXTS)
-    for places in np.split(order, np.flatnonzero(np.diff(costs // _BATCH_CHARACTERS)) + 1):
-        if len(places):
-            yield places, as_tensor([texts[place] for place in places])
+    while len(order):
+        size = _BATCH_TEXTS  # Few distinct sizes let the matrix library reuse its kernels.
+        while lengths[order[:size]].sum() > _BATCH_CHARACTERS:
+            size //= 2
+        places, order = order[:size], order[size:]
+        yield places, as_tensor([texts[place] for place in places])
 
 
 def as_tensor(texts: Sequence[str]) -> tf.Tensor:

@@ -27,6 +27,7 @@ from keras_capsmlc.training.shortlists import shortlist
 from keras_capsmlc.training.split import Split
 
 _BATCH = 64
+_RIVALS = 32
 
 
 class Validation:
@@ -106,7 +107,7 @@ class Validation:
         return tf.function(consult, autograph=False).get_concrete_function(*specs)
 
     def _fitted(self, labels: np.ndarray, scores: np.ndarray, rich: bool) -> Calibration:
-        calibration = Calibration(len(self.counts), scores.shape[-1], rich)
+        calibration = Calibration(len(self.counts), scores.shape[-1], rich, _RIVALS * rich)
         calibration.fit(labels, scores, self.split.hits(slice(None), labels), self.counts)
         return calibration
 
