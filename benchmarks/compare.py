@@ -3,9 +3,12 @@
     pip install fasttext-numpy2 omikuji
     python benchmarks/compare.py --data=FOLDER
 
-Each system runs alone in a process of its own. The peers get one core, and the product all of
-them. A peer's setting and threshold are chosen on validation, and its time is that of the one fit
-that won, from the file on.
+Each system runs alone in a process of its own. The peers get one core, but for Omikuji's
+prediction, and the product gets all of them. A peer's settings and threshold are chosen on
+validation. Its time is that of the one fit that won, from the file on, and its memory that of its
+first fit.
+
+With --encoder, the product reads that encoder, and two peers on its mean state join the others.
 """
 
 import concurrent.futures
@@ -89,6 +92,7 @@ def run_peer(data: str, name: str, peer: Peer, tune: bool) -> dict[str, Row]:
         return ndcg_at_k(scorer(held), held_truth, 5) or 0.0, scorer, seconds, setting
 
     best = attempt({key: axis.values[axis.usual] for key, axis in peer.axes.items()})
+    peak = peak_megabytes()  # Before tuning holds several models at once.
     for key, axis in peer.axes.items() if tune else ():
         best = climb(best, key, axis, attempt)
     _, scorer, seconds, setting = best
@@ -96,7 +100,7 @@ def run_peer(data: str, name: str, peer: Peer, tune: bool) -> dict[str, Row]:
     ranking, predicting = timed(scorer, test)
     selected = point.select(ranking.scores) & (ranking.labels >= 0)
     ranking = dataclasses.replace(ranking, selected=selected)
-    costs = zip(COSTS, (reading + seconds, len(test) / predicting, peak_megabytes()), strict=True)
+    costs = zip(COSTS, (reading + seconds, len(test) / predicting, peak), strict=True)
     found = figures(ranking, Truth.of(test_labels, classes, counts))
     return {name: {**found, **dict(costs), "setting": setting}}
 

@@ -112,6 +112,7 @@ def fit_omikuji(texts: Sequence[str], labels: Any, cost: float) -> Scorer:
             rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
             dump_svmlight_file(features[usable], rows, file, multilabel=True)
         model = omikuji.Model.train_on_data(str(path), settings, n_threads=1)
+    model.densify_weights()
     kept = labels.shape[1] if labels.shape[1] <= 1_000 else _KEPT
 
     def rank(new: Sequence[str]) -> Ranking:

@@ -62,7 +62,7 @@ def _mean_states(name: str, texts: Sequence[str]) -> np.ndarray:
     return normalize(sums)
 
 
-@reused
+@functools.cache
 def _load(name: str) -> Any:
     # Here, so that TensorFlow is not in the other peers' memory.
     import tensorflow as tf

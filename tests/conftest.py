@@ -15,6 +15,9 @@ settings.load_profile("seeded")
 
 
 def pytest_configure():
+    # The tests' tensors are tiny, and each test process has one core to itself.
+    for name in ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
     # Logical devices can only be made before TensorFlow runs its first op.
     start_tensorflow()
     import tensorflow as tf

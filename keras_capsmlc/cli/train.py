@@ -62,7 +62,8 @@ def run(values: Flags) -> int:
         if is_chief(strategy):
             classifier.save(kept, overwrite=True)
         advice = " Run the same command with --resume to continue." * stopped.interrupted
-        print(f"capsmlc: {stopped} The best model so far is in {kept}.{advice}", file=sys.stderr)
+        where = f" The best model so far is in {kept}." * is_chief(strategy)
+        print(f"capsmlc: {stopped}{where}{advice}", file=sys.stderr)
         return 130 if stopped.interrupted else 1
     except KeyboardInterrupt:
         print("capsmlc: Interrupted. Add --resume to the same command to go on.", file=sys.stderr)

@@ -115,3 +115,7 @@ class Recipe:
     rich_calibration: bool = False
     compact: bool = False
     correction: str = "extension"
+
+    @property
+    def drawn_in_training(self) -> int:
+        return self.routed_in_training // 4

@@ -6,6 +6,9 @@ from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.text.ngrams import count_ngrams
 from keras_capsmlc.text.words import Words
 
+# Where calibration goes by rank alone, a word for a label must not read as one against it.
+_LEAST_SLOPE = 0.05
+
 
 def has_evidence(pipeline: Pipeline) -> bool:
     """Whether the pipeline's scores split into a term for each word."""
@@ -24,13 +27,14 @@ def word_evidence(pipeline: Pipeline, words: Words, labels: tf.Tensor) -> tf.Ten
     slopes = tf.gather(calibration.slopes(labels), words.typed.value_rowids())
     linear = _linear_evidence(pipeline, words, labels)
     if pipeline.network is None:
-        return slopes[..., 0] * linear
+        return tf.maximum(slopes[..., 0], _LEAST_SLOPE) * linear
 
     token_ids, places = pipeline.tokenizer.encode(words)
     by_token = tf.transpose(pipeline.network.evidence(token_ids, labels), [0, 2, 1])
     capsules = tf.math.unsorted_segment_sum(by_token, places, tf.size(words.keys))
     # The third source is the linear logit plus the labels' votes.
-    return (slopes[..., 0] + slopes[..., 2]) * linear + slopes[..., 1] * capsules
+    linear *= tf.maximum(slopes[..., 0] + slopes[..., 2], _LEAST_SLOPE)
+    return linear + slopes[..., 1] * capsules
 
 
 def _linear_evidence(pipeline: Pipeline, words: Words, labels: tf.Tensor) -> tf.Tensor:

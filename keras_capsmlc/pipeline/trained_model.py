@@ -48,8 +48,13 @@ class TrainedModel:
         warn_of_cuts(texts)
         labels = np.zeros((len(texts), self.pipeline.width), np.int32)
         scores = np.zeros(labels.shape, np.float32)
-        run = self._run
-        for places, found in overlapped(lambda pair: (pair[0], run(pair[1])), text_batches(texts)):
+        graph = self._graph
+
+        def run(batch: tuple[np.ndarray, tf.Tensor]) -> tuple[np.ndarray, Any]:
+            with tf.device("/CPU:0"):
+                return batch[0], graph(batch[1])
+
+        for places, found in overlapped(run, text_batches(texts)):
             labels[places], scores[places] = found
         selected = self.point.select(scores) & (labels >= 0)
         selected[:, self.most_chosen :] = False
@@ -88,6 +93,6 @@ class TrainedModel:
         )
 
     @functools.cached_property
-    def _run(self) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
+    def _graph(self) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
         with tf.device("/CPU:0"):
             return tf.function(self.pipeline.__call__, autograph=False).get_concrete_function(TEXTS)

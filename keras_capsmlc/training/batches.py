@@ -107,7 +107,7 @@ class Batches:
         labels, num_labels = np.maximum(labels, 0), self.split.labels.shape[1]
         offsets = np.zeros(labels.shape)
         if unlisted := num_labels - labels.shape[1]:
-            count = self.recipe.routed_in_training - labels.shape[1]
+            count = self.recipe.drawn_in_training
             drawn = random.integers(num_labels, size=(len(rows), count))
             texts, true = self.split.labels[rows].nonzero()
             missed = random.permutation(np.flatnonzero((labels[texts] != true[:, None]).all(1)))

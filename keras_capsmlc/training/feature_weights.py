@@ -1,7 +1,6 @@
 """Weighs each tf-idf feature by how much it says about the labels."""
 
 import numpy as np
-import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.text.tf_idf import TfIdf
@@ -26,7 +25,7 @@ def weigh_by_labels(
     keys, old = features.get_weights()
     if fixed is not None:
         factors[np.isin(keys, fixed.keys.numpy())] = 1
-    features.idf.assign(old * factors)
+    features.idf.assign(np.clip(old * factors, 1e-3, 1e4))  # Within float16.
     factors = features.idf.numpy().astype(np.float32) / old
 
     for matrix in (split.features for split in splits):
@@ -61,15 +60,9 @@ def divergences(split: Split) -> np.ndarray:
     found = rest * np.log(rest)
     entries = np.cumsum(np.minimum(counts * (features.nnz / texts), size)) // _ENTRIES_AT_ONCE
     for labels in np.split(np.arange(len(counts)), np.flatnonzero(np.diff(entries)) + 1):
-        joint = (_like(features, by_label[labels]) @ features).tocoo()
+        joint = (by_label[labels] @ features).tocoo()
         usual, column = shares[labels][joint.row], joint.col
         chances = (unit[column] * joint.data + prior * usual) / totals[column]
         terms = chances * np.log(chances / usual) - usual * (rest * np.log(rest))[column]
         found += np.bincount(column, terms, size)
     return found
-
-
-def _like(features: scipy.sparse.csr_array, rows: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
-    """With wider indices than the features', a product would copy those into memory."""
-    indices, starts = (part.astype(features.indices.dtype) for part in (rows.indices, rows.indptr))
-    return scipy.sparse.csr_array((rows.data, indices, starts), shape=rows.shape)

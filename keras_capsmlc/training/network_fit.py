@@ -60,6 +60,7 @@ def fit_network(
         optimizer = LazyAdam(schedule, recipe.lazy, pretrained)
         learner.compile(optimizer, loss, jit_compile=False, auto_scale_loss=False)
         learner.optimizer.build(learner.trainable_weights)
+    _trace_once(learner)
     # Unlike `weights`, `variables` has the dropout layers' random states too.
     state = [*learner.variables, *learner.optimizer.variables]
 
@@ -116,6 +117,24 @@ class _Watch(keras.callbacks.Callback):
         elif time.monotonic() - self._since > 2:  # An estimate from less is wild.
             self._progress.update(self.title, self._done, self._steps, self._since)
         self._done += 1
+
+
+def _trace_once(learner: keras.Model) -> None:
+    """Makes `fit` trace its step for the dataset's open shapes.
+
+    Keras traces for the first batch's own shape, and again for each size that changes. That takes
+    seconds each time, and gives a NaN loss to a replica whose first batch is empty.
+    """
+    learner.make_train_function()
+    keras_step, traced = learner.train_function, []
+
+    def step(batches: Any) -> Any:
+        if not traced:
+            function = tf.function(lambda batch: keras_step([batch]), autograph=False)
+            traced.append(function.get_concrete_function(batches.element_spec))
+        return traced[0](next(batches))
+
+    learner.train_function = step
 
 
 @contextlib.contextmanager

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.data import Record
@@ -54,7 +53,6 @@ class Run:
         self.settings, self.recipe = settings, settings.resolve()
         self.strategy, self.progress = strategy, progress
         settings.require_compatible(self.recipe, self.source.settings if self.source else None)
-        self._known_features = self.source.pipeline.features if self.source else None
         self.start = NetworkStart(settings, self.recipe, self.source, progress)
 
     def train(
@@ -124,7 +122,7 @@ class Run:
         holdout = Holdout(self.settings.seed)
         if validation_records is None:
             records = holdout.training(records)
-        known = self._known_features
+        known = self.source.pipeline.features if self.source else None
         characters = known.shares[CHARACTERS] > 0 if known else None
         texts = read_texts(records, self.recipe, self.progress, characters, self.start.encoder)
         if not texts.names:
@@ -146,7 +144,7 @@ class Run:
         """Chooses the features and the vocabulary, and builds the untrained network."""
         recipe = self.recipe
         shares = [1.0, recipe.bigrams, recipe.characters * texts[0].characters]
-        count, known = len(texts[0].labels), self._known_features
+        count, known = len(texts[0].labels), warm_start.reused_features(self.source, classes)
         features = TfIdf.fit(
             texts[0].ngram_texts, count, shares, recipe.max_features, known, recipe.stop_words
         )
@@ -199,8 +197,8 @@ class Run:
         pipeline.ranker = ranker
         held.shortlist = shortlist(ranker, held.features, self.progress)
         if pipeline.network is not None:
-            few = len(classes) <= recipe.routed
-            width = len(classes) if few else int(np.ceil(recipe.routed_in_training * 0.75))
+            few = len(classes) <= min(recipe.routed, held.shortlist[0].shape[1])
+            width = len(classes) if few else recipe.routed_in_training - recipe.drawn_in_training
             training.shortlist = held_out_shortlist(ranker, training, held, width, self.progress)
         self.progress.say(
             f"Fitted on {training.features.shape[1]:,} tf-idf features "

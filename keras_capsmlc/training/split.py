@@ -64,7 +64,10 @@ def label_matrix(
         (np.ones(len(values), np.float32), values, texts.labels.starts),
         shape=(len(texts.labels), len(texts.names)),
     )
-    return (given @ implied.tocsr() > 0).astype(np.float32).sorted_indices()
+    found = (given @ implied.tocsr() > 0).astype(np.float32).sorted_indices()
+    # With wider indices than the features', a product would copy those into memory.
+    found.indices, found.indptr = found.indices.astype(np.int32), found.indptr.astype(np.int32)
+    return found
 
 
 def feature_matrix(texts: ReadTexts, features: TfIdf) -> scipy.sparse.csr_array:

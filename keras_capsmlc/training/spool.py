@@ -1,8 +1,12 @@
+import contextlib
 import mmap
 import tempfile
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import DTypeLike
+
+from keras_capsmlc.errors import InputError
 
 
 class Spool:
@@ -13,11 +17,12 @@ class Spool:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - It lives as long as the spool.
 
     def append(self, values: np.ndarray) -> None:
-        self._file.write(np.ascontiguousarray(values, self._dtype).data)
+        with _naming_the_folder():
+            self._file.write(np.ascontiguousarray(values, self._dtype).data)
 
     def finish(self) -> np.ndarray:
         """Returns the values, flat and mapped from the disk. Nothing more can be added."""
-        with self._file as file:
+        with _naming_the_folder(), self._file as file:
             file.flush()
             if not file.tell():
                 return np.zeros(0, self._dtype)
@@ -62,3 +67,14 @@ class Rows:
         table = np.zeros(present.shape, self.values.dtype)
         table[present] = self.values[(self.starts[rows, np.newaxis] + steps)[present]]
         return table
+
+
+@contextlib.contextmanager
+def _naming_the_folder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{tempfile.gettempdir()}: cannot hold the texts' features: {error.strerror}. "
+            "Make room, or set TMPDIR to another folder."
+        ) from error

@@ -112,7 +112,11 @@ class Validation:
         return calibration
 
     def _decide(self, pipeline: Pipeline, scores: Scores) -> tuple[Ranking, OperatingPoint]:
-        labels, chances = (part.numpy() for part in pipeline.decide(scores))
+        found = [
+            pipeline.decide(Scores(*(part[rows] for part in scores if part is not None)))
+            for rows in (slice(first, first + 512) for first in range(0, len(self.split), 512))
+        ]
+        labels, chances = (np.concatenate(parts) for parts in zip(*found, strict=True))
         ranking = Ranking(labels, chances, labels < 0)
         point = OperatingPoint(float(np.clip(best_threshold(ranking, self.truth), 1e-6, 1)))
         return Ranking(labels, chances, point.select(chances) & (labels >= 0)), point

@@ -16,12 +16,20 @@ from keras_capsmlc.text.vocabulary import Vocabulary
 _LABEL_LAYERS = ("adaptive", "routing", "readout", "voters")
 
 
+def reused_features(source: TrainedModel | None, classes: list[str]) -> TfIdf | None:
+    """Returns the source's features, if it has linear weights for any of these labels."""
+    if source is None or set(classes).isdisjoint(source.classes):
+        return None
+    ranker = source.pipeline.ranker
+    return source.pipeline.features if isinstance(ranker, LabelTree) and not ranker.root else None
+
+
 def linear_start(source: TrainedModel, features: TfIdf, classes: list[str]) -> Block | None:
     """Returns the source's linear weights for the labels that it shares, if it has any."""
-    ranker, old_features = source.pipeline.ranker, source.pipeline.features
-    new, old = _shared_labels(source, classes)
-    if not isinstance(ranker, LabelTree) or ranker.root or old_features is None or not len(new):
+    ranker: Any = source.pipeline.ranker
+    if (old_features := reused_features(source, classes)) is None:
         return None
+    new, old = _shared_labels(source, classes)
     block = ranker.leaves.unpack_first()
     kept = block.weights.tocsc()[:, old].tocoo()
     rows = np.searchsorted(features.keys.numpy(), old_features.keys.numpy()[kept.row])

@@ -1,7 +1,9 @@
 """Runs that are killed, interrupted, starved of disk or driven to NaN, each for real."""
 
+import contextlib
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -13,6 +15,7 @@ import numpy as np
 import pytest
 
 from keras_capsmlc import InputError, TextClassifier, TrainingStopped
+from keras_capsmlc.training.checkpoint import Checkpoint
 from tests.corpus import make_texts
 
 TEXTS = make_texts(20, 9)[0]
@@ -23,8 +26,8 @@ def command(data, model, *flags):
     return ["train", f"--data={data}", f"--model={model}", "--epochs=12", OPTIONS, *flags]
 
 
-def start(arguments, **environment):
-    arguments = [sys.executable, "-m", "keras_capsmlc", *arguments]
+def start(arguments, program=("-m", "keras_capsmlc"), **environment):
+    arguments = [sys.executable, *program, *arguments]
     # The same kernels as in this process, so that the results can be compared to the bit.
     environment = {"TF_ENABLE_ONEDNN_OPTS": "0", **os.environ, **environment}
     return subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, env=environment)
@@ -81,17 +84,35 @@ other.save({str(folder)!r}, overwrite=True)
     assert np.array_equal(scores(folder), classifier.predict_proba(TEXTS))
 
 
+@contextlib.contextmanager
+def files_of_at_most(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
 def test_a_disk_that_takes_no_more_leaves_the_previous_model(classifier, model_folder, tmp_path):
     folder = shutil.copytree(model_folder, tmp_path / "model")
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (5_000, limits[1]))
-    try:
-        with pytest.raises(InputError, match="cannot save the model"):
-            classifier.save(folder, overwrite=True)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(InputError, match="cannot save the model"), files_of_at_most(5_000):
+        classifier.save(folder, overwrite=True)
     assert before == {path: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_checkpoint_that_does_not_fit_leaves_the_last_one(tmp_path):
+    checkpoint = Checkpoint(tmp_path, {}, resume=True, writes=True)
+    checkpoint.write("network", {"epoch": 1}, [np.ones(3)])
+    with pytest.raises(InputError, match="--resume"), files_of_at_most(5_000):
+        checkpoint.write("network", {"epoch": 2}, [np.ones(3_000)])
+    assert checkpoint.read("network")[0] == {"epoch": 1}
+
+
+def test_a_full_temporary_folder_is_named():
+    with pytest.raises(InputError, match="TMPDIR"), files_of_at_most(5_000):
+        TextClassifier("svm").fit(*make_texts(300))
 
 
 def test_a_loss_that_is_not_a_number_stops_the_run_and_keeps_good_weights():
@@ -103,16 +124,30 @@ def test_a_loss_that_is_not_a_number_stops_the_run_and_keeps_good_weights():
 
 def test_two_workers_and_two_replicas_match_one_device(capsmlc, corpus_folder, tmp_path):
     def flags(name):
-        # Each replica would draw its own dropout, which this architecture lacks.
-        options = "--options=embedding_dim=8,buckets=64,batch_size=30"
-        return command(corpus_folder, tmp_path / name, "--architecture=fasttext", options)
+        # Each replica would draw its own dropout. A last batch of one text leaves a replica empty.
+        options = f"{OPTIONS},dropout=0,batch_size=23"
+        return command(corpus_folder, tmp_path / name, "--epochs=2", options)
+
+    counting = """
+import sys, tensorflow as tf
+from keras_capsmlc.cli.main import main
+from keras_capsmlc.models.shortlist_caps import ShortlistCaps
+step = ShortlistCaps.train_step
+def counted(self, batch):
+    tf.print("Texts in this step:", tf.shape(batch[1])[0])
+    return step(self, batch)
+ShortlistCaps.train_step = counted
+sys.exit(main(sys.argv[1:]))
+"""
 
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]}
     tasks = [
         json.dumps({"cluster": cluster, "task": {"type": "worker", "index": n}}) for n in (0, 1)
     ]
-    workers = [start(flags(f"worker{n}"), TF_CONFIG=task) for n, task in enumerate(tasks)]
+    workers = [
+        start(flags(f"worker{n}"), ("-c", counting), TF_CONFIG=task) for n, task in enumerate(tasks)
+    ]
     try:
         messages = [worker.communicate(timeout=240)[1] for worker in workers]
     finally:
@@ -120,6 +155,8 @@ def test_two_workers_and_two_replicas_match_one_device(capsmlc, corpus_folder, t
             worker.kill()
     assert [worker.returncode for worker in workers] == [0, 0], messages
     assert not (tmp_path / "worker1").exists()
+    shares = [sum(map(int, re.findall(r"in this step: (\d+)", text))) for text in messages]
+    assert sum(shares) == 2 * 300 and min(shares) > 250
 
     capsmlc(*flags("one"))
     capsmlc(*flags("mirrored"), "--cpu_replicas=2")
@@ -129,4 +166,5 @@ def test_two_workers_and_two_replicas_match_one_device(capsmlc, corpus_folder, t
     for other in others:
         np.testing.assert_allclose(other.rank(TEXTS).scores, one.rank(TEXTS).scores, atol=0.01)
         losses = ([epoch["loss"] for epoch in model.training["history"]] for model in (one, other))
-        np.testing.assert_allclose(*losses, rtol=0.01)
+        # Keras averages the replicas' means, so the batch of one text counts half as much.
+        np.testing.assert_allclose(*losses, rtol=0.02)

@@ -14,12 +14,14 @@ from keras_capsmlc.models.ranker import Examples, Ranker
 # A margin of the squared hinge, times this, is about the log-odds.
 LOG_ODDS = 4.0
 _ABSENT = -30.0
+# A flat solver holds a number for each label and each text or feature. This many are 2 GB.
+_MOST_FLAT_CELLS = 500_000_000
 
 
 class LabelTree(Ranker):
     """Adaptive routing on tf-idf n-grams: a sparse linear SVM for each label.
 
-    Up to `flat_labels` labels are all scored. More are grouped into clusters; a first layer
+    Up to `flat_labels` labels are all scored, memory allowing. More are clustered; a first layer
     scores the clusters, and only the labels of the best `beam` clusters are scored, by models
     trained within their cluster. A label's probability is then the product of the two.
 
@@ -69,12 +71,13 @@ class LabelTree(Ranker):
     ) -> Self:
         """Fits the tree, choosing the SVMs' `cost` on validation unless it is given.
 
-        The weights are drawn towards `start` if the tree is flat, or else towards `names`, which
-        is `[labels, features]`. So a label with few texts still answers to the words of its name.
+        The weights are drawn towards `names`, which is `[labels, features]`, so a label with few
+        texts still answers to the words of its name. In a flat tree, `start` comes before them.
         """
         (texts, features), num_labels = training.features.shape, training.labels.shape[1]
         costs = COSTS if cost is None else (cost,)
-        flat = num_labels <= flat_labels
+        fits = (texts + features) * num_labels <= _MOST_FLAT_CELLS or num_labels <= cluster_size
+        flat = num_labels <= flat_labels and fits
         groups = [np.arange(num_labels)] if flat else cluster_labels(training, cluster_size, seed)
         width = num_labels if flat else len(groups)
         require_memory(
@@ -88,7 +91,7 @@ class LabelTree(Ranker):
         if names is None:
             names = scipy.sparse.csr_array((num_labels, features), dtype=np.float32)
         if flat:
-            start = start or _from_names(names)
+            start = _from_names(names, start)
             blocks = [search_cost(training, validation, seed, max_weights, track, costs, start)[0]]
         else:
             members = _members(groups)
@@ -167,8 +170,13 @@ class LabelTree(Ranker):
         }
 
 
-def _from_names(names: scipy.sparse.csr_array) -> Block:
-    return Block(names.T.tocoo().astype(np.float32), np.zeros(names.shape[0], np.float32))
+def _from_names(names: scipy.sparse.csr_array, known: Block | None = None) -> Block:
+    """Returns a start from the names, but for the labels that have `known` weights."""
+    weights, bias = names.T.astype(np.float32), np.zeros(names.shape[0], np.float32)
+    if known is not None:
+        unknown = np.bincount(known.weights.col, minlength=len(bias)) == 0
+        weights, bias = weights.multiply(unknown) + known.weights, known.bias
+    return Block(weights.tocoo(), bias)
 
 
 def _members(groups: list[np.ndarray]) -> scipy.sparse.csr_array:

@@ -71,6 +71,13 @@ def test_a_tree_finds_labels_through_their_clusters_and_multiplies_the_probabili
     )
 
 
+def test_few_labels_are_clustered_too_where_a_flat_solver_would_be_too_large(monkeypatch):
+    monkeypatch.setattr("keras_capsmlc.models.linear.label_tree._MOST_FLAT_CELLS", 1_000)
+    training, held = examples(100, 20, 0), examples(20, 20, 1)
+    tree = LabelTree.fit(training, held, 0, lambda items, _: items, cluster_size=10)
+    assert tree.root.width == 2
+
+
 def test_pruning_keeps_to_its_limit_and_keeps_what_matters():
     training, held = examples(400, 20, 0), examples(40, 20, 1)
     tree = LabelTree.fit(training, held, 0, lambda items, _: items, max_weights=60)
