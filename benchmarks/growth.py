@@ -1,4 +1,4 @@
-"""Training time and peak memory on a tenth of a corpus's texts, a tenth of its labels, and all.
+"""Training time and peak memory on a tenth of a corpus's texts, labels or text length, and all.
 
     python benchmarks/growth.py --data=FOLDER
 
@@ -21,7 +21,7 @@ from keras_capsmlc.data import SAMPLE_PATH, Corpus, Record
 from keras_capsmlc.data.chunks import chunks
 
 DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A folder with train and validation splits.")
-PARTS = flags.DEFINE_list("parts", ["texts", "labels", "all"], "Those to train on.")
+PARTS = flags.DEFINE_list("parts", ["texts", "labels", "length", "all"], "Those to train on.")
 
 
 def tenth_of_labels(records: Iterable[Record]) -> Iterable[Record]:
@@ -33,13 +33,14 @@ def tenth_of_labels(records: Iterable[Record]) -> Iterable[Record]:
 SAMPLERS: dict[str, Callable[[Iterable[Record]], Iterable[Record]]] = {
     "texts": lambda records: itertools.islice(records, 0, None, 10),
     "labels": tenth_of_labels,
+    "length": lambda records: (Record(r.text[: len(r.text) // 10], r.labels) for r in records),
     "all": iter,
 }
 
 
 def main(_: list[str]) -> None:
     corpus = Corpus(DATA.value)
-    print("| Texts | Labels | Training, s | Peak, MB |\n|---:|---:|---:|---:|")
+    print("| Part | Texts | Labels | Training, s | Peak, MB |\n|---|---:|---:|---:|---:|")
     for part in PARTS.value:
         with tempfile.TemporaryDirectory() as folder:
             data, model = Path(folder, "data"), Path(folder, "model")
@@ -68,7 +69,7 @@ def main(_: list[str]) -> None:
                 json.loads((model / "classifier.json").read_text()),
             )
         sizes = f"{saved['training']['texts']:,} | {len(saved['classes']):,}"
-        print(f"| {sizes} | {seconds:,.0f} | {usage.ru_maxrss / 1e3:,.0f} |")
+        print(f"| {part} | {sizes} | {seconds:,.0f} | {usage.ru_maxrss / 1e3:,.0f} |")
 
 
 if __name__ == "__main__":

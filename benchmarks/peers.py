@@ -1,7 +1,7 @@
 """What a user would pick instead. None of these packages is a dependency of keras-capsmlc.
 
-Each peer yields one fitted scorer for each setting, and the benchmark keeps the one with the best
-validation nDCG@5. A scorer maps texts to a `Ranking`.
+A peer's `fit` returns a scorer, which maps texts to a `Ranking`. The benchmark moves along each of
+its axes in turn, for as long as validation nDCG@5 improves.
 """
 
 import functools

@@ -1,0 +1,50 @@
+"""The texts that the network trains on in a second, with the default recipe and the paper's.
+
+    python benchmarks/training_rate.py --data=FOLDER
+
+Each recipe trains for two epochs on the first texts, and the second is timed: the first also
+traces the graph.
+"""
+
+import itertools
+import time
+
+from absl import app, flags
+
+from keras_capsmlc.data import SAMPLE_PATH, Corpus, Record
+from keras_capsmlc.training.progress import Progress
+from keras_capsmlc.tuning import tune_process
+
+DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A folder with a train split.")
+TEXTS = {"default": 5_000, "paper": 96}
+
+
+class EpochEnds(Progress):
+    def __init__(self) -> None:
+        super().__init__(shown=False)
+        self.times: list[float] = []
+
+    def say(self, message: str) -> None:
+        if message.startswith("Epoch"):
+            self.times.append(time.perf_counter())
+
+
+def main(_: list[str]) -> None:
+    tune_process()
+    from keras_capsmlc.training.run import Run
+    from keras_capsmlc.training.settings import Settings
+    from keras_capsmlc.training.strategy import choose_strategy
+
+    corpus = Corpus(DATA.value)
+    # Both recipes route to every label, though their texts may lack some.
+    labels = tuple({label for record in corpus.records("train") for label in record.labels})
+    print("| Recipe | Texts/s |\n|---|---:|")
+    for recipe, count in TEXTS.items():
+        records = [Record("", labels), *itertools.islice(corpus.records("train"), count - 1)]
+        settings, ends = Settings("hypercaps", recipe, None, None, None, 2, 0, {}), EpochEnds()
+        Run(settings, choose_strategy(None), ends).train(records, records[1:3], lambda: None)
+        print(f"| {recipe} | {len(records) / (ends.times[1] - ends.times[0]):,.1f} |")
+
+
+if __name__ == "__main__":
+    app.run(main)
