@@ -126,7 +126,8 @@ def _trace_once(learner: keras.Model) -> None:
     seconds each time, and gives a NaN loss to a replica whose first batch is empty.
     """
     learner.make_train_function()
-    keras_step, traced = learner.train_function, []
+    keras_step = learner.train_function
+    traced: list[Any] = []
 
     def step(batches: Any) -> Any:
         if not traced:
