@@ -129,11 +129,11 @@ class ShortlistCaps(ZooModel):
         weights = inner_products(label_rows(pool.kernel, labels), words) * pool.shares(present)
 
         outputs, couplings = routing(capsules, labels)
-        directions = label_rows(readout.kernel, labels) * label_rows(routing.gates, labels)
-        votes = inner_products(directions, capsules) * ops.swapaxes(couplings, 1, 2)
+        gates, couplings = label_rows(routing.gates, labels), ops.swapaxes(couplings, 1, 2)
+        votes = inner_products(label_rows(readout.kernel, labels) * gates, capsules) * couplings
         votes *= capsules.shape[-1] ** 0.5
-        if routing.space != "euclidean":
-            votes *= poincare.norm(outputs) / poincare.norm(poincare.logmap0(outputs))
+        # The map into the ball shrinks all of a label's votes alike.
+        votes *= poincare.norm(outputs) / poincare.norm(gates * ops.matmul(couplings, capsules))
 
         length = ops.shape(token_ids)[1]
         if self._arguments["local_caps"]:
