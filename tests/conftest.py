@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from keras_capsmlc.cli.loading import start_tensorflow
 from keras_capsmlc.cli.main import main
+from keras_capsmlc.tuning import tune_process
 from tests.corpus import HIERARCHY, SMALL, make_texts
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -18,6 +19,7 @@ def pytest_configure():
     # The tests' tensors are tiny, and each test process has one core to itself.
     for name in ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    tune_process()  # The command line's kernels, here and in each process that a test starts.
     # Logical devices can only be made before TensorFlow runs its first op.
     start_tensorflow()
     import tensorflow as tf

@@ -5,6 +5,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_capsmlc.layers.convolution import convolve
 from keras_capsmlc.layers.settings import require_choice
 from keras_capsmlc.layers.spaces import SPACES, mask_or_ones
 from keras_capsmlc.poincare import Tensor
@@ -72,7 +73,7 @@ class LocalCaps(keras.layers.Layer):
 
     def _convolve(self, words: Tensor, kernel: Tensor) -> Tensor:
         return ops.relu(
-            ops.conv(ops.pad(words, [[0, 0], [0, kernel.shape[0] - 1], [0, 0]]), kernel)
+            convolve(ops.pad(words, [[0, 0], [0, kernel.shape[0] - 1], [0, 0]]), kernel)
         )
 
     def _depthwise(self, words: Tensor, kernel: Tensor) -> Tensor:

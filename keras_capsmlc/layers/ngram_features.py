@@ -4,6 +4,7 @@ import keras
 from keras import ops
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.layers.convolution import convolve
 from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.layers.token_mean import zero_padding
 from keras_capsmlc.poincare import Tensor
@@ -40,10 +41,7 @@ class NgramFeatures(keras.layers.Layer):
         self.filters = filters
         self.widths = list(widths)
         self.convolutions = [
-            keras.layers.Conv1D(
-                filters, width, padding="same", activation="relu", dtype=self.dtype_policy
-            )
-            for width in widths
+            keras.layers.Conv1D(filters, width, dtype=self.dtype_policy) for width in widths
         ]
 
     def build(self, vectors_shape: tuple[int, ...]) -> None:
@@ -52,8 +50,11 @@ class NgramFeatures(keras.layers.Layer):
 
     def call(self, vectors: Tensor, token_ids: Tensor) -> Tensor:
         vectors = zero_padding(vectors, token_ids)
-        features = [convolution(vectors) for convolution in self.convolutions]
-        return zero_padding(ops.concatenate(features, axis=-1), token_ids)
+        features = [
+            convolve(vectors, convolution.kernel, "same") + convolution.bias
+            for convolution in self.convolutions
+        ]
+        return zero_padding(ops.relu(ops.concatenate(features, axis=-1)), token_ids)
 
     def get_config(self) -> dict[str, object]:
         return {**super().get_config(), "filters": self.filters, "widths": list(self.widths)}

@@ -5,6 +5,7 @@ import numpy as np
 from keras import ops
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.layers.convolution import convolve
 from keras_capsmlc.layers.memory import require_memory
 from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.poincare import Tensor
@@ -85,7 +86,7 @@ class TextConv(keras.layers.Layer):
         if self.window >= _WIDE_WINDOW and length is not None and length <= _MAX_SPECTRAL_LENGTH:
             outputs = _spectral_conv(tokens, self.kernel)
         else:
-            outputs = ops.conv(tokens, self.kernel, data_format="channels_last")
+            outputs = convolve(tokens, self.kernel)
         outputs = ops.relu(outputs + self.bias)
         if mask is None:
             return outputs

@@ -33,7 +33,7 @@ def test_it_learns_and_is_saved_loaded_explained_and_served(name, tmp_path):
     assert_serves_as_it_predicts(trained, version, [*texts, *ODD_TEXTS])
 
 
-@pytest.mark.parametrize("architecture", ["cnn", "fasttext"])
+@pytest.mark.parametrize("architecture", ["cnn", "xmlcnn", "fasttext"])
 def test_a_replica_with_no_text_leaves_the_loss_finite(architecture, two_replicas):
     tokens = np.random.default_rng(0).integers(20, size=(33, 5))
     with two_replicas.scope():

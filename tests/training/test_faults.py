@@ -27,9 +27,9 @@ def command(data, model, *flags):
 
 
 def start(arguments, program=("-m", "keras_capsmlc"), **environment):
-    arguments = [sys.executable, *program, *arguments]
-    # The same kernels as in this process, so that the results can be compared to the bit.
-    environment = {"TF_ENABLE_ONEDNN_OPTS": "0", **os.environ, **environment}
+    # Tests that run as a background job ignore Ctrl-C, and their children would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    arguments, environment = [sys.executable, *program, *arguments], os.environ | environment
     return subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, env=environment)
 
 
