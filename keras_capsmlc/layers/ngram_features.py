@@ -41,7 +41,8 @@ class NgramFeatures(keras.layers.Layer):
         self.filters = filters
         self.widths = list(widths)
         self.convolutions = [
-            keras.layers.Conv1D(filters, width, dtype=self.dtype_policy) for width in widths
+            keras.layers.Conv1D(filters, width, padding="same", dtype=self.dtype_policy)
+            for width in widths
         ]
 
     def build(self, vectors_shape: tuple[int, ...]) -> None:
