@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 from absl import flags
 
 from keras_capsmlc.cli import flags as shared
@@ -34,21 +35,22 @@ def run(values: shared.Flags, *texts: str) -> None:
     if not texts:
         path = "-" if values.input is None else values.input
         records = read_records(path, shared.read_options(values), labelled=False)
-    rows = _predictions(load_classifier(values), records, values.top_k)
+    rows = _predictions(load_classifier(values), records, values.top_k, values.format)
     write_predictions(rows, sys.stdout, values.format)
 
 
 def _predictions(
-    classifier: Any, records: Iterable[Record], top_k: int
+    classifier: Any, records: Iterable[Record], top_k: int, format: str
 ) -> Iterator[tuple[Record, list[str], dict[str, float]]]:
     classes = classifier.model_.classes
     for chunk in chunks(records):
         ranking = classifier.rank([record.text for record in chunk])
-        best = zip(
-            ranking.labels[:, :top_k].tolist(), ranking.scores[:, :top_k].tolist(), strict=True
-        )
-        for record, chosen, row in zip(chunk, ranking.chosen(classes), best, strict=True):
-            scores = {
-                classes[label]: score for label, score in zip(*row, strict=True) if label >= 0
-            }
-            yield record, chosen, scores
+        shown = (np.arange(ranking.labels.shape[1]) < top_k) & (ranking.labels >= 0)
+        if format == "table":  # It has a line for each chosen label anyway.
+            shown |= ranking.selected
+        rows = zip(ranking.labels, ranking.scores, shown, strict=True)
+        for record, chosen, (labels, scores, kept) in zip(
+            chunk, ranking.chosen(classes), rows, strict=True
+        ):
+            names = [classes[label] for label in labels[kept]]
+            yield record, chosen, dict(zip(names, scores[kept].tolist(), strict=True))

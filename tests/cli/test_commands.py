@@ -59,6 +59,14 @@ def test_predict_writes_a_line_for_each_record_in_order(
     assert all(sorted(s := list(row["scores"].values()), reverse=True) == s[:2] for row in rows)
 
 
+def test_the_table_scores_every_chosen_label_beyond_top_k(capsmlc, model_folder):
+    command = ("predict", f"--model={model_folder}", "--choose=3", "dragon story")
+    expected = json.loads(capsmlc(*command, "--format=jsonl", "--top_k=3")[1])["scores"]
+    lines = [line.split(maxsplit=2) for line in capsmlc(*command, "--top_k=1")[1].splitlines()[1:]]
+    assert len(lines) == 3
+    assert {label: float(score) for _, score, label in lines} == pytest.approx(expected, abs=1e-3)
+
+
 def test_evaluate_reports_beside_the_baseline_and_names_an_unseen_label_once(
     capsmlc, model_folder, tmp_path
 ):
