@@ -12,7 +12,8 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from keras_capsmlc import InputError, TextClassifier
-from tests.corpus import HIERARCHY, ODD_TEXTS, SMALL, WORDS, make_texts
+from keras_capsmlc.evaluation import figures
+from tests.corpus import FILLER, HIERARCHY, ODD_TEXTS, SMALL, WORDS, make_texts
 
 TEXTS, LABELS = make_texts(120, 7)
 
@@ -100,6 +101,26 @@ def test_many_labels_with_rare_universal_missing_and_countless_ones_train():
     assert classifier.score(texts[:130], labels[:130]) > 0.9
     assert np.isfinite([epoch["loss"] for epoch in classifier.model_.training["history"]]).all()
     assert classifier.explain("the word7").to_json()["labels"][-1]["words"][0]["word"] == "word7"
+
+
+def test_the_capsules_learn_a_word_order_that_the_linear_layer_cannot_see():
+    def orders(count, seed):
+        # Both labels have the same words and bigrams: a filler stands between the two that count.
+        chance, pairs = random.Random(seed), [("dog", "man"), ("man", "dog")] * (count // 2)
+        fillers = [chance.choices(FILLER, k=5) for _ in pairs]
+        texts = [
+            f"{f[0]} {first} {f[1]} {second} {' '.join(f[2:])}"
+            for (first, second), f in zip(pairs, fillers, strict=True)
+        ]
+        return texts, [["ordinary" if first == "dog" else "news"] for first, _ in pairs]
+
+    options = {**SMALL, "max_share": 1.0, "word_dropout": 0.0}
+    model = TextClassifier(epochs=6, options=options).fit(*orders(400, 0), orders(100, 1)).model_
+    texts, labels = orders(200, 2)
+    with_capsules, without = (
+        figures(each.rank(texts), model.truth(labels))["P@1"] for each in (model, model.baseline())
+    )
+    assert with_capsules > 0.95 and without < 0.65
 
 
 def test_two_texts_train_with_a_warning():

@@ -28,7 +28,15 @@ def edit(folder, change):
 def test_models_of_every_format_give_the_scores_that_they_gave(folder):
     expected = json.loads((folder / "expected.json").read_text())
     classifier = TextClassifier.load(folder)
-    assert_allclose(classifier.predict_proba(expected["texts"]), expected["scores"], atol=1e-4)
+    texts = expected["texts"]
+    assert_allclose(classifier.predict_proba(texts), expected["scores"], atol=1e-4)
+    if "chosen" in expected:
+        assert classifier.predict(texts[:3]) == expected["chosen"]
+        for evidence in classifier.explain(texts[0], 3).labels:
+            assert_allclose(evidence.weights, expected["evidence"][evidence.label], atol=1e-3)
+    if "baseline" in expected:
+        found = classifier.model_.baseline().rank(texts).scores[:, :5]
+        assert_allclose(found, expected["baseline"], atol=1e-4)
 
 
 def test_there_is_a_kept_model_for_every_format():
