@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.registration import register_with_keras
 
 if TYPE_CHECKING:
@@ -12,7 +13,16 @@ if TYPE_CHECKING:
     from keras_capsmlc.models.capsnet import CapsNet
     from keras_capsmlc.models.hypercaps import HyperCaps
 
-__all__ = ["CapsNet", "Hierarchy", "HyperCaps", "InputError", "TextClassifier", "TrainingStopped"]
+__all__ = [
+    "CapsNet",
+    "Hierarchy",
+    "HyperCaps",
+    "InputError",
+    "Label",
+    "Labels",
+    "TextClassifier",
+    "TrainingStopped",
+]
 
 # These are imported on first use, so that reading files does not wait for TensorFlow.
 _HOMES = {

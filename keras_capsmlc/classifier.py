@@ -9,11 +9,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from keras_capsmlc import evaluation, model_folder
+from keras_capsmlc import evaluation
 from keras_capsmlc.data import Corpus, Record
 from keras_capsmlc.data.in_memory import as_labels, as_texts
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.pipeline import model_folder
 from keras_capsmlc.pipeline.explaining import explain
 from keras_capsmlc.pipeline.storage import arrays_of, assemble, load_model, manifest_of, save_model
 from keras_capsmlc.serving.export import export_model

@@ -8,12 +8,58 @@ gets a stand-in that imports it on first use.
 import dataclasses
 import importlib
 import importlib.util
-import re
 import sys
-from pathlib import Path
 from typing import Any
 
-_REGISTERED = re.compile(r"^@keras\.saving\.register_keras_serializable\(.*\)\nclass (\w+)", re.M)
+HOMES = {
+    "LabelCooccurrence": "initializers",
+    "AdaptiveRouting": "layers.adaptive_routing",
+    "CandidateCaps": "layers.candidate_caps",
+    "CandidateScores": "layers.candidate_scores",
+    "CapsuleLength": "layers.capsule_length",
+    "ClassCaps": "layers.class_caps",
+    "Compression": "layers.compression",
+    "FixedLength": "layers.fixed_length",
+    "GlobalCaps": "layers.global_caps",
+    "HyperbolicCaps": "layers.hyperbolic_caps",
+    "JoinCapsules": "layers.join_capsules",
+    "LabelReadout": "layers.label_readout",
+    "LeadGain": "layers.lead_gain",
+    "LocalCaps": "layers.local_caps",
+    "PrimaryCaps": "layers.primary_caps",
+    "TextConv": "layers.text_conv",
+    "WordTable": "layers.word_table",
+    "MarginLoss": "losses",
+    "NDCGAtK": "metrics",
+    "PrecisionAtK": "metrics",
+    "CapsNet": "models.capsnet",
+    "CNN": "models.cnn",
+    "ChunkMaxPooling": "models.common.chunk_max_pooling",
+    "GatedMix": "models.common.gated_mix",
+    "MaxOverTime": "models.common.max_over_time",
+    "NgramFeatures": "models.common.ngram_features",
+    "PackTokens": "models.common.pack_tokens",
+    "TokenMean": "models.common.token_mean",
+    "HashedBigrams": "models.fasttext.hashed_bigrams",
+    "FastText": "models.fasttext.model",
+    "HyperCaps": "models.hypercaps",
+    "LSTM": "models.lstm.model",
+    "TiedDropoutCell": "models.lstm.tied_dropout_cell",
+    "CompressedNgramCaps": "models.nlpcap.compressed_ngram_caps",
+    "KDERouting": "models.nlpcap.kde_routing",
+    "NLPCap": "models.nlpcap.model",
+    "CooccurrencePenalty": "models.reggnn.cooccurrence_penalty",
+    "RegGNN": "models.reggnn.model",
+    "LabelDecoderCell": "models.sgm.label_decoder_cell",
+    "LabelSequence": "models.sgm.label_sequence",
+    "SGM": "models.sgm.model",
+    "ReverseTokens": "models.sgm.reverse_tokens",
+    "ShortlistCaps": "models.shortlist_caps",
+    "SLEEC": "models.sleec",
+    "XMLCNN": "models.xmlcnn",
+    "Transformer": "text.encoders.transformer",
+}
+"""The module of each class that is registered with Keras. A name here is never changed."""
 
 
 def register_with_keras() -> None:
@@ -34,11 +80,9 @@ class _StandIn:
 
 
 def _register(keras: Any) -> None:
-    known, package = keras.saving.get_custom_objects(), Path(__file__).parent
-    for path in package.rglob("*.py"):
-        module = ".".join(path.relative_to(package.parent).with_suffix("").parts)
-        for name in _REGISTERED.findall(path.read_text(encoding="utf-8")):
-            known.setdefault(f"{package.name}>{name}", _StandIn(module, name))
+    known = keras.saving.get_custom_objects()
+    for name, module in HOMES.items():
+        known.setdefault(f"keras_capsmlc>{name}", _StandIn(f"keras_capsmlc.{module}", name))
 
 
 class _AfterKeras:

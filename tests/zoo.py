@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 from keras_capsmlc import TextClassifier
-from keras_capsmlc.model_folder import FORMAT_VERSION
+from keras_capsmlc.pipeline.model_folder import FORMAT_VERSION
 from tests.corpus import HIERARCHY, ODD_TEXTS, make_texts
 
 NEURAL = {"embedding_dim": 8, "learning_rate": 0.03, "batch_size": 16, "max_length": 32}

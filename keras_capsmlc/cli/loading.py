@@ -6,8 +6,8 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from keras_capsmlc import model_folder
 from keras_capsmlc.cli.flags import Flags
+from keras_capsmlc.pipeline import model_folder
 
 if TYPE_CHECKING:
     from keras_capsmlc.classifier import TextClassifier

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from absl import flags
 
-from keras_capsmlc import model_folder
 from keras_capsmlc.cli.flags import Flags, define_data, open_corpus, parse_options
 from keras_capsmlc.cli.loading import start_tensorflow
 from keras_capsmlc.data import read_hierarchy
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.evaluation import format_figures
+from keras_capsmlc.pipeline import model_folder
 
 _PASSED_ON = ("architecture", "recipe", "vectors", "encoder", "start_from", "epochs", "seed")
 

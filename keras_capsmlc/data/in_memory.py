@@ -16,7 +16,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 
 
-class Labels(NamedTuple):
+class LabelLists(NamedTuple):
     """Each text's label names, and the hierarchy that `Parent > Child` labels imply."""
 
     lists: list[tuple[str, ...]]
@@ -32,7 +32,7 @@ def as_texts(texts: Any) -> list[str]:
     return [_as_text(text, place) for place, text in enumerate(texts)]
 
 
-def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> Labels:
+def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> LabelLists:
     """Reads the labels of `count` texts as a file's cells are read.
 
     A data frame has one 0/1 column for each label. A string among the `known` names is that
@@ -56,7 +56,7 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> Labels:
     rows = [Row(f"labels[{place}]", "", cell) for place, cell in enumerate(cells)]
     parser = LabelParser(ReadOptions(), lambda: rows)
     lists = [parser.parse(row.labels, row.where) for row in rows]
-    return Labels(lists, build_hierarchy(edges_from_paths(parser.paths, "labels"), "labels"))
+    return LabelLists(lists, build_hierarchy(edges_from_paths(parser.paths, "labels"), "labels"))
 
 
 def _as_text(text: Any, place: int) -> str:

@@ -8,7 +8,7 @@ from typing import TextIO
 
 from keras_capsmlc.data.record import Record
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.printable import UNSAFE, printable
+from keras_capsmlc.support.printable import UNSAFE, printable
 
 Prediction = tuple[Record, Sequence[str], Mapping[str, float]]
 

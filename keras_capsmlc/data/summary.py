@@ -11,7 +11,7 @@ from keras_capsmlc.data.corpus import Corpus
 from keras_capsmlc.data.record import Record
 from keras_capsmlc.data.statistics import head_and_tail
 from keras_capsmlc.hierarchy import Hierarchy
-from keras_capsmlc.printable import printable
+from keras_capsmlc.support.printable import printable
 
 _EXAMPLES = 3
 _SHOWN_LABELS = 10

@@ -5,7 +5,7 @@ import unicodedata
 
 from keras_capsmlc.evaluation import page
 from keras_capsmlc.evaluation.explanation import Explanation, LabelEvidence
-from keras_capsmlc.printable import printable, shortened
+from keras_capsmlc.support.printable import printable, shortened
 
 _FAINTEST = 0.08
 _BAR = 20

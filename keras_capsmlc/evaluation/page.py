@@ -14,7 +14,7 @@ from importlib import resources
 from pathlib import Path
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.printable import printable
+from keras_capsmlc.support.printable import printable
 
 MISSING = "–"
 

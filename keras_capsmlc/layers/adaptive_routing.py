@@ -3,10 +3,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.settings import require_choice, require_counts
 from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones
 from keras_capsmlc.layers.true_labels import true_labels
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_choice, require_counts
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

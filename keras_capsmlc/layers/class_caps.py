@@ -5,10 +5,10 @@ import keras
 from keras import ops
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.layers.memory import require_memory
-from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.layers.squash import squash
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts
+from keras_capsmlc.support.memory import require_memory
 
 # Labels are routed in groups whose tensors stay in a CPU's cache, which at the paper's size is
 # over twice as fast as routing them at once. The number of groups bounds the size of the graph.

@@ -3,10 +3,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.settings import require_choice
 from keras_capsmlc.layers.spaces import mask_or_ones
 from keras_capsmlc.layers.squash import squash
 from keras_capsmlc.poincare import Tensor, mobius_scale, mobius_sum
+from keras_capsmlc.support.checks import require_choice
 
 _GAIN = 4.0
 

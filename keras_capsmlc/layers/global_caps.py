@@ -3,9 +3,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.settings import require_choice
 from keras_capsmlc.layers.spaces import SPACES, mask_or_ones
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_choice
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

@@ -4,10 +4,10 @@ import keras
 from keras import ops
 
 from keras_capsmlc import poincare
-from keras_capsmlc.layers.memory import require_memory
-from keras_capsmlc.layers.settings import require_choice, require_counts
 from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_choice, require_counts
+from keras_capsmlc.support.memory import require_memory
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

@@ -5,9 +5,9 @@ import keras
 from keras import ops
 
 from keras_capsmlc import poincare
-from keras_capsmlc.layers.settings import require_choice
 from keras_capsmlc.layers.spaces import label_rows
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_choice
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

@@ -3,8 +3,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts
 
 # A gain is one number that must move far, so it learns this many times faster than the rest.
 _PACE = 4.0

@@ -6,9 +6,9 @@ from keras import ops
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.convolution import convolve
-from keras_capsmlc.layers.memory import require_memory
-from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts
+from keras_capsmlc.support.memory import require_memory
 
 # From this window up, and at a known length, the frequency domain is the cheaper way.
 _WIDE_WINDOW = 16

@@ -12,12 +12,12 @@ from keras_capsmlc.layers.capsule_length import CapsuleLength
 from keras_capsmlc.layers.class_caps import ClassCaps
 from keras_capsmlc.layers.fixed_length import FixedLength
 from keras_capsmlc.layers.primary_caps import PrimaryCaps
-from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.losses import MarginLoss
 from keras_capsmlc.models.aly_recipe import ALY_RECIPE
 from keras_capsmlc.models.recipe import Recipe, Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

@@ -5,13 +5,13 @@ from typing import Any
 import keras
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.layers.max_over_time import MaxOverTime
-from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.layers.text_conv import TextConv
 from keras_capsmlc.models.aly_recipe import ALY_RECIPE
-from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.common.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.common.max_over_time import MaxOverTime
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.zoo_model import token_input, word_embedding
+from keras_capsmlc.support.checks import require_counts
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

@@ -12,8 +12,6 @@ from keras_capsmlc.layers.global_caps import GlobalCaps
 from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
 from keras_capsmlc.layers.label_readout import LabelReadout
 from keras_capsmlc.layers.local_caps import LocalCaps
-from keras_capsmlc.layers.memory import require_memory
-from keras_capsmlc.layers.settings import require_choice
 from keras_capsmlc.models import hypercaps_parts as parts
 from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.models.recipe import Recipe, Task
@@ -21,6 +19,8 @@ from keras_capsmlc.models.shortlist_caps import ShortlistCaps
 from keras_capsmlc.models.shortlist_loss import ShortlistLoss
 from keras_capsmlc.models.zoo_model import ZooModel, token_input
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_choice
+from keras_capsmlc.support.memory import require_memory
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

@@ -9,11 +9,11 @@ from keras_capsmlc.layers.adaptive_routing import AdaptiveRouting
 from keras_capsmlc.layers.candidate_caps import CandidateCaps
 from keras_capsmlc.layers.lead_gain import LeadGain
 from keras_capsmlc.layers.spaces import inner_products, label_rows
-from keras_capsmlc.layers.transformer import Transformer
 from keras_capsmlc.models import hypercaps_parts as parts
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.text.encoders.transformer import Transformer
 
 # Up to this many labels, routing to all is quicker than gathering each text's own.
 _FEW_LABELS = 96

@@ -12,11 +12,11 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.layers.memory import require_memory
-from keras_capsmlc.layers.settings import require_counts, require_non_negative
-from keras_capsmlc.look_up import look_up
 from keras_capsmlc.models.ranker import Examples, Ranker
 from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.support.checks import require_counts, require_non_negative
+from keras_capsmlc.support.look_up import look_up
+from keras_capsmlc.support.memory import require_memory
 
 _ROUNDS = 10  # Of each solver: k-means, singular value projection and ADMM.
 _RANKED = 100

@@ -4,11 +4,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.layers.memory import require_memory
 from keras_capsmlc.layers.true_labels import showing_labels
 from keras_capsmlc.layers.word_table import WordTable
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.memory import require_memory
 
 
 class ZooModel(keras.Model):

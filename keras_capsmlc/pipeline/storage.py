@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc import model_folder
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.files import replacing
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.models.registry import find_recipe
-from keras_capsmlc.pipeline import parts
+from keras_capsmlc.pipeline import model_folder, parts
 from keras_capsmlc.pipeline.correction import Correction
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 

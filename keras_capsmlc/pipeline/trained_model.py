@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from keras_capsmlc.evaluation import OperatingPoint, Ranking, Report, Truth
 from keras_capsmlc.hierarchy import Hierarchy
-from keras_capsmlc.overlap import overlapped
 from keras_capsmlc.pipeline.pipeline import Pipeline
+from keras_capsmlc.support.overlap import overlapped
 from keras_capsmlc.text.words import text_batches, warn_of_cuts
 
 MOST_CHOSEN = 100

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.layers.transformer import Transformer
+from keras_capsmlc.text.encoders.transformer import Transformer
 from keras_capsmlc.text.pieces import Pieces
 from keras_capsmlc.text.words import as_tensor, split_words
 

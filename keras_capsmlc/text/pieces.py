@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.look_up import look_up
+from keras_capsmlc.support.look_up import look_up
 from keras_capsmlc.text.words import SEPARATOR, STANDS_ALONE, Words
 
 _HASHES = 2**62

@@ -5,7 +5,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.look_up import look_up
+from keras_capsmlc.support.look_up import look_up
 from keras_capsmlc.text.key_counter import KeyCounter
 from keras_capsmlc.text.ngrams import (
     BIGRAMS,

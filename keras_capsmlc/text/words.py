@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from keras_capsmlc.look_up import look_up
+from keras_capsmlc.support.look_up import look_up
 
 KEY_RANGE = 2**31 - 1
 """Keys are hashes below this prime, so that they fit an int32."""

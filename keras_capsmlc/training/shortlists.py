@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_capsmlc.models.linear.label_tree import LOG_ODDS
 from keras_capsmlc.models.ranker import Ranker
-from keras_capsmlc.overlap import overlapped
+from keras_capsmlc.support.overlap import overlapped
 from keras_capsmlc.training.progress import Progress
 from keras_capsmlc.training.split import Split
 from keras_capsmlc.training.spool import Spool

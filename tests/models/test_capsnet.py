@@ -11,10 +11,10 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.layers.tied_dropout_cell import TiedDropoutCell
 from keras_capsmlc.losses import MarginLoss
 from keras_capsmlc.models import capsnet, cnn, lstm
 from keras_capsmlc.models.capsnet import CapsNet
+from keras_capsmlc.models.lstm.tied_dropout_cell import TiedDropoutCell
 from keras_capsmlc.models.recipe import Recipe, Task
 
 LABELS = np.array([[1, 1, 0, 0], [1, 1, 0, 0], [0, 1, 1, 1]])

@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.layers.hashed_bigrams import HashedBigrams
 from keras_capsmlc.models.fasttext import FastText
+from keras_capsmlc.models.fasttext.hashed_bigrams import HashedBigrams
 
 
 def bucket(first, second, buckets):

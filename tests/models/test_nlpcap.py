@@ -4,10 +4,10 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.layers.compressed_ngram_caps import CompressedNgramCaps
-from keras_capsmlc.layers.kde_routing import KDERouting
 from keras_capsmlc.layers.true_labels import showing_labels
 from keras_capsmlc.models.nlpcap import NLPCap
+from keras_capsmlc.models.nlpcap.compressed_ngram_caps import CompressedNgramCaps
+from keras_capsmlc.models.nlpcap.kde_routing import KDERouting
 from keras_capsmlc.models.recipe import Task
 
 

@@ -3,11 +3,11 @@ import pytest
 import scipy.sparse
 from scipy.special import expit, softmax
 
-from keras_capsmlc.layers.label_sequence import LabelSequence
-from keras_capsmlc.layers.reverse_tokens import ReverseTokens
 from keras_capsmlc.layers.true_labels import showing_labels
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.models.sgm import SGM
+from keras_capsmlc.models.sgm.label_sequence import LabelSequence
+from keras_capsmlc.models.sgm.reverse_tokens import ReverseTokens
 
 END = NUM_LABELS = 4
 STATES = np.random.default_rng(0).normal(size=(2, 3, 5))

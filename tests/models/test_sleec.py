@@ -7,9 +7,9 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.layers import memory
 from keras_capsmlc.models import sleec
 from keras_capsmlc.models.ranker import Examples
+from keras_capsmlc.support import memory
 
 
 def sparse(array):

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from keras_capsmlc import InputError, TextClassifier
-from keras_capsmlc.model_folder import FORMAT_VERSION
+from keras_capsmlc.pipeline.model_folder import FORMAT_VERSION
 from tests.corpus import ODD_TEXTS
 
 FORMATS = Path(__file__).with_name("formats")

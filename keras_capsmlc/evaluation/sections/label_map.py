@@ -9,7 +9,7 @@ from keras_capsmlc.evaluation import page
 from keras_capsmlc.evaluation.charts import legend
 from keras_capsmlc.evaluation.disk import geodesic, to_disk
 from keras_capsmlc.evaluation.report import Report
-from keras_capsmlc.printable import shortened
+from keras_capsmlc.support.printable import shortened
 
 _RADIUS = 380
 _HALF_WIDTH = 490

@@ -3,7 +3,7 @@
 from keras_capsmlc.evaluation import disagreements, page
 from keras_capsmlc.evaluation.disagreements import Suspect
 from keras_capsmlc.evaluation.report import Report
-from keras_capsmlc.printable import shortened
+from keras_capsmlc.support.printable import shortened
 
 _EXCERPT = 190
 _MOST_GIVEN = 6

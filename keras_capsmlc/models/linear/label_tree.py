@@ -5,11 +5,11 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
-from keras_capsmlc.layers.memory import require_memory
 from keras_capsmlc.models.linear.clusters import cluster_labels
 from keras_capsmlc.models.linear.fitting import COSTS, fit_block, search_cost
 from keras_capsmlc.models.linear.sparse_blocks import Block, SparseBlocks
 from keras_capsmlc.models.ranker import Examples, Ranker
+from keras_capsmlc.support.memory import require_memory
 
 # A margin of the squared hinge, times this, is about the log-odds.
 LOG_ODDS = 4.0

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
-from keras_capsmlc.look_up import look_up
 from keras_capsmlc.models.linear.packed_rows import LEVELS, FullRows, SparseRows, to_levels
+from keras_capsmlc.support.look_up import look_up
 
 # A row with weights in this share of its columns is stored whole, which reads far faster.
 _FULL_SHARE = 0.25

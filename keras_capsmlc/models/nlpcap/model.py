@@ -3,12 +3,12 @@ from typing import Any, Self
 
 import keras
 
-from keras_capsmlc.layers.compressed_ngram_caps import CompressedNgramCaps
 from keras_capsmlc.layers.fixed_length import FixedLength
-from keras_capsmlc.layers.kde_routing import KDERouting
-from keras_capsmlc.layers.ngram_features import NgramFeatures
-from keras_capsmlc.layers.pack_tokens import PackTokens
 from keras_capsmlc.losses import MarginLoss
+from keras_capsmlc.models.common.ngram_features import NgramFeatures
+from keras_capsmlc.models.common.pack_tokens import PackTokens
+from keras_capsmlc.models.nlpcap.compressed_ngram_caps import CompressedNgramCaps
+from keras_capsmlc.models.nlpcap.kde_routing import KDERouting
 from keras_capsmlc.models.recipe import Recipe, Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
 

@@ -4,10 +4,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_capsmlc.layers.label_decoder_cell import LabelDecoderCell, Prefix
-from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.layers.true_labels import true_labels
+from keras_capsmlc.models.sgm.label_decoder_cell import LabelDecoderCell, Prefix
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts
 
 # A text's search ends when its unfinished sequences hold less probability than this.
 _NEGLIGIBLE = 1e-4

@@ -4,15 +4,15 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_capsmlc.layers.max_over_time import MaxOverTime
-from keras_capsmlc.layers.memory import require_memory
-from keras_capsmlc.layers.settings import require_counts
-from keras_capsmlc.layers.tied_dropout_cell import TiedDropoutCell
 from keras_capsmlc.models.aly_recipe import ALY_RECIPE
-from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.common.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.common.max_over_time import MaxOverTime
+from keras_capsmlc.models.lstm.tied_dropout_cell import TiedDropoutCell
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.zoo_model import token_input, word_embedding
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts
+from keras_capsmlc.support.memory import require_memory
 
 _LONGEST_MEMORY = 100
 

@@ -5,9 +5,9 @@ from keras import ops
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.convolution import convolve
-from keras_capsmlc.layers.settings import require_counts
-from keras_capsmlc.layers.token_mean import zero_padding
+from keras_capsmlc.models.common.token_mean import zero_padding
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

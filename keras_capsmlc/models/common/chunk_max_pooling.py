@@ -1,8 +1,8 @@
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

@@ -16,7 +16,7 @@ CHECKPOINT = "checkpoint"
 
 def presets() -> dict[str, Path]:
     """Returns the zoo's trained models: in the wheel, or else in the checkout."""
-    package = Path(__file__).parent
+    package = Path(__file__).parent.parent
     zoo = package / "presets" if (package / "presets").is_dir() else package.parent / "savedmodels"
     return {card.parent.name: card.parent for card in sorted(zoo.glob("*/README.md"))}
 

@@ -3,14 +3,14 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.hashed_bigrams import HashedBigrams
-from keras_capsmlc.layers.memory import require_memory
-from keras_capsmlc.layers.pack_tokens import PackTokens
-from keras_capsmlc.layers.token_mean import TokenMean
 from keras_capsmlc.layers.word_table import WordTable
-from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.common.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.common.pack_tokens import PackTokens
+from keras_capsmlc.models.common.token_mean import TokenMean
+from keras_capsmlc.models.fasttext.hashed_bigrams import HashedBigrams
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.zoo_model import token_input, word_embedding
+from keras_capsmlc.support.memory import require_memory
 
 _BUCKETS_PER_WORD = 5
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.layers.settings import require_counts, require_non_negative
+from keras_capsmlc.support.checks import require_counts, require_non_negative
 
 
 @pytest.mark.parametrize("value", [0, -1, 2.5, "3", None])

@@ -4,12 +4,12 @@ from typing import Any, Self
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.label_sequence import LabelSequence
-from keras_capsmlc.layers.pack_tokens import PackTokens
-from keras_capsmlc.layers.reverse_tokens import ReverseTokens
-from keras_capsmlc.layers.settings import require_counts
+from keras_capsmlc.models.common.pack_tokens import PackTokens
 from keras_capsmlc.models.recipe import Recipe, Task
+from keras_capsmlc.models.sgm.label_sequence import LabelSequence
+from keras_capsmlc.models.sgm.reverse_tokens import ReverseTokens
 from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+from keras_capsmlc.support.checks import require_counts
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

@@ -3,11 +3,11 @@ from typing import NamedTuple
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.gated_mix import GatedMix
-from keras_capsmlc.layers.memory import require_memory
-from keras_capsmlc.layers.settings import require_counts
-from keras_capsmlc.layers.token_mean import TokenMean
+from keras_capsmlc.models.common.gated_mix import GatedMix
+from keras_capsmlc.models.common.token_mean import TokenMean
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts
+from keras_capsmlc.support.memory import require_memory
 
 _IMPOSSIBLE = -1e9
 

@@ -5,9 +5,9 @@ import numpy as np
 import scipy.sparse
 from keras import ops
 
-from keras_capsmlc.layers.settings import require_counts, require_non_negative
 from keras_capsmlc.layers.true_labels import true_labels
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts, require_non_negative
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

@@ -1,8 +1,8 @@
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.settings import require_counts
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts
 
 # A prime, and small enough that its product with any int32 fits an int64.
 _MULTIPLIER = 2_654_435_761

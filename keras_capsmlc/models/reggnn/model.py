@@ -3,16 +3,16 @@ from typing import Any, Self
 
 import keras
 
-from keras_capsmlc.layers.chunk_max_pooling import ChunkMaxPooling
-from keras_capsmlc.layers.cooccurrence_penalty import CooccurrencePenalty
-from keras_capsmlc.layers.gated_mix import GatedMix
-from keras_capsmlc.layers.ngram_features import NgramFeatures
-from keras_capsmlc.layers.pack_tokens import PackTokens
-from keras_capsmlc.layers.settings import require_counts
-from keras_capsmlc.layers.token_mean import TokenMean
-from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.common.chunk_max_pooling import ChunkMaxPooling
+from keras_capsmlc.models.common.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.common.gated_mix import GatedMix
+from keras_capsmlc.models.common.ngram_features import NgramFeatures
+from keras_capsmlc.models.common.pack_tokens import PackTokens
+from keras_capsmlc.models.common.token_mean import TokenMean
 from keras_capsmlc.models.recipe import Recipe, Task
+from keras_capsmlc.models.reggnn.cooccurrence_penalty import CooccurrencePenalty
 from keras_capsmlc.models.zoo_model import token_input, word_embedding
+from keras_capsmlc.support.checks import require_counts
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

@@ -1,0 +1,1 @@
+"""Layers that several baselines share. They are not public."""

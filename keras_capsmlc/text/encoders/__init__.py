@@ -1,0 +1,1 @@
+"""Pretrained encoders: their tokenisers, their transformers, and a reader for each family."""
