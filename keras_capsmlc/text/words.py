@@ -42,6 +42,7 @@ class Words(NamedTuple):
         forms: `[distinct]` strings, the batch's distinct words in lower case.
         form_of: `[words]`, the place in `forms` of each of `typed.values`.
         keys: `[words]` int64, the hash of each word's form.
+        raw: `[texts]` strings, as they were given.
     """
 
     texts: tf.Tensor
@@ -49,6 +50,7 @@ class Words(NamedTuple):
     forms: tf.Tensor
     form_of: tf.Tensor
     keys: tf.Tensor
+    raw: tf.Tensor
 
 
 def split_words(texts: tf.Tensor) -> Words:
@@ -76,7 +78,7 @@ def split_words(texts: tf.Tensor) -> Words:
     distinct, form_of = tf.unique(typed.values)
     forms = tf.strings.lower(distinct, encoding="utf-8")
     keys = tf.gather(tf.strings.to_hash_bucket_fast(forms, KEY_RANGE), form_of)
-    return Words(composed, typed, forms, form_of, keys)
+    return Words(composed, typed, forms, form_of, keys, texts)
 
 
 def stop_word_keys() -> tf.Tensor:
