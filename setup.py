@@ -24,8 +24,9 @@ setup(
     },
     install_requires=[
         "absl-py>=2.1",
+        "filelock>=3.21",
         "keras>=3.15",
-        "numpy>=2.0",
+        "numpy>=2.2",
         "openpyxl>=3.1",
         "pandas>=2.2",
         "pyarrow>=15",
@@ -34,6 +35,7 @@ setup(
         "tensorflow>=2.21",
         "tensorflow-serving-api>=2.21",
         "threadpoolctl>=3.1",
+        "tqdm>=4.66",
     ],
     extras_require={
         "encoders": ["huggingface-hub", "safetensors"],

@@ -18,7 +18,7 @@ from keras_capsmlc.pipeline import model_folder
 from keras_capsmlc.pipeline.explaining import explain
 from keras_capsmlc.pipeline.storage import arrays_of, assemble, load_model, manifest_of, save_model
 from keras_capsmlc.serving.export import export_model
-from keras_capsmlc.training.progress import Progress
+from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.training.run import Run
 from keras_capsmlc.training.seeding import seeded
 from keras_capsmlc.training.settings import Settings
@@ -193,7 +193,7 @@ class TextClassifier(BaseEstimator):
         super().__setstate__(state)
         if "model_" in state:
             manifest, arrays = state["model_"]
-            self.model_ = assemble(json.loads(manifest), arrays.__getitem__)
+            self.model_ = assemble(json.loads(manifest), arrays)
 
     def _fit(
         self,

@@ -52,6 +52,7 @@ HOMES = {
     "RegGNN": "models.reggnn.model",
     "LabelDecoderCell": "models.sgm.label_decoder_cell",
     "LabelSequence": "models.sgm.label_sequence",
+    "LabelTree": "models.linear.label_tree",
     "SGM": "models.sgm.model",
     "ReverseTokens": "models.sgm.reverse_tokens",
     "ShortlistCaps": "models.shortlist_caps",

@@ -58,7 +58,8 @@ def run(values: Flags) -> int:
         classifier.fit_corpus(corpus, checkpoints, values.resume, strategy)
     except TrainingStopped as stopped:
         # A finished model is worth more than an unfinished one, whatever --overwrite says.
-        kept = checkpoints / "best" if model_folder.has_finished_model(folder) else folder
+        beside = checkpoints / model_folder.BEST
+        kept = beside if model_folder.has_finished_model(folder) else folder
         if is_chief(strategy):
             classifier.save(kept, overwrite=True)
         advice = " Run the same command with --resume to continue." * stopped.interrupted
@@ -84,7 +85,7 @@ def run(values: Flags) -> int:
 
 def _check_folder(folder: Path, resume: bool, overwrite: bool) -> None:
     """Refuses, before any work, what would lose a model or a stopped run."""
-    stopped = any(folder.glob(f"{model_folder.CHECKPOINT}/stage-*.npz"))
+    stopped = model_folder.has_stopped_run(folder)
     if stopped and not (resume or overwrite):
         raise InputError(
             f"{folder}: holds a run that was stopped. Continue it with --resume, or start anew "

@@ -1,12 +1,10 @@
 """The settings that Aly et al. 2019 share among their three networks (section 4)."""
 
-from keras_capsmlc.models.recipe import Recipe
-
-ALY_RECIPE = Recipe(
-    max_length=100,
-    min_count=2,
-    stop_words=False,
-    batch_size=32,
-    lazy=False,
-    correction="threshold",
-)
+ALY_OPTIONS = {
+    "max_length": 100,
+    "min_count": 2,
+    "stop_words": False,
+    "batch_size": 32,
+    "lazy": False,
+    "correction": "threshold",
+}

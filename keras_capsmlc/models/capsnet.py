@@ -1,4 +1,3 @@
-import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ from keras_capsmlc.layers.class_caps import ClassCaps
 from keras_capsmlc.layers.fixed_length import FixedLength
 from keras_capsmlc.layers.primary_caps import PrimaryCaps
 from keras_capsmlc.losses import MarginLoss
-from keras_capsmlc.models.aly_recipe import ALY_RECIPE
+from keras_capsmlc.models.aly_recipe import ALY_OPTIONS
 from keras_capsmlc.models.recipe import Recipe, Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
 from keras_capsmlc.poincare import Tensor
@@ -57,6 +56,8 @@ class CapsNet(ZooModel):
     (1, 5)
     """
 
+    given_by_task = ("levels",)
+
     def __init__(
         self,
         num_labels: int,
@@ -96,7 +97,9 @@ class CapsNet(ZooModel):
             voters = primary
             if capsules:
                 # A capsule layer's inputs share one dimension.
-                above = keras.layers.Dense(primary_dim, use_bias=False, dtype="float32")
+                above = keras.layers.Dense(
+                    primary_dim, use_bias=False, dtype="float32", name=f"above_{depth}"
+                )
                 voters = keras.layers.Concatenate(1, dtype="float32")(
                     [primary, above(capsules[-1])]
                 )
@@ -170,26 +173,24 @@ def _in_label_order(parts: list[Tensor], groups: list[list[int]], axis: int) -> 
 
 
 RECIPES = {
-    "default": Recipe(
-        network=CapsNet,
+    "default": Recipe.of_network(
+        CapsNet,
         max_length=160,
         epochs=7,
         min_steps=600,
         learning_rate=4e-3,
     ),
-    "paper": dataclasses.replace(
-        ALY_RECIPE,
-        network=CapsNet,
-        arguments={
-            "embedding_dim": 300,
-            "channels": 32,
-            "window": 50,
-            "primary_dim": 8,
-            "capsule_dim": 16,
-            "dropout": 0.5,
-            "pool": False,
-            "rescale": False,
-        },
+    "paper": Recipe.of_network(
+        CapsNet,
+        **ALY_OPTIONS,
+        embedding_dim=300,
+        channels=32,
+        window=50,
+        primary_dim=8,
+        capsule_dim=16,
+        dropout=0.5,
+        pool=False,
+        rescale=False,
         loss=MarginLoss,
         epochs=4,
         min_steps=80,

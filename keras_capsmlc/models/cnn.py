@@ -1,4 +1,3 @@
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -6,7 +5,7 @@ import keras
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.text_conv import TextConv
-from keras_capsmlc.models.aly_recipe import ALY_RECIPE
+from keras_capsmlc.models.aly_recipe import ALY_OPTIONS
 from keras_capsmlc.models.common.dense_head import DenseHeadModel, dense_head
 from keras_capsmlc.models.common.max_over_time import MaxOverTime
 from keras_capsmlc.models.recipe import Recipe
@@ -54,17 +53,23 @@ class CNN(DenseHeadModel):
             raise InputError(f"`windows` must list one width or more. Received: windows={windows}")
         token_ids = token_input()
         words = word_embedding(vocabulary_size, embedding_dim, mask_zero=True)(token_ids)
-        pooled = [MaxOverTime()(TextConv(filters, window)(words)) for window in windows]
+        pooled = [
+            MaxOverTime()(TextConv(filters, window, name=f"convolution_{place}")(words))
+            for place, window in enumerate(windows)
+        ]
         outputs = dense_head(keras.ops.concatenate(pooled, axis=-1), num_labels, dropout)
         super().__init__(token_ids, outputs, arguments, **kwargs)
 
 
 RECIPES = {
-    "default": Recipe(network=CNN, max_length=160, epochs=10, min_steps=600, learning_rate=4e-3),
-    "paper": dataclasses.replace(
-        ALY_RECIPE,
-        network=CNN,
-        arguments={"embedding_dim": 300, "filters": 1000, "windows": [3, 4, 5], "dropout": 0.5},
+    "default": Recipe.of_network(CNN, max_length=160, epochs=10, min_steps=600, learning_rate=4e-3),
+    "paper": Recipe.of_network(
+        CNN,
+        **ALY_OPTIONS,
+        embedding_dim=300,
+        filters=1000,
+        windows=[3, 4, 5],
+        dropout=0.5,
         epochs=20,
         min_steps=60,
         learning_rate=1e-3,

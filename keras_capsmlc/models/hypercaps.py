@@ -13,14 +13,13 @@ from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
 from keras_capsmlc.layers.label_readout import LabelReadout
 from keras_capsmlc.layers.local_caps import LocalCaps
 from keras_capsmlc.models import hypercaps_parts as parts
-from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.models.recipe import Recipe, Task
-from keras_capsmlc.models.shortlist_caps import ShortlistCaps
-from keras_capsmlc.models.shortlist_loss import ShortlistLoss
 from keras_capsmlc.models.zoo_model import ZooModel, token_input
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
 from keras_capsmlc.support.memory import require_memory
+
+_PAPER_BATCH = 8
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -29,6 +28,9 @@ class HyperCaps(ZooModel):
 
     Local and global capsules are routed to one capsule for each label. With more labels than
     `max_candidates`, adaptive routing shortlists them first.
+
+    The fast form is the word branch of the model that `capsmlc train` builds. There, a sparse
+    linear layer makes the shortlist.
 
     Args:
         num_labels: The number of labels.
@@ -47,6 +49,7 @@ class HyperCaps(ZooModel):
         windows: The paper's form alone: the local capsules' window sizes.
         compressed: The paper's form alone: the capsules left after compression, in all.
         max_length: The paper's form alone: the words that compression has weights for.
+        lead_gain: Whether a text's first words learn to count for more, as in the default model.
 
     Input shape: `[batch, length]` token ids, 0 for padding.
     Output shape: `[batch, num_labels]` probabilities.
@@ -57,6 +60,8 @@ class HyperCaps(ZooModel):
     >>> model(np.array([[5, 9, 2, 0]])).shape.as_list()
     [1, 54]
     """
+
+    given_by_task = ("max_length",)
 
     def __init__(
         self,
@@ -74,6 +79,7 @@ class HyperCaps(ZooModel):
         windows: Sequence[int] = (2, 4, 8),
         compressed: int = 128,
         max_length: int = 500,
+        lead_gain: bool = False,
         **kwargs: Any,
     ) -> None:
         arguments = self.arguments_of(locals())
@@ -85,14 +91,13 @@ class HyperCaps(ZooModel):
 
         token_ids = token_input()
         words = parts.embed(token_ids, vocabulary_size, embedding_dim)
-        words = parts.narrow(words, dim if fast else embedding_dim, dropout)
+        words = parts.prepare(words, dim if fast else embedding_dim, dropout, lead_gain)
         # The fast form trains on the mistakes that it can make, beside a loss that is a mean.
         settings: dict[str, Any] = (
-            {"hard_negatives": 0.75, "loss_weight": shortlisted / num_labels, "pooling": "root"}
-            if fast
-            else {}
+            {"hard_negatives": 0.75, "loss_weight": shortlisted / num_labels} if fast else {}
         )
-        router = AdaptiveRouting(num_labels, max_candidates, name="adaptive", **settings)
+        make_router = parts.fast_router if fast else AdaptiveRouting
+        router = make_router(num_labels, max_candidates, name="adaptive", **settings)
         candidates, pooled_logits = router(words) if fast or shortlisted else (None, None)
         candidates = candidates if shortlisted else None
 
@@ -151,7 +156,7 @@ def _paper_logits(
             "HyperCaps, with a matrix for each pair of capsules,",
             "Lower `max_candidates`, `compressed` or `capsule_dim`, or use the default recipe.",
             # Each text of a batch has its own copy of its candidates' matrices, and its gradient.
-            activations=2 * RECIPES["paper"].batch_size * candidates.shape[1] * inputs * dim * dim,
+            activations=2 * _PAPER_BATCH * candidates.shape[1] * inputs * dim * dim,
         )
     routing = HyperbolicCaps(num_labels, routings, votes="matrix", name="routing")
     readout = LabelReadout(num_labels, "distance", name="readout")
@@ -159,32 +164,13 @@ def _paper_logits(
 
 
 RECIPES = {
-    "default": Recipe(
-        network=ShortlistCaps,
-        ranker=LabelTree,
-        arguments={"lead_gain": True},
-        with_encoder={"max_length": 200, "epochs": 4, "min_steps": 450, "learning_rate": 2e-3},
-        bigrams=0.6,
-        characters=1.0,
-        relevance=0.3,
-        label_names=2.0,
-        max_length=128,
-        max_share=0.4,
-        loss=ShortlistLoss,
-        max_steps=800,
-        epochs=2,
-        min_steps=1_500,
-        learning_rate=3e-3,
-        word_dropout=0.4,
-        svd_start=True,
-        rich_calibration=True,
-    ),
-    "paper": Recipe(
-        network=HyperCaps,
-        arguments={"form": "paper"},
+    "default": Recipe(options={"rich_calibration": True}),
+    "paper": Recipe.of_network(
+        HyperCaps,
+        form="paper",
         max_length=500,
         min_count=1,
-        batch_size=8,
+        batch_size=_PAPER_BATCH,
         epochs=5,
         min_steps=400,
         learning_rate=3e-3,

@@ -1,12 +1,16 @@
-"""The stretches of graph that `HyperCaps` and `ShortlistCaps` share."""
+"""The fast form's graph, from which both `HyperCaps` and `ShortlistCaps` are built."""
+
+from typing import Any
 
 import keras
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.layers.adaptive_routing import AdaptiveRouting
 from keras_capsmlc.layers.global_caps import GlobalCaps
 from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
 from keras_capsmlc.layers.join_capsules import JoinCapsules
 from keras_capsmlc.layers.label_readout import LabelReadout
+from keras_capsmlc.layers.lead_gain import LeadGain
 from keras_capsmlc.layers.local_caps import LocalCaps
 from keras_capsmlc.models.zoo_model import word_embedding
 from keras_capsmlc.poincare import Tensor
@@ -24,8 +28,10 @@ def embed(token_ids: Tensor, vocabulary_size: int, embedding_dim: int) -> Tensor
     return table(token_ids)
 
 
-def narrow(embeddings: Tensor, capsule_dim: int, dropout: float) -> Tensor:
+def prepare(embeddings: Tensor, capsule_dim: int, dropout: float, lead_gain: bool) -> Tensor:
     """Brings embeddings to the capsules' width, dropping whole channels in training."""
+    if lead_gain:
+        embeddings = LeadGain(LEAD, name="lead")(embeddings)
     if embeddings.shape[-1] != capsule_dim:
         embeddings = keras.layers.Dense(capsule_dim, name="narrow")(embeddings)
     return keras.layers.SpatialDropout1D(dropout, name="words")(embeddings)
@@ -36,6 +42,11 @@ def join(sets: list[Tensor]) -> Tensor:
     if not sets:
         raise InputError("One of `local_caps` and `global_caps` must be true. Received: neither")
     return JoinCapsules(name="capsules")(sets)
+
+
+def fast_router(num_labels: int, max_candidates: int | None, **settings: Any) -> AdaptiveRouting:
+    """Returns the layer that scores the pooled words, whose logit is added to the capsules'."""
+    return AdaptiveRouting(num_labels, max_candidates, pooling="root", **settings)
 
 
 def fast_capsules(embeddings: Tensor, local_caps: bool, global_caps: bool) -> Tensor:

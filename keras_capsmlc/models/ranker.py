@@ -3,16 +3,34 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import keras
+import numpy as np
 import scipy.sparse
 import tensorflow as tf
+
+from keras_capsmlc.support.options import declared_by
+
+MIN_SHORTLIST = 22
+"""The fewest labels in a shortlist: 16 that vote, beside the share that training draws."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Examples:
-    """Texts as `[texts, features]` tf-idf rows of norm 1, with `[texts, labels]` 0/1 labels."""
+    """Labelled texts, as a solver reads them.
+
+    Attributes:
+        features: `[texts, features]` tf-idf rows of norm 1.
+        labels: `[texts, labels]`, 0 or 1.
+        weights: `[texts]`: how much each counts, where not all count as one text.
+    """
 
     features: scipy.sparse.csr_array
     labels: scipy.sparse.csr_array
+    weights: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray | slice) -> "Examples":
+        """Returns some of the texts."""
+        weights = None if self.weights is None else self.weights[rows]
+        return Examples(self.features[rows], self.labels[rows], weights)
 
 
 class Ranker(keras.layers.Layer):
@@ -23,12 +41,19 @@ class Ranker(keras.layers.Layer):
     """
 
     is_linear = False
+    given_by_source: tuple[str, ...] = ()
+    """The arguments of `fit` that have a default, and yet are no options."""
+
+    @classmethod
+    def option_types(cls) -> dict[str, Any]:
+        """Returns the type of each argument of `fit` that a user may set."""
+        return declared_by(cls.fit, cls.given_by_source)
 
     @classmethod
     def fit(
         cls,
         training: Examples,
-        validation: Examples,
+        validation: Examples | None,
         seed: int,
         track: Callable[[list[Any], str], Iterable[Any]],
         **options: Any,

@@ -1,9 +1,11 @@
 """The zoo's architectures by name. Each module here has a `RECIPES` dictionary."""
 
 import importlib
+from typing import Any
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.registration import HOMES
 
 ARCHITECTURES = {
     "hypercaps": "Hyperbolic capsules (Chen et al. 2020), joined with a sparse linear layer.",
@@ -34,3 +36,12 @@ def find_recipe(architecture: str, recipe: str) -> Recipe:
             f"Received: recipe={recipe!r}"
         )
     return recipes[recipe]
+
+
+def find_class(name: str, base: type) -> Any:
+    """Returns the zoo's class that a saved model names, which must be a `base`."""
+    if name in HOMES:
+        found = getattr(importlib.import_module(f"keras_capsmlc.{HOMES[name]}"), name)
+        if issubclass(found, base):
+            return found
+    raise InputError(f"Expected the name of a {base.__name__}. Received: model={name!r}")

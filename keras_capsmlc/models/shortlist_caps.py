@@ -5,19 +5,19 @@ import numpy as np
 from keras import ops
 
 from keras_capsmlc import poincare
-from keras_capsmlc.layers.adaptive_routing import AdaptiveRouting
 from keras_capsmlc.layers.candidate_caps import CandidateCaps
-from keras_capsmlc.layers.lead_gain import LeadGain
 from keras_capsmlc.layers.spaces import inner_products, label_rows
 from keras_capsmlc.models import hypercaps_parts as parts
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input
 from keras_capsmlc.poincare import Tensor
-from keras_capsmlc.text.encoders.transformer import Transformer
+from keras_capsmlc.support.weights import named_weights
 
 # Up to this many labels, routing to all is quicker than gathering each text's own.
 _FEW_LABELS = 96
 _VOTING_LABELS = 16
+# The layers whose weights, but for one, have a row for each label.
+_LABEL_LAYERS = ("adaptive", "routing", "readout", "voters")
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -39,13 +39,14 @@ class ShortlistCaps(ZooModel):
         hyperbolic: False makes the capsules Euclidean.
         dropout: On the embeddings.
         lead_gain: Whether a text's first words learn to count for more.
-        encoder: The sizes of a `Transformer`, which then takes the word table's place.
-        fine_tune: Whether training changes the encoder.
-        cached_states: Whether the first input is the encoder's states, not token ids.
+        state_width: If given, the first input is an encoder's states of this width, with zeros
+            for padding, and there is no word table.
 
     Input shapes: token ids `[batch, length]`; candidates and their linear logits, `[batch, k]`.
     Output shape: `[batch, k, 2]` logits.
     """
+
+    given_by_task = ("state_width",)
 
     def __init__(
         self,
@@ -59,41 +60,33 @@ class ShortlistCaps(ZooModel):
         hyperbolic: bool = True,
         dropout: float = 0.3,
         lead_gain: bool = False,
-        encoder: dict[str, Any] | None = None,
-        fine_tune: bool = False,
-        cached_states: bool = False,
+        state_width: int | None = None,
         **kwargs: Any,
     ) -> None:
         arguments = self.arguments_of(locals())
-        if encoder is None:
+        if state_width is None:
             text = token_input()
             words = parts.embed(text, vocabulary_size, embedding_dim)
-        elif cached_states:
-            text = keras.Input((None, encoder["width"]), name="states")
-            words = keras.layers.Masking()(text)
         else:
-            text = token_input()
-            words = Transformer(**encoder, trainable=fine_tune, name="encoder")(text)
+            text = keras.Input((None, state_width), name="states")
+            words = keras.layers.Masking()(text)
         candidates = keras.Input((None,), dtype="int32", name="candidates")
         linear_logits = keras.Input((None,), dtype="float32", name="linear_logits")
         routed = None if num_labels <= _FEW_LABELS else candidates
 
         def route(vectors: Tensor, capsules: Tensor, prefix: str) -> Tensor:
-            pool = AdaptiveRouting(
-                num_labels, loss_weight=0.0, pooling="root", name=f"{prefix}adaptive"
-            )
+            pool = parts.fast_router(num_labels, None, loss_weight=0.0, name=f"{prefix}adaptive")
             logits = pool(vectors, routed)[1]
             logits += parts.fast_logits(capsules, routed, num_labels, routings, hyperbolic, prefix)
             return ops.take_along_axis(logits, candidates, axis=1) if routed is None else logits
 
-        if lead_gain:
-            words = LeadGain(parts.LEAD, name="lead")(words)
-        words = parts.narrow(words, capsule_dim, dropout)
+        words = parts.prepare(words, capsule_dim, dropout, lead_gain)
         from_words = route(words, parts.fast_capsules(words, local_caps, global_caps), "")
         voters = CandidateCaps(
             num_labels, capsule_dim // 2, min(num_labels, _VOTING_LABELS), name="voters"
         )(candidates, linear_logits)
-        # Root pooling divides by 3 √16, and a doubtful voter should not dilute a sure one.
+        # The pooling divides a sum of 16 voters by 12. That is undone here: a label that is sure
+        # should count in full, however many doubtful ones stand beside it.
         from_labels = linear_logits + route(12 * voters, voters, "label_")
 
         outputs = ops.stack([from_words, from_labels], axis=-1)
@@ -110,10 +103,30 @@ class ShortlistCaps(ZooModel):
         # The targets are the candidates', so no layer may take them for all the labels.
         return super(ZooModel, self).train_step(*step)
 
+    def start_from(self, other: "ShortlistCaps", places: np.ndarray, theirs: np.ndarray) -> None:
+        """Copies the weights of `other`, but for its word table.
+
+        Args:
+            other: A trained model.
+            places: The labels that both have, as this model numbers them.
+            theirs: The same labels, as `other` numbers them.
+        """
+        old = named_weights(other)
+        for name, weight in named_weights(self).items():
+            layer, _, part = name.partition("/")
+            if layer == "embedding" or name not in old:
+                continue
+            value, old_value = weight.numpy(), old[name].numpy()
+            if layer.endswith(_LABEL_LAYERS) and part != "shared_prior":
+                value[places] = old_value[theirs]
+            elif value.shape == old_value.shape:
+                value = old_value
+            weight.assign(value)
+
     def label_vectors(self) -> np.ndarray:
         return np.array(self.get_layer("readout").kernel)
 
-    def evidence(self, token_ids: Tensor, labels: Tensor) -> Tensor:
+    def evidence(self, text: Tensor, labels: Tensor) -> Tensor:
         """Returns what each word adds to the words' logit of each of `[batch, k]` labels.
 
         A word gets its share of the pooled logit, its own capsule's vote times its coupling,
@@ -124,8 +137,9 @@ class ShortlistCaps(ZooModel):
         """
         pool, routing, readout = map(self.get_layer, ("adaptive", "routing", "readout"))
         inner = [self.get_layer(name).output for name in ("words", "capsules")]
-        words, capsules = keras.Model(self.inputs[0], inner)(token_ids)
-        present = ops.cast(ops.not_equal(token_ids, 0), "float32")
+        words, capsules = keras.Model(self.inputs[0], inner)(text)
+        present = ops.not_equal(text, 0)
+        present = ops.cast(present if len(text.shape) == 2 else ops.any(present, -1), "float32")
         weights = inner_products(label_rows(pool.kernel, labels), words) * pool.shares(present)
 
         outputs, couplings = routing(capsules, labels)
@@ -135,7 +149,7 @@ class ShortlistCaps(ZooModel):
         # The map into the ball shrinks all of a label's votes alike.
         votes *= poincare.norm(outputs) / poincare.norm(gates * ops.matmul(couplings, capsules))
 
-        length = ops.shape(token_ids)[1]
+        length = ops.shape(text)[1]
         if self._arguments["local_caps"]:
             weights, votes = weights + votes[..., :length], votes[..., length:]
         if self._arguments["global_caps"]:

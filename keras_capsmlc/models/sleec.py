@@ -109,7 +109,7 @@ class SLEEC(Ranker):
     def fit(  # type: ignore[override]
         cls,
         training: Examples,
-        validation: Examples,
+        validation: Examples | None,
         seed: int,
         track: Callable[[list[Any], str], Iterable[Any]],
         learners: int = 3,
@@ -334,4 +334,4 @@ def _regress(
     return features.T @ dual
 
 
-RECIPES = {"default": Recipe(ranker=SLEEC, max_features=50_000)}
+RECIPES = {"default": Recipe.of_ranker(SLEEC, max_features=50_000)}

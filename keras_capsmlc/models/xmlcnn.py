@@ -56,7 +56,9 @@ class XMLCNN(DenseHeadModel):
         inputs = token_input()
         words = PackTokens()(inputs)
         vectors = word_embedding(vocabulary_size, embedding_dim)(words)
-        features = NgramFeatures(filters, widths)(keras.layers.Dropout(dropout)(vectors), words)
+        features = NgramFeatures(filters, widths, name="ngrams")(
+            keras.layers.Dropout(dropout)(vectors), words
+        )
         pooled = ChunkMaxPooling(chunks)(features, words)
         hidden = keras.layers.Dense(bottleneck, activation="relu", name="bottleneck")(pooled)
         outputs = dense_head(hidden, num_labels, dropout)
@@ -64,7 +66,7 @@ class XMLCNN(DenseHeadModel):
 
 
 RECIPES = {
-    "default": Recipe(
-        network=XMLCNN, max_length=128, epochs=9, learning_rate=5e-3, word_dropout=0.1
+    "default": Recipe.of_network(
+        XMLCNN, max_length=128, epochs=9, learning_rate=5e-3, word_dropout=0.1
     )
 }

@@ -1,3 +1,4 @@
+import json
 from typing import Any, Self
 
 import keras
@@ -9,6 +10,7 @@ from keras_capsmlc.layers.word_table import WordTable
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.options import declared_by
 
 
 class ZooModel(keras.Model):
@@ -16,13 +18,17 @@ class ZooModel(keras.Model):
 
     A model takes token ids `[batch, length]`, with 0 for padding, and returns probabilities
     `[batch, num_labels]`. Its constructor takes `num_labels`, `vocabulary_size` and options
-    that JSON can hold, and reads its tokens through `word_embedding`.
+    that JSON can hold, and reads its tokens through `word_embedding`. Each layer that has
+    weights is given a name, under which they are saved.
 
     Args:
         inputs: The functional graph's inputs.
         outputs: Its outputs.
         arguments: The constructor's arguments, from which the model is rebuilt on loading.
     """
+
+    given_by_task: tuple[str, ...] = ()
+    """The constructor's arguments that have a default, and yet are no options."""
 
     def __init__(self, inputs: Any, outputs: Any, arguments: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(inputs=inputs, outputs=outputs, **kwargs)
@@ -36,11 +42,21 @@ class ZooModel(keras.Model):
         """
         return cls(task.num_labels, task.vocabulary_size, **options)
 
+    @classmethod
+    def option_types(cls) -> dict[str, Any]:
+        """Returns the type of each argument, here and in `for_task`, that a user may set."""
+        return declared_by(cls.__init__, cls.given_by_task) | declared_by(cls.for_task)
+
     @staticmethod
     def arguments_of(constructor_locals: dict[str, Any]) -> dict[str, Any]:
         """Returns a constructor's arguments, given `locals()` from its first line."""
         skipped = ("self", "kwargs", "__class__")
         return {name: value for name, value in constructor_locals.items() if name not in skipped}
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The constructor's arguments, as JSON holds them."""
+        return json.loads(json.dumps(keras.saving.deserialize_keras_object(dict(self._arguments))))
 
     def label_vectors(self) -> np.ndarray | None:
         """Returns a `[num_labels, d]` tangent vector for each label, if the model learns any."""

@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.hierarchy import ANCESTOR_THRESHOLD, Hierarchy
+from keras_capsmlc.labels import Labels
 
 ABSENT = -1e4
 """The logit of a label that was not scored: a probability of exactly 0."""
@@ -34,6 +35,11 @@ class Correction:
             [line + line[:1] * (self._width - len(line)) for line in lines], np.int32
         )
         self._depths = np.array([hierarchy.depth(name) for name in classes], np.float32)
+
+    @classmethod
+    def of(cls, labels: Labels, method: str) -> "Correction | None":
+        """Returns the correction for a model's labels, if they have a hierarchy."""
+        return cls(labels.codes, labels.hierarchy, method) if labels.hierarchy.edges else None
 
     def __call__(self, labels: tf.Tensor, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Maps `[batch, k]` labels and logits to wider ones, unsorted, with ancestors added."""

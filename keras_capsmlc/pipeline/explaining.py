@@ -1,11 +1,13 @@
 """Which words chose each of a text's labels."""
 
+import itertools
+
 import numpy as np
 
 from keras_capsmlc.evaluation import Explanation, LabelEvidence
 from keras_capsmlc.pipeline.evidence import has_evidence, word_evidence
 from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.text.words import as_tensor, split_words
+from keras_capsmlc.text.words import as_tensor
 
 _MOST_DELETED = 300
 
@@ -16,12 +18,13 @@ def explain(model: TrainedModel, text: str, top_k: int | None) -> Explanation:
     shown = ranking.selected[0] if top_k is None else np.arange(ranking.labels.shape[1]) < top_k
     shown = shown & (ranking.labels[0] >= 0)
     labels, scores = ranking.labels[0, shown], ranking.scores[0, shown]
-    words = split_words(as_tensor([text]))
+    batch = model.pipeline.read(as_tensor([text]))
+    words = batch.words
     typed = [word.decode() for word in words.typed.values.numpy()]
     if not typed or not len(labels):
         weights = np.zeros((len(typed), len(labels)))
     elif has_evidence(model.pipeline):
-        weights = word_evidence(model.pipeline, words, labels[np.newaxis]).numpy()
+        weights = word_evidence(model.pipeline, batch, labels[np.newaxis]).numpy()
     else:
         weights = _by_deletion(model, typed, words.keys.numpy(), labels)
     evidence = [
@@ -37,7 +40,7 @@ def _by_deletion(
     """For a model with no term for each word: the log-odds that deleting the word costs."""
     deleted = np.array(list(dict.fromkeys(keys))[:_MOST_DELETED])
     is_deleted = keys == deleted[:, np.newaxis]  # [variants, words]
-    texts = [" ".join(np.array(words)[~gone]) for gone in (keys < 0, *is_deleted)]
+    texts = [" ".join(itertools.compress(words, ~gone)) for gone in (keys < 0, *is_deleted)]
     ranking = model.rank(texts)
     matches = ranking.labels[:, :, np.newaxis] == labels
     chances = np.clip(np.einsum("tk,tkl->tl", ranking.scores, matches, dtype=float), 1e-7, 1 - 1e-7)

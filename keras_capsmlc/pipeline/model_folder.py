@@ -1,17 +1,28 @@
 """Where a model's files are, and whether a folder may take one. No TensorFlow is imported."""
 
+import contextlib
+import fnmatch
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.files import PARTIAL, require_room
+from keras_capsmlc.support.checkpoint import STAGES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "classifier.json"
 EXPORTED_MANIFEST = Path("assets.extra", MANIFEST)
 CHECKPOINT = "checkpoint"
+BEST = "best"
+"""The folder in `CHECKPOINT` for the best model of a stopped run that was to replace another."""
+
+_LOCK = ".lock"
+_POINTER = b"version https://git-lfs."
 
 
 def presets() -> dict[str, Path]:
@@ -29,20 +40,28 @@ def versions(folder: Path) -> list[int]:
 def open_model(name: str | Path) -> tuple[Path, dict[str, Any]]:
     """Returns the folder and the manifest of a saved model, an export or a preset.
 
-    A folder that holds a model comes before a preset of the same name.
+    A folder that holds a model, or a run, comes before a preset of the same name.
     """
-    places = [Path(name), *([presets()[str(name)]] if str(name) in presets() else [])]
-    for place in places:
-        newest = [place / str(version) for version in versions(place)[-1:]]
-        for folder in (place, *newest):
-            for file in (folder / MANIFEST, folder / EXPORTED_MANIFEST):
-                if file.is_file():
-                    return folder, _read_manifest(file)
-    if (Path(name) / CHECKPOINT).is_dir():
+    place = Path(name)
+    newest = [place / str(version) for version in versions(place)[-1:]]
+    for folder in (place, *newest):
+        for file in (folder / MANIFEST, folder / EXPORTED_MANIFEST):
+            if file.is_file():
+                return folder, _read_manifest(file)
+    if (place / CHECKPOINT).is_dir() or (place / _LOCK).exists():
         raise InputError(f"{name}: its training did not finish. Train again with --resume.")
-    if Path(name).exists():
+    if str(name) in presets():
+        return open_model(presets()[str(name)])
+    if place.exists():
         raise InputError(f"{name}: not a model: it is no folder with a {MANIFEST}.")
     raise InputError(f"{name}: no such folder, and no such preset ({', '.join(presets())}).")
+
+
+def refuse_pointer(path: Path) -> None:
+    """Raises `InputError` for the stub that Git LFS leaves in place of a file."""
+    with path.open("rb") as file:
+        if file.read(len(_POINTER)) == _POINTER:
+            raise InputError(f"{path.name} is a Git LFS pointer, not the file. Run `git lfs pull`")
 
 
 def has_finished_model(folder: Path) -> bool:
@@ -53,6 +72,11 @@ def has_finished_model(folder: Path) -> bool:
         return bool(_read_manifest(folder / MANIFEST)["training"]["finished"])
     except (InputError, KeyError):
         return True
+
+
+def has_stopped_run(folder: Path) -> bool:
+    """Whether `folder` holds stages that `--resume` can continue from."""
+    return any((folder / CHECKPOINT).glob(STAGES))
 
 
 def require_writable(folder: Path, overwrite: bool) -> None:
@@ -68,22 +92,54 @@ def require_writable(folder: Path, overwrite: bool) -> None:
     require_room(folder)
 
 
-def is_weights(path: Path) -> bool:
-    """Whether a file has a name that `save_model` gives to weights."""
-    return re.fullmatch(r"weights-[0-9a-f]{12}\.npz", path.name) is not None
+@contextlib.contextmanager
+def writing(folder: Path, overwrite: bool, patience: float = 10) -> Iterator[None]:
+    """Makes the caller the folder's one writer. It may enter again, and others are refused.
+
+    Args:
+        folder: It is made if need be, and removed again if nothing is written.
+        overwrite: Whether a model that is there may be replaced.
+        patience: The seconds to wait for another writer.
+    """
+    require_writable(folder, overwrite)
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder.resolve() / _LOCK, is_singleton=True)
+    try:
+        lock.acquire(patience)
+    except filelock.Timeout:
+        raise InputError(
+            f"{folder}: another run is writing there. Wait for it, or choose another folder."
+        ) from None
+    try:
+        require_writable(folder, overwrite)  # The last writer may have left a model.
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            if lock.lock_counter == 1:  # Removed while it is held, so nobody locks a stale file.
+                (folder / _LOCK).unlink()
+                if is_new:
+                    folder.rmdir()
+        lock.release()
+
+
+def is_leftover(path: Path) -> bool:
+    """Whether a file has a name that `save_model` gives to weights, whole or not."""
+    name = path.name.removesuffix(PARTIAL)
+    return re.fullmatch(r"weights-[0-9a-f]{12}\.npz", name) is not None
 
 
 def _is_ours(path: Path) -> bool:
     """Whether it is what a stopped run or a broken save leaves, which a new one may delete."""
     if path.name == CHECKPOINT and path.is_dir():
         names = (inner.name.removesuffix(PARTIAL) for inner in path.iterdir())
-        return {*names} <= {"stage-ranker.npz", "stage-network.npz", "best"}
-    whole = path.with_name(path.name.removesuffix(PARTIAL))
-    return is_weights(whole) or whole.name == MANIFEST
+        return all(name == BEST or fnmatch.fnmatch(name, STAGES) for name in names)
+    return is_leftover(path) or path.name.removesuffix(PARTIAL) in (MANIFEST, _LOCK)
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:
     try:
+        refuse_pointer(path)
         manifest = json.loads(path.read_bytes())
         newer = manifest["format_version"] > FORMAT_VERSION
     except (KeyError, TypeError, ValueError) as error:

@@ -1,104 +1,121 @@
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from keras_capsmlc.evaluation.ranking import ranking_width
-from keras_capsmlc.models.ranker import Ranker
 from keras_capsmlc.pipeline.calibration import Calibration
 from keras_capsmlc.pipeline.correction import ABSENT, Correction
-from keras_capsmlc.text.ngrams import count_ngrams
-from keras_capsmlc.text.tf_idf import TfIdf
-from keras_capsmlc.text.words import Words, split_words
+from keras_capsmlc.sources.source import Candidates, Source
+from keras_capsmlc.text.batch import Batch
+from keras_capsmlc.text.encoders.encoder import Encoder
+from keras_capsmlc.text.words import split_words
 
 
 class Scores(NamedTuple):
-    """A batch's raw scores, before calibration.
+    """A batch's scores, before calibration.
 
     Attributes:
-        labels: `[batch, k]` candidates, best first by `first`; -1 where there are fewer.
-        first: `[batch, k]`, the ranker's scores or, with no ranker, the network's logits.
-        joint: `[batch, routed, 3]`: for the leading candidates, `first` and the two logits of
-            `ShortlistCaps`. None unless there are both a ranker and a network.
+        shortlist: The first source's ranking.
+        named: `[batch, routed]` scores of its leading labels, by `score_name`.
     """
 
-    labels: Any
-    first: Any
-    joint: Any = None
+    shortlist: Candidates
+    named: dict[str, Any]
 
 
-@dataclasses.dataclass
+def score_name(source: str, output: str = "score") -> str:
+    """Returns the name by which the blend reads a source's output."""
+    return f"{source}/{output}"
+
+
+def score(sources: Mapping[str, Source], batch: Batch, routed: int) -> Scores:
+    """Lets the first source rank the labels, and the others score the best `routed` of them."""
+    (first, ranker), *others = sources.items()
+    shortlist = ranker.rank(batch)
+    leading = Candidates(tf.maximum(shortlist.labels[:, :routed], 0), shortlist.scores[:, :routed])
+    named = {score_name(first): leading.scores}
+    for name, source in others:
+        found = source.score(batch, leading)
+        named |= {score_name(name, output): scores for output, scores in found.items()}
+    return Scores(shortlist, named)
+
+
+@dataclasses.dataclass(frozen=True)
 class Pipeline:
     """Everything between raw strings and ranked labels, in stock TensorFlow ops.
 
-        text -+- token ids -- network ---+
-              |                  ^       +- calibration - hierarchy - ranking
-              +- tf-idf ------ ranker ---+
+        text -+- first source -- shortlist --+
+              |                      |       +- blend - hierarchy - ranking
+              +---------------- other sources
 
-    Either branch may be missing. No score depends on the other texts of a batch.
+    No score depends on the other texts of a batch.
 
     Attributes:
         num_labels: The number of labels.
-        routed: The ranker's candidates that the network scores.
-        tokenizer: Turns words into the network's token ids.
-        calibration: Reads `Scores.first`.
-        joint_calibration: Reads `Scores.joint`.
+        sources: By name. The first ranks the labels.
+        calibration: Of the first source alone.
+        blend: Of all the sources, if there are several.
+        routed: The first source's candidates that the others score.
+        encoder: The pretrained transformer whose states the sources share, if there is one.
+        correction: Makes the scores fit the hierarchy, if there is one.
+        plain_i: For `split_words`.
     """
 
     num_labels: int
+    sources: Mapping[str, Source]
+    calibration: Calibration
+    blend: Calibration | None
     routed: int
-    tokenizer: Any = None
-    network: Any = None
-    features: TfIdf | None = None
-    ranker: Ranker | None = None
-    calibration: Calibration | None = None
-    joint_calibration: Calibration | None = None
+    encoder: Encoder | None = None
     correction: Correction | None = None
+    plain_i: bool = True
 
     @property
     def width(self) -> int:
         """The most labels in a text's ranking."""
         return ranking_width(self.num_labels)
 
-    def without_capsules(self) -> "Pipeline":
-        """Returns the ranker's branch alone."""
-        return dataclasses.replace(self, tokenizer=None, network=None, joint_calibration=None)
+    @property
+    def first(self) -> tuple[str, Source]:
+        """The source that ranks, and its name."""
+        return next(iter(self.sources.items()))
+
+    @property
+    def network(self) -> Any:
+        """The zoo's Keras model among the sources, if there is one."""
+        return self._part("network")
+
+    @property
+    def tokenizer(self) -> Any:
+        """What turns words into that model's token ids."""
+        return self._part("tokenizer") or (self.encoder and self.encoder.tokenizer)
+
+    def first_alone(self) -> "Pipeline":
+        """Returns the pipeline with only its first source."""
+        return dataclasses.replace(self, sources=dict([self.first]), blend=None, encoder=None)
 
     def __call__(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns `[texts, width]` labels and probabilities, best first; -1 and 0 for padding."""
-        return self.decide(self.score(split_words(texts)))
+        return self.rank(self.read(texts))
 
-    def score(self, words: Words) -> Scores:
-        """Runs both branches."""
-        shortlist = token_ids = None
-        if self.ranker is not None and self.features is not None:
-            counts, _ = count_ngrams(words, self.features.ngrams(words))
-            features, _ = self.features.weigh(counts, tf.cast(words.typed.nrows(), tf.int32))
-            shortlist = Scores(*self.ranker.rank(features))
-        if self.network is not None:
-            token_ids, _ = self.tokenizer.encode(words)
-        return self.consult_network(token_ids, shortlist)
+    def read(self, texts: tf.Tensor) -> Batch:
+        """Returns `[texts]` strings as the sources read them."""
+        return Batch(split_words(texts, self.plain_i), self.encoder)
 
-    def consult_network(self, token_ids: Any, shortlist: Scores | None) -> Scores:
-        """Adds the network's logits to a shortlist or, with none, ranks by them."""
-        network = self.network
-        if shortlist is None:
-            chances = tf.clip_by_value(network(token_ids, training=False), 1e-12, 1 - 1e-7)
-            logits, labels = tf.math.top_k(tf.math.log(chances / (1 - chances)), self.width)
-            return Scores(labels, logits)
-        if network is None:
-            return shortlist
-        labels, first = shortlist.labels[:, : self.routed], shortlist.first[:, : self.routed]
-        logits = network([token_ids, tf.maximum(labels, 0), first], training=False)
-        return shortlist._replace(joint=tf.concat([first[..., tf.newaxis], logits], axis=-1))
+    def rank(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
+        """As a call, for texts that have been read."""
+        return self.decide(score(self.sources, batch, self.routed))
 
     def decide(self, scores: Scores) -> tuple[tf.Tensor, tf.Tensor]:
-        """Calibrates raw scores, makes them fit the hierarchy and sorts them."""
-        assert self.calibration is not None
-        labels = scores.labels
-        logits = self.calibration.logits(labels, scores.first[..., tf.newaxis])
-        if self.joint_calibration is not None:
-            routed = self.joint_calibration.logits(labels[:, : self.routed], scores.joint)
+        """Calibrates scores, makes them fit the hierarchy and sorts them."""
+        labels = scores.shortlist.labels
+        logits = self.calibration.logits(
+            labels, {score_name(self.first[0]): scores.shortlist.scores}
+        )
+        if self.blend is not None:
+            routed = self.blend.logits(labels[:, : self.routed], scores.named)
             # Labels that were not routed keep their order, below all that were.
             rest = logits[:, self.routed :]
             excess = tf.reduce_max(rest, 1, True) - tf.reduce_min(routed, 1, True)
@@ -111,3 +128,6 @@ class Pipeline:
         logits, places = tf.math.top_k(tf.pad(logits, padding, constant_values=ABSENT), self.width)
         labels = tf.gather(tf.pad(labels, padding), places, batch_dims=1)
         return tf.where(logits > ABSENT / 2, labels, -1), tf.sigmoid(logits)
+
+    def _part(self, name: str) -> Any:
+        return next((getattr(s, name) for s in self.sources.values() if hasattr(s, name)), None)

@@ -8,14 +8,13 @@ import tensorflow as tf
 
 from keras_capsmlc.evaluation import OperatingPoint, Ranking, Report, Truth
 from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.support.overlap import overlapped
-from keras_capsmlc.text.words import text_batches, warn_of_cuts
+from keras_capsmlc.text.words import TEXTS, text_batches, warn_of_cuts
 
 MOST_CHOSEN = 100
 """The most labels chosen for a text, and the served answer's width, unless `top_k` is more."""
-
-TEXTS = tf.TensorSpec([None], tf.string, name="text")
 
 
 @dataclasses.dataclass
@@ -25,8 +24,7 @@ class TrainedModel:
     Attributes:
         settings: The `TextClassifier` arguments that it was trained with, as JSON.
         pipeline: The graph and its weights.
-        classes: The label names.
-        hierarchy: The label graph, cut down to `classes`.
+        labels: The labels, in the order in which the pipeline numbers them.
         point: Which labels are chosen.
         training: What was measured in training, as JSON: `texts`, `label_counts`, `history`,
             `validation` figures, `precision_curve`, `baseline_threshold` and `finished`.
@@ -34,10 +32,18 @@ class TrainedModel:
 
     settings: dict[str, Any]
     pipeline: Pipeline
-    classes: list[str]
-    hierarchy: Hierarchy | None
+    labels: Labels
     point: OperatingPoint
     training: dict[str, Any]
+
+    @functools.cached_property
+    def classes(self) -> list[str]:
+        """Each label as the data spells it."""
+        return list(self.labels.codes)
+
+    @property
+    def hierarchy(self) -> Hierarchy | None:
+        return self.labels.hierarchy if self.labels.hierarchy.edges else None
 
     @property
     def most_chosen(self) -> int:
@@ -67,17 +73,18 @@ class TrainedModel:
         return Truth.of(label_lists, self.classes, self.training["label_counts"])
 
     def baseline(self) -> "TrainedModel | None":
-        """Returns this model with its capsules off, if it has both branches."""
-        if self.pipeline.joint_calibration is None:
+        """Returns this model's linear layer alone, if it has other sources too."""
+        if self.pipeline.blend is None:
             return None
         point = OperatingPoint(self.training["baseline_threshold"])
-        return dataclasses.replace(self, pipeline=self.pipeline.without_capsules(), point=point)
+        return dataclasses.replace(self, pipeline=self.pipeline.first_alone(), point=point)
 
     def report(
         self, texts: Sequence[str], label_lists: Sequence[Sequence[str]], name: str, data_name: str
     ) -> Report:
-        """Ranks labelled texts, with and without the capsules, for `write_report`."""
-        baseline, network = self.baseline(), self.pipeline.network
+        """Ranks labelled texts, beside the baseline, for `write_report`."""
+        baseline = self.baseline()
+        vectors = (source.label_vectors() for source in self.pipeline.sources.values())
         return Report(
             model_name=name,
             data_name=data_name,
@@ -88,7 +95,7 @@ class TrainedModel:
             baseline=None if baseline is None else baseline.rank(texts),
             validation=self.training["validation"],
             history=self.training["history"],
-            label_vectors=None if network is None else network.label_vectors(),
+            label_vectors=next((each for each in vectors if each is not None), None),
             train_size=self.training["texts"],
         )
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_capsmlc.pipeline import parts
 from keras_capsmlc.pipeline.evidence import has_evidence, word_evidence
-from keras_capsmlc.pipeline.trained_model import TEXTS, TrainedModel
-from keras_capsmlc.text.words import Words, split_words
+from keras_capsmlc.pipeline.formats.format_2 import layers_of, variables_of
+from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.text.words import TEXTS, Words
 
 EXPLAINED_LABELS = 5
 WORDS_PER_LABEL = 10
@@ -16,20 +16,21 @@ WORDS_PER_LABEL = 10
 def servable(model: TrainedModel) -> tuple[tf.Module, dict[str, Any]]:
     """Returns a module that holds the weights and no Keras object, and its signatures."""
     module = tf.Module()
-    module.weights = {name: w.value for name, w in parts.weights_of(model.pipeline).items()}
+    module.weights = variables_of(model)
     # Dropout's seeds are no weights, but a traced layer may hold on to them.
-    network = model.pipeline.network
-    module.seeds = [v.value for v in getattr(network, "non_trainable_variables", ())]
+    saved = set(map(id, module.weights.values()))
+    variables = (v.value for _, layer in layers_of(model.pipeline) for v in layer.variables)
+    module.seeds = [variable for variable in variables if id(variable) not in saved]
 
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
         return _answer(model, *model.pipeline(text), model.most_chosen)
 
     def explain(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        words = split_words(text)
-        labels, scores = model.pipeline.decide(model.pipeline.score(words))
+        batch = model.pipeline.read(text)
+        labels, scores = model.pipeline.rank(batch)
         count = min(EXPLAINED_LABELS, model.most_chosen)
-        evidence = word_evidence(model.pipeline, words, labels[:, :count])
-        return _answer(model, labels, scores, count) | _strongest(words, evidence)
+        evidence = word_evidence(model.pipeline, batch, labels[:, :count])
+        return _answer(model, labels, scores, count) | _strongest(batch.words, evidence)
 
     functions = {"serving_default": serve}
     if has_evidence(model.pipeline):

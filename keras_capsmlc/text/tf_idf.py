@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import keras
@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.support.look_up import look_up
+from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.key_counter import KeyCounter
 from keras_capsmlc.text.ngrams import (
     BIGRAMS,
@@ -13,11 +14,9 @@ from keras_capsmlc.text.ngrams import (
     KINDS,
     WORDS,
     Counts,
-    Ngrams,
-    find_ngrams,
     ngram_key,
 )
-from keras_capsmlc.text.words import KEY_RANGE, Words, stop_word_keys
+from keras_capsmlc.text.words import KEY_RANGE, stop_word_keys
 
 
 class TfIdf(keras.layers.Layer):
@@ -69,9 +68,22 @@ class TfIdf(keras.layers.Layer):
         layer.set_weights([keys, np.append(known_idf, idf)[firsts]])
         return layer
 
-    def ngrams(self, words: Words) -> Ngrams:
-        """Lists the kinds of n-gram that these features use."""
-        return find_ngrams(words, self.shares[BIGRAMS] > 0, self.shares[CHARACTERS] > 0)
+    @property
+    def kinds(self) -> tuple[bool, bool]:
+        """Whether there are bigrams, and whether there are character grams."""
+        return self.shares[BIGRAMS] > 0, self.shares[CHARACTERS] > 0
+
+    def of(self, batch: Batch) -> tf.SparseTensor:
+        """Returns a batch's `[batch, size]` features."""
+        return self.weigh(batch.counts(*self.kinds), batch.size)[0]
+
+    def evidence(self, batch: Batch, slopes: Callable[[tf.SparseTensor], tf.Tensor]) -> tf.Tensor:
+        """Returns `[words, k]` terms, given a function from features to `[entries, k]` slopes."""
+        counts = batch.counts(*self.kinds)
+        features, known = self.weigh(counts, batch.size)
+        terms = features.values[:, tf.newaxis] * slopes(features)
+        terms = tf.math.unsorted_segment_sum(terms, known, tf.size(counts.keys))
+        return batch.ngrams_to_words(terms, *self.kinds)
 
     def weigh(self, counts: Counts, batch: tf.Tensor) -> tuple[tf.SparseTensor, tf.Tensor]:
         """Returns `[batch, size]` features, and the places in `counts` of their entries."""

@@ -7,7 +7,7 @@ import functools
 import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -23,6 +23,8 @@ MAX_WORDS = 5_000
 
 MAX_CHARACTERS = 100_000
 """Characters read from one text. The rest is cut."""
+
+TEXTS = tf.TensorSpec([None], tf.string, name="text")
 
 # Scripts that are written without spaces, emoji, and the marks that carry tone.
 STANDS_ALONE = (
@@ -52,13 +54,24 @@ class Words(NamedTuple):
     keys: tf.Tensor
     raw: tf.Tensor
 
+    @classmethod
+    def of_forms(cls, forms: tf.Tensor, form_of: Any, keys: Any, rows: Any, count: int) -> "Words":
+        """Returns the words of `count` texts, of which only the forms and `rows` were kept."""
+        rows = tf.cast(rows, tf.int64)
+        typed = tf.RaggedTensor.from_value_rowids(form_of, rows, count, validate=False)
+        return cls(None, typed, forms, form_of, tf.constant(keys, tf.int64), None)
 
-def split_words(texts: tf.Tensor) -> Words:
+
+def split_words(texts: tf.Tensor, plain_i: bool = True) -> Words:
     """Splits `[texts]` strings of any script into words.
 
     Letters, marks and digits make words. Each Han, Kana or Thai character, each emoji and each
     of `!?+#$` is a word of its own. Everything else, NUL and invalid bytes included,
     separates words.
+
+    Args:
+        texts: The strings.
+        plain_i: Whether "İstanbul" is the word "istanbul". Format 1 models keep its dot.
     """
     # Cleaning is slow, and leaves plain ASCII as it is.
     others = tf.where(~tf.strings.regex_full_match(texts, r"[ -~\s]*"))
@@ -76,7 +89,7 @@ def split_words(texts: tf.Tensor) -> Words:
         validate=False,
     )
     distinct, form_of = tf.unique(typed.values)
-    forms = tf.strings.lower(distinct, encoding="utf-8")
+    forms = _lower(distinct, plain_i)
     keys = tf.gather(tf.strings.to_hash_bucket_fast(forms, KEY_RANGE), form_of)
     return Words(composed, typed, forms, form_of, keys, texts)
 
@@ -88,14 +101,20 @@ def stop_word_keys() -> tf.Tensor:
 
 def text_batches(texts: Sequence[str]) -> Iterator[tuple[np.ndarray, tf.Tensor]]:
     """Yields batches of texts of like length, each with its places in `texts`."""
-    lengths = np.minimum(np.fromiter(map(len, texts), np.int64, len(texts)), MAX_CHARACTERS)
+    for places in like_lengths(np.fromiter(map(len, texts), np.int64, len(texts))):
+        yield places, as_tensor([texts[place] for place in places])
+
+
+def like_lengths(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Yields the places of each batch of texts, given their lengths in characters."""
+    lengths = np.minimum(lengths, MAX_CHARACTERS)
     order = np.argsort(lengths, kind="stable")
     while len(order):
         size = _BATCH_TEXTS  # Few distinct sizes let the matrix library reuse its kernels.
         while lengths[order[:size]].sum() > _BATCH_CHARACTERS:
             size //= 2
-        places, order = order[:size], order[size:]
-        yield places, as_tensor([texts[place] for place in places])
+        yield order[:size]
+        order = order[size:]
 
 
 def as_tensor(texts: Sequence[str]) -> tf.Tensor:
@@ -116,6 +135,20 @@ def warn_of_cuts(texts: Sequence[str]) -> None:
             f"{MAX_CHARACTERS:,} characters, are read.",
             stacklevel=1,
         )
+
+
+def _lower(words: tf.Tensor, plain_i: bool) -> tf.Tensor:
+    """Lowers the case in the same way everywhere.
+
+    For UTF-8, `tf.strings.lower` follows the process's locale. Turkish and Lithuanian have rules
+    of their own for some capitals, so those are lowered first.
+    """
+    words = tf.strings.lower(words)  # ASCII alone.
+    for capital in "İÌÍĨĮ":
+        words = tf.strings.regex_replace(words, capital, capital.lower())
+    if plain_i:
+        words = tf.strings.regex_replace(words, "İ".lower(), "i")
+    return tf.strings.lower(words, encoding="utf-8")
 
 
 def _clean(texts: tf.Tensor) -> tf.Tensor:

@@ -1,122 +1,74 @@
-"""The one pass over the training texts: it tokenises them and spools the result to disk."""
+"""Records to the splits that sources learn from."""
 
 import dataclasses
-import functools
 import hashlib
 import json
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Self
 
 import numpy as np
-import tensorflow as tf
+import scipy.sparse
 
 from keras_capsmlc.data import Record
 from keras_capsmlc.data.chunks import chunks
-from keras_capsmlc.models.recipe import Recipe
-from keras_capsmlc.pipeline.trained_model import TEXTS
-from keras_capsmlc.text.encoder import Encoder
-from keras_capsmlc.text.key_counter import KeyCounter
-from keras_capsmlc.text.ngrams import count_ngrams, find_ngrams
-from keras_capsmlc.text.words import KEY_RANGE, as_tensor, split_words, warn_of_cuts
-from keras_capsmlc.training.progress import Progress
-from keras_capsmlc.training.spool import Rows
-
-# On many long texts, character grams triple the linear layer's cost and add next to nothing.
-_MANY_WORDS, _LONG_TEXT = 2_000_000, 100
+from keras_capsmlc.evaluation import Truth
+from keras_capsmlc.labels import Labels
+from keras_capsmlc.sources.job import Split
+from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.support.spool import Rows
+from keras_capsmlc.text.texts import Texts
 
 
-@dataclasses.dataclass
-class ReadTexts:
-    """Texts before any vocabulary is chosen.
+@dataclasses.dataclass(frozen=True)
+class Labelled:
+    """Texts with their labels as given, before the model's labels are known.
 
     Attributes:
-        words: Each text's word keys, in order.
-        pieces: Each text's ids from an encoder's tokeniser, if there is one.
-        ngrams: Each text's distinct n-gram keys.
-        counts: How often the text has each of them.
-        labels: Each text's labels, as places in `names`.
-        names: The label names, in the order met.
-        word_texts: In how many texts each word occurs.
-        ngram_texts: The same for n-grams.
-        characters: Whether every text's character grams are there.
+        texts: The texts.
+        given: `[texts, len(codes)]`, 1 where a text has a label.
+        codes: The labels, in the order met.
         digest: Of the texts and their labels.
     """
 
-    words: Rows
-    pieces: Rows
-    ngrams: Rows
-    counts: Rows
-    labels: Rows
-    names: list[str]
-    word_texts: KeyCounter
-    ngram_texts: KeyCounter
-    characters: bool
+    texts: Texts
+    given: scipy.sparse.csr_array
+    codes: list[str]
     digest: str
 
+    @classmethod
+    def read(cls, records: Iterable[Record], progress: Progress) -> Self:
+        """Reads records once."""
+        labels, digest = Rows(np.int32), hashlib.sha256()
+        codes: dict[str, int] = {}
 
-def read_texts(
-    records: Iterable[Record],
-    recipe: Recipe,
-    progress: Progress,
-    characters: bool | None = None,
-    encoder: Encoder | None = None,
-) -> ReadTexts:
-    """Reads records once. `characters` forces character grams on or off."""
-    words, pieces, ngrams, labels = (Rows(np.int32) for _ in range(4))
-    counts, word_texts, ngram_texts = Rows(np.uint16), KeyCounter(), KeyCounter()
-    names: dict[str, int] = {}
-    digest = hashlib.sha256()
-    adaptive = characters is None
-    characters = recipe.characters > 0 if characters is None else characters
-    text_count = word_count = 0
+        def texts() -> Iterator[list[str]]:
+            with progress.bar("Reading", unit=" texts") as bar:
+                for chunk in chunks(records):
+                    digest.update(json.dumps([(each.text, each.labels) for each in chunk]).encode())
+                    places = [codes.setdefault(c, len(codes)) for r in chunk for c in r.labels]
+                    labels.append(np.array(places), [len(record.labels) for record in chunk])
+                    yield [record.text for record in chunk]
+                    bar.update(len(chunk))
 
-    for chunk in chunks(records):
-        texts = [record.text for record in chunk]
-        digest.update(json.dumps([(record.text, record.labels) for record in chunk]).encode())
-        places = [names.setdefault(name, len(names)) for record in chunk for name in record.labels]
-        labels.append(np.array(places), np.array([len(record.labels) for record in chunk]))
+        read = Texts.read(texts())
+        places = labels.finish().values
+        parts = (np.ones(len(places), np.float32), places, labels.starts)
+        given = scipy.sparse.csr_array(parts, shape=(len(read), len(codes)))
+        return cls(read, given, list(codes), digest.hexdigest())
 
-        found = _tokenise(recipe.bigrams > 0, characters)(as_tensor(texts))
-        keys, lengths, distinct, rows, grams, times = (part.numpy() for part in found)
-        warn_of_cuts(texts)
-        words.append(keys, lengths)
-        word_texts.add(distinct)
-        if encoder is not None:
-            ids = encoder.ids(texts)
-            pieces.append(ids[ids > 0], np.count_nonzero(ids, axis=1))
-        order, sizes = np.argsort(rows, kind="stable"), np.bincount(rows, minlength=len(chunk))
-        ngrams.append(grams[order], sizes)
-        counts.append(np.minimum(times[order], 2**16 - 1), sizes)
-        ngram_texts.add(grams)
+    def split(self, labels: Labels) -> Split:
+        """Numbers the labels as `labels` does, with ancestors added. Others are left out."""
+        place = {code: index for index, code in enumerate(labels.codes)}
+        implied = scipy.sparse.lil_array((len(self.codes), len(labels)), dtype=np.float32)
+        for row, code in enumerate(self.codes):
+            implied[row, [place[c] for c in labels.hierarchy.close([code]) if c in place]] = 1
+        found = (self.given @ implied.tocsr() > 0).astype(np.float32).sorted_indices()
+        # With wider indices than the features', a product would copy those into memory.
+        found.indices, found.indptr = found.indices.astype(np.int32), found.indptr.astype(np.int32)
+        return Split(self.texts, found)
 
-        text_count, word_count = text_count + len(chunk), word_count + len(keys)
-        if adaptive and word_count > max(_MANY_WORDS, _LONG_TEXT * text_count):
-            characters = False
-        progress.update("Reading texts", text_count)
-
-    for spool in (words, pieces, ngrams, counts, labels):
-        spool.finish()
-    return ReadTexts(
-        words,
-        pieces,
-        ngrams,
-        counts,
-        labels,
-        list(names),
-        word_texts,
-        ngram_texts,
-        characters,
-        digest.hexdigest(),
-    )
-
-
-@functools.cache
-def _tokenise(bigrams: bool, characters: bool) -> Any:
-    def tokenise(texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        words = split_words(texts)
-        counts, _ = count_ngrams(words, find_ngrams(words, bigrams, characters))
-        pairs, _ = tf.unique(words.typed.value_rowids() * KEY_RANGE + words.keys)
-        distinct = tf.cast(pairs % KEY_RANGE, tf.int32)
-        return words.keys, words.typed.row_lengths(), distinct, *counts
-
-    return tf.function(tokenise, autograph=False).get_concrete_function(TEXTS)
+    def truth(self, labels: Labels, counts: np.ndarray) -> Truth:
+        """Returns the labels for scoring a model. Those that it lacks count as missed."""
+        rows = np.split(self.given.indices, self.given.indptr[1:-1])
+        lists = (labels.hierarchy.close(self.codes[place] for place in row) for row in rows)
+        return Truth.of(lists, labels.codes, counts)

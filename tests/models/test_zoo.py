@@ -37,7 +37,7 @@ def test_it_learns_and_is_saved_loaded_explained_and_served(name, tmp_path):
 def test_a_replica_with_no_text_leaves_the_loss_finite(architecture, two_replicas):
     tokens = np.random.default_rng(0).integers(20, size=(33, 5))
     with two_replicas.scope():
-        model = find_recipe(architecture, "default").network(3, 20, embedding_dim=4)
+        model = find_recipe(architecture, "default").model(3, 20, embedding_dim=4)
         model.compile(keras.optimizers.SGD(), "binary_crossentropy")
     history = model.fit(tokens, np.eye(3)[tokens[:, 0] % 3], batch_size=32, verbose=0).history
     assert np.isfinite(history["loss"]).all()

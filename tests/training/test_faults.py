@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from keras_capsmlc import InputError, TextClassifier, TrainingStopped
-from keras_capsmlc.training.checkpoint import Checkpoint
+from keras_capsmlc.support.checkpoint import Checkpoint
 from tests.corpus import make_texts
 
 TEXTS = make_texts(20, 9)[0]

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from keras_capsmlc import HyperCaps, TextClassifier
 from keras_capsmlc.data import Record
 from keras_capsmlc.layers.word_table import WordTable
+from keras_capsmlc.sources.network.lazy_adam import LazyAdam
 from keras_capsmlc.training.holdout import Holdout
-from keras_capsmlc.training.lazy_adam import LazyAdam
 from tests.corpus import SMALL, make_texts
 
 

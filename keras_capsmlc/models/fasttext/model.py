@@ -63,4 +63,4 @@ class FastText(DenseHeadModel):
         super().__init__(inputs, dense_head(mean, num_labels, dropout=0.0), arguments, **kwargs)
 
 
-RECIPES = {"default": Recipe(network=FastText, epochs=8, learning_rate=0.02, word_dropout=0.2)}
+RECIPES = {"default": Recipe.of_network(FastText, epochs=8, learning_rate=0.02, word_dropout=0.2)}

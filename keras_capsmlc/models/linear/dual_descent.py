@@ -19,6 +19,7 @@ class DualDescent:
         features: `[texts, features]`, float32. It may be mapped from disk.
         labels: `[texts, labels]`, 0 or 1.
         seed: Orders the texts.
+        importance: `[texts]`, above 0: multiplies each text's cost.
 
     Attributes:
         weights: `[features, labels]`.
@@ -26,8 +27,13 @@ class DualDescent:
     """
 
     def __init__(
-        self, features: scipy.sparse.csr_array, labels: scipy.sparse.csr_array, seed: int
+        self,
+        features: scipy.sparse.csr_array,
+        labels: scipy.sparse.csr_array,
+        seed: int,
+        importance: np.ndarray | None = None,
     ) -> None:
+        self._importance = np.ones(labels.shape[0]) if importance is None else importance
         self._features = features
         self._signs = labels.astype(np.int8).toarray() * np.int8(2) - np.int8(1)
         self._duals = np.zeros(labels.shape, np.float32)
@@ -44,7 +50,7 @@ class DualDescent:
     def _sweep(self, cost: float) -> None:
         starts = self._features.indptr.tolist()
         columns, values = np.asarray(self._features.indices), np.asarray(self._features.data)
-        ridge, constant = np.float32(0.5 / cost), _CONSTANT**2
+        ridges, constant = np.float32(0.5 / (cost * self._importance)), _CONSTANT**2
         width = len(self.bias)
         # With each row seen as one item, NumPy copies it whole.
         row_type = np.dtype((np.void, 4 * width))
@@ -54,6 +60,7 @@ class DualDescent:
             span = slice(starts[text], starts[text + 1])
             used, x = columns[span].astype(np.intp), values[span]
             signs, duals = self._signs[text].astype(np.float32), self._duals[text]
+            ridge = ridges[text]
             rows = self.weights.take(used, axis=0)
             slack = 1 - signs * (x @ rows + self.bias) - ridge * duals
             step = np.maximum(slack / (x @ x + constant + ridge), -duals)

@@ -12,6 +12,9 @@ from keras_capsmlc.models.linear.sparse_blocks import Block
 from keras_capsmlc.models.ranker import Examples
 
 COSTS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+USUAL_COST = 1.6
+"""For a corpus too small to choose one by."""
+
 _SWEEPS = 4
 _SMALLEST_WEIGHT = 0.02
 _VALIDATION_TEXTS = 10_000
@@ -19,7 +22,7 @@ _VALIDATION_TEXTS = 10_000
 
 def search_cost(
     training: Examples,
-    validation: Examples,
+    validation: Examples | None,
     seed: int,
     limit: int,
     track: Callable[[list[Any], str], Iterable[Any]],
@@ -33,19 +36,24 @@ def search_cost(
     Returns:
         The best block, with at most `limit` weights, and its cost.
     """
-    solver = DualDescent(training.features, training.labels, seed)
+    solver = DualDescent(training.features, training.labels, seed, training.weights)
     if start is not None:
         start.weights.toarray(out=solver.weights)
         solver.bias += start.bias
+    means = _column_means(training.features)
+    solver.sweep(costs[0])
+    if validation is None or len(costs) == 1:
+        for _ in track(list(range(_SWEEPS)), "Linear layer"):
+            solver.sweep(costs[0])
+        return _prune(solver, means, limit), costs[0]
+
     features = validation.features[:_VALIDATION_TEXTS]
     truth = validation.labels[:_VALIDATION_TEXTS].toarray()
     # With few validation texts, one step's loss may be noise, and such a corpus is quick to fit.
     patience = 1 if truth.sum() > 2_000 else 2
-    means = _column_means(training.features)
-    solver.sweep(costs[0])
     best_score, best_place = -np.inf, 0
     for place, cost in enumerate(track(list(costs), "Linear layer")):
-        for _ in range(_SWEEPS if len(costs) == 1 else 2):
+        for _ in range(2):
             solver.sweep(cost)
         score = _ndcg(truth, features @ solver.weights + solver.bias)
         if score >= best_score:
@@ -67,7 +75,7 @@ def fit_block(
     local = scipy.sparse.csr_array(
         (features.data, columns[: features.nnz], features.indptr), (features.shape[0], len(used))
     )
-    solver = DualDescent(local, training.labels, seed)
+    solver = DualDescent(local, training.labels, seed, training.weights)
     solver.weights[columns[features.nnz :], start.tocoo().row] = start.data
     for _ in range(_SWEEPS):
         solver.sweep(cost)

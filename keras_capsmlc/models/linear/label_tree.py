@@ -1,15 +1,18 @@
+import dataclasses
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
+import keras
 import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.models.linear.clusters import cluster_labels
-from keras_capsmlc.models.linear.fitting import COSTS, fit_block, search_cost
+from keras_capsmlc.models.linear.fitting import COSTS, USUAL_COST, fit_block, search_cost
 from keras_capsmlc.models.linear.sparse_blocks import Block, SparseBlocks
-from keras_capsmlc.models.ranker import Examples, Ranker
+from keras_capsmlc.models.ranker import MIN_SHORTLIST, Examples, Ranker
 from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.options import AtLeast
 
 # A margin of the squared hinge, times this, is about the log-odds.
 LOG_ODDS = 4.0
@@ -18,6 +21,7 @@ _ABSENT = -30.0
 _MOST_FLAT_CELLS = 500_000_000
 
 
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
 class LabelTree(Ranker):
     """Adaptive routing on tf-idf n-grams: a sparse linear SVM for each label.
 
@@ -34,6 +38,7 @@ class LabelTree(Ranker):
     """
 
     is_linear = True
+    given_by_source = ("start", "names")
 
     def __init__(
         self,
@@ -56,15 +61,15 @@ class LabelTree(Ranker):
     def fit(
         cls,
         training: Examples,
-        validation: Examples,
+        validation: Examples | None,
         seed: int,
         track: Callable[[list[Any], str], Iterable[Any]],
-        cost: float | None = None,
+        cost: Annotated[float | None, AtLeast(1e-6)] = None,
         max_weights: int = 60_000_000,
         flat_labels: int = 1_000,
         cluster_size: int = 128,
         beam: int = 8,
-        kept: int = 100,
+        kept: Annotated[int, AtLeast(MIN_SHORTLIST)] = 100,
         start: Block | None = None,
         names: scipy.sparse.csr_array | None = None,
         **_: Any,
@@ -75,7 +80,7 @@ class LabelTree(Ranker):
         texts still answers to the words of its name. In a flat tree, `start` comes before them.
         """
         (texts, features), num_labels = training.features.shape, training.labels.shape[1]
-        costs = COSTS if cost is None else (cost,)
+        costs = (cost or USUAL_COST,) if cost or validation is None else COSTS
         fits = (texts + features) * num_labels <= _MOST_FLAT_CELLS or num_labels <= cluster_size
         flat = num_labels <= flat_labels and fits
         groups = [np.arange(num_labels)] if flat else cluster_labels(training, cluster_size, seed)
@@ -96,16 +101,17 @@ class LabelTree(Ranker):
         else:
             members = _members(groups)
             coarse, held = (
-                Examples(each.features, each.labels @ members > 0)
+                each and dataclasses.replace(each, labels=each.labels @ members > 0)
                 for each in (training, validation)
             )
+            assert coarse is not None
             start = _from_names((members.T @ names).minimum(names.max() / 2))
             top, cost = search_cost(coarse, held, seed, max_weights // 4, track, costs, start)
             root = SparseBlocks.of([top])
             by_label = training.labels.tocsc()
             blocks = [
                 fit_block(
-                    _within(training.features, by_label[:, group]),
+                    _within(training, by_label[:, group]),
                     names[group],
                     cost,
                     seed,
@@ -185,7 +191,7 @@ def _members(groups: list[np.ndarray]) -> scipy.sparse.csr_array:
     return scipy.sparse.csr_array((np.ones(len(clusters)), (np.concatenate(groups), clusters)))
 
 
-def _within(features: scipy.sparse.csr_array, labels: scipy.sparse.csc_array) -> Examples:
+def _within(examples: Examples, labels: scipy.sparse.csc_array) -> Examples:
     """Keeps the texts that have any of these labels."""
     texts = np.unique(labels.indices)
-    return Examples(features[texts], labels.tocsr()[texts])
+    return Examples(examples.features, labels.tocsr(), examples.weights).take(texts)

@@ -1,10 +1,9 @@
-import dataclasses
 from typing import Any
 
 import keras
 import numpy as np
 
-from keras_capsmlc.models.aly_recipe import ALY_RECIPE
+from keras_capsmlc.models.aly_recipe import ALY_OPTIONS
 from keras_capsmlc.models.common.dense_head import DenseHeadModel, dense_head
 from keras_capsmlc.models.common.max_over_time import MaxOverTime
 from keras_capsmlc.models.lstm.tied_dropout_cell import TiedDropoutCell
@@ -78,11 +77,14 @@ def _long_memory(shape: tuple[int], dtype: str | None = None) -> Tensor:
 
 
 RECIPES = {
-    "default": Recipe(network=LSTM, max_length=128, epochs=5, min_steps=600, learning_rate=8e-3),
-    "paper": dataclasses.replace(
-        ALY_RECIPE,
-        network=LSTM,
-        arguments={"embedding_dim": 300, "units": 1000, "dropout": 0.5, "pool": False},
+    "default": Recipe.of_network(LSTM, max_length=128, epochs=5, min_steps=600, learning_rate=8e-3),
+    "paper": Recipe.of_network(
+        LSTM,
+        **ALY_OPTIONS,
+        embedding_dim=300,
+        units=1000,
+        dropout=0.5,
+        pool=False,
         epochs=25,
         min_steps=80,
         learning_rate=1e-3,

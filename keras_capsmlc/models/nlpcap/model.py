@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import keras
 
@@ -11,6 +11,7 @@ from keras_capsmlc.models.nlpcap.compressed_ngram_caps import CompressedNgramCap
 from keras_capsmlc.models.nlpcap.kde_routing import KDERouting
 from keras_capsmlc.models.recipe import Recipe, Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
+from keras_capsmlc.support.options import AtLeast
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -62,7 +63,7 @@ class NLPCap(ZooModel):
         capsule_dim: int = 16,
         max_rounds: int = 5,
         tolerance: float = 0.01,
-        negatives: int = 128,
+        negatives: Annotated[int, AtLeast(0)] = 128,
         dropout: float = 0.3,
         **kwargs: Any,
     ) -> None:
@@ -70,11 +71,13 @@ class NLPCap(ZooModel):
         inputs = token_input()
         words = FixedLength(length)(PackTokens()(inputs))
         vectors = word_embedding(vocabulary_size, embedding_dim)(words)
-        features = NgramFeatures(filters, widths)(keras.layers.Dropout(dropout)(vectors), words)
-        capsules = CompressedNgramCaps(num_capsules, channels, capsule_dim, dtype="float32")(
-            features
+        features = NgramFeatures(filters, widths, name="ngrams")(
+            keras.layers.Dropout(dropout)(vectors), words
         )
-        outputs = KDERouting(num_labels, max_rounds, tolerance, negatives)(capsules)
+        capsules = CompressedNgramCaps(
+            num_capsules, channels, capsule_dim, dtype="float32", name="primary"
+        )(features)
+        outputs = KDERouting(num_labels, max_rounds, tolerance, negatives, name="routing")(capsules)
         super().__init__(inputs, outputs, arguments, **kwargs)
 
     @classmethod
@@ -83,8 +86,8 @@ class NLPCap(ZooModel):
 
 
 RECIPES = {
-    "default": Recipe(
-        network=NLPCap,
+    "default": Recipe.of_network(
+        NLPCap,
         max_length=128,
         loss=MarginLoss,
         epochs=5,

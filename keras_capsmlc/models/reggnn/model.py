@@ -65,11 +65,17 @@ class RegGNN(DenseHeadModel):
         words = PackTokens()(inputs)
         vectors = word_embedding(vocabulary_size, embedding_dim)(words)
         vectors = keras.layers.Dropout(dropout)(vectors)
-        local = ChunkMaxPooling(1)(NgramFeatures(filters, widths)(vectors, words), words)
+        local = ChunkMaxPooling(1)(
+            NgramFeatures(filters, widths, name="ngrams")(vectors, words), words
+        )
         # Padding comes last and the mean skips it, so the LSTM is spared the cost of a mask.
-        states = keras.layers.LSTM(units, return_sequences=True, use_cudnn=False)(vectors)
+        states = keras.layers.LSTM(units, return_sequences=True, use_cudnn=False, name="lstm")(
+            vectors
+        )
         context = TokenMean()(states, words)
-        mixed = GatedMix()(*(keras.layers.Dense(hidden_dim)(part) for part in (local, context)))
+        local = keras.layers.Dense(hidden_dim, name="local")(local)
+        context = keras.layers.Dense(hidden_dim, name="context")(context)
+        mixed = GatedMix(name="gate")(local, context)
         outputs = dense_head(mixed, num_labels, dropout)
         outputs = CooccurrencePenalty(num_labels, strength, name="cooccurrence")(outputs)
         super().__init__(inputs, outputs, arguments, **kwargs)
@@ -82,7 +88,7 @@ class RegGNN(DenseHeadModel):
 
 
 RECIPES = {
-    "default": Recipe(
-        network=RegGNN, max_length=128, epochs=7, learning_rate=5e-3, word_dropout=0.1
+    "default": Recipe.of_network(
+        RegGNN, max_length=128, epochs=7, learning_rate=5e-3, word_dropout=0.1
     )
 }

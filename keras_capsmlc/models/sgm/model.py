@@ -70,8 +70,8 @@ class SGM(ZooModel):
         vectors = keras.layers.Dropout(dropout)(
             word_embedding(vocabulary_size, embedding_dim)(words)
         )
-        backward = ReverseTokens()(lstm()(ReverseTokens()(vectors, words)), words)
-        states = ops.concatenate([lstm()(vectors), backward], axis=-1)
+        backward = ReverseTokens()(lstm(name="backward")(ReverseTokens()(vectors, words)), words)
+        states = ops.concatenate([lstm(name="forward")(vectors), backward], axis=-1)
         super().__init__(inputs, decoder(states, words), arguments, **kwargs)
 
     @classmethod
@@ -82,5 +82,5 @@ class SGM(ZooModel):
 
 
 RECIPES = {
-    "default": Recipe(network=SGM, max_length=96, epochs=7, learning_rate=0.01, word_dropout=0.1)
+    "default": Recipe.of_network(SGM, max_length=96, epochs=7, learning_rate=0.01, word_dropout=0.1)
 }

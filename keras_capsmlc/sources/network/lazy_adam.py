@@ -1,10 +1,7 @@
-from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
-
-_GENTLE_SHARE = 0.02
 
 
 class LazyAdam(keras.optimizers.Adam):
@@ -15,19 +12,14 @@ class LazyAdam(keras.optimizers.Adam):
 
     Args:
         lazy: False updates every row, as Adam is defined.
-        gentle: Pretrained weights, which learn at a small share of the rate.
     """
 
-    def __init__(
-        self, learning_rate: Any, lazy: bool = True, gentle: Sequence[Any] = (), **kwargs: Any
-    ) -> None:
+    def __init__(self, learning_rate: Any, lazy: bool = True, **kwargs: Any) -> None:
         super().__init__(learning_rate, **kwargs)
-        self.lazy, self._gentle = lazy, frozenset(map(id, gentle))
+        self.lazy = lazy
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         place = self._get_variable_index(variable)
-        if id(self._trainable_variables[place]) in self._gentle:
-            learning_rate *= _GENTLE_SHARE
         first, second = self._momentums[place].value, self._velocities[place].value
         variable = variable.value if isinstance(variable, keras.Variable) else variable
         step = tf.cast(self.iterations + 1, tf.float32)

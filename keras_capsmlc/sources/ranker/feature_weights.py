@@ -3,8 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.models.ranker import Examples
+from keras_capsmlc.support.spool import runs
 from keras_capsmlc.text.tf_idf import TfIdf
-from keras_capsmlc.training.split import Split, runs
 
 # A feature's labels are mixed with this many average texts' labels, so a rare one says little.
 _PRIOR_TEXTS = 4.0
@@ -12,33 +13,31 @@ _LEAST_DIVERGENCE = 0.01
 _ENTRIES_AT_ONCE = 10_000_000
 
 
-def weigh_by_labels(
-    features: TfIdf, splits: list[Split], power: float, fixed: TfIdf | None
-) -> None:
-    """Multiplies each idf by the feature's divergence to a `power`, and the splits' values too.
+def weigh_by_labels(features: TfIdf, training: Examples, power: float, fixed: TfIdf | None) -> None:
+    """Multiplies each idf by the feature's divergence to a `power`, and the texts' values too.
 
     Args:
-        splits: The training split, which gives the divergences, and then any others.
+        training: The texts that give the divergences. Their features are changed in place.
         fixed: Features whose idf a trained model depends on, and which keep it.
     """
-    factors = np.maximum(divergences(splits[0]), _LEAST_DIVERGENCE) ** power
+    factors = np.maximum(divergences(training), _LEAST_DIVERGENCE) ** power
     keys, old = features.get_weights()
     if fixed is not None:
         factors[np.isin(keys, fixed.keys.numpy())] = 1
     features.idf.assign(np.clip(old * factors, 1e-3, 1e4))  # Within float16.
     factors = features.idf.numpy().astype(np.float32) / old
 
-    for matrix in (split.features for split in splits):
-        for first, stop in runs(matrix.shape[0]):
-            starts = matrix.indptr[first : stop + 1]
-            span = slice(starts[0], starts[-1])
-            texts = np.repeat(np.arange(stop - first, dtype=np.int32), np.diff(starts))
-            columns = matrix.indices[span]
-            parts = (matrix.data[span] * factors[columns], texts, keys[columns], stop - first)
-            matrix.data[span] = features.normalise(*map(tf.constant, parts))
+    matrix = training.features
+    for first, stop in runs(matrix.shape[0]):
+        starts = matrix.indptr[first : stop + 1]
+        span = slice(starts[0], starts[-1])
+        texts = np.repeat(np.arange(stop - first, dtype=np.int32), np.diff(starts))
+        columns = matrix.indices[span]
+        parts = (matrix.data[span] * factors[columns], texts, keys[columns], stop - first)
+        matrix.data[span] = features.normalise(*map(tf.constant, parts))
 
 
-def divergences(split: Split) -> np.ndarray:
+def divergences(split: Examples) -> np.ndarray:
     """Returns, for each feature, the KL divergence of its texts' labels from all texts' labels.
 
     A text counts by its value for the feature, over the feature's mean value.

@@ -4,9 +4,11 @@ import tempfile
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from keras_capsmlc.errors import InputError
+
+_RUN = 2_000
 
 
 class Spool:
@@ -36,15 +38,31 @@ class Rows:
         self._spool = Spool(dtype)
         self._lengths = [np.zeros(1, np.int64)]
 
-    def append(self, values: np.ndarray, lengths: np.ndarray) -> None:
+    def append(self, values: np.ndarray, lengths: ArrayLike) -> None:
         self._spool.append(values)
-        self._lengths.append(np.asarray(lengths))
+        self._lengths.append(np.asarray(lengths, np.int64))
 
     def finish(self) -> "Rows":
         self.values = self._spool.finish()
         self.starts = np.cumsum(np.concatenate(self._lengths))
         self._lengths = []
         return self
+
+    @classmethod
+    def of(cls, values: np.ndarray, lengths: np.ndarray) -> "Rows":
+        """Returns finished rows."""
+        rows = cls(values.dtype)
+        rows.append(values, lengths)
+        return rows.finish()
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        """Returns a copy of some rows."""
+        lengths = self.lengths[rows]
+        shifts = np.repeat(self.starts[rows] - (np.cumsum(lengths) - lengths), lengths)
+        return Rows.of(self.values[np.arange(lengths.sum()) + shifts], lengths)
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.values[self.starts[row] : self.starts[row + 1]]
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -67,6 +85,11 @@ class Rows:
         table = np.zeros(present.shape, self.values.dtype)
         table[present] = self.values[(self.starts[rows, np.newaxis] + steps)[present]]
         return table
+
+
+def runs(count: int) -> Iterator[tuple[int, int]]:
+    """Yields the first and the stop of each run of rows that is small enough for memory."""
+    return ((first, min(first + _RUN, count)) for first in range(0, count, _RUN))
 
 
 @contextlib.contextmanager

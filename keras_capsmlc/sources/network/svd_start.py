@@ -5,7 +5,7 @@ import scipy.sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.utils.extmath import randomized_svd
 
-from keras_capsmlc.training.spool import Rows
+from keras_capsmlc.support.spool import Rows
 
 _MOST_TOKENS = 2_000_000
 _SPREAD = 0.5

@@ -1,3 +1,4 @@
+import copy
 import json
 import zipfile
 from pathlib import Path
@@ -7,6 +8,8 @@ import numpy as np
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.files import replacing
+
+STAGES = "stage-*.npz"
 
 
 class Checkpoint:
@@ -23,12 +26,18 @@ class Checkpoint:
         self, folder: Path | None, identity: dict[str, Any], resume: bool, writes: bool
     ) -> None:
         self._folder, self._resume, self._writes = folder, resume, writes
-        self._identity = json.loads(json.dumps(identity))
-        for path in folder.glob("stage-*.npz") if folder else ():
+        self._identity, self._prefix = json.loads(json.dumps(identity)), ""
+        for path in folder.glob(STAGES) if folder else ():
             if resume:  # Even a stage that this run lacks must be this run's.
-                self.read(path.stem.removeprefix("stage-"))
+                self._load(path, 1)
             elif writes:
                 path.unlink()
+
+    def within(self, name: str) -> "Checkpoint":
+        """Returns one for a part of the run, whose stages have files of their own."""
+        part = copy.copy(self)
+        part._prefix = f"{self._prefix}{name}-"
+        return part
 
     def write(self, stage: str, notes: dict[str, Any], arrays: list[np.ndarray]) -> None:
         if self._folder is None or not self._writes:
@@ -36,7 +45,7 @@ class Checkpoint:
         header = np.array(json.dumps({"identity": self._identity, "notes": notes}))
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with replacing(self._folder / f"stage-{stage}.npz") as stream:
+            with replacing(self._folder / self._name(stage)) as stream:
                 np.savez(stream, header, *arrays, allow_pickle=False)
         except OSError as error:
             raise InputError(
@@ -48,12 +57,16 @@ class Checkpoint:
         """Returns what was last written for a stage, if this run resumes and there is any."""
         if self._folder is None or not self._resume:
             return None
-        path = self._folder / f"stage-{stage}.npz"
-        if not path.exists():
-            return None
+        path = self._folder / self._name(stage)
+        return self._load(path) if path.exists() else None
+
+    def _name(self, stage: str) -> str:
+        return STAGES.replace("*", self._prefix + stage)
+
+    def _load(self, path: Path, most: int | None = None) -> tuple[dict[str, Any], list[np.ndarray]]:
         try:
             with np.load(path, allow_pickle=False) as file:
-                header, *arrays = file.values()
+                header, *arrays = (file[name] for name in file.files[:most])
         except (EOFError, ValueError, zipfile.BadZipFile) as error:
             raise InputError(f"{path}: damaged: {error}. Start anew with --overwrite.") from error
         saved = json.loads(header.item())

@@ -1,0 +1,1 @@
+"""The saved formats. A released one never changes: an older one is translated into the newest."""

@@ -1,0 +1,6 @@
+"""The source that trains one of the zoo's Keras models on token ids."""
+
+from keras_capsmlc.sources.network.options import NetworkOptions
+from keras_capsmlc.sources.network.source import NetworkSource
+
+__all__ = ["NetworkOptions", "NetworkSource"]

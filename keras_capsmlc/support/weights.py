@@ -1,0 +1,44 @@
+"""Gives each of a layer's weights a name that stays the same from one process to the next."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+
+# Where Keras lists again what a layer's attributes hold.
+_BOOKKEEPING = {"_layers", "_trainable_variables", "_non_trainable_variables"}
+
+
+def named_weights(layer: keras.Layer) -> dict[str, keras.Variable]:
+    """Returns every weight under its path of attributes, such as `leaves/full/keys`.
+
+    Keras' own names count the layers that the process has made, so they cannot be saved. A
+    model's layers go by the names that it gave them.
+
+    Example:
+
+    >>> list(named_weights(keras.Sequential([keras.Input((2,)), keras.layers.Dense(3, name="a")])))
+    ['a/bias', 'a/kernel']
+    """
+    unnamed = {id(weight) for weight in layer.weights}
+    found = {}
+    for path, weight in _walk(layer, ()):
+        if id(weight) in unnamed:
+            unnamed.remove(id(weight))
+            found["/".join(path)] = weight
+    assert not unnamed, f"{layer.name} has a weight that none of its attributes holds."
+    return found
+
+
+def _walk(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], keras.Variable]]:
+    children: Any = ()
+    if isinstance(value, keras.Variable):
+        yield path, value
+    elif isinstance(value, keras.Model):
+        children = ((layer.name, layer) for layer in value.layers)
+    elif isinstance(value, keras.Layer):
+        children = sorted(item for item in vars(value).items() if item[0] not in _BOOKKEEPING)
+    elif isinstance(value, list):
+        children = enumerate(value)
+    for name, child in children:
+        yield from _walk(child, (*path, str(name).lstrip("_")))

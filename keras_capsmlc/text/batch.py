@@ -1,0 +1,82 @@
+"""A batch of texts inside the graph, in each of the forms that a source may read."""
+
+import functools
+from typing import Any
+
+import tensorflow as tf
+
+from keras_capsmlc.text.encoders.encoder import Encoder
+from keras_capsmlc.text.ngrams import Counts, Ngrams, count_ngrams, find_ngrams
+from keras_capsmlc.text.words import Words
+
+
+class Batch:
+    """Makes each form when a source first asks for it, so that the sources share the work.
+
+    Args:
+        words: The texts' words.
+        encoder: The model's, if it has one.
+        states: The encoder's states, if training has them already.
+
+    Attributes:
+        size: The number of texts.
+        texts_of_words: `[words]`, the text that each word is in.
+    """
+
+    def __init__(self, words: Words, encoder: Encoder | None = None, states: Any = None) -> None:
+        self.words, self._encoder, self._states = words, encoder, states
+        self.size = tf.cast(words.typed.nrows(), tf.int32)
+        self.texts_of_words = words.typed.value_rowids()
+        self._ngrams: dict[tuple[bool, bool], tuple[Ngrams, Counts, tf.Tensor]] = {}
+
+    def counts(self, bigrams: bool, characters: bool) -> Counts:
+        """Returns the distinct n-grams of each text."""
+        return self._counted(bigrams, characters)[1]
+
+    @functools.cached_property
+    def states(self) -> tf.Tensor:
+        """The encoder's `[batch, length, width]` states, with zeros for padding."""
+        if self._encoder is None:
+            return tf.convert_to_tensor(self._states)
+        ids = self._pieces[0]
+        return self._encoder.transformer(ids) * tf.cast(ids > 0, tf.float32)[..., tf.newaxis]
+
+    @functools.cached_property
+    def present(self) -> tf.Tensor:
+        """`[batch, length]`: whether a state is a piece's, and not padding."""
+        if self._encoder is None:
+            return tf.reduce_any(self.states != 0, axis=-1)
+        return self._pieces[0] > 0
+
+    def ngrams_to_words(self, terms: tf.Tensor, bigrams: bool, characters: bool) -> tf.Tensor:
+        """Maps `[entries, k]` terms of `counts` to `[words, k]`.
+
+        A term is shared among its n-gram's occurrences, and a bigram's between its two words.
+        """
+        ngrams, counts, entry_of = self._counted(bigrams, characters)
+        halves = tf.gather(terms / tf.cast(2 * counts.counts, tf.float32)[:, tf.newaxis], entry_of)
+        return sum(
+            tf.math.unsorted_segment_sum(halves, ends, tf.size(self.words.keys))
+            for ends in (ngrams.first, ngrams.last)
+        )
+
+    def tokens_to_words(self, terms: tf.Tensor, places: tf.Tensor | None = None) -> tf.Tensor:
+        """Maps `[batch, k, length]` terms to `[words, k]`.
+
+        Args:
+            places: Each token's place among the words, or -1. By default, the encoder's pieces'.
+        """
+        places = self._pieces[1] if places is None else places
+        terms = tf.transpose(terms, [0, 2, 1])
+        return tf.math.unsorted_segment_sum(terms, places, tf.size(self.words.keys))
+
+    @functools.cached_property
+    def _pieces(self) -> tuple[tf.Tensor, tf.Tensor]:
+        assert self._encoder is not None
+        return self._encoder.tokenizer.encode(self.words)
+
+    def _counted(self, bigrams: bool, characters: bool) -> tuple[Ngrams, Counts, tf.Tensor]:
+        if (bigrams, characters) not in self._ngrams:
+            ngrams = find_ngrams(self.words, bigrams, characters)
+            self._ngrams[bigrams, characters] = ngrams, *count_ngrams(self.words, ngrams)
+        return self._ngrams[bigrams, characters]

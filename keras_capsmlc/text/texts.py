@@ -1,0 +1,118 @@
+"""Training's one pass over its texts: it splits them into words, and spools them to disk."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+import tensorflow as tf
+
+from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.support.spool import Rows, runs
+from keras_capsmlc.text.batch import Batch
+from keras_capsmlc.text.encoders.encoder import Encoder
+from keras_capsmlc.text.key_counter import KeyCounter
+from keras_capsmlc.text.states import States
+from keras_capsmlc.text.words import (
+    KEY_RANGE,
+    TEXTS,
+    Words,
+    as_tensor,
+    like_lengths,
+    split_words,
+    warn_of_cuts,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Texts:
+    """Texts that a source can go through as often as it likes. The rows are mapped from disk.
+
+    Attributes:
+        strings: Each text's bytes.
+        words: Each text's words, as places in `forms`.
+        forms: The distinct words, in lower case.
+        keys: Their hashes.
+        states: An encoder's states, if there is one.
+    """
+
+    strings: Rows
+    words: Rows
+    forms: np.ndarray
+    keys: np.ndarray
+    states: States | None = None
+
+    @classmethod
+    def read(cls, chunks: Iterable[Sequence[str]]) -> Self:
+        """Reads a stream of texts once, a chunk at a time."""
+        strings, words = Rows(np.uint8), Rows(np.int32)
+        places: dict[bytes, int] = {}
+        for chunk in chunks:
+            warn_of_cuts(chunk)
+            texts = as_tensor(chunk)
+            encoded = texts.numpy()
+            strings.append(np.frombuffer(b"".join(encoded), np.uint8), [*map(len, encoded)])
+            forms, form_of, lengths = (part.numpy() for part in _splitter()(texts))
+            known = np.array([places.setdefault(form, len(places)) for form in forms], np.int32)
+            words.append(known[form_of], lengths)
+        forms = np.array(list(places), object)
+        keys = tf.strings.to_hash_bucket_fast(tf.constant(forms, tf.string), KEY_RANGE).numpy()
+        return cls(strings.finish(), words.finish(), forms, keys)
+
+    def __len__(self) -> int:
+        return len(self.strings)
+
+    def encoded(self, encoder: Encoder, progress: Progress) -> Self:
+        """Returns these texts with their states."""
+        return dataclasses.replace(self, states=States.of(self.pieces(encoder), encoder, progress))
+
+    def pieces(self, encoder: Encoder) -> Rows:
+        """Returns each text's ids from the encoder's tokeniser."""
+        pieces = Rows(np.int32)
+        for first, stop in runs(len(self)):
+            ids = encoder.ids([self.string(row) for row in range(first, stop)])
+            pieces.append(ids[ids > 0], np.count_nonzero(ids, axis=1))
+        return pieces.finish()
+
+    def string(self, row: int) -> str:
+        return self.strings[row].tobytes().decode("utf-8", "surrogatepass")
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Returns some of the texts."""
+        states = self.states and self.states.take(rows)
+        strings, words = self.strings.take(rows), self.words.take(rows)
+        return dataclasses.replace(self, strings=strings, words=words, states=states)
+
+    def word_texts(self) -> KeyCounter:
+        """Counts the texts that each word's key occurs in."""
+        seen = KeyCounter()
+        for first, stop in runs(len(self)):
+            forms, rows = self.words.span(first, stop)
+            pairs, _ = tf.unique(rows.astype(np.int64) * KEY_RANGE + self.keys[forms])
+            seen.add((pairs.numpy() % KEY_RANGE).astype(np.int32))
+        return seen
+
+    def in_order(self) -> Iterator[Words]:
+        """Yields the words of each run of texts, in lower case, without splitting them again."""
+        for first, stop in runs(len(self)):
+            forms, rows = self.words.span(first, stop)
+            used, form_of = tf.unique(forms)
+            distinct = tf.constant(self.forms[used.numpy()], tf.string)
+            yield Words.of_forms(distinct, form_of, self.keys[forms], rows, stop - first)
+
+    def batches(self) -> Iterator[tuple[np.ndarray, Batch]]:
+        """Yields texts of like length, with their rows, as a trained model's graph sees them."""
+        for rows in like_lengths(self.strings.lengths):
+            texts = tf.constant([self.strings[row].tobytes() for row in rows], tf.string)
+            states = self.states and self.states.padded(rows)
+            yield rows, Batch(split_words(texts), states=states)
+
+
+@functools.cache
+def _splitter() -> Any:
+    def split(texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        words = split_words(texts)
+        return words.forms, words.form_of, words.typed.row_lengths()
+
+    return tf.function(split, autograph=False).get_concrete_function(TEXTS)
