@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.support.printable import printable
 
 ANCESTOR_THRESHOLD = 0.2
 Correction = Literal["extension", "removal", "threshold"]
@@ -151,6 +152,6 @@ def _longest_paths(parents: Mapping[str, list[str]]) -> dict[str, int]:
         cycle = error.args[1]
         shown = cycle if len(cycle) <= 20 else [*cycle[:10], "...", *cycle[-10:]]
         raise InputError(
-            f"The hierarchy has a cycle: {' > '.join(shown)}. Remove one of these edges."
+            f"The hierarchy has a cycle: {printable(' > '.join(shown))}. Remove one of these edges."
         ) from None
     return depths

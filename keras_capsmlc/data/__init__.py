@@ -10,6 +10,7 @@ from keras_capsmlc.data.reading import read_records
 from keras_capsmlc.data.record import Record
 from keras_capsmlc.data.statistics import corpus_statistics
 from keras_capsmlc.data.summary import format_summary, summarise
+from keras_capsmlc.data.vocabulary_file import read_labels
 
 SAMPLE_PATH = Path(__file__).with_name("sample")
 
@@ -22,6 +23,7 @@ __all__ = [
     "corpus_statistics",
     "format_summary",
     "read_hierarchy",
+    "read_labels",
     "read_records",
     "summarise",
     "write_predictions",

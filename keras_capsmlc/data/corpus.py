@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from keras_capsmlc.data.hierarchy_file import build_hierarchy
+from keras_capsmlc.data.building import build_hierarchy
 from keras_capsmlc.data.labels import LabelParser
 from keras_capsmlc.data.layout import Layout, file_layout, folder_layout
 from keras_capsmlc.data.options import DEFAULT_OPTIONS, ReadOptions
@@ -14,8 +14,10 @@ from keras_capsmlc.data.paths import LabelPath, edges_from_paths
 from keras_capsmlc.data.reading import to_records
 from keras_capsmlc.data.record import Record, Row
 from keras_capsmlc.data.source import PathLike, Source
+from keras_capsmlc.data.vocabulary_file import read_labels
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.labels import Labels
 
 
 class Corpus:
@@ -71,9 +73,19 @@ class Corpus:
         """
         return self._hierarchy
 
+    def labels(self) -> Labels | None:
+        """Returns the vocabulary in the folder's `labels.*`, if there is one."""
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> Labels | None:
+        path = self._layout.vocabulary
+        return read_labels(path, options=self.options) if path else None
+
     @cached_property
     def _hierarchy(self) -> Hierarchy | None:
         edges = list(self._layout.hierarchy().edges) if self._layout.hierarchy else []
+        edges += self._labels.hierarchy.edges if self._labels else ()
         if self._train_paths is None:
             for _ in self._records("train"):
                 pass

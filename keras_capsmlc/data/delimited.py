@@ -13,17 +13,17 @@ from keras_capsmlc.data.source import Lines
 from keras_capsmlc.data.tables import HEADER_SEARCH_ROWS, GridRow, find_header, read_table
 from keras_capsmlc.errors import InputError
 
-_SEPARATORS = "\t;,|"
+SEPARATORS = "\t;,|"
 # A character that no text holds, so that the commas in a table of one column stay text.
-_ONE_COLUMN = "\x1f"
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+ONE_COLUMN = "\x1f"
+EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 
 
 def read_delimited(lines: Lines, name: str, options: ReadOptions, labelled: bool) -> Iterator[Row]:
     """Yields the rows of a CSV or TSV file."""
     head = list(islice(lines, HEADER_SEARCH_ROWS))
     separator = options.separator
-    if head and (hint := _EXCEL_HINT.fullmatch(head[0][1])):
+    if head and (hint := EXCEL_HINT.fullmatch(head[0][1])):
         separator, head = separator or hint[1], head[1:]
     separator = separator or _best_reading(head, options)[0]
     grid = split_lines(chain(head, lines), name, separator, options)
@@ -73,7 +73,7 @@ def split_lines(
             return
         except csv.Error:
             # TSV is mostly written with no quoting, so `"Yes", she said` is a whole cell.
-            if len(pending) > 1 or separator not in ("\t", _ONE_COLUMN):
+            if len(pending) > 1 or separator not in ("\t", ONE_COLUMN):
                 raise InputError(
                     f"{name}, line {pending[0][0]}: a quotation mark opens a cell but does not "
                     'close it. Double the marks inside a quoted cell (""), or pass --quoting=none.'
@@ -88,7 +88,7 @@ def _best_reading(
 ) -> tuple[str, int, list[GridRow]]:
     """Returns the separator that gives the best header, its score, and the grid from there."""
     readings = []
-    for separator in options.separator or _ONE_COLUMN + _SEPARATORS:
+    for separator in options.separator or ONE_COLUMN + SEPARATORS:
         grid: list[GridRow] = []
         with suppress(InputError):  # The head may end in the middle of a quoted cell.
             grid.extend(split_lines(head, "", separator, options))
@@ -96,7 +96,7 @@ def _best_reading(
             index, score = find_header(grid, options)
             names = grid[index][1]
             # `text,` has one name under any separator, but only the comma fits the rows.
-            width = len(names) if separator == _ONE_COLUMN or len(names) > 1 else 0
+            width = len(names) if separator == ONE_COLUMN or len(names) > 1 else 0
             fitting = sum(len(cells) == len(names) > 1 for _, cells in grid[index:])
             readings.append(((score, fitting, width), separator, grid[index:]))
     if not readings:

@@ -5,25 +5,24 @@ from collections.abc import Sequence
 from itertools import chain, islice
 
 from keras_capsmlc.data.delimited import has_header
+from keras_capsmlc.data.json_files import JSON_START, JSON_SUFFIXES
 from keras_capsmlc.data.line_formats import BOOK_START, FASTTEXT_LABEL
 from keras_capsmlc.data.options import ReadOptions
 from keras_capsmlc.data.source import Lines
 from keras_capsmlc.data.tables import HEADER_SEARCH_ROWS
-
-_JSON_START = re.compile(r'\s*(\{\s*("|$)|\[\s*([{"]|\]?\s*$))')
 
 
 def detect_format(
     lines: Lines, suffix: str, options: ReadOptions, labelled: bool
 ) -> tuple[str, Lines]:
     """Returns the format's name, and the lines again from the first."""
-    if suffix in ("json", "jsonl", "ndjson"):
+    if suffix in JSON_SUFFIXES:
         return "json", lines
     if suffix == "csv":
         return "csv", lines
     head = list(islice(lines, 1))
     # JSON Lines is known from one line, so a slow pipe is not kept waiting for more.
-    if not head or not _JSON_START.match(head[0][1]):
+    if not head or not JSON_START.match(head[0][1]):
         head += islice(lines, HEADER_SEARCH_ROWS - 1)
     return _from_head(head, suffix, options, labelled), chain(head, lines)
 
@@ -34,7 +33,7 @@ def _from_head(
     filled = [line for _, line in head if line.strip()]
     if not filled:
         return "csv" if labelled else "lines"
-    if _JSON_START.match(filled[0]):
+    if JSON_START.match(filled[0]):
         return "json"
     if BOOK_START.match(filled[0].lstrip()):
         return "blurbs"

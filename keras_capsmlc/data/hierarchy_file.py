@@ -1,141 +1,193 @@
-"""Reads a hierarchy: pairs, a parent followed by its children, or paths."""
+"""Reads a hierarchy: pairs, paths, levels, a table of ids and parents, dotted codes or SKOS."""
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from keras_capsmlc.data import limits
-from keras_capsmlc.data.columns import plain_name
-from keras_capsmlc.data.delimited import split_lines
+from keras_capsmlc.data.building import build_hierarchy
+from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.options import DEFAULT_OPTIONS, ReadOptions
 from keras_capsmlc.data.paths import LabelPath, edges_from_paths, split_path
+from keras_capsmlc.data.skos import rdf_syntax, read_skos
 from keras_capsmlc.data.source import PathLike, Source
-from keras_capsmlc.data.tables import HEADER_SEARCH_ROWS, GridRow
-from keras_capsmlc.data.workbook import open_sheets, sheet_grid
+from keras_capsmlc.data.term_edges import Edges, code_column, open_table, table_edges
+from keras_capsmlc.data.term_grid import TermGrid, is_isolated, read_grid
+from keras_capsmlc.data.term_header import is_vague_header
+from keras_capsmlc.data.term_table import TermTable, as_code
+from keras_capsmlc.data.written_lists import URI
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 
-_PARENT = re.compile(r"(parent|broader)s?(label|name|id|category)?")
-_CHILD = re.compile(r"(child|children|narrower)(label|name|id|category)?\d*")
-_NODE = re.compile(r"label|name|id|category|tag|topic")
-_LEVEL = re.compile(r"level\d+|l\d|(sub)*(category|genre|topic)\d*")
 _RCV1_ROOT = "Root"
+_CODE = re.compile(r"[A-Za-z]{0,3}\d[\w.]*")
+_ENOUGH_ROWS = 5
+_HEADERS = "Head the columns 'parent' and 'child', or 'level 1', 'level 2' and so on."
 
 
-def read_hierarchy(path: PathLike, options: ReadOptions = DEFAULT_OPTIONS) -> Hierarchy:
-    """Reads a hierarchy from a text file or from the first sheet of a workbook.
+def read_hierarchy(
+    path: PathLike, options: ReadOptions = DEFAULT_OPTIONS, known: Iterable[str] = ()
+) -> Hierarchy:
+    """Reads a hierarchy from a table, a text file or SKOS.
 
-    Each line is a parent followed by one or more children, or a path such as `A > B > C`.
-    A header may name the columns `parent` and `child`, in either order, or name levels.
+    With no header, each line is a parent followed by one or more children, or a path such as
+    `A > B > C`. A header may name `parent` and `child`, or `id`, `name` and `parent`, or levels.
 
     Args:
         path: The file, or `"-"` for standard input.
-        options: Of these, `encoding`, `quoting` and `path_separator` apply.
+        options: Of these, `encoding`, `quoting`, `sheet` and `path_separator` apply.
+        known: The labels of the texts. Of a table's ids, codes and names, those that match
+            them become the labels.
 
     Raises:
-        InputError: The file cannot be read, has no edges, or has a cycle.
+        InputError: The file cannot be read, has a header that is not understood, has no edges,
+            or has a cycle.
+
+    Example:
+
+    >>> from keras_capsmlc.data import SAMPLE_PATH
+    >>> read_hierarchy(SAMPLE_PATH / "hierarchy.tsv").parents("role::program")
+    ('role',)
     """
     source = Source(path)
-    edges: list[tuple[str, str]] = []
-    paths: list[LabelPath] = []
-    rows, has_levels = _apply_header(_grid(source, options))
-    for number, cells in rows:
-        if any(len(cell) > limits.MAX_LABEL_CHARACTERS for cell in cells):
-            where, limit = f"{source.name}, line {number}", limits.MAX_LABEL_CHARACTERS
-            raise limits.exceeded(where, "characters in a label", limit, "Is this a hierarchy?")
-        names = [split_path(cell, options.path_separator) for cell in cells]
-        if not names[0] and any(names):
-            raise InputError(f"{source.name}, line {number}: no parent. Repeat it on every line.")
-        if has_levels:
-            paths.append(tuple(dict.fromkeys(name for cell in names for name in cell)))
-        elif names[0]:
-            paths += [cell for cell in names if len(cell) > 1]
-            edges += [(names[0][-1], child[-1]) for child in names[1:] if child]
-    # RCV1's taxonomy hangs its top level from a `Root` that is no label.
-    if edges and edges[0][0] == _RCV1_ROOT and all(child != _RCV1_ROOT for _, child in edges):
-        edges = [edge for edge in edges if edge[0] != _RCV1_ROOT]
-    elif not edges and not any(len(path) > 1 for path in paths):
+    with source.open() as content:
+        if content.suffix in ("yaml", "yml"):
+            raise _unreadable(source.name, content.suffix)
+        if syntax := rdf_syntax(content):
+            edges = list(read_skos(content, syntax, None, named=False).hierarchy.edges)
+        elif not (grid := read_grid(content, options)).header:
+            edges = _without_header(grid, options)
+        elif content.suffix.startswith("json") and not _has_links(open_table(grid, options)):
+            raise _unreadable(source.name, f"{content.suffix} that has no 'parent' key")
+        else:
+            edges = _under_header(grid, options, known)
+    if not edges:
         raise InputError(
             f"{source.name}: no parent has a child. Write 'parent<TAB>child', 'parent,child' or "
             "'Parent > Child' on each line, or pass --path_separator."
         )
-    return build_hierarchy(edges + edges_from_paths(paths, source.name), source.name)
+    # RCV1's taxonomy hangs its top level from a `Root` that is no label.
+    if edges[0][0] == _RCV1_ROOT and all(child != _RCV1_ROOT for _, child in edges):
+        edges = [edge for edge in edges if edge[0] != _RCV1_ROOT]
+    return build_hierarchy(edges, source.name)
 
 
-def build_hierarchy(edges: Iterable[tuple[str, str]], source_name: str) -> Hierarchy:
-    """Returns the hierarchy of `edges`. An error names where they came from."""
-    try:
-        return Hierarchy(edges)
-    except InputError as error:
-        raise InputError(f"{source_name}: {error}") from None
+def _unreadable(name: str, kind: str) -> InputError:
+    return InputError(
+        f"{name}: a hierarchy cannot be read from {kind}. "
+        "Write 'parent<TAB>child' on each line of a text file."
+    )
 
 
-def _grid(source: Source, options: ReadOptions) -> list[GridRow]:
-    with source.open() as content:
-        if content.suffix in ("json", "jsonl", "yaml", "yml", "xml", "parquet"):
-            raise InputError(
-                f"{source.name}: a hierarchy cannot be read from {content.suffix}. "
-                "Write 'parent<TAB>child' on each line of a text file."
-            )
-        if content.suffix == "xlsx" and not content.is_text:
-            with open_sheets(content) as sheets:
-                grid = list(sheet_grid(next(iter(sheets.values()))))
-        else:
-            lines = [
-                (number, line)
-                for number, line in content.lines(options.encoding)
-                if line.strip() and not line.startswith(("# ", "sep="))
-            ]
-            separator = _separator([line for _, line in lines], content.suffix, options)
-            grid = list(split_lines(lines, source.name, separator, options))
-    grid = [row for row in grid if any(row[1])]
-    margin = min((next(i for i, cell in enumerate(cells) if cell) for _, cells in grid), default=0)
-    return [(number, cells[margin:]) for number, cells in grid]
+def _has_links(table: TermTable) -> bool:
+    return bool(table.having("parent", "children")) or any(table.paths)
 
 
-def _separator(lines: Sequence[str], suffix: str, options: ReadOptions) -> str:
-    counts = {mark: sum(mark in line for line in lines) for mark in "\t;,|"}
-    best = max(counts, key=counts.__getitem__)
-    # Names hold commas far more often than tabs, so tabs need not be the commonest.
-    if counts["\t"] * 2 >= counts[best]:
-        return "\t"
-    has_paths = any(len(split_path(line, options.path_separator)) > 1 for line in lines)
-    # In a list of paths, a comma is part of a name unless it makes a column on every line.
-    is_table = suffix == "csv" and counts[best] == len(lines)
-    return "\t" if has_paths and not is_table else best
+def _under_header(grid: TermGrid, options: ReadOptions, known: Iterable[str]) -> Edges:
+    table = open_table(grid, options)
+    if not table.rows:
+        return []
+    if not table.keys:
+        raise table.refusal("the header is not understood", _HEADERS)
+    key = code_column(table, known, for_hierarchy=True)
+    codes = table.keys[key]
+    table.check_codes(codes)
+    if _has_links(table):
+        return table_edges(table, key)
+    for column in table.having("code", "notation", "id", "label"):
+        if edges := _dotted(table.keys.get(column, []), table.name):
+            # The ids of an outline only link its rows, but codes are what texts are given.
+            names = dict(zip(table.keys[column], codes, strict=True))
+            is_unique = len(set(names.values())) == len(names) and all(names.values())
+            return [(names[a], names[b]) for a, b in edges] if is_unique else edges
+    raise table.refusal("the header does not say which label is above which", _HEADERS)
 
 
-def _apply_header(grid: list[GridRow]) -> tuple[list[GridRow], bool]:
-    """Returns the rows below any header, parent first, and whether the columns are levels."""
-    for index, (_, cells) in enumerate(grid[:HEADER_SEARCH_ROWS]):
-        names = [plain_name(cell) for cell in cells]
-        parents, children, nodes, levels = (
-            [column for column, name in enumerate(names) if pattern.fullmatch(name)]
-            for pattern in (_PARENT, _CHILD, _NODE, _LEVEL)
+def _without_header(grid: TermGrid, options: ReadOptions) -> Edges:
+    wide = [row for row in grid.rows if sum(map(bool, row[1])) > 1]
+    firsts = [as_code(cells[0]) for _, cells in grid.rows]
+    are_codes = bool(firsts) and all(map(_is_code, firsts)) and len(set(firsts)) == len(firsts)
+    if are_codes and not any(_is_code(as_code(cells[1])) for _, cells in wide):
+        paths = [split_path(cells[1], options.path_separator) for _, cells in wide]
+        edges = edges_from_paths(paths, grid.name) if any(p[1:] for p in paths) else []
+        if (edges := edges or _dotted(firsts, grid.name)) or not wide:
+            return edges
+        raise InputError(
+            f"{grid.name}: this looks like codes and their names, with no parents. Pass it as "
+            f"--labels. If it is a hierarchy, give it a header. {_HEADERS}"
         )
-        body = grid[index + 1 :]
-        if parents and (children or nodes):
-            columns = parents[:1] + (children or nodes[-1:])
-            # Further children may run on to the right of the last column.
-            rest = len(names) if not any(names[columns[-1] + 1 :]) else None
-            # Under such a header, a line with a name and no parent declares a root.
-            rows = _select(body, columns, rest)
-            return [row for row in rows if sum(map(bool, row[1])) > 1], False
-        if len(levels) > 1 and index == _first_wide_row(grid):
-            return _select(body, sorted(levels, key=lambda c: _level_order(names[c])), None), True
-    return grid, False
+    if wide:
+        _check_first_row(grid._replace(rows=wide))
+    edges, paths = [], []
+    for number, cells in grid.rows:
+        where = f"{grid.name}, line {number}"
+        if any(len(cell) > limits.MAX_LABEL_CHARACTERS for cell in cells):
+            limit = limits.MAX_LABEL_CHARACTERS
+            raise limits.exceeded(where, "characters in a label", limit, "Is this a hierarchy?")
+        names: list[LabelPath] = [split_path(as_code(c), options.path_separator) for c in cells]
+        if not names[0] and any(names):
+            raise InputError(f"{where}: no parent. Repeat it on every line.")
+        paths += [cell for cell in names if len(cell) > 1]
+        edges += [(names[0][-1], child[-1]) for child in names[1:] if child]
+    _refuse_levels(grid)
+    return edges + edges_from_paths(paths, grid.name)
 
 
-def _first_wide_row(grid: list[GridRow]) -> int:
-    return next(index for index, (_, cells) in enumerate(grid) if sum(map(bool, cells)) > 1)
+def _is_code(name: str) -> bool:
+    return bool(_CODE.fullmatch(name) or URI.fullmatch(name))
 
 
-def _level_order(name: str) -> tuple[int, int]:
-    return name.count("sub"), int(re.sub(r"\D", "", name) or 0)
+def _check_first_row(grid: TermGrid) -> None:
+    """Keeps a header that is not understood from becoming an edge."""
+    (number, first), *rest = grid.rows
+    if not is_isolated(grid.rows[0], grid.rows):
+        return
+    names, others = list(filter(None, first)), [c for _, cells in rest for c in cells if c]
+    # A header is in words above codes, or in capitals above small letters, or the reverse.
+    stands_out = len(rest) > 1 and any(
+        not any(map(test, names)) and all(map(test, others))
+        for test in (lambda name: _is_code(as_code(name)), str.islower, lambda n: n[0].isupper())
+    )
+    if is_vague_header(first) or stands_out:
+        raise InputError(
+            f"{grid.name}, line {number}: {listed(names)} looks like a header, but does not say "
+            f"which column is the parent. {_HEADERS}"
+        )
+    if len(rest) >= _ENOUGH_ROWS and not any(is_isolated(row, rest) for row in rest[:100]):
+        warn(
+            f"{grid.name}, line {number}: {listed(names)} is read as a parent and its child, "
+            f"though it may be a header. {_HEADERS}"
+        )
 
 
-def _select(grid: list[GridRow], columns: list[int], rest: int | None) -> list[GridRow]:
-    rows = []
-    for number, cells in grid:
-        chosen = [cells[column] if column < len(cells) else "" for column in columns]
-        rows.append((number, chosen + (cells[rest:] if rest else [])))
-    return rows
+def _refuse_levels(grid: TermGrid) -> None:
+    """A parent's children would not be listed again, but a path's upper levels are."""
+    seen: dict[tuple[str, str], list[str]] = {}
+    for number, cells in grid.rows:
+        names = list(filter(None, cells))
+        for pair in pairwise(names):
+            if seen.setdefault(pair, names) != names and seen[pair][0] in names:
+                raise InputError(
+                    f"{grid.name}, line {number}: the columns may be levels, or a parent and its "
+                    "children. Head them 'level 1', 'level 2' and so on, or 'parent', 'children'."
+                )
+
+
+def _dotted(codes: Sequence[str], source_name: str) -> Edges:
+    """Hangs `1.2.3` from `1.2` or, if that is not listed, from `1`."""
+    known = {code.rstrip("."): code for code in codes if code}
+    edges = []
+    for code, written in known.items():
+        stem, _, last = code.rpartition(".")
+        # In Dewey's and NACE's codes, `1.23` is below `1.2`. In an outline, it follows `1.22`.
+        is_decimal = re.fullmatch(r"[1-9]\d+", last) and code[:-1] in known
+        if stem and is_decimal and f"{stem}.9" not in known:
+            raise InputError(
+                f"{source_name}: {code!r} may be below {code[:-1]!r}, or beside it. Add a "
+                "column 'parent'."
+            )
+        while stem and stem not in known:
+            stem = stem.rpartition(".")[0]
+        if stem:
+            edges.append((known[stem], written))
+    return edges

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from keras_capsmlc.data.hierarchy_file import build_hierarchy
+from keras_capsmlc.data.building import build_hierarchy
 from keras_capsmlc.data.labels import LabelParser
 from keras_capsmlc.data.options import ReadOptions
 from keras_capsmlc.data.paths import edges_from_paths

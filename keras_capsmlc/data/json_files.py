@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -14,7 +14,10 @@ from keras_capsmlc.data.source import Lines
 from keras_capsmlc.errors import InputError
 
 Values = Iterator[tuple[str, Any]]
+KeyScore = Callable[[Iterable[str]], int]
 
+JSON_SUFFIXES = ("json", "jsonl", "ndjson")
+JSON_START = re.compile(r'\s*(\{\s*("|$)|\[\s*([{"]|\]?\s*$))')
 _DECODER = json.JSONDecoder(parse_float=WrittenFloat, parse_constant=lambda _: None)
 _NOT_SPACE = re.compile(r"\S")
 _EURLEX_SECTIONS = ("title", "header", "recitals", "main_body", "attachments")
@@ -22,19 +25,22 @@ _EURLEX_SECTIONS = ("title", "header", "recitals", "main_body", "attachments")
 
 def read_json(lines: Lines, name: str, options: ReadOptions, labelled: bool) -> Iterator[Row]:
     """Yields the rows of a JSON or JSON Lines file. Only the latter is streamed."""
+    values = json_records(lines, name, lambda keys: header_score(keys, options))
+    items = ((where, _as_fields(value, where, options, labelled)) for where, value in values)
+    return rows_from_fields(items, options, labelled)
+
+
+def json_records(lines: Lines, name: str, score: KeyScore) -> Values:
+    """Yields where each record is, and the record. `score` counts the keys that a record has."""
     values = _values(lines, name)
     first = next(values, None)
     if first is None:
-        return iter(())
-    values = chain([first], values)
-    if (inner := _unwrap(first[1], options)) is not None:
-        next(values)
-        if (second := next(values, None)) is None:
-            values = ((f"{name}, record {number}", value) for number, value in enumerate(inner, 1))
-        else:
-            values = chain([first, second], values)
-    items = ((where, _as_fields(value, where, options, labelled)) for where, value in values)
-    return rows_from_fields(items, options, labelled)
+        return values
+    if (inner := _unwrap(first[1], score)) is None:
+        return chain([first], values)
+    if (second := next(values, None)) is not None:
+        return chain([first, second], values)
+    return ((f"{name}, record {number}", value) for number, value in enumerate(inner, 1))
 
 
 def _values(lines: Lines, name: str) -> Values:
@@ -88,7 +94,7 @@ def _broken(where: str, error: Exception) -> InputError:
     )
 
 
-def _unwrap(value: Any, options: ReadOptions) -> list | None:
+def _unwrap(value: Any, score: KeyScore) -> list | None:
     """Returns the records that `value` holds, or `None` if it is a record itself."""
     if isinstance(value, list):
         return value
@@ -100,12 +106,12 @@ def _unwrap(value: Any, options: ReadOptions) -> list | None:
         if all(isinstance(row, list) and len(row) == len(names) for row in value["data"]):
             return [dict(zip(names, row, strict=True)) for row in value["data"]]
     lists = [
-        part for part in parts if isinstance(part, list) and part and _is_record(part[0], options)
+        part for part in parts if isinstance(part, list) and part and _is_record(part[0], score)
     ]
     if len(lists) == 1 and not isinstance(value.get("text"), str):
         return lists[0]
     if all(isinstance(part, dict) for part in parts):
-        if header_score(value, options) or not _is_record(parts[0], options):
+        if score(value) or not _is_record(parts[0], score):
             keys = dict.fromkeys(chain.from_iterable(parts))
             return [{name: value[name].get(key) for name in value} for key in keys]
         return [{"id": key} | part for key, part in value.items()]
@@ -114,8 +120,8 @@ def _unwrap(value: Any, options: ReadOptions) -> list | None:
     return None
 
 
-def _is_record(value: Any, options: ReadOptions) -> bool:
-    return isinstance(value, dict) and header_score(value, options) > 0
+def _is_record(value: Any, score: KeyScore) -> bool:
+    return isinstance(value, dict) and score(value) > 0
 
 
 def _as_fields(value: Any, where: str, options: ReadOptions, labelled: bool) -> Fields:

@@ -27,11 +27,13 @@ class Layout:
         splits: For each split, a function that reads it.
         hierarchy: A function that reads the hierarchy, if there is one.
         is_single: Whether the user gave one body of records, with no split named.
+        vocabulary: The file that describes the labels, if there is one.
     """
 
     splits: dict[str, Callable[[], Iterator[Row]]]
     hierarchy: Callable[[], Hierarchy] | None = None
     is_single: bool = False
+    vocabulary: Path | None = None
 
 
 def file_layout(source: Source, options: ReadOptions) -> Layout:
@@ -42,6 +44,11 @@ def file_layout(source: Source, options: ReadOptions) -> Layout:
 def folder_layout(folder: Path, options: ReadOptions) -> Layout:
     """Returns the layout of a folder of splits or of shards, from its file names alone."""
     entries = [entry for entry in _entries(folder) if not _HIERARCHY.fullmatch(entry.name)]
+    found = [entry for entry in entries if re.fullmatch(r"(?i)labels\..+", entry.name)]
+    found = found if len(found) < len(entries) else []
+    if len(found) > 1:
+        raise _rivals(found, "vocabulary")
+    entries = [entry for entry in entries if entry not in found]
     files = {split: _split_files(entries, words) for split, words in SPLIT_NAMES.items()}
     is_single = not any(files.values())
     if is_single:
@@ -49,7 +56,7 @@ def folder_layout(folder: Path, options: ReadOptions) -> Layout:
     splits: dict[str, Callable[[], Iterator[Row]]] = {
         split: partial(_read_files, paths, options) for split, paths in files.items() if paths
     }
-    return Layout(splits, hierarchy_reader(folder, options), is_single)
+    return Layout(splits, hierarchy_reader(folder, options), is_single, next(iter(found), None))
 
 
 def hierarchy_reader(folder: Path, options: ReadOptions) -> Callable[[], Hierarchy] | None:

@@ -7,6 +7,7 @@ MAX_LABEL_CHARACTERS = 1_000
 MAX_LABELS_PER_TEXT = 50_000
 MAX_DISTINCT_LABELS = 1_000_000
 MAX_PATH_DEPTH = 100
+MAX_TERM_ROWS = 5_000_000
 # A JSON document or a workbook is held in memory whole, unlike a file of lines.
 MAX_DOCUMENT_SIZE = 1_000_000_000
 

@@ -48,6 +48,7 @@ class ReadOptions:
     sheet: str | None = _option("The sheet to read from a workbook.")
     encoding: str | None = _option("The encoding of text files, such as cp1252. Default: UTF-8.")
     input_format: str | None = _option(f"The input's format: {', '.join(INPUT_FORMATS)}.")
+    language: str | None = _option("The language of the labels' names to read, such as en.")
 
     def __post_init__(self) -> None:
         for name in ("text_columns", "indicator_columns"):

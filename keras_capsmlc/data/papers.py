@@ -9,7 +9,7 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
-from keras_capsmlc.data.hierarchy_file import build_hierarchy
+from keras_capsmlc.data.building import build_hierarchy
 from keras_capsmlc.data.layout import Layout, hierarchy_reader
 from keras_capsmlc.data.options import ReadOptions
 from keras_capsmlc.data.record import Row

@@ -14,10 +14,11 @@ _BATCH_ROWS = 1024
 
 def read_parquet(content: Content, options: ReadOptions, labelled: bool) -> Iterator[Row]:
     """Yields the rows of a Parquet file, a batch at a time."""
-    return rows_from_fields(_fields(content), options, labelled)
+    return rows_from_fields(parquet_fields(content), options, labelled)
 
 
-def _fields(content: Content) -> Iterator[tuple[str, Fields]]:
+def parquet_fields(content: Content) -> Iterator[tuple[str, Fields]]:
+    """Yields where each row is, and its cells by column."""
     import pyarrow.parquet  # Imported on use, because it takes longer than most reads.
 
     try:

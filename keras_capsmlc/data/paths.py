@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable
 
+from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.options import NONE
 
 LabelPath = tuple[str, ...]
@@ -13,18 +13,18 @@ LabelPath = tuple[str, ...]
 _ARROW = re.compile(r"\s>(?:\s|$)")
 
 
-def split_path(label: str, separator: str | None = None) -> LabelPath:
-    """Returns the names on a path, root first: one for a plain label, none for a blank one.
+def clean_name(name: str) -> str:
+    """Evens out what cannot be seen: spaces around a name, no-break spaces, and accents (NFC)."""
+    return unicodedata.normalize("NFC", name).strip().replace("\xa0", " ")
 
-    Names lose the spaces around them, and accents are composed (NFC), because neither
-    difference can be seen.
-    """
+
+def split_path(label: str, separator: str | None = None) -> LabelPath:
+    """Returns the names on a path, root first: one for a plain label, none for a blank one."""
     if separator == NONE:
         parts = [label]
     else:
         parts = label.split(separator) if separator else _ARROW.split(label)
-    names = (unicodedata.normalize("NFC", part).strip().replace("\xa0", " ") for part in parts)
-    return tuple(dict.fromkeys(name for name in names if name))
+    return tuple(dict.fromkeys(filter(None, map(clean_name, parts))))
 
 
 def edges_from_paths(paths: Iterable[LabelPath], source_name: str) -> list[tuple[str, str]]:
@@ -43,12 +43,10 @@ def edges_from_paths(paths: Iterable[LabelPath], source_name: str) -> list[tuple
             direct.setdefault(name, set()).add(path[:depth][-1:])
     repeated = sorted(name for name, parents in direct.items() if len(parents) > 1)
     if repeated:
-        shown = ", ".join(map(repr, repeated[:5])) + (", ..." if len(repeated) > 5 else "")
-        warnings.warn(
-            f"{source_name}: found under more than one parent: {shown}. Each such name is one "
-            "label, which implies only the ancestors that all of its paths share. To keep them "
-            "apart, give them different names.",
-            stacklevel=2,
+        warn(
+            f"{source_name}: found under more than one parent: {listed(repeated, 5)}. Each such "
+            "name is one label, which implies only the ancestors that all of its paths share. To "
+            "keep them apart, give them different names."
         )
     return [
         (parent, name)

@@ -1,9 +1,6 @@
 """A file or standard input, as decompressed bytes or as numbered lines."""
 
-import bz2
-import gzip
 import io
-import lzma
 import os
 import re
 import shutil
@@ -11,11 +8,12 @@ import sys
 import tempfile
 import weakref
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+
+import xopen
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.errors import InputError
@@ -25,7 +23,8 @@ Lines = Iterator[tuple[int, str]]
 
 SURROGATE = re.compile("[\ud800-\udfff]")
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
-_MAGIC_BYTES = 8
+_START_BYTES = 4096
+_ZIP, _PARQUET, _OLD_OFFICE = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 
 
 class Source:
@@ -52,53 +51,52 @@ class Source:
             raise InputError(f"{self.name}: no such file or folder.") from None
         except IsADirectoryError:
             raise InputError(f"{self.name}: expected a file, but this is a folder.") from None
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-            cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
-            raise InputError(f"{self.name}: cannot be read: {cause}.") from None
+        except (OSError, EOFError, zipfile.BadZipFile) as error:
+            raise _unreadable(self.name, error) from None
 
-    def lines(self, encoding: str | None) -> Lines:
+    def lines(self, encoding: str | None, strict: bool = True) -> Lines:
         """Opens the source and yields its lines, as `Content.lines` does."""
         with self.open() as content:
-            yield from content.lines(encoding)
+            yield from content.lines(encoding, strict)
 
-    def _open_bytes(self, stack: ExitStack) -> IO[bytes]:
-        stream = sys.stdin.buffer if self._is_stdin else stack.enter_context(self._path.open("rb"))
-        if not self._rereadable or (not self._is_stdin and stream.seekable()):
+    def _open_bytes(self, stack: ExitStack) -> io.BufferedReader:
+        stream: Any = sys.stdin.buffer if self._is_stdin else self._open_file(stack)
+        if not isinstance(stream, io.BufferedReader):  # A program has replaced standard input.
+            stream = io.BufferedReader(stream)
+            stack.callback(stream.detach)
+        # A zip archive and a Parquet file are read from their ends.
+        is_copied = self._rereadable or stream.peek().startswith((_ZIP, _PARQUET))
+        if not is_copied or (not self._is_stdin and stream.seekable()):
             return stream
         descriptor, name = tempfile.mkstemp(prefix="capsmlc-")
         self._path, self._is_stdin = Path(name), False
         weakref.finalize(self, self._path.unlink, missing_ok=True)
         with os.fdopen(descriptor, "wb") as copy:
             shutil.copyfileobj(stream, copy)
-        return stack.enter_context(self._path.open("rb"))
+        return self._open_file(stack)
 
-    def _unpack(self, stream: Any, stack: ExitStack) -> "Content":
-        file_name = self.name
-        magic, stream = _peek(stream)
-        if magic.startswith(b"\x1f\x8b"):
-            stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-        elif re.match(rb"BZh\d(1AY&|\x17rE8)", magic):
-            stream = stack.enter_context(bz2.BZ2File(stream))
-        elif magic.startswith(b"\xfd7zXZ"):
-            stream = stack.enter_context(lzma.LZMAFile(stream))  # noqa: SIM115
-        elif magic.startswith(b"\x28\xb5\x2f\xfd"):
-            import pyarrow  # Imported on use, because it takes longer than most reads.
+    def _open_file(self, stack: ExitStack) -> io.BufferedReader:
+        file = io.FileIO(self._path)
+        file.name = ""  # With no name, xopen goes by the content, and a wrong suffix is harmless.
+        return stack.enter_context(io.BufferedReader(file))
 
-            stream = stack.enter_context(pyarrow.CompressedInputStream(stream, "zstd"))
-        elif magic.startswith(b"PAR1") and not magic[4:].isalnum():
-            return Content(self.name, "parquet", _seekable(stream, stack), is_text=False)
-        elif magic.startswith(b"\xd0\xcf\x11\xe0"):
+    def _unpack(self, stream: io.BufferedReader, stack: ExitStack) -> "Content":
+        start = stream.peek()[:8]
+        if start.startswith(_PARQUET) and not start[4:].isalnum():
+            return Content(self.name, "parquet", stream, is_text=False)
+        if start.startswith(_OLD_OFFICE):
             raise InputError(
                 f"{self.name}: an .xls or password-protected workbook. Save it as .xlsx or CSV."
             )
-        elif magic.startswith(b"PK\x03\x04"):
-            stream = _seekable(stream, stack)
-            archive = stack.enter_context(zipfile.ZipFile(stream))
-            if "xl/workbook.xml" in archive.namelist():
-                return Content(self.name, "xlsx", stream, is_text=False)
-            file_name = self._only_member(archive)
-            stream = stack.enter_context(archive.open(file_name))
-        return Content(self.name, format_suffix(file_name), stream, is_text=True)
+        if not start.startswith(_ZIP):
+            unpacked: IO[bytes] = xopen.xopen(stream, "rb", threads=0)
+            return Content(self.name, format_suffix(self.name), unpacked, is_text=True)
+        archive = stack.enter_context(zipfile.ZipFile(stream))
+        if "xl/workbook.xml" in archive.namelist():
+            return Content(self.name, "xlsx", stream, is_text=False)
+        member = self._only_member(archive)
+        unpacked = stack.enter_context(archive.open(member))
+        return Content(self.name, format_suffix(member), unpacked, is_text=True)
 
     def _only_member(self, archive: zipfile.ZipFile) -> str:
         members = [
@@ -125,18 +123,29 @@ class Content:
         is_text: Whether the bytes are to be decoded.
     """
 
-    def __init__(self, name: str, suffix: str, stream: IO[bytes], is_text: bool) -> None:
+    def __init__(self, name: str, suffix: str, stream: Any, is_text: bool) -> None:
         self.name = name
         self.suffix = suffix
         self.stream = stream
         self.is_text = is_text
 
-    def lines(self, encoding: str | None) -> Lines:
-        """Yields `(line number, line)`, with every kind of line end given as `"\\n"`."""
+    def start(self) -> bytes:
+        """Returns the first bytes, and leaves them to be read."""
+        with self._reading():
+            return self.stream.peek(_START_BYTES)[:_START_BYTES]
+
+    def read(self, size: int) -> bytes:
+        """Returns at most `size` bytes."""
+        with self._reading():
+            return self.stream.read(size)
+
+    def lines(self, encoding: str | None, strict: bool = True) -> Lines:
+        """Yields `(line number, line)`, with every kind of line end given as `"\\n"`.
+
+        If not `strict`, a byte that the encoding lacks is given as a surrogate.
+        """
         # Escaping the bad bytes, and then refusing them, tells which line they are on.
-        text = io.TextIOWrapper(
-            io.BufferedReader(_Borrowed(self.stream)), encoding or "utf-8-sig", "surrogateescape"
-        )
+        text = io.TextIOWrapper(self.stream, encoding or "utf-8-sig", "surrogateescape")
         limit, number = limits.MAX_RECORD_CHARACTERS, 0
         try:
             while line := text.readline(limit + 1):
@@ -144,7 +153,7 @@ class Content:
                 if len(line) > limit:
                     line = self._long_line(line, number, text)
                 if not line.isascii():
-                    if SURROGATE.search(line):
+                    if strict and SURROGATE.search(line):
                         raise self._undecodable(number, encoding)
                     line = line.removeprefix("\ufeff")  # Files joined by `cat` keep their marks.
                 if number == 1 and line.count("\0") > max(1, len(line) // 3):
@@ -152,6 +161,20 @@ class Content:
                 yield number, line
         except UnicodeError:
             raise self._undecodable(number + 1, encoding) from None
+        except InputError:
+            raise
+        except Exception as error:
+            raise _unreadable(self.name, error) from None
+        finally:
+            with suppress(ValueError):  # The stream may be closed already.
+                text.detach()  # Otherwise it would close standard input.
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Each decompressor has an error type of its own.
+            raise _unreadable(self.name, error) from None
 
     def _long_line(self, start: str, number: int, text: IO[str]) -> str:
         where = f"{self.name}, line {number}"
@@ -167,42 +190,14 @@ class Content:
         )
 
 
+def _unreadable(name: str, error: Exception) -> InputError:
+    cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+    return InputError(f"{name}: cannot be read: {cause}.")
+
+
 def format_suffix(name: str) -> str:
     """Returns the suffix that tells a file's format: `csv` for `Books.CSV.gz`."""
     path = Path(name.lower())
     if path.suffix in _COMPRESSED_SUFFIXES:
         path = path.with_suffix("")
     return path.suffix.removeprefix(".")
-
-
-class _Borrowed(io.RawIOBase):
-    """Gives `head`, then the rest of a stream, which it leaves open for its owner."""
-
-    def __init__(self, stream: Any, head: bytes = b"") -> None:
-        self._head = io.BytesIO(head)
-        self._read = stream.read1 if isinstance(stream, io.BufferedIOBase) else stream.read
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._head.read(len(buffer)) or self._read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-
-def _peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
-    head = stream.read(_MAGIC_BYTES)
-    if stream.seekable():
-        stream.seek(-len(head), os.SEEK_CUR)
-        return head, stream
-    return head, io.BufferedReader(_Borrowed(stream, head))
-
-
-def _seekable(stream: IO[bytes], stack: ExitStack) -> IO[bytes]:
-    if stream.seekable():
-        return stream
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(stream, copy)
-    copy.seek(0)
-    return copy

@@ -1,5 +1,6 @@
 import io
 import sys
+import warnings
 
 import pytest
 
@@ -45,3 +46,11 @@ def stdin(monkeypatch):
         return pipe
 
     return stdin
+
+
+@pytest.fixture(autouse=True)
+def quiet():
+    """A clean file stays quiet, so a warning that a test does not expect fails it."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", category=UserWarning)
+        yield
