@@ -3,11 +3,13 @@
 import dataclasses
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from absl import flags
 
 from keras_capsmlc.data import SAMPLE_PATH, Corpus, ReadOptions
+from keras_capsmlc.data.columns import OnRead
 from keras_capsmlc.errors import InputError
 
 Flags = flags.FlagValues
@@ -31,8 +33,11 @@ def define_data(values: Flags, required: bool = True) -> None:
     define_reading(values)
 
 
-def open_corpus(values: Flags) -> Corpus:
-    return Corpus(SAMPLE_PATH if values.data is None else values.data, read_options(values))
+def open_corpus(
+    values: Flags, columns: Mapping[str, Any] | None = None, on_read: OnRead | None = None
+) -> Corpus:
+    path = SAMPLE_PATH if values.data is None else values.data
+    return Corpus(path, read_options(values), columns, on_read)
 
 
 def read_options(values: Flags) -> ReadOptions:

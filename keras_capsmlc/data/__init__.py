@@ -2,14 +2,17 @@
 
 from pathlib import Path
 
+from keras_capsmlc.data.columns import Reading
 from keras_capsmlc.data.corpus import Corpus
+from keras_capsmlc.data.hierarchy_check import hierarchy_warning
 from keras_capsmlc.data.hierarchy_file import read_hierarchy
 from keras_capsmlc.data.options import ReadOptions
 from keras_capsmlc.data.output import OUTPUT_FORMATS, write_predictions
 from keras_capsmlc.data.reading import read_records
 from keras_capsmlc.data.record import Record
 from keras_capsmlc.data.statistics import corpus_statistics
-from keras_capsmlc.data.summary import format_summary, summarise
+from keras_capsmlc.data.summary import summarise
+from keras_capsmlc.data.summary_text import format_summary
 from keras_capsmlc.data.vocabulary_file import read_labels
 
 SAMPLE_PATH = Path(__file__).with_name("sample")
@@ -19,9 +22,11 @@ __all__ = [
     "SAMPLE_PATH",
     "Corpus",
     "ReadOptions",
+    "Reading",
     "Record",
     "corpus_statistics",
     "format_summary",
+    "hierarchy_warning",
     "read_hierarchy",
     "read_labels",
     "read_records",

@@ -1,33 +1,45 @@
-"""A corpus: its splits and its hierarchy."""
+"""A corpus: its splits, its vocabulary and its hierarchy."""
 
 import os
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial, reduce
+from itertools import islice
+from operator import or_
 from pathlib import Path
+from typing import Any
 
 from keras_capsmlc.data.building import build_hierarchy
+from keras_capsmlc.data.columns import Columns, OnRead, Reading, without_repeats
+from keras_capsmlc.data.folder_entries import SPLIT_NAMES
 from keras_capsmlc.data.labels import LabelParser
 from keras_capsmlc.data.layout import Layout, file_layout, folder_layout
 from keras_capsmlc.data.options import DEFAULT_OPTIONS, ReadOptions
-from keras_capsmlc.data.papers import paper_layout
-from keras_capsmlc.data.paths import LabelPath, edges_from_paths
+from keras_capsmlc.data.paths import edges_from_paths
 from keras_capsmlc.data.reading import to_records
 from keras_capsmlc.data.record import Record, Row
+from keras_capsmlc.data.request import Request
 from keras_capsmlc.data.source import PathLike, Source
 from keras_capsmlc.data.vocabulary_file import read_labels
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
 
+_SAMPLED_TEXTS = 2000
+
 
 class Corpus:
-    """Labelled texts in a file or a folder. Opening one reads only file names.
+    """Labelled texts in files or folders. Opening one reads only file names.
 
     Args:
         path: A file or `"-"`, which is then the `train` split; a folder of `train.*` with
-            optional `validation.*`, `test.*` and `hierarchy.tsv`; a folder of shards; or the
-            folder of one of the papers' corpora.
+            optional `validation.*`, `test.*`, `labels.*` and `hierarchy.tsv`; a folder of shards,
+            of classes or of Annif's full texts; or the folder of one of the papers' corpora.
+            Several paths are joined split by split, and each has its own columns and separators.
         options: What to do where a file is ambiguous.
+        columns: The `columns` of an earlier corpus. They are used where a file has them, unless
+            `options` names others.
+        on_read: Is given a `Reading` as soon as a file's header is understood. A path's further
+            files are passed over if their text, labels and id are in the same columns.
 
     Example:
 
@@ -35,74 +47,129 @@ class Corpus:
     >>> corpus = Corpus(SAMPLE_PATH)
     >>> corpus.splits
     ('train', 'validation', 'test')
+    >>> corpus.columns
+    {'text': ['text'], 'labels': ['labels'], 'id': 'id', 'ignored': []}
     >>> corpus.hierarchy().parents("role::program")
     ('role',)
     """
 
-    def __init__(self, path: PathLike, options: ReadOptions = DEFAULT_OPTIONS) -> None:
-        if not os.fspath(path):
-            raise InputError("Expected a file or a folder. Received: path=''")
-        source = Source(path)
-        self.name = source.name
+    def __init__(
+        self,
+        path: PathLike | Sequence[PathLike],
+        options: ReadOptions = DEFAULT_OPTIONS,
+        columns: Mapping[str, Any] | None = None,
+        on_read: OnRead | None = None,
+    ) -> None:
+        paths = [path] if isinstance(path, str | os.PathLike) else list(path)
+        if not paths or not all(map(os.fspath, paths)):
+            raise InputError(f"Expected a file or a folder. Received: path={path!r}")
+        if len(set(map(os.path.realpath, paths))) < len(paths):
+            raise InputError(f"Expected each file once. Received: path={path!r}")
+        self.name = " + ".join(Source(each).name for each in paths)
         self.options = options
-        self._layout = _find_layout(path, source, options)
-        self._train_paths: list[LabelPath] | None = None if "train" in self.splits else []
+        self._readings: dict[str, Reading] = {}
+        remembered = Columns.from_dict(columns)
+        self._layouts = [
+            _find_layout(each, Request(options, True, remembered, self._recorder(on_read)))
+            for each in paths
+        ]
+        # The parsers that have read the training split to its end.
+        self._parsers: list[LabelParser] | None = None if "train" in self.splits else []
 
     @property
     def splits(self) -> tuple[str, ...]:
         """Those of `train`, `validation` and `test` that are present."""
-        return tuple(self._layout.splits)
+        return tuple(s for s in SPLIT_NAMES if any(s in each.splits for each in self._layouts))
 
     @property
     def default_test_split(self) -> str:
         """The split to evaluate on: `test`, or the only one if the user named no splits."""
-        if self._layout.is_single:
+        if all(layout.is_single for layout in self._layouts):
             return "train"
         self._require("test")
+        if not all("test" in layout.splits for layout in self._layouts):
+            raise InputError(f"{self.name}: only some have a test split. Give files as --data.")
         return "test"
+
+    @property
+    def readings(self) -> list[Reading]:
+        """How each file was read, of those that have been opened so far."""
+        return list(self._readings.values())
+
+    @property
+    def columns(self) -> dict[str, Any] | None:
+        """The columns of the first table that was read, or `None` if the files are no tables.
+
+        If nothing has been read yet, this reads the first record.
+        """
+        if not self._readings:
+            next(self._records(self.splits[0]))
+        return next((reading.columns for reading in self.readings if reading.columns), None)
+
+    @property
+    def unlabelled(self) -> tuple[Path, ...]:
+        """The folders' `unlabelled.*`, which belong to no split."""
+        return tuple(path for layout in self._layouts for path in layout.unlabelled)
 
     def records(self, split: str) -> Iterator[Record]:
         """Reads a split from its start, and yields its records."""
         self._require(split)
         return self._records(split)
 
+    def labels(self) -> Labels | None:
+        """Returns the vocabulary in the folder's `labels.*`, if there is one."""
+        return self._labels
+
     def hierarchy(self) -> Hierarchy | None:
-        """Returns the hierarchy file's edges with those that the training labels' paths imply.
+        """Returns the edges of the hierarchy file, the vocabulary and the training labels' paths.
 
         This reads the training split, unless `records("train")` has been run to its end.
         """
         return self._hierarchy
 
-    def labels(self) -> Labels | None:
-        """Returns the vocabulary in the folder's `labels.*`, if there is one."""
-        return self._labels
+    def known_labels(self) -> Iterator[str]:
+        """Yields the first texts' labels, as `read_hierarchy` and `read_labels` take them."""
+        for record in islice(self._records(self.splits[0]), _SAMPLED_TEXTS):
+            yield from record.labels
 
     @cached_property
     def _labels(self) -> Labels | None:
-        path = self._layout.vocabulary
-        return read_labels(path, options=self.options) if path else None
+        found = [
+            read_labels(layout.vocabulary, None, self.options, self.known_labels())
+            for layout in self._layouts
+            if layout.vocabulary
+        ]
+        return reduce(or_, found) if found else None
 
     @cached_property
     def _hierarchy(self) -> Hierarchy | None:
-        edges = list(self._layout.hierarchy().edges) if self._layout.hierarchy else []
-        edges += self._labels.hierarchy.edges if self._labels else ()
-        if self._train_paths is None:
+        edges = list(self._labels.hierarchy.edges) if self._labels else []
+        for layout in self._layouts:
+            edges += layout.hierarchy(self.known_labels()).edges if layout.hierarchy else ()
+        if self._parsers is None:
             for _ in self._records("train"):
                 pass
-        edges += edges_from_paths(self._train_paths or [], self.name)
+        paths = [path for parser in self._parsers or () for path in parser.paths]
+        edges += edges_from_paths(paths, self.name)
         return build_hierarchy(edges, self.name) if edges else None
 
     def _records(self, split: str) -> Iterator[Record]:
-        def evidence() -> Iterator[Row]:
-            # A small split may not show which separator the corpus uses.
-            for name in dict.fromkeys(["train", split]):
-                if name in self.splits:
-                    yield from self._layout.splits[name]()
-
-        parser = LabelParser(self.options, evidence)
-        yield from to_records(self._layout.splits[split](), parser)
+        parsers = []
+        for layout in self._layouts:
+            if split in layout.splits:
+                parsers.append(LabelParser(self.options, partial(_evidence, layout, split)))
+                yield from to_records(layout.splits[split](), parsers[-1])
         if split == "train":
-            self._train_paths = parser.paths
+            self._parsers = parsers
+
+    def _recorder(self, on_read: OnRead | None) -> OnRead:
+        readings, tell = self._readings, without_repeats(on_read)
+
+        def record(reading: Reading) -> None:
+            readings[reading.source] = reading
+            tell(reading)
+
+        return record
 
     def _require(self, split: str) -> None:
         if split not in self.splits:
@@ -115,15 +182,23 @@ class Corpus:
         return f"Corpus({self.name!r})"
 
 
-def _find_layout(path: PathLike, source: Source, options: ReadOptions) -> Layout:
+def _evidence(layout: Layout, split: str) -> Iterator[Row]:
+    """A small split may not show which separator the corpus uses, so training counts too."""
+    for name in dict.fromkeys(["train", split]):
+        if name in layout.splits:
+            yield from layout.splits[name]()
+
+
+def _find_layout(path: PathLike, request: Request) -> Layout:
+    source = Source(path)
     if os.fspath(path) == "-":
-        return file_layout(source, options)
+        return file_layout(source, request)
     try:
         Path(path).stat()
         if Path(path).is_dir():
-            return paper_layout(Path(path), options) or folder_layout(Path(path), options)
+            return folder_layout(Path(path), request)
     except FileNotFoundError:
         raise InputError(f"{source.name}: no such file or folder.") from None
     except OSError as error:
         raise InputError(f"{source.name}: cannot be read: {error.strerror}.") from None
-    return file_layout(source, options)
+    return file_layout(source, request)

@@ -1,14 +1,17 @@
 """CSV and TSV, with any usual separator."""
 
 import csv
+import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
 from keras_capsmlc.data import limits
-from keras_capsmlc.data.options import NONE, ReadOptions
+from keras_capsmlc.data.notices import warn
+from keras_capsmlc.data.options import NONE, STANDARD, ReadOptions
 from keras_capsmlc.data.record import Row
+from keras_capsmlc.data.request import Request
 from keras_capsmlc.data.source import Lines
 from keras_capsmlc.data.tables import HEADER_SEARCH_ROWS, GridRow, find_header, read_table
 from keras_capsmlc.errors import InputError
@@ -19,25 +22,29 @@ ONE_COLUMN = "\x1f"
 EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 
 
-def read_delimited(lines: Lines, name: str, options: ReadOptions, labelled: bool) -> Iterator[Row]:
+def read_delimited(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     """Yields the rows of a CSV or TSV file."""
     head = list(islice(lines, HEADER_SEARCH_ROWS))
-    separator = options.separator
+    separator = request.options.separator
     if head and (hint := EXCEL_HINT.fullmatch(head[0][1])):
         separator, head = separator or hint[1], head[1:]
-    separator = separator or _best_reading(head, options)[0]
-    grid = split_lines(chain(head, lines), name, separator, options)
-    return read_table(grid, f"{name}, line", options, labelled)
+    separator = separator or _best_reading(head, request)[0]
+    grid = split_lines(chain(head, lines), name, separator, request.options)
+    return read_table(grid, name, request)
 
 
-def has_header(head: Sequence[tuple[int, str]], options: ReadOptions, labelled: bool) -> bool:
+def has_header(head: Sequence[tuple[int, str]], request: Request) -> bool:
     """Tells whether lines open a table, as opposed to prose that holds a column's usual name."""
-    _, score, grid = _best_reading(head, options)
+    _, score, grid = _best_reading(head, request)
     if not score or score > 1:
         return bool(score)
     widths = {len(cells) for _, cells in grid if any(cells)}
-    is_terse = all(len(cell.split()) <= 3 for cell in grid[0][1])
-    return len(grid[0][1]) > 1 and (labelled or (len(widths) == 1 and len(grid) > 1 and is_terse))
+    number, names = grid[0]
+    is_terse = all(len(name.split()) <= 3 for name in names)
+    # Prose puts a space after its commas, and a table does not.
+    is_prose = not is_terse or bool(re.search(r"[,;] ", dict(head)[number]))
+    is_even = len(widths) == 1 and len(grid) > 1
+    return len(names) > 1 and (request.labelled or (is_even and not is_prose))
 
 
 def split_lines(
@@ -79,21 +86,50 @@ def split_lines(
                     'close it. Double the marks inside a quoted cell (""), or pass --quoting=none.'
                 ) from None
             cells = pending[0][1].split(separator)
+        if len(pending) > 1 and options.quoting is None:
+            _check_swallowed(pending, len(cells), separator, name)
         number, line = pending[0]
         yield number, [] if line.isspace() else [cell.strip() for cell in cells]
 
 
+def try_separator(
+    head: Sequence[tuple[int, str]], separator: str, options: ReadOptions
+) -> list[GridRow]:
+    """Splits a file's first lines, with no complaint if the separator is wrong."""
+    grid: list[GridRow] = []
+    trusting = dataclasses.replace(options, quoting=options.quoting or STANDARD)
+    with suppress(InputError):  # The head may also end in the middle of a quoted cell.
+        grid.extend(split_lines(head, "", separator, trusting))
+    return grid
+
+
+def _check_swallowed(
+    lines: Sequence[tuple[int, str]], width: int, separator: str, name: str
+) -> None:
+    """Looks for rows that have become one cell, between two stray quotation marks."""
+    filled = [line for _, line in lines if line.strip()]
+    if width < 2 or any(line.count(separator) != width - 1 for line in filled):
+        return
+    cause = (
+        f"{name}, line {lines[0][0]}: a quotation mark makes one cell of lines {lines[0][0]} to "
+        f"{lines[-1][0]}, though each looks like a row. If they are rows, pass --quoting=none, "
+        f"and otherwise --quoting={STANDARD}."
+    )
+    if separator == "\t":
+        raise InputError(cause)
+    # A text of several lines may well have a comma in each, but then with a space after it.
+    if not any(f"{separator} " in line for line in filled):
+        warn(cause)
+
+
 def _best_reading(
-    head: Sequence[tuple[int, str]], options: ReadOptions
+    head: Sequence[tuple[int, str]], request: Request
 ) -> tuple[str, int, list[GridRow]]:
     """Returns the separator that gives the best header, its score, and the grid from there."""
-    readings = []
+    options, readings = request.options, []
     for separator in options.separator or ONE_COLUMN + SEPARATORS:
-        grid: list[GridRow] = []
-        with suppress(InputError):  # The head may end in the middle of a quoted cell.
-            grid.extend(split_lines(head, "", separator, options))
-        if grid:
-            index, score = find_header(grid, options)
+        if grid := try_separator(head, separator, options):
+            index, score = find_header(grid, request)
             names = grid[index][1]
             # `text,` has one name under any separator, but only the comma fits the rows.
             width = len(names) if separator == ONE_COLUMN or len(names) > 1 else 0

@@ -11,7 +11,7 @@ from keras_capsmlc.data.building import build_hierarchy
 from keras_capsmlc.data.labels import LabelParser
 from keras_capsmlc.data.options import ReadOptions
 from keras_capsmlc.data.paths import edges_from_paths
-from keras_capsmlc.data.record import Row
+from keras_capsmlc.data.record import Marks, Row
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 
@@ -38,6 +38,7 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> LabelLists:
     A data frame has one 0/1 column for each label. A string among the `known` names is that
     one label, whatever separators it holds.
     """
+    names = set(known)
     unnamed = isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.dtype.kind in "biuf"
     if scipy.sparse.issparse(labels) or (unnamed and np.isin(labels, (0, 1)).all()):
         raise InputError(
@@ -45,9 +46,9 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> LabelLists:
             f"with a column for each label. Received: an array of shape {labels.shape}"
         )
     if isinstance(labels, pd.DataFrame):
-        cells = labels.rename(columns=str).astype(object).fillna(0).to_dict("records")
+        marks = labels.rename(columns=str).astype(object).fillna(0).to_dict("records")
+        cells: list[Any] = [Marks(row) for row in marks]
     elif isinstance(labels, Iterable) and not isinstance(labels, str):
-        names = set(known)
         cells = [_as_cell(cell, names) for cell in labels]
     else:
         raise InputError(f"Expected a list of labels for each text. Received: labels={labels!r}")
@@ -56,6 +57,8 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> LabelLists:
     rows = [Row(f"labels[{place}]", "", cell) for place, cell in enumerate(cells)]
     parser = LabelParser(ReadOptions(), lambda: rows)
     lists = [parser.parse(row.labels, row.where) for row in rows]
+    if not names.issuperset(name for each in lists for name in each):
+        parser.finish(are_classes=True)
     return LabelLists(lists, build_hierarchy(edges_from_paths(parser.paths, "labels"), "labels"))
 
 

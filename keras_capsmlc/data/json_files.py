@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from keras_capsmlc.data import limits
-from keras_capsmlc.data.columns import Fields, WrittenFloat, header_score, rows_from_fields
-from keras_capsmlc.data.options import ReadOptions
+from keras_capsmlc.data import label_studio, limits
+from keras_capsmlc.data.fields import WrittenFloat, rows_from_fields
+from keras_capsmlc.data.header import Fields
 from keras_capsmlc.data.record import Row
+from keras_capsmlc.data.request import Request
 from keras_capsmlc.data.source import Lines
+from keras_capsmlc.data.usual_names import LABELS, TEXT, TITLE, header_score, is_among
 from keras_capsmlc.errors import InputError
 
 Values = Iterator[tuple[str, Any]]
@@ -23,11 +25,11 @@ _NOT_SPACE = re.compile(r"\S")
 _EURLEX_SECTIONS = ("title", "header", "recitals", "main_body", "attachments")
 
 
-def read_json(lines: Lines, name: str, options: ReadOptions, labelled: bool) -> Iterator[Row]:
+def read_json(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     """Yields the rows of a JSON or JSON Lines file. Only the latter is streamed."""
-    values = json_records(lines, name, lambda keys: header_score(keys, options))
-    items = ((where, _as_fields(value, where, options, labelled)) for where, value in values)
-    return rows_from_fields(items, options, labelled)
+    values = json_records(lines, name, lambda keys: header_score(keys, request))
+    items = ((where, _as_fields(value, where, request)) for where, value in values)
+    return rows_from_fields(items, name, request)
 
 
 def json_records(lines: Lines, name: str, score: KeyScore) -> Values:
@@ -98,7 +100,7 @@ def _unwrap(value: Any, score: KeyScore) -> list | None:
     """Returns the records that `value` holds, or `None` if it is a record itself."""
     if isinstance(value, list):
         return value
-    if not isinstance(value, dict) or not value:
+    if not isinstance(value, dict) or not value or _is_one_text(value):
         return None
     parts = list(value.values())
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
@@ -120,15 +122,25 @@ def _unwrap(value: Any, score: KeyScore) -> list | None:
     return None
 
 
+def _is_one_text(value: dict) -> bool:
+    """Tells a record whose labels are objects, and so might pass for a list of records."""
+    has_text = any(isinstance(value[key], str) and is_among(key, TEXT + TITLE) for key in value)
+    lists = [key for key, part in value.items() if isinstance(part, list) and part]
+    nested = [key for key in lists if isinstance(value[key][0], dict)]
+    are_labels = bool(nested) and all(is_among(key, LABELS) for key in nested)
+    return (has_text and are_labels) or label_studio.is_task(value)
+
+
 def _is_record(value: Any, score: KeyScore) -> bool:
     return isinstance(value, dict) and score(value) > 0
 
 
-def _as_fields(value: Any, where: str, options: ReadOptions, labelled: bool) -> Fields:
+def _as_fields(value: Any, where: str, request: Request) -> Fields:
+    options = request.options
     if isinstance(value, dict):
         is_eurlex = "celex_id" in value and "main_body" in value and not options.text_columns
         return _from_eurlex(value) if is_eurlex else value
-    if isinstance(value, str) and not labelled:
+    if isinstance(value, str) and not request.labelled:
         return {(options.text_columns or ("text",))[0]: value}
     raise InputError(
         f'{where}: expected an object such as {{"text": ..., "labels": [...]}}, '
@@ -141,4 +153,4 @@ def _from_eurlex(document: dict[str, Any]) -> Fields:
     parts = chain.from_iterable(part if isinstance(part, list) else [part] for part in sections)
     fields = {"id": document["celex_id"], "text": "\n".join(str(part) for part in parts if part)}
     labels = {"labels": document["concepts"]} if "concepts" in document else {}
-    return fields | labels | {key: document[key] for key in document.keys() - {*_EURLEX_SECTIONS}}
+    return fields | labels | {key: document[key] for key in document if key not in _EURLEX_SECTIONS}

@@ -1,38 +1,22 @@
 """Turns a label cell, however it is written, into label names."""
 
-import ast
-import json
 import re
-import warnings
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 
-from keras_capsmlc.data import limits
-from keras_capsmlc.data.label_separator import SEPARATORS, choose_separator
+from keras_capsmlc.data import label_checks, limits
+from keras_capsmlc.data.label_items import item_names
+from keras_capsmlc.data.label_separator import HASH, SEPARATORS, choose_separator, split_labels
+from keras_capsmlc.data.marks import is_vector
 from keras_capsmlc.data.options import NONE, ReadOptions
 from keras_capsmlc.data.paths import LabelPath, split_path
-from keras_capsmlc.data.record import Row
+from keras_capsmlc.data.record import Cells, Levels, Row
 from keras_capsmlc.data.source import SURROGATE
+from keras_capsmlc.data.written_lists import FASTTEXT_PREFIX, URI, written_list
 from keras_capsmlc.errors import InputError
 
-_MARKS = dict.fromkeys(["1", "true", "yes", "y", "x", "wahr", "vrai"], True)
-_MARKS |= dict.fromkeys(["0", "false", "no", "n", "", "falsch", "faux"], False)
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_QUOTED_LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_QUOTED})\s*+,?\s*+)*+[\])}}]")
-_BARE_LIST = re.compile(r"\[(?!\s*['\"‘“])[^\[\]]*\]")
-_LIST_START = re.compile(r"\[\s*['\"‘“\[]|[({]\s*['\"]")
-_ANY_SEPARATOR = re.compile(f"[{re.escape(SEPARATORS)}]")
+_ANY_SEPARATOR = re.compile(f"[{re.escape(SEPARATORS + HASH)}]")
+_SPACED_BITS = re.compile(r"[01](\.0*)?(\s+[01](\.0*)?)+")
 _WRONG_COLUMN = "Check --label_column and --label_separator."
-
-
-def as_mark(value: object) -> bool | None:
-    """Reads a cell of a 0/1 column. Returns `None` for a value that is neither yes nor no."""
-    text = "" if value is None else str(value).strip().lower()
-    if text in _MARKS:
-        return _MARKS[text]
-    with suppress(ValueError):
-        return {0.0: False, 1.0: True}.get(float(text.replace(",", ".")))
-    return None
 
 
 class LabelParser:
@@ -48,7 +32,11 @@ class LabelParser:
         self._options = options
         self._evidence = evidence
         self._separator = options.label_separator
-        self._parsed: dict[str, LabelPath] = {}
+        self._parsed: dict[str | Levels, LabelPath] = {}
+        self._places: dict[str, str] = {}
+        self._has_lists = False
+        # Where the first cell was, and its length, for as long as all could be vectors.
+        self._vectors: tuple[str, int] | None = ("", 0)
 
     @property
     def paths(self) -> list[LabelPath]:
@@ -61,110 +49,88 @@ class LabelParser:
         if len(items) > limits.MAX_LABELS_PER_TEXT:
             limit = limits.MAX_LABELS_PER_TEXT
             raise limits.exceeded(where, "labels on one text", limit, _WRONG_COLUMN)
+        if len(items) > 2 and is_vector(items):
+            raise _vector_error(where)
+        if self._vectors and items:
+            first, length = self._vectors
+            is_alike = length in (0, len(items)) and is_vector(items, or_scores=True)
+            self._vectors = (first or where, len(items)) if is_alike else None
+        self._has_lists |= len(items) > 1 or not isinstance(cell, str | Cells | None)
         names: list[str] = []
-        for item in items:
-            label = item if isinstance(item, str) else _as_name(item, items, where)
+        for label in item_names(items, where):
             names += self._parsed.get(label) or self._parse_new(label, where)
         return tuple(dict.fromkeys(names))
 
+    def finish(self, are_classes: bool = False) -> None:
+        """Checks what only all the cells together show.
+
+        Args:
+            are_classes: Whether 0 and 1 are sure to be names, as scikit-learn's classes are.
+        """
+        if self._vectors and self._vectors[1]:
+            raise _vector_error(self._vectors[0])
+        if not are_classes:
+            label_checks.warn_of_binary(self._places)
+        if self._options.label_separator is None:
+            label_checks.warn_of_syntax(self._places)
+            if not self._has_lists:
+                label_checks.warn_of_joined(self._places)
+
     def _items(self, cell: object, where: str) -> list:
+        if isinstance(cell, Cells):
+            return [item for each in cell for item in self._items(each, where)]
         if isinstance(cell, list):
             return cell
-        if isinstance(cell, dict):
-            return _marked(cell, where)
         if not isinstance(cell, str):
-            return [cell]
-        cell = cell.strip()
+            return [] if cell is None else [cell]
+        if not (cell := cell.strip()):
+            return []
         if self._options.label_separator == NONE:
             return [cell]
-        if (items := _written_list(cell, where)) is not None:
+        if (items := self._written_list(cell, where)) is not None:
             return items
+        if _SPACED_BITS.fullmatch(cell):
+            return cell.split()
         if self._separator is None and _ANY_SEPARATOR.search(cell):
-            cells = (
-                (row.where, row.labels.strip())
-                for row in self._evidence()
-                if isinstance(row.labels, str)
-                and _written_list(row.labels.strip(), row.where) is None
-            )
-            self._separator = choose_separator(cells, self._options.path_separator)
-        return cell.split(self._separator) if self._separator else [cell]
+            self._separator = choose_separator(self._plain_cells(), self._options.path_separator)
+        return split_labels(cell, self._separator) if self._separator else [cell]
 
-    def _parse_new(self, label: str, where: str) -> LabelPath:
-        if SURROGATE.search(label):
-            raise InputError(f"{where}: the label {label[:60]!r} holds half a Unicode character.")
+    def _written_list(self, cell: str, where: str) -> list | None:
+        separator = self._options.label_separator
+        if separator and separator in cell and URI.match(cell):
+            return None
+        return written_list(cell, where)
+
+    def _plain_cells(self) -> Iterator[tuple[str, str]]:
+        for row in self._evidence():
+            for cell in row.labels if isinstance(row.labels, Cells) else [row.labels]:
+                if isinstance(cell, str) and written_list(cell.strip(), row.where) is None:
+                    yield row.where, cell.strip()
+
+    def _parse_new(self, label: str | Levels, where: str) -> LabelPath:
         if len(self._parsed) >= limits.MAX_DISTINCT_LABELS:
             limit = limits.MAX_DISTINCT_LABELS
             raise limits.exceeded(where, "distinct labels", limit, _WRONG_COLUMN)
-        path = split_path(label, self._options.path_separator)
+        parts = label if isinstance(label, Levels) else [label.removeprefix(FASTTEXT_PREFIX)]
+        names = (name for part in parts for name in split_path(part, self._options.path_separator))
+        path = tuple(dict.fromkeys(names))
         if len(path) > limits.MAX_PATH_DEPTH:
             advice = "Check --path_separator."
             raise limits.exceeded(where, "names in a path", limits.MAX_PATH_DEPTH, advice)
-        if any(len(name) > limits.MAX_LABEL_CHARACTERS for name in path):
-            limit = limits.MAX_LABEL_CHARACTERS
-            raise limits.exceeded(where, "characters in a label", limit, _WRONG_COLUMN)
+        for name in path:
+            if SURROGATE.search(name):
+                cause = f"the label {name[:60]!r} holds half a Unicode character"
+                raise InputError(f"{where}: {cause}.")
+            if len(name) > limits.MAX_LABEL_CHARACTERS:
+                limit = limits.MAX_LABEL_CHARACTERS
+                raise limits.exceeded(where, "characters in a label", limit, _WRONG_COLUMN)
+            self._places.setdefault(name, where)
         self._parsed[label] = path
         return path
 
 
-def _marked(cell: dict, where: str) -> list[str]:
-    names = []
-    for name, value in cell.items():
-        mark = as_mark(value)
-        if mark is None:
-            raise InputError(
-                f"{where}: expected 0 or 1 for the label {name!r}, found {str(value)[:40]!r}. "
-                "Correct it, or name the labels with --indicator_columns or --label_column."
-            )
-        if mark:
-            names.append(name)
-    return names
-
-
-def _as_name(item: object, items: list, where: str) -> str:
-    if item is None:
-        return ""
-    if isinstance(item, list | dict | tuple | bytes):
-        raise InputError(
-            f"{where}: expected label names, found {str(item)[:40]!r}. Write a path as "
-            "'Parent > Child', or name another column with --label_column."
-        )
-    _refuse_vector(items, where)
-    return str(item)
-
-
-def _refuse_vector(items: list, where: str) -> None:
-    if len(items) > 2 and all(str(item).strip() in ("0", "1", "0.0", "1.0") for item in items):
-        raise InputError(
-            f"{where}: the labels are a vector of 0s and 1s, which names no label. "
-            "List the names, or give each label a 0/1 column of its own."
-        )
-
-
-def _written_list(cell: str, where: str) -> list[str] | None:
-    """Reads a list as Python, NumPy or JSON prints it. Returns `None` for any other cell."""
-    if not cell.startswith(("[", "(", "{")):
-        return None
-    if _BARE_LIST.fullmatch(cell):
-        is_numpy = re.fullmatch(r"[\d\s]+", cell[1:-1])
-        items = cell[1:-1].split(None if is_numpy else ",")
-        _refuse_vector(items, where)
-        return items
-    if _QUOTED_LIST.fullmatch(cell):
-        # Item by item, because Python would read NumPy's `['a' 'b']` as `['ab']`.
-        with suppress(SyntaxError, ValueError):
-            return [_unquote(item) for item in re.findall(_QUOTED, cell)]
-    if _LIST_START.match(cell):
-        raise InputError(
-            f"{where}: cannot read {cell[:60]!r} as a list of labels. Write it as ['a', 'b'] or, "
-            "if it is one label's name, pass --label_separator=none."
-        )
-    return None
-
-
-def _unquote(item: str) -> str:
-    if "\\" not in item:
-        return item[1:-1]
-    with suppress(ValueError):
-        return json.loads(item)
-    with warnings.catch_warnings(action="ignore"):
-        return ast.literal_eval(item)
+def _vector_error(where: str) -> InputError:
+    return InputError(
+        f"{where}: the labels are a vector of 0s and 1s, or of scores, which names no label. List "
+        "the names, or give each label a 0/1 column of its own (--indicator_columns)."
+    )

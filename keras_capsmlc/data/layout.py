@@ -1,22 +1,27 @@
-"""Finds which files of a folder hold which split."""
+"""Finds how to read each split of a folder."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from keras_capsmlc.data import annif, folder_entries
+from keras_capsmlc.data.class_folders import class_files, read_class_files
+from keras_capsmlc.data.folder_entries import entries_of, names_a_split, without_notes
 from keras_capsmlc.data.hierarchy_file import read_hierarchy
-from keras_capsmlc.data.options import ReadOptions
+from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.papers import paper_files
 from keras_capsmlc.data.reading import read_rows
 from keras_capsmlc.data.record import Row
+from keras_capsmlc.data.request import Request
 from keras_capsmlc.data.source import Source, format_suffix
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.support.printable import printable
 
-SPLIT_NAMES = {"train": "train|training", "validation": "validation|valid|val|dev", "test": "test"}
-_HIERARCHY = re.compile(r"(hierarchy|taxonomy)(\..+)?|.+\.taxonomy", re.IGNORECASE)
-_NOT_DATA = re.compile(r"[._]|~\$|readme|licen[cs]e|copying|.*(\.(md|bak|crc)|~)$", re.IGNORECASE)
+Reader = Callable[[], Iterator[Row]]
+
+_UNLABELLED = "unlabell?ed"
 
 
 @dataclass(frozen=True)
@@ -25,97 +30,125 @@ class Layout:
 
     Args:
         splits: For each split, a function that reads it.
-        hierarchy: A function that reads the hierarchy, if there is one.
         is_single: Whether the user gave one body of records, with no split named.
-        vocabulary: The file that describes the labels, if there is one.
+        hierarchy: A function that reads the hierarchy, given the texts' labels.
+        vocabulary: The file that describes the labels.
+        unlabelled: The files of texts that nobody has labelled.
     """
 
-    splits: dict[str, Callable[[], Iterator[Row]]]
-    hierarchy: Callable[[], Hierarchy] | None = None
+    splits: dict[str, Reader]
     is_single: bool = False
+    hierarchy: Callable[[Iterable[str]], Hierarchy] | None = None
     vocabulary: Path | None = None
+    unlabelled: tuple[Path, ...] = ()
 
 
-def file_layout(source: Source, options: ReadOptions) -> Layout:
+def file_layout(source: Source, request: Request) -> Layout:
     """Returns the layout of a corpus that is one file."""
-    return Layout({"train": partial(read_rows, source, options)}, is_single=True)
+    return Layout({"train": partial(read_rows, source, request)}, is_single=True)
 
 
-def folder_layout(folder: Path, options: ReadOptions) -> Layout:
-    """Returns the layout of a folder of splits or of shards, from its file names alone."""
-    entries = [entry for entry in _entries(folder) if not _HIERARCHY.fullmatch(entry.name)]
-    found = [entry for entry in entries if re.fullmatch(r"(?i)labels\..+", entry.name)]
-    found = found if len(found) < len(entries) else []
-    if len(found) > 1:
-        raise _rivals(found, "vocabulary")
-    entries = [entry for entry in entries if entry not in found]
-    files = {split: _split_files(entries, words) for split, words in SPLIT_NAMES.items()}
-    is_single = not any(files.values())
-    if is_single:
-        files = {"train": _shards(folder, entries)}
-    splits: dict[str, Callable[[], Iterator[Row]]] = {
-        split: partial(_read_files, paths, options) for split, paths in files.items() if paths
-    }
-    return Layout(splits, hierarchy_reader(folder, options), is_single, next(iter(found), None))
+def folder_layout(folder: Path, request: Request) -> Layout:
+    """Returns the layout of a folder, from its file names alone, and names what is not read."""
+    entries = without_notes(entries_of(folder))
+    is_classes = _are_classes(entries)
+    # Among classes, `tuning` may be one.
+    candidates = [entry for entry in entries if not (is_classes and entry.is_dir())]
+    candidates = _without(candidates, _documents(candidates))
+    tree = folder_entries.hierarchy_file(candidates)
+    vocabulary = folder_entries.vocabulary_file(entries) if candidates else None
+    unlabelled = folder_entries.set_aside(candidates, _UNLABELLED)
+    tuning = folder_entries.set_aside(candidates, "tuning")
+    entries = _without(entries, [tree, vocabulary, *unlabelled, *tuning])
+    hierarchy: Callable[[Iterable[str]], Hierarchy] | None
+    hierarchy = partial(read_hierarchy, tree, request.options) if tree else None
+
+    splits: dict[str, Reader] = {}
+    is_single = False
+    if paper := paper_files(folder, request.options.encoding):
+        splits, unread = paper.splits, [e for e in entries if not paper.names.fullmatch(e.name)]
+        hierarchy = paper.hierarchy or hierarchy
+    elif not (is_classes or _documents(entries)) and (found := folder_entries.split_files(entries)):
+        unread = _without(entries, [path for paths in found.values() for path in paths])
+        for split, paths in found.items():
+            splits[split] = partial(_read_files, paths, request)
+            if paths[0].is_dir():
+                inside = [path for each in paths for path in without_notes(entries_of(each))]
+                if not inside:
+                    raise InputError(f"{paths[0]}: the folder is empty.")
+                reader, left = _body(paths[0], inside, request)
+                splits[split], unread = (
+                    reader or partial(_read_files, inside, request),
+                    unread + left,
+                )
+    else:
+        reader, unread = _body(folder, entries, request)
+        splits["train"] = reader or partial(_read_files, _shards(folder, entries), request)
+        is_single = True
+    if unread:
+        warn(
+            f"{folder}: not read: {listed(str(path.relative_to(folder)) for path in unread)}. To "
+            "read a file, give it as a further --data, or name it as a split, such as test.csv."
+        )
+    return Layout(splits, is_single, hierarchy, vocabulary, tuple(unlabelled))
 
 
-def hierarchy_reader(folder: Path, options: ReadOptions) -> Callable[[], Hierarchy] | None:
-    """Returns a function that reads the folder's hierarchy file, if it has one."""
-    found = [entry for entry in _entries(folder) if _HIERARCHY.fullmatch(entry.name)]
-    found = [entry for entry in found if entry.name == "hierarchy.tsv"] or found
-    if len(found) > 1:
-        raise _rivals(found, "hierarchy")
-    return partial(read_hierarchy, found[0], options) if found else None
+def _without(entries: Sequence[Path], others: Iterable[Path | None]) -> list[Path]:
+    left_out = set(others)
+    return [entry for entry in entries if entry not in left_out]
 
 
-def _read_files(paths: Sequence[Path], options: ReadOptions) -> Iterator[Row]:
+def _documents(entries: Sequence[Path]) -> set[Path]:
+    """Returns Annif's full texts with their subjects' files, whose names say nothing."""
+    pairs = annif.full_texts(entries)
+    if all(text.stem in ("train", "test", "labels", "hierarchy") for text in pairs if pairs[text]):
+        return set()
+    return {path for pair in pairs.items() for path in pair if path and path.stem != "labels"}
+
+
+def _are_classes(entries: Sequence[Path]) -> bool:
+    """Tells folders of classes, of which one may be called `training`, from those of splits."""
+    folders = [entry for entry in entries if entry.is_dir()]
+    aside = folder_entries.set_aside(folders, f"{_UNLABELLED}|tuning")
+    splits = [folder for folder in folders if names_a_split(folder)]
+    others = _without(folders, [*aside, *splits])
+    if not others or any(names_a_split(entry) for entry in _without(entries, folders)):
+        return False
+    if any(f.name.lower() == "train" or any(p.is_dir() for p in entries_of(f)) for f in splits):
+        return False
+    return bool(class_files(others)[0])
+
+
+def _body(folder: Path, entries: list[Path], request: Request) -> tuple[Reader | None, list[Path]]:
+    """Returns the reader of a folder that has a file for each text, and what it leaves unread."""
+    folders = [entry for entry in entries if entry.is_dir()]
+    # IMDb's reviews have a folder `unsup`.
+    classes = _without(folders, folder_entries.named(folders, f"{_UNLABELLED}|unsup"))
+    texts, others = class_files(classes)
+    if texts and not _documents(entries) and not _documents(entries_of(classes[0])):
+        reader = partial(read_class_files, texts, str(folder), request)
+        return reader, _without(entries, classes) + others
+    if documents := _documents(entries):
+        pairs = annif.full_texts(entries)
+        return partial(annif.read_full_texts, pairs, request), _without(entries, documents)
+    return None, []
+
+
+def _read_files(paths: Sequence[Path], request: Request) -> Iterator[Row]:
     for path in paths:
-        yield from read_rows(Source(path), options)
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        entries = [entry for entry in folder.iterdir() if not _NOT_DATA.match(entry.name)]
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be read: {error.strerror}.") from None
-    # Numbers sort by value, so that shard 10 follows shard 9.
-    return sorted(entries, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name))
-
-
-def _split_files(entries: Sequence[Path], words: str) -> list[Path]:
-    def named(pattern: str) -> list[Path]:
-        return [entry for entry in entries if re.fullmatch(pattern, entry.name, re.IGNORECASE)]
-
-    shards = named(rf"({words})[-_.]?(part[-_]?)?\d.*")
-    whole = [entry for entry in named(rf"({words})(\..+)?") if entry not in shards]
-    if not whole and not shards:
-        whole = [entry for entry in named(rf".+[-_.]({words})(\.\w+)*") if not entry.is_dir()]
-    if len(whole) + len({format_suffix(shard.name) for shard in shards}) > 1:
-        raise _rivals(whole + shards, f"{words.partition('|')[0]} split")
-    if whole and whole[0].is_dir():
-        if not (inside := _entries(whole[0])):
-            raise InputError(f"{whole[0]}: the folder is empty.")
-        return inside
-    return whole or shards
+        yield from read_rows(Source(path), request)
 
 
 def _shards(folder: Path, entries: list[Path]) -> list[Path]:
-    names_a_split = re.compile(rf"(?<![a-z])({'|'.join(SPLIT_NAMES.values())})(?![a-z])")
     if (
         len({format_suffix(entry.name) for entry in entries}) == 1
         and not any(entry.is_dir() for entry in entries)
-        and not (len(entries) > 1 and any(names_a_split.search(e.name.lower()) for e in entries))
+        and not (len(entries) > 1 and any(map(names_a_split, entries)))
     ):
         return entries
-    found = ", ".join(entry.name for entry in entries[:8]) or "no data files"
+    found = printable(", ".join(entry.name for entry in entries[:8])) or "no data files"
     raise InputError(
-        f"{folder}: expected train.* with optional validation.*, test.* and hierarchy.tsv, or "
-        f"shards in one format. Found {found}. Rename the files, or give one of them as --data."
-    )
-
-
-def _rivals(paths: Sequence[Path], role: str) -> InputError:
-    return InputError(
-        f"{paths[0].parent}: {' and '.join(path.name for path in paths[:4])} could each be the "
-        f"{role}. Keep one of them in the folder."
+        f"{folder}: expected train.* with optional validation.*, test.* and hierarchy.tsv, shards "
+        f"in one format, or a folder of texts for each label. Found {found}. Rename the files, or "
+        "give one of them as --data."
     )

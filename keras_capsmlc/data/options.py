@@ -7,9 +7,11 @@ from typing import Any
 from keras_capsmlc.errors import InputError
 
 INPUT_FORMATS = (
-    "csv", "tsv", "json", "jsonl", "xlsx", "parquet", "fasttext", "libmultilabel", "blurbs", "lines"
+    "csv", "tsv", "json", "jsonl", "xlsx", "parquet",
+    "fasttext", "libmultilabel", "annif", "blurbs", "lines",
 )  # fmt: skip
 NONE = "none"
+STANDARD = "standard"
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "newline": "\n", "\\n": "\n"}
 
 
@@ -32,7 +34,9 @@ class ReadOptions:
     text_columns: tuple[str, ...] | None = _option(
         "The columns or JSON keys that hold the text. Several are joined, in this order."
     )
-    label_column: str | None = _option("The column or JSON key that holds the labels.")
+    label_column: str | None = _option(
+        "The column or JSON key that holds the labels. 'a,b' names several, and 'a>b' levels."
+    )
     indicator_columns: tuple[str, ...] | None = _option(
         "The columns that each stand for one label, and hold 0 or 1."
     )
@@ -44,7 +48,9 @@ class ReadOptions:
     path_separator: str | None = _option(
         "What stands between parent and child in a label, or 'none'. The default is ' > '."
     )
-    quoting: str | None = _option("'none' reads quotation marks in CSV and TSV as plain text.")
+    quoting: str | None = _option(
+        "'none' reads quotation marks in CSV and TSV as plain text, and 'standard' as quoting."
+    )
     sheet: str | None = _option("The sheet to read from a workbook.")
     encoding: str | None = _option("The encoding of text files, such as cp1252. Default: UTF-8.")
     input_format: str | None = _option(f"The input's format: {', '.join(INPUT_FORMATS)}.")
@@ -60,8 +66,8 @@ class ReadOptions:
             object.__setattr__(self, name, _SPELLED.get(value, value) or None)
         if self.separator and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise _expected("one character, or 'tab'", "separator", self.separator)
-        if self.quoting not in (None, NONE):
-            raise _expected("'none', or no value", "quoting", self.quoting)
+        if self.quoting not in (None, NONE, STANDARD):
+            raise _expected("'none', 'standard', or no value", "quoting", self.quoting)
         if self.input_format not in (None, *INPUT_FORMATS):
             raise _expected(f"one of {', '.join(INPUT_FORMATS)}", "input_format", self.input_format)
         if self.label_column and self.indicator_columns:

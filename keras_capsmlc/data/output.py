@@ -39,6 +39,12 @@ def write_predictions(rows: Iterable[Prediction], stream: TextIO, format: str) -
     writers[format](rows, stream)
 
 
+def json_line(value: object) -> str:
+    """Returns JSON on one line, with letters as they are and control characters escaped."""
+    line = json.dumps(value, ensure_ascii=False)
+    return UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
 def _ranked(scores: Mapping[str, float]) -> dict[str, float]:
     best_first = sorted(scores.items(), key=lambda item: -item[1])
     return {label: round(float(score), _DIGITS) for label, score in best_first}
@@ -47,10 +53,7 @@ def _ranked(scores: Mapping[str, float]) -> dict[str, float]:
 def _write_jsonl(rows: Iterable[Prediction], stream: TextIO) -> None:
     for record, chosen, scores in rows:
         fields: dict[str, object] = {} if record.id is None else {"id": record.id}
-        line = json.dumps(
-            fields | {"labels": list(chosen), "scores": _ranked(scores)}, ensure_ascii=False
-        )
-        stream.write(UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n")
+        stream.write(json_line(fields | {"labels": list(chosen), "scores": _ranked(scores)}) + "\n")
 
 
 def _write_csv(rows: Iterable[Prediction], stream: TextIO) -> None:
@@ -65,8 +68,9 @@ def _write_csv(rows: Iterable[Prediction], stream: TextIO) -> None:
 
 
 def _inert(cell: str) -> str:
-    """Puts an apostrophe before whatever a spreadsheet would run as a formula."""
-    cell = re.sub("\r\n?", "\n", cell).encode(errors="replace").decode()
+    """Replaces what would drive a terminal, and puts an apostrophe before any formula."""
+    cell = re.sub("\r\n?", "\n", cell)
+    cell = UNSAFE.sub(lambda match: match[0] if match[0] in "\t\n" else printable(match[0]), cell)
     return _FORMULA_START.sub("'", cell)
 
 

@@ -4,14 +4,13 @@ The other four are folders of splits, in formats that `read_records` knows.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from keras_capsmlc.data.building import build_hierarchy
-from keras_capsmlc.data.layout import Layout, hierarchy_reader
-from keras_capsmlc.data.options import ReadOptions
 from keras_capsmlc.data.record import Row
 from keras_capsmlc.data.source import Source
 from keras_capsmlc.errors import InputError
@@ -21,22 +20,31 @@ _AAPD_SPLITS = {"train": "train", "validation": "val", "test": "test"}
 _ZHIHU_TOKEN = re.compile(r"[cw]\d+")
 
 
-def paper_layout(folder: Path, options: ReadOptions) -> Layout | None:
-    """Returns the layout of a folder that has one of these corpora's file names."""
-    encoding = options.encoding
+class PaperFiles(NamedTuple):
+    """The readers of a corpus's splits, the names of its files, and the reader of its own tree."""
+
+    splits: dict[str, Callable[[], Iterator[Row]]]
+    names: re.Pattern[str]
+    hierarchy: Callable[[Iterable[str]], Hierarchy] | None = None
+
+
+def paper_files(folder: Path, encoding: str | None) -> PaperFiles | None:
+    """Returns how to read a folder that has one of these corpora's file names."""
     if (folder / "X.txt").exists() and any(folder.glob("Y*.txt")):
-        return Layout({"train": partial(_wos, folder, encoding)}, hierarchy_reader(folder, options))
+        names = re.compile(r"(X|Y|YL1|YL2)\.txt")
+        return PaperFiles({"train": partial(_wos, folder, encoding)}, names)
     aapd: dict[str, Callable[[], Iterator[Row]]] = {
         split: partial(_aapd, folder, ending, encoding)
         for split, ending in _AAPD_SPLITS.items()
         if (folder / f"text_{ending}").exists()
     }
     if aapd:
-        return Layout(aapd, hierarchy_reader(folder, options))
+        return PaperFiles(aapd, re.compile("(text|label)_(train|val|test)"))
     if (folder / "question_train_set.txt").exists():
         topics = folder / "topic_info.txt"
-        hierarchy = partial(_zhihu_hierarchy, topics, encoding) if topics.exists() else None
-        return Layout({"train": partial(_zhihu, folder, encoding)}, hierarchy)
+        names = re.compile(r"(question_(topic_)?train_set|topic_info)\.txt")
+        hierarchy = (lambda _: _zhihu_hierarchy(topics, encoding)) if topics.exists() else None
+        return PaperFiles({"train": partial(_zhihu, folder, encoding)}, names, hierarchy)
     return None
 
 

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Iterator
 
-from keras_capsmlc.data.columns import Fields, rows_from_fields
-from keras_capsmlc.data.options import ReadOptions
+from keras_capsmlc.data.fields import rows_from_fields
+from keras_capsmlc.data.header import Fields
 from keras_capsmlc.data.record import Row
+from keras_capsmlc.data.request import Request
 from keras_capsmlc.data.source import Content
 from keras_capsmlc.errors import InputError
 
 _BATCH_ROWS = 1024
 
 
-def read_parquet(content: Content, options: ReadOptions, labelled: bool) -> Iterator[Row]:
+def read_parquet(content: Content, request: Request) -> Iterator[Row]:
     """Yields the rows of a Parquet file, a batch at a time."""
-    return rows_from_fields(parquet_fields(content), options, labelled)
+    return rows_from_fields(parquet_fields(content), content.name, request)
 
 
 def parquet_fields(content: Content) -> Iterator[tuple[str, Fields]]:

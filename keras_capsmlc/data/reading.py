@@ -1,16 +1,21 @@
 """The one reader behind every command."""
 
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from keras_capsmlc.data import limits, line_formats
+from keras_capsmlc.data.annif import read_annif_tsv
+from keras_capsmlc.data.columns import Columns, OnRead, Reading, without_repeats
 from keras_capsmlc.data.delimited import read_delimited
+from keras_capsmlc.data.fasttext import read_fasttext
 from keras_capsmlc.data.formats import detect_format
 from keras_capsmlc.data.json_files import read_json
 from keras_capsmlc.data.labels import LabelParser
+from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.options import DEFAULT_OPTIONS, ReadOptions
 from keras_capsmlc.data.parquet import read_parquet
 from keras_capsmlc.data.record import Record, Row
+from keras_capsmlc.data.request import Request
 from keras_capsmlc.data.source import SURROGATE, Content, PathLike, Source
 from keras_capsmlc.data.workbook import read_workbook
 from keras_capsmlc.errors import InputError
@@ -21,15 +26,28 @@ _TEXT_READERS = {
     "tsv": read_delimited,
     "json": read_json,
     "jsonl": read_json,
-    "fasttext": line_formats.read_fasttext,
+    "fasttext": read_fasttext,
+    "annif": read_annif_tsv,
     "libmultilabel": line_formats.read_libmultilabel,
     "blurbs": line_formats.read_blurbs,
     "lines": line_formats.read_plain,
 }
+# A table says how it is read by itself, once it has found its columns.
+_LAYOUTS = {
+    "fasttext": "fastText's lines, of __label__ words and a text",
+    "annif": "Annif's lines, of a text, a tab and URIs",
+    "libmultilabel": "LibMultiLabel's lines, of labels, a tab and a text",
+    "blurbs": "<book> records",
+    "lines": "one whole text on each line",
+}
 
 
 def read_records(
-    path: PathLike, options: ReadOptions = DEFAULT_OPTIONS, labelled: bool = True
+    path: PathLike,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    labelled: bool = True,
+    columns: Mapping[str, Any] | None = None,
+    on_read: OnRead | None = None,
 ) -> Iterator[Record]:
     """Yields the records of one file, in order, as they are read.
 
@@ -38,6 +56,10 @@ def read_records(
         options: What to do where the file is ambiguous.
         labelled: Whether to read labels. If not, the file needs none, plain lines are
             accepted, and every record's `labels` is empty.
+        columns: The `columns` of a `Corpus`. They are used where the file has them, unless
+            `options` names others.
+        on_read: Is given a `Reading` before the first record, and another if a later JSON
+            record brings a further key for the text, the labels or the id.
 
     Raises:
         InputError: The file is missing, empty, broken or ambiguous. This is raised on
@@ -50,14 +72,15 @@ def read_records(
     True
     """
     source = Source(path, rereadable=labelled)
-    parser = LabelParser(options, lambda: read_rows(source, options)) if labelled else None
-    return to_records(read_rows(source, options, labelled), parser)
+    request = Request(options, labelled, Columns.from_dict(columns), without_repeats(on_read))
+    parser = LabelParser(options, lambda: read_rows(source, request)) if labelled else None
+    return to_records(read_rows(source, request), parser)
 
 
-def read_rows(source: Source, options: ReadOptions, labelled: bool = True) -> Iterator[Row]:
+def read_rows(source: Source, request: Request) -> Iterator[Row]:
     """Yields the rows of a file in any format, with their label cells not yet parsed."""
     with source.open() as content:
-        rows = _dispatch(content, options, labelled)
+        rows = _dispatch(content, request)
         first = next(rows, None)
         if first is None:
             raise InputError(f"{source.name}: no records. It is empty, or holds only a header.")
@@ -75,22 +98,25 @@ def to_records(rows: Iterable[Row], parser: LabelParser | None) -> Iterator[Reco
         if not text.isascii() and SURROGATE.search(text):
             text = SURROGATE.sub("\ufffd", text)
             if not has_warned:
-                message = f"{where}: half a Unicode character is read as U+FFFD, here and below."
-                warnings.warn(message, stacklevel=2)
+                warn(f"{where}: half a Unicode character is read as U+FFFD, here and below.")
                 has_warned = True
         yield Record(text, parser.parse(cell, where) if parser else (), identifier)
+    if parser:
+        parser.finish()
 
 
-def _dispatch(content: Content, options: ReadOptions, labelled: bool) -> Iterator[Row]:
+def _dispatch(content: Content, request: Request) -> Iterator[Row]:
     if not content.is_text:
-        return _BINARY_READERS[content.suffix](content, options, labelled)
-    name = options.input_format
+        return _BINARY_READERS[content.suffix](content, request)
+    name = request.options.input_format
     if (claimed := name or content.suffix) in _BINARY_READERS:
         raise InputError(
             f"{content.name}: not an uncompressed {claimed} file. Save it again, or name its "
             "true format with --input_format."
         )
-    lines = content.lines(options.encoding)
+    lines = content.lines(request.options.encoding)
     if name is None:
-        name, lines = detect_format(lines, content.suffix, options, labelled)
-    return _TEXT_READERS[name](lines, content.name, options, labelled)
+        name, lines = detect_format(lines, content.suffix, request)
+    if name in _LAYOUTS:
+        request.on_read(Reading(content.name, layout=_LAYOUTS[name]))
+    return _TEXT_READERS[name](lines, content.name, request)

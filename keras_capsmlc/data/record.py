@@ -28,3 +28,15 @@ class Row(NamedTuple):
     text: str
     labels: object = None
     id: RecordId = None
+
+
+class Cells(list):
+    """The cells of several label columns, each of which may hold any number of labels."""
+
+
+class Levels(tuple):
+    """The names on one path of a hierarchy, from the top down."""
+
+
+class Marks(dict):
+    """For each label, whether a text has it: 1 or 0, yes or no."""

@@ -17,6 +17,7 @@ import xopen
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.support.printable import printable
 
 PathLike = str | os.PathLike[str]
 Lines = Iterator[tuple[int, str]]
@@ -39,7 +40,7 @@ class Source:
         self._is_stdin = os.fspath(path) == "-"
         self._path = Path(path)
         self._rereadable = rereadable
-        self.name = "standard input" if self._is_stdin else os.fspath(path)
+        self.name = "standard input" if self._is_stdin else printable(os.fspath(path))
 
     @contextmanager
     def open(self) -> Iterator["Content"]:
@@ -58,6 +59,16 @@ class Source:
         """Opens the source and yields its lines, as `Content.lines` does."""
         with self.open() as content:
             yield from content.lines(encoding, strict)
+
+    def text(self, encoding: str | None) -> str:
+        """Returns the whole of a file that is one text, without the white space around it."""
+        parts, size = [], 0
+        for _, line in self.lines(encoding):
+            parts.append(line)
+            size += len(line)
+            if size > limits.MAX_RECORD_CHARACTERS:
+                raise limits.record_too_long(self.name)
+        return "".join(parts).strip()
 
     def _open_bytes(self, stack: ExitStack) -> io.BufferedReader:
         stream: Any = sys.stdin.buffer if self._is_stdin else self._open_file(stack)

@@ -1,21 +1,26 @@
 """Finds the header in a grid of cells, and reads the records below it."""
 
-import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from keras_capsmlc.data.columns import Fields, header_score, rows_from_fields
-from keras_capsmlc.data.options import ReadOptions
+from keras_capsmlc.data.fields import rows_from_fields
+from keras_capsmlc.data.header import Items, Repeated
+from keras_capsmlc.data.names import plain_name
+from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.record import Row
+from keras_capsmlc.data.request import Request
+from keras_capsmlc.data.usual_names import USUAL, header_score, is_unnamed, unnamed
 from keras_capsmlc.errors import InputError
 
 # A line or row number, and its cells. A blank line has no cells.
 GridRow = tuple[int, list[str]]
 
 HEADER_SEARCH_ROWS = 30
+_LONGEST_USUAL_NAME = 20
 
 
-def find_header(head: Sequence[GridRow], options: ReadOptions) -> tuple[int, int]:
+def find_header(head: Sequence[GridRow], request: Request) -> tuple[int, int]:
     """Returns the header's index in `head`, and how many roles it names (see `header_score`).
 
     A record can hold a word such as `description` too. So a row that names one role is the
@@ -24,7 +29,7 @@ def find_header(head: Sequence[GridRow], options: ReadOptions) -> tuple[int, int
     widths = [0 if cells and cells[0].startswith("# ") else _filled(cells) for _, cells in head]
     found = None
     for index, (_, cells) in enumerate(head):
-        score = header_score(cells, options)
+        score = header_score(cells, request)
         if score > 1:
             return index, score
         widest_above = max(widths[:index], default=0)
@@ -44,51 +49,82 @@ def _filled(cells: list[str]) -> int:
 
 
 def read_table(
-    grid: Iterable[GridRow], place: str, options: ReadOptions, labelled: bool, pad: bool = False
+    grid: Iterable[GridRow], source: str, request: Request, is_sheet: bool = False
 ) -> Iterator[Row]:
     """Yields the rows below a grid's header.
 
     Args:
         grid: The cells, without the white space around them.
-        place: What precedes a row's number in a message, such as `"books.csv, line"`.
-        options: The user's choice of columns.
-        labelled: Whether labels are wanted.
-        pad: Whether a row may be wider or narrower than the header, as in a workbook.
+        source: The name of the file or sheet.
+        request: What is wanted of it.
+        is_sheet: Whether this is a workbook, whose rows may be wider or narrower than the header.
     """
+    place = f"{source}, {'row' if is_sheet else 'line'}"
     grid = iter(grid)
     head = list(islice(grid, HEADER_SEARCH_ROWS))
     if not any(any(cells) for _, cells in head):
         head = list(islice((row for row in grid if any(row[1])), HEADER_SEARCH_ROWS))
     if not head:
         return
-    index, _ = find_header(head, options)
-    number, names = head[index]
-    if sum(_filled(cells) >= max(2, _filled(names)) for _, cells in head[:index]) > 1:
-        warnings.warn(
+    index, _ = find_header(head, request)
+    number, cells = head[index]
+    if sum(_filled(above) >= max(2, _filled(cells)) for _, above in head[:index]) > 1:
+        warn(
             f"{place} {number}: taken as the header, so the rows above it are not read. "
-            "If they are records, move the header to the top.",
-            stacklevel=2,
+            "If they are records, move the header to the top."
         )
-    while not names[-1]:
-        names = names[:-1]
-    items = _fields(chain(head[index + 1 :], grid), names, place, pad)
-    yield from rows_from_fields(items, options, labelled, (f"{place} {number}", names))
+    names = _names(cells)
+    items = _fields(chain(head[index + 1 :], grid), names, place, is_sheet)
+    yield from rows_from_fields(items, source, request, (f"{place} {number}", names))
 
 
-def _fields(
-    grid: Iterable[GridRow], names: list[str], place: str, pad: bool
-) -> Iterator[tuple[str, Fields]]:
-    width = len(names)
+def _names(cells: list[str]) -> list[str]:
+    width = max(place + 1 for place, cell in enumerate(cells) if cell)
+    return [cell or unnamed(place) for place, cell in enumerate(cells[:width])]
+
+
+def _fields(grid: Iterable[GridRow], names: list[str], place: str, is_sheet: bool) -> Items:
+    spelled = {plain_name(name): name for name in names if not is_unnamed(name)}
+    longest = max(_LONGEST_USUAL_NAME, *map(len, names))
+    repeated = [name for name, count in Counter(names).items() if count > 1]
     for number, cells in grid:
+        where, width = f"{place} {number}", len(names)
         # In a table of one column, `""` is how an empty text differs from a blank line.
-        is_blank = not any(cells) and not (width == 1 and cells == [""])
-        if is_blank or (width > 1 and cells[:width] == names):
+        if not any(cells) and not (width == 1 and cells == [""]):
             continue
-        if pad:
+        if width > 1 and max(map(len, cells)) <= longest and _is_header(cells, spelled):
+            names = _second_header(cells, names, where)
+            continue
+        if is_sheet:
             cells = cells + [""] * (width - len(cells))
         elif len(cells) < width or any(cells[width:]):
             raise InputError(
-                f"{place} {number}: {len(cells)} cells under a header of {width}. Put quotes "
-                "around any cell that holds the separator or a line break, or pass --separator."
+                f"{where}: {len(cells)} cells under a header of {width}. Put quotes around any "
+                "cell that holds the separator or a line break, or pass --separator."
             )
-        yield f"{place} {number}", dict(zip(names, cells, strict=False))
+        fields: dict[str, object] = dict(zip(names, cells, strict=False))
+        for name in repeated:
+            fields[name] = Repeated(cells[i] for i, other in enumerate(names) if other == name)
+        fields.update((unnamed(i), cell) for i, cell in enumerate(cells[width:], width) if cell)
+        yield where, fields
+
+
+def _is_header(cells: list[str], spelled: dict[str, str]) -> bool:
+    """Tells a row that is nothing but column names, as joining two files leaves."""
+    names = [plain_name(cell) for cell in cells if cell]
+    if not all(name in spelled or name in USUAL for name in names):
+        return False
+    return set(names) == spelled.keys() or len(set(names)) > 1
+
+
+def _second_header(cells: list[str], names: list[str], where: str) -> list[str]:
+    """Returns the names in their new order."""
+    new = _names(cells)
+    spelled = {plain_name(name): name for name in names}
+    old, now = ([plain_name(n) for n in each if not is_unnamed(n)] for each in (names, new))
+    if sorted(old) != sorted(now):
+        raise InputError(
+            f"{where}: a second header, with other columns: {listed(new)}. Save each table as a "
+            "file, and give each as --data."
+        )
+    return names if new == names else [spelled.get(plain_name(name), name) for name in new]

@@ -151,7 +151,8 @@ def _linked(table: TermTable, column: int, key: int) -> Edges:
     for row, names in enumerate(references):
         for name in names:
             # A database may mark a root by making it its own parent.
-            if not name or name in nulls or not codes[row] or (is_by_id and name == ids[row]):
+            is_root = name in nulls or (name == ids[row] and table.having("id"))
+            if not name or is_root or not codes[row]:
                 continue
             if name in unlisted and target != key:
                 raise InputError(

@@ -3,12 +3,17 @@
 import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from keras_capsmlc.data import limits
-from keras_capsmlc.data.delimited import EXCEL_HINT, ONE_COLUMN, SEPARATORS, split_lines
+from keras_capsmlc.data.delimited import (
+    EXCEL_HINT,
+    ONE_COLUMN,
+    SEPARATORS,
+    split_lines,
+    try_separator,
+)
 from keras_capsmlc.data.json_files import JSON_START, JSON_SUFFIXES, json_records
 from keras_capsmlc.data.names import plain_name
 from keras_capsmlc.data.notices import listed, warn
@@ -116,9 +121,7 @@ def _has_paths(lines: Sequence[tuple[int, str]], options: ReadOptions) -> bool:
 def _header_separator(head: Sequence[tuple[int, str]], options: ReadOptions) -> str | None:
     ranks = {}
     for separator in ONE_COLUMN + SEPARATORS + (options.separator or ""):
-        grid: list[GridRow] = []
-        with suppress(InputError):  # The head may end in the middle of a quoted cell.
-            grid.extend(split_lines(head, "", separator, options))
+        grid = try_separator(head, separator, options)
         index, score = _find_header(grid)
         if score:
             ranks[separator] = (score, len(grid[index][1]))

@@ -10,8 +10,8 @@ from itertools import islice
 from typing import Any
 
 from keras_capsmlc.data import limits
-from keras_capsmlc.data.options import ReadOptions
 from keras_capsmlc.data.record import Row
+from keras_capsmlc.data.request import Request
 from keras_capsmlc.data.source import Content
 from keras_capsmlc.data.tables import HEADER_SEARCH_ROWS, GridRow, find_header, read_table
 from keras_capsmlc.errors import InputError
@@ -20,17 +20,17 @@ _PADDED_NUMBER = re.compile(r"(0+)(?:\.(0+))?")
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 
-def read_workbook(content: Content, options: ReadOptions, labelled: bool) -> Iterator[Row]:
+def read_workbook(content: Content, request: Request) -> Iterator[Row]:
     """Yields the rows of the sheet that the user names, or of the one that holds a table."""
     with open_sheets(content) as sheets:
-        title = options.sheet or _sheet_with_table(sheets, content.name, options)
+        title = request.options.sheet or _sheet_with_table(sheets, content.name, request)
         if title not in sheets:
             raise InputError(
                 f"{content.name}: no sheet called {title!r}. The sheets are "
                 f"{', '.join(map(repr, sheets))}. Check --sheet."
             )
-        place = f"{content.name}, sheet {title!r}, row"
-        yield from read_table(sheet_grid(sheets[title]), place, options, labelled, pad=True)
+        source = f"{content.name}, sheet {title!r}"
+        yield from read_table(sheet_grid(sheets[title]), source, request, is_sheet=True)
 
 
 @contextmanager
@@ -61,12 +61,12 @@ def sheet_grid(sheet: Any) -> Iterator[GridRow]:
         yield number, cells if any(cells) else []
 
 
-def _sheet_with_table(sheets: dict[str, Any], name: str, options: ReadOptions) -> str:
+def _sheet_with_table(sheets: dict[str, Any], name: str, request: Request) -> str:
     ranks = {}
     for title, sheet in sheets.items():
         head = list(islice(sheet_grid(sheet), HEADER_SEARCH_ROWS))
         if any(cells for _, cells in head):
-            ranks[title] = (min(find_header(head, options)[1], 2), sheet.sheet_state == "visible")
+            ranks[title] = (min(find_header(head, request)[1], 2), sheet.sheet_state == "visible")
     best = [title for title, rank in ranks.items() if rank == max(ranks.values())]
     if len(best) > 1:
         raise InputError(

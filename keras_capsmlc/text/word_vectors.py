@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_capsmlc.data.source import Source
+from keras_capsmlc.data.notices import warn
+from keras_capsmlc.data.source import SURROGATE, Source
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.text.words import as_tensor, split_words
 
 _CHUNK = 10_000
+_FEW_BROKEN = 100
 
 
 def vector_size(path: str | Path) -> int:
@@ -43,8 +45,14 @@ def read_vectors(path: str | Path, vocabulary: Vocabulary) -> tuple[np.ndarray, 
 
 def _entries(path: str | Path) -> Iterator[tuple[int, str, str]]:
     """Yields each line's number, word and unparsed numbers."""
-    size = 0
-    for number, line in Source(path).lines(None):
+    size, broken, kept = 0, [], 0
+    for number, line in Source(path).lines(None, strict=False):
+        # fastText can cut a word in the middle of a character.
+        if not line.isascii() and SURROGATE.search(line):
+            broken.append(number)
+            if len(broken) > kept + _FEW_BROKEN:
+                break
+            continue
         line = line.replace("\t", " ").strip(" \r\n")
         fields = line.count(" ")
         if not line or (not size and fields == 1 and line.replace(" ", "").isdecimal()):
@@ -57,9 +65,17 @@ def _entries(path: str | Path) -> Iterator[tuple[int, str, str]]:
                 f"{path}, line {number}: expected a word and {size or 'some'} numbers, with spaces "
                 "between them, as in GloVe's .txt and fastText's .vec files."
             )
+        kept += 1
         yield number, " ".join(word), numbers
+    if len(broken) > kept:
+        raise InputError(
+            f"{path}, line {broken[0]}: not UTF-8 text. Give GloVe's .txt or fastText's .vec "
+            "file, and not a binary one."
+        )
     if not size:
         raise InputError(f"{path}: holds no word vectors.")
+    if broken:
+        warn(f"{path}: entries skipped as not UTF-8: {len(broken):,}, from line {broken[0]}.")
 
 
 def _parse(path: str | Path, number: int, numbers: str) -> np.ndarray:

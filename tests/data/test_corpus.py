@@ -81,7 +81,8 @@ def test_shards_are_read_in_order(folder, name):
         ([], "no data files"),
         (["a.csv", "b.json"], "Found a.csv, b.json"),
         (["train.csv", "train.jsonl"], "could each be the train split"),
-        (["train_set.csv", "test_set.csv"], "Rename"),
+        (["dev_set.csv", "test_set.csv"], "Rename"),
+        (["train_texts.csv", "train_labels.csv"], "could each be the train split"),
         (["train.csv"], "no test split"),
     ],
 )
@@ -164,3 +165,74 @@ def test_the_sample_is_small_and_consistent():
     corpus = Corpus(SAMPLE_PATH)
     assert [len(labels(corpus, split)) for split in corpus.splits] == [4000, 500, 500]
     assert all(corpus.hierarchy().close(names) == list(names) for names in labels(corpus))
+
+
+@pytest.mark.parametrize("name", ["{}_sample.tsv", "birds-{}-v2.tsv", "birds_{}.tsv"])
+def test_splits_may_share_the_rest_of_their_names(folder, name):
+    corpus = folder({name.format(split): table(split) for split in ("train", "val", "test")})
+    assert [labels(corpus, split) for split in corpus.splits] == [
+        [("train",)],
+        [("val",)],
+        [("test",)],
+    ]
+
+
+def test_the_hierarchy_and_the_vocabulary_may_have_the_splits_prefix(folder):
+    files = {"b_train.tsv": table("a"), "b_taxonomy.csv": "top,a\n", "b_labels.txt": "a\nb\n"}
+    corpus = folder(files)
+    assert (corpus.hierarchy().edges, corpus.labels().codes) == ((("top", "a"),), ("a", "b"))
+
+
+@pytest.mark.parametrize("name", ["train.tsv", "texts.tsv"])
+def test_tuning_and_unlabelled_texts_are_set_aside(folder, tmp_path, name):
+    corpus = folder({name: table("a"), "tuning.tsv": table("b"), "unlabelled.tsv": table("c")})
+    assert (corpus.splits, labels(corpus)) == (("train",), [("a",)])
+    assert corpus.unlabelled == (tmp_path / "unlabelled.tsv",)
+
+
+def test_other_files_are_named(folder):
+    files = ["train.tsv", "train_more.tsv", "test_predictions.tsv", "old/train.tsv", "README.md"]
+    with pytest.warns(
+        UserWarning, match="not read: 'old', 'test_predictions.tsv', 'train_more.tsv'."
+    ):
+        assert folder(dict.fromkeys(files, table("a"))).splits == ("train",)
+
+
+@pytest.mark.parametrize("inside", ["", "train/"])
+def test_a_folder_for_each_class(folder, inside):
+    files = {"birds/owls/1.txt": "x", "training/1.txt": "y\nz\n", "licence/2": "w", "tuning/2": "w"}
+    corpus = folder({inside + name: text for name, text in files.items()})
+    assert [(record.text, record.labels) for record in corpus.records("train")] == [
+        ("x", ("birds", "owls")),
+        ("y\nz", ("training",)),
+        ("w", ("licence", "tuning")),
+    ]
+    assert corpus.hierarchy().edges == (("birds", "owls"),)
+
+
+def test_what_is_no_text_in_a_class_folder_is_named(folder):
+    with pytest.warns(UserWarning, match=r"not read: 'a.3\.pdf'"):
+        folder({"a/1.txt": "x", "b/2.txt": "y", "a/3.pdf": ""})
+
+
+def test_several_paths_keep_their_own_columns_and_separators(write, tmp_path):
+    write("old/train.csv", 'text,labels\nx,"a > b|Mind, Body"\n')
+    write("old/test.csv", "text,labels\nz,a\n")
+    new = write("new.csv", "tags;body\nc,d;y\n")
+    told = []
+    corpus = Corpus([tmp_path / "old", new], on_read=told.append)
+    assert labels(corpus) == [("a", "b", "Mind, Body"), ("c", "d")]
+    assert labels(corpus, "test") == [("a",)]
+    assert corpus.hierarchy().edges == (("a", "b"),)
+    assert [reading.columns["text"] for reading in told] == [["text"], ["body"]]
+    with pytest.raises(InputError, match="only some have a test split"):
+        _ = corpus.default_test_split
+    with pytest.raises(InputError, match="each file once"):
+        Corpus([new, str(new)])
+
+
+@pytest.mark.parametrize("name", ["hierarchy.csv", "labels.csv"])
+@pytest.mark.parametrize(("parent", "child"), [("1", "2"), ("Birds", "Owls")])
+def test_a_table_of_ids_and_names_is_spelled_as_the_texts_are(folder, name, parent, child):
+    corpus = folder({"train.tsv": table(child), name: "id,name,parent\n1,Birds,\n2,Owls,1\n"})
+    assert corpus.hierarchy().edges == ((parent, child),)

@@ -1,9 +1,11 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from keras_capsmlc.data import limits
+from keras_capsmlc.data.in_memory import as_labels
 from keras_capsmlc.errors import InputError
 
 TYPED = ["NA", "null", "007", "1.10", "C++", "Mystery & Suspense", "a, b", "age>65", "it's"]
@@ -88,3 +90,86 @@ def test_label_limits(labels, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(InputError, match="line 2: over the limit of 2"):
         labels("a|b|c > d > e")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        '[{"id": 1, "name": "a b"}, {"id": 0, "name": "c"}]',
+        "[{'label': 'a b'}, {'label': 'c'}]",
+        '{"a b": 1, "c": true, "name": 0}',
+        "<a b><c>",
+        '{"a b",c}',
+        "{a b,c}",
+        "(a b, c)",
+        "[a b; c]",
+        "['a b', None, 'c']",
+        "'a b', 'c'",
+        "[u'a b', u'c']",
+        "frozenset({'a b', 'c'})",
+        "WrappedArray(a b, c)",
+        'c("a b", "c")',
+        str([np.str_("a b"), np.str_("c")]),
+        repr(np.array(["a b", "c"])),
+        repr(np.array(["a b", "c"], object)),
+        "__label__a b __label__c",
+    ],
+)
+def test_a_lists_syntax_is_no_label(labels, cell):
+    assert labels(cell) == [["a b", "c"]]
+
+
+@pytest.mark.parametrize("cell", ["{}", "()", "set()", "character(0)", repr(np.array([], str))])
+def test_empty_lists(labels, cell):
+    assert labels(cell) == [[]]
+
+
+@pytest.mark.parametrize("name", ["Rock (music)", "<18", '12" vinyl', "a) Other", "list(s)", "C#"])
+def test_names_that_only_look_like_syntax(labels, name):
+    assert labels(name) == [[name]]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["0,1,0"], ["1 0 0"], ["(0, 1)", "(1, 1)"], ["[0. 1.]"], ["[True, False]"], ["[0.2, 0.8]"]],
+)
+def test_vectors_are_refused(labels, cells):
+    with pytest.raises(InputError, match="line 2: .*vector.*--indicator_columns"):
+        labels(*cells)
+
+
+def test_an_object_with_a_score_is_refused(labels):
+    with pytest.raises(InputError, match="expected label names"):
+        labels('[{"label": "a", "score": 0.01}]')
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["[a][b]"], "brackets"),
+        (["[a, b"], "brackets"),
+        (["Rock (hard, soft)"], r"'Rock \(hard'"),
+        (["a __label__b"], "brackets"),
+        (["#N/A"], "'#N/A'"),
+        (["0", "1"], "'0', '1'.*--indicator_columns"),
+        (["a", "b", "c", "a b", "b c"], "--label_separator='space'"),
+        (["a", "b", "c", "a/b", "b/c"], "--label_separator='/'"),
+    ],
+)
+def test_labels_that_look_misread_are_reported(labels, cells, message):
+    with pytest.warns(UserWarning, match=message):
+        labels(*cells)
+
+
+@pytest.mark.parametrize(
+    "rows", [[[0, 1], [1, 0]], [(1, 1), (0, 0)], list(np.eye(2)), pd.Series([[True, False]] * 2)]
+)
+def test_vectors_are_refused_in_python(rows):
+    with pytest.raises(InputError, match="vector"):
+        as_labels(rows, 2)
+
+
+def test_integer_classes_stay_in_python():
+    assert as_labels([0, 1, 2], 3).lists == [("0",), ("1",), ("2",)]
+    assert as_labels(np.array([1, 0]), 2).lists == [("1",), ("0",)]
+    assert as_labels([[0, 1], [1], []], 3).lists == [("0", "1"), ("1",), ()]

@@ -57,3 +57,8 @@ def test_each_row_is_written_before_the_next_is_asked_for(format):
 def test_an_unknown_format():
     with pytest.raises(InputError, match="--format='xml'"):
         written("xml")
+
+
+def test_csv_passes_no_control_codes():
+    text = written("csv", (Record("a\x1b[2J\n\tb", id="\x07"), ["c\x9b"], {"c\x9b": 1}))
+    assert text.partition("\n")[2] == '�,"a�[2J\n\tb",c�,c�:1.0000\n'

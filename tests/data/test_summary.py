@@ -1,9 +1,13 @@
 import json
+import warnings
 
 import pytest
 
+from keras_capsmlc.cli.main import main
 from keras_capsmlc.data import Corpus, corpus_statistics, format_summary, summarise
 from keras_capsmlc.hierarchy import Hierarchy
+
+NAMES = "label,name\nb,Birds\no,Owls\n"
 
 
 @pytest.fixture
@@ -58,3 +62,19 @@ def test_the_papers_statistics(corpus):
         "co_occurrence_entropy": pytest.approx(0.96096, abs=1e-4),
         "texts_per_class_std": pytest.approx(1.2472, abs=1e-4),
     }
+
+
+def test_inspect_says_how_it_read_and_what_it_doubts(write, capsys):
+    data = write("a.csv", "body,year,tags\nx,1,b|o\ny,2,b|t\nz,3,b|e\x9b\n")
+    tree, names = write("h.csv", "o,b\nt,b\n"), write("labels.csv", NAMES)
+    arguments = ["inspect", f"--data={data}", f"--hierarchy={tree}", f"--labels={names}"]
+    with warnings.catch_warnings(action="always"):
+        assert main([*arguments, "--json"]) == 0
+        out, err = capsys.readouterr()
+        assert main(arguments) == 0
+    columns = {"text": ["body"], "labels": ["tags"], "id": None, "ignored": ["year"]}
+    assert json.loads(out)["columns"] == columns and "\x9b" not in out
+    assert "upside down" in err
+    text = capsys.readouterr().out
+    assert "text from 'body'; labels from 'tags'; ignored 'year'" in text
+    assert "b  Birds" in text and "vocabulary lacks: 2" in text and "standard error: 1" in text

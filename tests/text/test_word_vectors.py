@@ -47,3 +47,15 @@ def test_a_broken_file_is_named(content, message, tmp_path):
     (tmp_path / "vectors").write_text(content)
     with pytest.raises(InputError, match=message):
         read(tmp_path / "vectors")
+
+
+def test_an_entry_that_is_not_utf8_is_skipped_and_counted(tmp_path):
+    (tmp_path / "vectors").write_bytes(b"8 2\n\xed\x95 5 5\n" + GLOVE.encode() + b"\xff 6 6\n")
+    with pytest.warns(UserWarning, match="not UTF-8: 2, from line 2"):
+        assert read(tmp_path / "vectors") == ([[1, 2], [3, -4], None], 2)
+
+
+def test_a_file_in_another_encoding_is_refused(tmp_path):
+    (tmp_path / "vectors").write_bytes("größe 1 2\nmühle 3 4\n".encode("cp1252"))
+    with pytest.raises(InputError, match="line 1: not UTF-8"):
+        read(tmp_path / "vectors")

@@ -1,0 +1,206 @@
+import json
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from keras_capsmlc.data import Corpus, ReadOptions, read_records
+from keras_capsmlc.errors import InputError
+
+PROSE = "The heron waits in the shallows until a fish comes by"
+
+
+def jsonl(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    def sheet(*rows):
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(tmp_path / "a.xlsx")
+        return [list(record.labels) for record in read_records(tmp_path / "a.xlsx")]
+
+    return sheet
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_the_columns_are_told_once_before_the_first_record(write, labelled):
+    path = write("a.csv", "ID,Title,Body,Year,Tags\n1,x,y,1999,a|b\n2,z,w,2001,a\n")
+    told = []
+    records = read_records(path, labelled=labelled, on_read=told.append)
+    next(records)
+    labels, ignored = (["Tags"], ["Year"]) if labelled else ([], ["Year", "Tags"])
+    expected = {"text": ["Title", "Body"], "labels": labels, "id": "ID", "ignored": ignored}
+    assert [reading.columns for reading in told] == [expected]
+    list(records)
+    assert len(told) == 1
+    assert all(repr(name) in str(told[0]) for name in ("ID", "Title", "Body", "Year", "Tags"))
+
+
+def test_a_file_with_no_columns_tells_its_layout(write):
+    told = []
+    corpus = Corpus(write("a.txt", "__label__a x\n"), on_read=told.append)
+    assert corpus.columns is None
+    assert "fastText" in str(*told)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("Nr,Kopf,Fach,text,labels\n7,x,a|b,y,c\n", {"label_column": "Fach"}),
+        ("Nr,Kopf,Fach,Art,labels\n7,x,a,b,c\n", {"label_column": "Fach,Art"}),
+        ("Nr,Kopf,Fach,Art,labels\n7,x,a,b,c\n", {"label_column": "Fach > Art"}),
+        ("Nr,Kopf,a,b,checked\n7,x,1,1,1\n", {"indicator_columns": ("a", "b")}),
+    ],
+)
+def test_remembered_columns_do_what_the_flags_did(write, content, options):
+    flags = ReadOptions(text_columns="Kopf", id_column="Nr", **options)
+    first = Corpus(write("a.csv", content), flags)
+    columns = json.loads(json.dumps(first.columns))
+    later = Corpus(write("b.txt", "March\n" + content.replace("Kopf", "KOPF")), columns=columns)
+    (record,) = later.records("train")
+    assert (record.text, record.labels, record.id) == ("x", ("a", "b"), "7")
+    assert later.hierarchy() == first.hierarchy()
+
+
+def test_flags_come_before_remembered_columns_and_usual_names_after(write):
+    def text(content, **options):
+        columns = {"text": ["Kopf", "Rumpf"], "labels": ["Fach"], "id": None, "ignored": []}
+        (record,) = read_records(write("a.csv", content), ReadOptions(**options), False, columns)
+        return record.text
+
+    assert text("Rumpf,Kopf,text\ny,x,z\n") == "x\ny"
+    assert text("Rumpf,Kopf,text\ny,x,z\n", text_columns="text") == "z"
+    assert text("id,text\n1,z\n") == "z"
+    with pytest.warns(UserWarning, match="no 'Kopf', which the model was trained on"):
+        assert text("Rumpf,Jahr\ny,1\n") == "y"
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["name,overview,genres", "Title,Product Description,doc_label", "Summary,Description,Labels"],
+)
+def test_other_names_for_the_text(read, header):
+    ((text, labels),) = read("a.csv", f"{header}\nHeron,{PROSE},a\n")
+    assert text.endswith(PROSE) and labels == ["a"]
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("Notiz", PROSE), ("title", "Grey heron"), ("备注", "苍鹭站在浅水里一直等到有鱼游过来")],
+)
+def test_ignored_prose_is_named(read, labelled, name, cell):
+    content = f"text,{name},labels\nx,{cell},a\n"
+    with pytest.warns(UserWarning, match=f"'{name}' is not read.*--text_columns='text,{name}'"):
+        read("a.csv", content, labelled)
+    assert read("a.csv", content, labelled, text_columns="text")[0][0] == "x"
+
+
+def test_ordinary_extra_columns_are_quiet(read):
+    rows = [
+        f"{n},x,{'ab'[n % 2]},Ann Lee,2024-05-{n:02} 10:00,{'st'[n % 3 > 0]}" for n in range(20)
+    ]
+    assert len(read("a.csv", "\n".join(["id,text,label,author,date,source", *rows]))) == 20
+
+
+@pytest.mark.parametrize(
+    "header", ["Level 1,Level 2", "category,sub_category", "Main genre,Genre", "l1,l2", "cat1,cat2"]
+)
+def test_level_columns_make_a_hierarchy(write, header):
+    corpus = Corpus(write("a.csv", f'text,{header}\nx,birds,"owls, large"\ny,birds,\nz,fish,eels'))
+    labels = [record.labels for record in corpus.records("train")]
+    assert labels == [("birds", "owls, large"), ("birds",), ("fish", "eels")]
+    assert corpus.hierarchy().edges == (("birds", "owls, large"), ("fish", "eels"))
+
+
+def test_numbered_categories_that_share_labels_are_no_levels(write):
+    assert Corpus(write("a.csv", "text,cat1,cat2\nx,a,b\ny,b,c\nz,c,\n")).hierarchy() is None
+
+
+@pytest.mark.parametrize("name", ["tags", "subcategory", "Gattung"])
+def test_a_second_column_of_labels_is_named(read, name):
+    content = f"text,labels,{name}\n" + "x,birds,owl\nx,birds,tit\nx,fish,eel\n" * 3
+    with pytest.warns(UserWarning, match=f"'{name}' may hold labels too.*--label_column"):
+        read("a.csv", content)
+    assert read("a.csv", content, label_column=f"labels,{name}")[0][1] == ["birds", "owl"]
+
+
+def test_a_column_with_other_marks_is_named(read):
+    with pytest.warns(UserWarning, match="marks are not 0 and 1: 'c'.*--indicator_columns"):
+        read("a.csv", "text,a,b,c\nx,1,0,ja\ny,0,1,nein\n")
+
+
+def test_indicators_are_preferred_to_their_vector(read):
+    assert read("a.jsonl", jsonl({"text": "x", "a": 0, "b": 1, "label": [0, 1]})) == [("x", ["b"])]
+
+
+def test_labels_that_run_past_the_header_are_read(sheet):
+    assert sheet(["text", "tags"], ["x", "a", "b", "c"], ["y", "b"]) == [["a", "b", "c"], ["b"]]
+
+
+def test_other_cells_past_the_header_are_named(sheet):
+    with pytest.warns(UserWarning, match=r"'\(column D\)' have no header"):
+        assert sheet(["text", "tags"], ["x", "a", None, "check"], ["y", "b"]) == [["a"], ["b"]]
+    with pytest.warns(UserWarning, match=r"row 302: the cells in '\(column C\)'"):
+        sheet(["text", "tags"], *[["x", "a"]] * 300, ["y", "b", "late"])
+
+
+def test_a_second_header_is_followed_or_refused(read):
+    assert read("a.csv", "text,tag\nx,a\nTag,Text\nb,y\n") == [("x", ["a"]), ("y", ["b"])]
+    with pytest.raises(InputError, match="line 3: a second header"):
+        read("a.csv", "text,tag\nx,a\nbody,topic\ny,b\n")
+
+
+def test_rows_between_stray_quotation_marks(read):
+    content = 'text\ttag\n"Look\ta\nat this\tb\n12"\tc\n'
+    with pytest.raises(InputError, match="lines 2 to 4.*--quoting=none"):
+        read("a.tsv", content)
+    with pytest.warns(UserWarning, match="lines 2 to 4.*--quoting=none"):
+        read("a.csv", content.replace("\t", ","))
+    assert len(read("a.tsv", content, quoting="none")) == 3
+    assert len(read("a.tsv", content, quoting="standard")) == 1
+    assert read("a.csv", 'text,tag\n"Dear Jo, hi\nbye",a\n') == [("Dear Jo, hi\nbye", ["a"])]
+
+
+@pytest.mark.parametrize("blank", [1, 250])
+@pytest.mark.parametrize(("key", "options"), [("tags", {}), ("Fach", {"label_column": "Fach"})])
+def test_records_may_omit_the_label_key(read, blank, key, options):
+    content = jsonl(*[{"text": "x"}] * blank, {"text": "y", key: ["a"]}, {"text": "z"})
+    assert read("a.jsonl", content, **options) == [("x", [])] * blank + [("y", ["a"]), ("z", [])]
+
+
+def test_a_late_key_is_named(read):
+    content = jsonl(*[{"text": "x", "labels": ["a"]}] * 250, {"text": "y", "tags": ["b"]})
+    with pytest.warns(UserWarning, match="line 251: 'tags' may hold labels"):
+        read("a.jsonl", content)
+
+
+REVIEWED = pd.DataFrame(
+    {
+        "Klappentext": ["x", "y", "z"],
+        "predicted_labels": ["a|b", "b", ""],
+        "predicted_names": PROSE,
+        "label_1": "c",
+        "score_1": 1,
+        "evidence": [PROSE + str(n) for n in range(3)],
+        "needs_review": ["yes", "no", "no"],
+    }
+)
+
+
+@pytest.mark.parametrize("table", [REVIEWED, REVIEWED.assign(tags=""), REVIEWED.assign(stock=1)])
+def test_reviewed_predictions_train_as_they_are(read, table):
+    options = {"text_columns": "Klappentext"} if "stock" in table else {}
+    records = read("a.csv", table.to_csv(index=False), **options)
+    assert records == [("x", ["a", "b"]), ("y", ["b"]), ("z", [])]
+
+
+def test_a_tables_own_labels_come_before_predictions(read):
+    content = REVIEWED.assign(labels=["", "d", ""]).to_csv(index=False)
+    with pytest.warns(UserWarning, match="line 3: .*--label_column=predicted_labels"):
+        assert [labels for _, labels in read("a.csv", content)] == [["a", "b"], ["d"], []]
+    assert read("a.csv", content, label_column="predicted_labels")[1] == ("y", ["b"])
