@@ -8,6 +8,7 @@ from pathlib import Path
 
 from keras_capsmlc.data.columns import Reading
 from keras_capsmlc.data.line_formats import unquote
+from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.record import Row
 from keras_capsmlc.data.request import Request
 from keras_capsmlc.data.source import Lines, Source
@@ -17,22 +18,29 @@ from keras_capsmlc.errors import InputError
 _SUBJECT_SUFFIXES = (".tsv", ".key")
 
 
-def is_annif_tsv(lines: Sequence[str]) -> bool:
-    """Tells whether a file's first lines hold a text, a tab, and URIs in angle brackets."""
+def is_annif_tsv(lines: Sequence[str], or_bare: bool) -> bool:
+    """Tells whether a file's first lines hold a text, a tab, and URIs in angle brackets.
+
+    `or_bare` allows URIs with no brackets. Plain lines may well end in a link.
+    """
     subjects = [unquote(line.partition("\t")[2].strip()).split() for line in lines]
     is_uri = [all(URI.fullmatch(word.strip("<>")) for word in words) for words in subjects if words]
     is_angled = any(words[0].startswith("<") for words in subjects if words)
-    return (is_angled or len(lines[0].partition("\t")[0].split()) > 3) and (
+    return (is_angled or (or_bare and len(lines[0].partition("\t")[0].split()) > 3)) and (
         bool(is_uri) and sum(is_uri) * 2 > len(is_uri) and (not subjects[0] or is_uri[0])
     )
 
 
 def read_annif_tsv(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     """Yields the rows of lines such as `the text<TAB><uri> <uri>`."""
+    has_warned = not request.labelled
     for number, line in lines:
         if not line.strip():
             continue
         where = f"{name}, line {number}"
+        if "\t" not in line and not has_warned:
+            has_warned = True
+            warn(f"{where}: a line with no tab is read as a text with no labels, here and below.")
         text, tab, subjects = line.rstrip().rpartition("\t")
         uris = [word.strip("<>") for word in unquote(subjects.strip()).split()]
         if not tab:

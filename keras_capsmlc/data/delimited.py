@@ -36,14 +36,16 @@ def read_delimited(lines: Lines, name: str, request: Request) -> Iterator[Row]:
 def has_header(head: Sequence[tuple[int, str]], request: Request) -> bool:
     """Tells whether lines open a table, as opposed to prose that holds a column's usual name."""
     _, score, grid = _best_reading(head, request)
-    if not score or score > 1:
-        return bool(score)
-    widths = {len(cells) for _, cells in grid if any(cells)}
+    if not score:
+        return False
     number, names = grid[0]
-    is_terse = all(len(name.split()) <= 3 for name in names)
-    # Prose puts a space after its commas, and a table does not.
-    is_prose = not is_terse or bool(re.search(r"[,;] ", dict(head)[number]))
-    is_even = len(widths) == 1 and len(grid) > 1
+    # Prose puts a space after its commas, and a capital at its start alone.
+    is_spaced = bool(re.search(r"[,;] ", dict(head)[number]))
+    is_sentence = names[0].istitle() and len(names) > 1 and all(map(str.islower, names[1:]))
+    if score > 1:
+        return request.labelled or not (is_sentence and (is_spaced or number > 1))
+    is_prose = is_spaced or is_sentence or any(len(name.split()) > 3 for name in names)
+    is_even = len({len(cells) for _, cells in grid if any(cells)}) == 1 and len(grid) > 1
     return len(names) > 1 and (request.labelled or (is_even and not is_prose))
 
 

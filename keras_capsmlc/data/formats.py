@@ -42,7 +42,7 @@ def _from_head(head: Sequence[tuple[int, str]], suffix: str, request: Request) -
         return "csv"
     if any(marked) and (labelled or sum(marked) * 2 >= len(filled)):
         return "fasttext"
-    if not options.label_column and is_annif_tsv(filled):
+    if not options.label_column and is_annif_tsv(filled, or_bare=labelled or suffix == "tsv"):
         return "annif"
     if not options.label_column and is_libmultilabel(filled, suffix, labelled):
         return "libmultilabel"

@@ -21,7 +21,7 @@ from keras_capsmlc.hierarchy import Hierarchy
 
 _RCV1_ROOT = "Root"
 _CODE = re.compile(r"[A-Za-z]{0,3}\d[\w.]*")
-_ENOUGH_ROWS = 5
+_ENOUGH_ROWS = 3
 _HEADERS = "Head the columns 'parent' and 'child', or 'level 1', 'level 2' and so on."
 
 
@@ -129,7 +129,7 @@ def _without_header(grid: TermGrid, options: ReadOptions) -> Edges:
             raise InputError(f"{where}: no parent. Repeat it on every line.")
         paths += [cell for cell in names if len(cell) > 1]
         edges += [(names[0][-1], child[-1]) for child in names[1:] if child]
-    _refuse_levels(grid)
+    _refuse_other_columns(grid)
     return edges + edges_from_paths(paths, grid.name)
 
 
@@ -160,8 +160,11 @@ def _check_first_row(grid: TermGrid) -> None:
         )
 
 
-def _refuse_levels(grid: TermGrid) -> None:
-    """A parent's children would not be listed again, but a path's upper levels are."""
+def _refuse_other_columns(grid: TermGrid) -> None:
+    """A parent's children would not be listed again, but a remark or an upper level is."""
+    lasts = {tuple(cells[2:][-1:]) for _, cells in grid.rows}
+    if len(grid.rows) >= _ENOUGH_ROWS and len(lasts) == 1 and any(last := lasts.pop()):
+        raise InputError(f"{grid.name}: every line ends in {listed(last)}. {_HEADERS}")
     seen: dict[tuple[str, str], list[str]] = {}
     for number, cells in grid.rows:
         names = list(filter(None, cells))

@@ -7,13 +7,19 @@ from keras_capsmlc.data.notices import listed, warn
 
 _SYNTAX = re.compile(
     r"""__label__|^[\[{].*[\]}]$|^<.*>$|^(["']).*\1$|['"]\s*[,:]\s*['"]|^#(N/A|[A-Z/0]+[!?])$"""
+    r"|^[“‘«„].*[”’»“]$|&(lt|gt|quot|amp|apos|#\d+)$"
 )
 _JOINERS = {" ": "space", "/": "/", "+": "+", "&": "&", "\t": "tab", "\\": "\\", ":": ":"}
 
 
-def warn_of_syntax(places: Mapping[str, str]) -> None:
-    """Looks for brackets, quotation marks and the like. `places` says where each label is."""
-    if odd := [label for label in places if _holds_syntax(label)]:
+def warn_of_syntax(places: Mapping[str, str], were_split: bool) -> None:
+    """Looks for brackets, quotation marks and the like.
+
+    Args:
+        places: Where each label was first met.
+        were_split: Whether the labels were cut out of strings, which may leave half a pair.
+    """
+    if odd := [name for name in places if _SYNTAX.search(name) or (were_split and _is_cut(name))]:
         warn(
             f"{places[odd[0]]}: brackets, quotation marks or codes are read as part of the labels "
             f"{listed(odd, 3)}. Write a list as ['a', 'b'] or a|b, or pass --label_separator."
@@ -47,9 +53,9 @@ def warn_of_binary(places: Mapping[str, str]) -> None:
         )
 
 
-def _holds_syntax(label: str) -> bool:
+def _is_cut(label: str) -> bool:
     is_open = any(label.count(left) != label.count(right) for left, right in ("()", "[]", "{}"))
     # `12" vinyl` has one quotation mark, and `a) Other` one bracket.
     is_open &= not re.match(r"\w{1,2}\) ", label)
     has_loose_quote = label.count('"') % 2 and not re.search(r'\d"', label)
-    return bool(is_open or has_loose_quote or _SYNTAX.search(label))
+    return bool(is_open or has_loose_quote)

@@ -41,7 +41,7 @@ def _from_object(item: dict, where: str) -> list[str | Levels]:
         key = next((key for key in _NAME_KEYS if _is_name(item.get(key))), None)
         # In `{"name": 1, "age": 0}`, `name` is a label.
         is_marks = all(as_mark(value) is not None for value in item.values())
-        if key and (not is_marks or str(item[key]).isalpha() or list(item) == ["id"]):
+        if key and (not is_marks or str(item[key]).isalpha() or "id" in item):
             # A score or a verdict may say that the text does not have the label.
             if "start" in item or any(_is_verdict(item.get(k)) for k in _VERDICT_KEYS if k != key):
                 raise _no_names(item, where)

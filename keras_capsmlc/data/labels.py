@@ -34,7 +34,7 @@ class LabelParser:
         self._separator = options.label_separator
         self._parsed: dict[str | Levels, LabelPath] = {}
         self._places: dict[str, str] = {}
-        self._has_lists = False
+        self._has_lists = self._has_strings = False
         # Where the first cell was, and its length, for as long as all could be vectors.
         self._vectors: tuple[str, int] | None = ("", 0)
 
@@ -72,7 +72,7 @@ class LabelParser:
         if not are_classes:
             label_checks.warn_of_binary(self._places)
         if self._options.label_separator is None:
-            label_checks.warn_of_syntax(self._places)
+            label_checks.warn_of_syntax(self._places, self._has_strings)
             if not self._has_lists:
                 label_checks.warn_of_joined(self._places)
 
@@ -87,6 +87,7 @@ class LabelParser:
             return []
         if self._options.label_separator == NONE:
             return [cell]
+        self._has_strings = True
         if (items := self._written_list(cell, where)) is not None:
             return items
         if _SPACED_BITS.fullmatch(cell):

@@ -124,7 +124,8 @@ def _body(folder: Path, entries: list[Path], request: Request) -> tuple[Reader |
     folders = [entry for entry in entries if entry.is_dir()]
     # IMDb's reviews have a folder `unsup`.
     classes = _without(folders, folder_entries.named(folders, f"{_UNLABELLED}|unsup"))
-    texts, others = class_files(classes)
+    # One folder beside files is more likely their notes than the only class.
+    texts, others = class_files(classes if len(classes) > 1 or folders == entries else [])
     if texts and not _documents(entries) and not _documents(entries_of(classes[0])):
         reader = partial(read_class_files, texts, str(folder), request)
         return reader, _without(entries, classes) + others

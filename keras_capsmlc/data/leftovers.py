@@ -80,7 +80,9 @@ def _is_prose(header: Header, name: str) -> bool:
     is_named = is_among(name, TEXT + TITLE) or suggests_text(name)
     if not is_named and (suggests_labels(name) or is_among(name, LABELS)):
         return False
-    texts = [cell[:1000] for cell in header.values(name) if isinstance(cell, str)]
+    # A list of paragraphs is judged by its first.
+    cells = (cell[0] if isinstance(cell, list) else cell for cell in header.values(name))
+    texts = [cell[:1000] for cell in cells if isinstance(cell, str)]
     texts = [text for text in texts if not text.startswith(("{", "['", '["', "[{"))]
     words = sum(len(_WORD.findall(text)) for text in texts)
     is_varied = len(set(texts)) * 2 > len(texts)

@@ -10,7 +10,9 @@ LABEL_WORD = (
     "|kategorien?|cat[eé]gorie|categor[ií]a)s?"
 )
 _NAMED_LEVEL = re.compile(rf"(main|top|super|haupt|ober)?((?:sub|unter|sous)*){LABEL_WORD}(\d*)")
-_NUMBERED_LEVEL = re.compile(r"(\D*(?:level|lvl|tier|ebene|niveau)|l)(\d\d?)(\D*)")
+_NUMBERED_LEVEL = re.compile(
+    rf"(\D*(?:level|lvl|tier|ebene|niveau)|(?:{LABEL_WORD})?l)(\d\d?)(\D*)"
+)
 _NUMBERED_CATEGORY = re.compile(r"(?:cat|category|kategorie)(\d)")
 
 

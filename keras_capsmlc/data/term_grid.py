@@ -26,7 +26,7 @@ from keras_capsmlc.data.term_header import heading, understood
 from keras_capsmlc.data.workbook import open_sheets, sheet_grid
 from keras_capsmlc.errors import InputError
 
-_NUMBERED_PATH = re.compile(r"\s*(\d+) - (.+)", re.DOTALL)
+_NUMBERED_PATH = re.compile(r"\s*(\d+)(?: -|[.:)]) (.+)", re.DOTALL)
 _SURE = {"label", "code", "id", "parent"}
 _ALONE = {"label", "code", "id", "name", "term", "path"}
 
@@ -58,12 +58,13 @@ def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> 
     filled = [
         (number, line)
         for number, line in lines
-        if line.strip() and not line.startswith("# ") and not EXCEL_HINT.fullmatch(line)
+        if line.strip() and not line.startswith(("# ", "```")) and not EXCEL_HINT.fullmatch(line)
     ]
     if content.suffix in JSON_SUFFIXES or (filled and JSON_START.match(filled[0][1])):
         return _from_records(name, [r for _, r in json_records(iter(lines), name, understood)])
     numbered = [(number, _NUMBERED_PATH.fullmatch(line.strip())) for number, line in filled]
-    if all(match for _, match in numbered) and _has_paths(filled, options):
+    ids = {match[1] for _, match in numbered if match}
+    if len(ids) == len(filled) and _has_paths(filled, options):
         return TermGrid(name, ["id", "label"], [(n, list(m.groups())) for n, m in numbered if m])
     separator = _header_separator(filled[:HEADER_SEARCH_ROWS], options)
     if separator is None or (separator == ONE_COLUMN and not is_list):

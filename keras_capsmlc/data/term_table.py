@@ -142,7 +142,7 @@ class TermTable:
             name = in_language(((tags[c], named[c][row]) for c in names), language, or_any=True)
             others = [(self.headings[c].language, s) for c in synonyms for s in synonyms[c][row]]
             notes = [(self.headings[column].language, cells[column]) for column in descriptions]
-            description = " ".join(in_language(notes, language))
+            description = clean_name(" ".join(in_language(notes, language)))
             found.append(
                 (clean_name("".join(name[:1])), in_language(others, language), description)
             )

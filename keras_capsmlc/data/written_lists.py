@@ -18,7 +18,7 @@ _QUOTED_ITEMS = re.compile(rf"\s*+(?:[ub]?{_QUOTED}\s*+[,;|]?\s*+)++")
 _MIXED_ITEMS = re.compile(rf"\s*+(?:(?:{_ITEM})\s*+(?:,\s*+|$))+")
 _BARE_LIST = re.compile(r"\[[^\[\]]*+\]|\{[^{}]*+\}|\((?=[^,]*+,)[^()]*+\)|\(\)")
 _HAS_QUOTED_ITEM = re.compile(r"""(?:^|,)\s*+[ub]?['"‘“]""")
-_LIST_START = re.compile(r"\[\s*['\"‘“\[{]|[({]\s*['\"]")
+_LIST_START = re.compile(r"\[\s*(['\"‘“\[{]|\(['\"])|[({]\s*['\"]|\{\w+(: |=)")
 _OBJECT = re.compile(rf"\[?\s*+\{{\s*+{_QUOTED}\s*+:")
 _ANGLED = re.compile(r"(?:<[^<>\s][^<>]*+>[\s,;|]*+)++")
 _HASHTAGS = re.compile(r"#[^\s#,;|]++(?:\s++#[^\s#,;|]++)++")
@@ -87,7 +87,7 @@ def _items(cell: str) -> list[Any] | None:
             return None
         found = re.findall(_ITEM, body)
         return [_unquote(text) if text else bare for text, bare in found if bare not in _MISSING]
-    if not _BARE_LIST.fullmatch(cell):
+    if not _BARE_LIST.fullmatch(cell) or _LIST_START.match(cell):
         return None
     if re.fullmatch(r"(?:[\d.\s]|True|False)*+", body):
         return body.split()

@@ -83,6 +83,7 @@ def test_shards_are_read_in_order(folder, name):
         (["train.csv", "train.jsonl"], "could each be the train split"),
         (["dev_set.csv", "test_set.csv"], "Rename"),
         (["train_texts.csv", "train_labels.csv"], "could each be the train split"),
+        (["a.csv", "notes/b.txt"], "Found a.csv, notes"),
         (["train.csv"], "no test split"),
     ],
 )

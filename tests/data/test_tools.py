@@ -39,6 +39,11 @@ def test_annifs_files(read, name):
     assert [text for text, _ in read(name, ANNIF[name], labelled=False)] == TEXTS
 
 
+def test_a_line_of_annifs_with_no_tab_is_reported(read):
+    with pytest.warns(UserWarning, match="line 1: a line with no tab"):
+        assert read("a.tsv", "Our birds\n" + ANNIF["a.tsv"])[1:] == WITH_URIS
+
+
 @pytest.mark.parametrize("inside", ["", "train/"])
 def test_annifs_full_texts(write, tmp_path, inside):
     for stem, text in zip(["a", "b-test", "c"], TEXTS, strict=True):
