@@ -73,9 +73,11 @@ def code_column(table: TermTable, known: Iterable[str], for_hierarchy: bool) -> 
         targets = [_target(table, column) for column in table.having("parent")]
         order += [c for c in targets if c is not None and c not in table.having("id")] + [LEAF]
     order += label if has_plain_name else []
-    order += table.having("code", "label", "term", "notation")
+    # Beside an id and a name, `category` is more likely a group than the label itself.
+    is_group = has_plain_name and table.having("id")
+    order += table.having("code", "label", *(() if is_group else ("term",)), "notation")
     order += [*table.having("name", "id"), LEAF] if for_hierarchy else [LEAF]
-    order += table.having("id", "name")
+    order += table.having("id", "name", "term")
     order = [column for column in dict.fromkeys(order) if column in table.keys]
     if not order:
         if not table.rows:

@@ -187,3 +187,8 @@ def test_a_folders_vocabulary_joins_its_hierarchy(write, tmp_path):
     write("hierarchy.tsv", "animals\t007\n")
     assert Corpus(tmp_path).labels() == BIRDS
     assert Corpus(tmp_path).hierarchy().ancestors("1.10") == ("007", "NA", "animals")
+
+
+def test_a_category_beside_an_id_and_a_name_is_not_the_label(write):
+    with pytest.warns(UserWarning, match="not read: 'category'"):
+        assert read_labels(write("a.csv", "id,name,category\n1,Owl,birds")).names() == {"1": "Owl"}
