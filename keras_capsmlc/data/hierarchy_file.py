@@ -162,9 +162,9 @@ def _check_first_row(grid: TermGrid) -> None:
 
 def _refuse_other_columns(grid: TermGrid) -> None:
     """A parent's children would not be listed again, but a remark or an upper level is."""
-    lasts = {tuple(cells[2:][-1:]) for _, cells in grid.rows}
+    lasts = {tuple(cells[2:][-1:]) for _, cells in grid.rows[1:]}  # The first may name the column.
     if len(grid.rows) >= _ENOUGH_ROWS and len(lasts) == 1 and any(last := lasts.pop()):
-        raise InputError(f"{grid.name}: every line ends in {listed(last)}. {_HEADERS}")
+        raise InputError(f"{grid.name}: line after line ends in {listed(last)}. {_HEADERS}")
     seen: dict[tuple[str, str], list[str]] = {}
     for number, cells in grid.rows:
         names = list(filter(None, cells))

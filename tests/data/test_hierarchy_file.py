@@ -67,7 +67,7 @@ def test_pairs_may_give_two_parents(write):
         ("genre\tshelf\na\tb\n", "does not say which label is above"),
         ("parent\tdetail\na\tb\n", "header is not understood"),
         ("<urn:b:1>\towls\n<urn:b:2>\ttits\n", "codes and their names"),
-        ("a\tb\tok\na\tc\tok\nd\te\tok\n", "every line ends in 'ok'"),
+        ("a\tb\tok\na\tc\tok\nd\te\tok\n", "line after line ends in 'ok'"),
         ("a\tb\tc\na\tb\td\n", "line 2: the columns may be levels"),
         ("id\tname\tparent\n1\ta\t\n2\tb\t1\n3\tc\t9\n", "line 4: '9'.*no row"),
         ("code\tname\n5\ta\n5.1\tb\n5.12\tc\n", "'5.12' may be below '5.1'"),
