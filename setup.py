@@ -4,6 +4,8 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+SERVE = ["httptools>=0.6", "orjson>=3.10", "starlette>=0.40", "uvicorn>=0.30"]
+
 setup(
     name="keras-capsmlc",
     version="0.1.0",
@@ -20,6 +22,7 @@ setup(
         "keras_capsmlc": ["py.typed"],
         "keras_capsmlc.data": ["sample/*"],
         "keras_capsmlc.evaluation": ["assets/*"],
+        "keras_capsmlc.serving": ["assets/*"],
         "keras_capsmlc.presets": ["*/README.md", "*/*/assets.extra/*.json", "*/*/variables/*"],
     },
     install_requires=[
@@ -40,7 +43,10 @@ setup(
     extras_require={
         "encoders": ["huggingface-hub", "safetensors"],
         "plots": ["matplotlib>=3.8"],
+        "serve": SERVE,
         "test": [
+            *SERVE,
+            "playwright",
             "hypothesis",
             "matplotlib>=3.8",
             "pytest",

@@ -1,4 +1,4 @@
-"""Asks a running TensorFlow Serving server to label texts.
+"""Asks a running server to label texts: `capsmlc serve`, or TensorFlow Serving, which has gRPC too.
 
 python examples/serving_client.py --model=goemotions "Thank you so much!"
 python examples/serving_client.py --model=goemotions --protocol=grpc --explain "Well done"

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from keras_capsmlc.classifier import TextClassifier
     from keras_capsmlc.models.capsnet import CapsNet
     from keras_capsmlc.models.hypercaps import HyperCaps
+    from keras_capsmlc.serving.server import serve
 
 __all__ = [
     "CapsNet",
@@ -22,6 +23,7 @@ __all__ = [
     "Labels",
     "TextClassifier",
     "TrainingStopped",
+    "serve",
 ]
 
 # These are imported on first use, so that reading files does not wait for TensorFlow.
@@ -29,6 +31,7 @@ _HOMES = {
     "CapsNet": "models.capsnet",
     "HyperCaps": "models.hypercaps",
     "TextClassifier": "classifier",
+    "serve": "serving.server",
 }
 
 

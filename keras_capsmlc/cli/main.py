@@ -19,6 +19,7 @@ COMMANDS = {
     "evaluate": "Score a model on labelled texts, and write a report.",
     "explain": "Show the words that chose a text's labels.",
     "export": "Write a SavedModel for TensorFlow Serving.",
+    "serve": "Answer requests over HTTP, with a page on which to try the model.",
     "inspect": "Describe a file or a folder of labelled texts.",
     "models": "List the trained presets and the architectures.",
 }

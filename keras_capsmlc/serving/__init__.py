@@ -1,1 +1,1 @@
-"""Export to TensorFlow Serving, and requests to it."""
+"""The export to TensorFlow Serving, a server that speaks the same protocol, and their client."""

@@ -1,63 +1,138 @@
-"""Asks a TensorFlow Serving server about texts, by REST or by gRPC.
+"""Asks TensorFlow Serving or `capsmlc serve` about texts.
 
-Both functions return one dictionary for each text, with the signature's outputs as lists.
+Both functions return one dictionary for each text, with the signature's outputs as lists. They send
+a long list in parts that any server takes. Only gRPC imports TensorFlow.
 """
 
+import http.client
 import json
+import re
 import urllib.error
+import urllib.parse
 import urllib.request
 from collections.abc import Sequence
 from typing import Any
 
-import grpc
 import numpy as np
-import tensorflow as tf
-from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
+from keras_capsmlc.data.in_memory import as_texts
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.serving.limits import in_parts
 
 DEFAULT_SIGNATURE = "serving_default"
+INPUT = "text"
 _SECONDS = 30
 
 
 def predict_request(
     texts: Sequence[str], model: str = "", signature: str = DEFAULT_SIGNATURE
-) -> predict_pb2.PredictRequest:
-    """Returns the request that gRPC sends and that a warm-up record holds."""
+) -> Any:
+    """Returns the `PredictRequest` that gRPC sends and that a warm-up record holds."""
+    import tensorflow as tf
+    from tensorflow_serving.apis import predict_pb2
+
     request = predict_pb2.PredictRequest()
     request.model_spec.name, request.model_spec.signature_name = model, signature
-    request.inputs["text"].CopyFrom(tf.make_tensor_proto(list(texts), tf.string))
+    request.inputs[INPUT].CopyFrom(tf.make_tensor_proto(list(texts), tf.string))
     return request
 
 
 def ask_rest(
     address: str, model: str, texts: Sequence[str], signature: str = DEFAULT_SIGNATURE
 ) -> list[dict[str, Any]]:
-    """Posts to the REST port at `address`, such as `localhost:8501`."""
-    url = f"http://{address}/v1/models/{model}:predict"
-    body = json.dumps({"signature_name": signature, "instances": list(texts)}).encode()
-    request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
-    try:
-        with urllib.request.urlopen(request, timeout=_SECONDS) as response:
-            return json.load(response)["predictions"]
-    except urllib.error.HTTPError as error:
-        raise InputError(f"{url}: {error.read().decode(errors='replace')}") from error
-    except OSError as error:
-        raise InputError(f"{url}: no answer: {error}") from error
+    """Posts texts to a REST port.
+
+    Args:
+        address: Such as `localhost:8501` or `https://example.org/tagger`.
+        model: The model's name on the server.
+        texts: A list or a column of any length, as for `TextClassifier.predict`.
+        signature: `serving_default` or `explain`.
+
+    Raises:
+        InputError: A text cannot be sent, or the server refuses, is away or answers nonsense.
+    """
+    sendable = _sendable(texts, address=address, model=model, signature=signature)
+    base = address if address.startswith(("http://", "https://")) else f"http://{address}"
+    url = f"{base.rstrip('/')}/v1/models/{urllib.parse.quote(model, safe='')}:predict"
+    return [row for part in in_parts(sendable) for row in _post(url, part, signature)]
 
 
 def ask_grpc(
     address: str, model: str, texts: Sequence[str], signature: str = DEFAULT_SIGNATURE
 ) -> list[dict[str, Any]]:
-    """Calls the gRPC port at `address`, such as `localhost:8500`."""
-    with grpc.insecure_channel(address) as channel:
+    """As `ask_rest`, at TensorFlow Serving's gRPC port, such as `localhost:8500`."""
+    sendable = _sendable(texts, address=address, model=model, signature=signature)
+    import grpc
+    import tensorflow as tf
+    from tensorflow_serving.apis import prediction_service_pb2_grpc
+
+    rows: list[dict[str, Any]] = []
+    # Long labels take an answer past gRPC's usual limit of 4 MB.
+    with grpc.insecure_channel(address, [("grpc.max_receive_message_length", -1)]) as channel:
         service = prediction_service_pb2_grpc.PredictionServiceStub(channel)
+        for part in in_parts(sendable):
+            try:
+                response = service.Predict(predict_request(part, model, signature), _SECONDS)
+                outputs = {k: _as_lists(tf.make_ndarray(v)) for k, v in response.outputs.items()}
+                columns = zip(*outputs.values(), strict=True)
+                found = [dict(zip(outputs, row, strict=True)) for row in columns]
+            except grpc.RpcError as error:
+                raise InputError(f"{address}: {error.details()}") from error
+            except (TypeError, ValueError) as error:
+                raise _nonsense(address, part, error) from error
+            if len(found) != len(part):
+                raise _nonsense(address, part, f"{len(found)} rows")
+            rows += found
+    return rows
+
+
+def _sendable(texts: Any, **settings: str) -> list[str]:
+    listed = as_texts(texts)
+    named = {f"texts[{place}]": text for place, text in enumerate(listed)}
+    for name, text in (settings | named).items():
+        if found := re.search("[\ud800-\udfff]", text):
+            raise InputError(
+                f"Expected {name} to be Unicode text. Received: the lone surrogate {found[0]!a} "
+                f"at character {found.start()}"
+            )
+    return listed
+
+
+def _post(url: str, texts: list[str], signature: str) -> list[dict[str, Any]]:
+    body = json.dumps({"signature_name": signature, "instances": texts}, ensure_ascii=False)
+    try:
+        request = urllib.request.Request(url, body.encode(), {"Content-Type": "application/json"})
         try:
-            response = service.Predict(predict_request(texts, model, signature), _SECONDS)
-        except grpc.RpcError as error:
-            raise InputError(f"{address}: {error.details()}") from error
-    outputs = {name: _as_lists(tf.make_ndarray(value)) for name, value in response.outputs.items()}
-    return [dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True)]
+            response = urllib.request.urlopen(request, timeout=_SECONDS)
+        except urllib.error.HTTPError as refusal:
+            response = refusal
+        with response:
+            content = response.read().decode(errors="replace")
+    except (http.client.InvalidURL, ValueError) as error:
+        raise InputError(f"{url}: expected an address such as localhost:8501: {error}") from error
+    except OSError as error:
+        raise InputError(f"{url}: no answer: {error}") from error
+    except http.client.HTTPException as error:
+        raise InputError(
+            f"{url}: the answer is not whole HTTP. Is that the gRPC port? Received: {error!r:.80}"
+        ) from error
+    try:
+        answer = json.loads(content)
+    except ValueError:
+        answer = None
+    fields = answer if isinstance(answer, dict) else {}
+    if response.status != http.client.OK:
+        raise InputError(f"{url}: HTTP {response.status}: {fields.get('error', content)!s:.500}")
+    rows = fields.get("predictions")
+    if not isinstance(rows, list) or len(rows) != len(texts):
+        raise _nonsense(url, texts, f"{content!r:.200}")
+    return rows
+
+
+def _nonsense(where: str, texts: list[str], received: object) -> InputError:
+    return InputError(
+        f"{where}: expected a prediction for each of {len(texts)} texts. Received: {received}"
+    )
 
 
 def _as_lists(array: np.ndarray) -> list[Any]:

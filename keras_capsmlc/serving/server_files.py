@@ -10,17 +10,21 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from keras_capsmlc.serving.client import predict_request
+from keras_capsmlc.serving.limits import BATCH_TEXTS, MAX_QUEUED_TEXTS, MAX_REQUEST_TEXTS
 
 WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
+WARM_UP_TEXT = "A first request, in café German or 中文, makes the server prepare its kernels!"
 _BATCH_SIZES = (1, 32)
-_TEXT = "A first request, in café German or 中文, makes the server prepare its kernels!"
 
-BATCHING = """\
+BATCHING = f"""\
 # For --enable_batching --batching_parameters_file=THIS_FILE.
-max_batch_size { value: 256 }
-batch_timeout_micros { value: 1000 }
-max_enqueued_batches { value: 64 }
-num_batch_threads { value: 4 }
+# A request of more texts than max_batch_size is refused. A smaller one is split to run.
+max_batch_size {{ value: {MAX_REQUEST_TEXTS} }}
+enable_large_batch_splitting {{ value: true }}
+max_execution_batch_size {{ value: {BATCH_TEXTS} }}
+batch_timeout_micros {{ value: 1000 }}
+max_enqueued_batches {{ value: {MAX_QUEUED_TEXTS // BATCH_TEXTS} }}
+num_batch_threads {{ value: 4 }}
 """
 
 
@@ -44,6 +48,6 @@ def write_warm_up(version: Path, signatures: Iterable[str]) -> None:
     """Writes a `PredictionLog` for each signature and batch size."""
     with tf.io.TFRecordWriter(str(version / WARM_UP)) as writer:
         for signature, size in itertools.product(signatures, _BATCH_SIZES):
-            log = prediction_log_pb2.PredictionLog()
-            log.predict_log.request.CopyFrom(predict_request([_TEXT] * size, signature=signature))
+            log, texts = prediction_log_pb2.PredictionLog(), [WARM_UP_TEXT] * size
+            log.predict_log.request.CopyFrom(predict_request(texts, signature=signature))
             writer.write(log.SerializeToString())

@@ -1,0 +1,29 @@
+"""Usage: capsmlc serve --model=DIR_OR_PRESET [--name=NAME] [--host=127.0.0.1] [--port=8501]
+
+Answers TensorFlow Serving's REST routes, and a page on which to try the model. Given the folder
+that `export` writes to, it moves to each new version.
+"""
+
+from absl import flags
+
+from keras_capsmlc.cli import flags as shared
+from keras_capsmlc.cli.loading import start_tensorflow
+from keras_capsmlc.serving.server import serve
+from keras_capsmlc.serving.version_folders import VersionFolders
+
+
+def define_flags(values: shared.Flags) -> None:
+    shared.define_model(values)
+    flags.DEFINE_string("name", None, "The model's name in paths. Default: its folder's.", values)
+    flags.DEFINE_string(
+        "host", "127.0.0.1", "The address to listen on. There is no authentication.", values
+    )
+    flags.DEFINE_integer("port", 8501, "The port. 0 takes any free one.", 0, 65535, values)
+    shared.define_operating_point(values)
+
+
+def run(values: shared.Flags) -> None:
+    VersionFolders(values.model)  # A wrong path is named before the wait for TensorFlow.
+    start_tensorflow()
+    point = values.threshold, values.choose, values.allow_empty, values.precision
+    serve(values.model, values.name, values.host, values.port, *point)

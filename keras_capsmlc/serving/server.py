@@ -1,0 +1,80 @@
+"""Serves a model over HTTP, without Docker. TensorFlow is imported once the arguments are sound."""
+
+import importlib.util
+import os
+import re
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.evaluation import OperatingPoint
+from keras_capsmlc.serving.version_folders import VersionFolders
+
+_LIBRARIES = ("orjson", "starlette", "uvicorn")
+
+
+def serve(
+    model: str | os.PathLike[str],
+    name: str | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8501,
+    threshold: float | None = None,
+    top_k: int | None = None,
+    allow_empty: bool | None = None,
+    precision: float | None = None,
+) -> None:
+    """Answers TensorFlow Serving's REST routes, and a page at `/`, until SIGTERM or Ctrl-C.
+
+    Args:
+        model: A saved model, a preset, one exported version, or a folder of them. In a folder it
+            moves to each new version that loads.
+        name: The model's name in paths. By default it is the folder's or the preset's.
+        host: The address to listen on. The server has no authentication.
+        port: The port. With 0 the system picks one, which is printed.
+        threshold, top_k, allow_empty, precision: As for `TextClassifier.set_operating_point`.
+            They hold for every version.
+
+    Raises:
+        InputError: The `serve` extra is missing, the address is taken, or no version loads.
+
+    Example:
+
+    >>> serve("goemotions", port=8080)  # doctest: +SKIP
+    """
+    if not all(map(importlib.util.find_spec, _LIBRARIES)):
+        raise InputError("Serving needs the `serve` extra: pip install '.[serve]'")
+    from keras_capsmlc.serving.http_server import HttpServer, announced_url, listen
+
+    folders = VersionFolders(os.fspath(model))
+    if name is not None and not (re.fullmatch(r"[^/:]*[^/:.][^/:]*", name) and name.isprintable()):
+        raise InputError(
+            f"Expected a name that can stand in a path, with no / or :. Received: {name=}"
+        )
+    point = threshold, top_k, allow_empty, precision
+    # Whether a precision can be reached depends on the version, so here every one can.
+    OperatingPoint(0.5).changed(*point, curve=[(0.5, 1.0, 1.0)])
+    # The port opens for good only when the model is ready, since that is how probes tell.
+    listen(host, port).close()
+
+    from keras_capsmlc.classifier import TextClassifier
+    from keras_capsmlc.serving.model_version import ModelVersion
+    from keras_capsmlc.serving.routes import Routes
+    from keras_capsmlc.serving.server_files import served_name
+    from keras_capsmlc.serving.version_manager import VersionManager
+
+    def load(number: int, folder: Path) -> ModelVersion:
+        return ModelVersion(number, TextClassifier.load(folder).set_operating_point(*point))
+
+    name, versions = name or served_name(folders.home), VersionManager(folders, load)
+    server = HttpServer(Routes(name, versions).app)
+    # Signals are caught from before the message, upon which a script may send one at once.
+    with listen(host, port) as listener, server.capture_signals():
+        url = announced_url(listener)
+        print(
+            f"Serving {name}, version {versions.current.number}. Ctrl-C stops it.\n"
+            f"  Try it at {url}/\n  Post texts to {url}/v1/models/{quote(name)}:predict",
+            file=sys.stderr,
+            flush=True,
+        )
+        server.run([listener])
