@@ -22,6 +22,7 @@ _PATHS = {
     "POST": rf"(?i)/v1/models/(?P<name>[^/:]+){_VERSION}:(?P<action>classify|regress|predict)",
 }
 _TYPES = {dict: "Object", list: "Array", int: "Number", float: "Number", type(None): "Null"}
+_ABRIDGED: dict[type, str] = {list: "[...]", dict: "{...}"}
 
 
 class Target(NamedTuple):
@@ -158,5 +159,5 @@ def _is_named(value: Any) -> bool:
 
 
 def _misformed(value: Any, fault: str) -> Refusal:
-    shown = {list: "[...]", dict: "{...}"}.get(type(value)) or orjson.dumps(value).decode()
+    shown = _ABRIDGED.get(type(value)) or orjson.dumps(value).decode()
     return Refusal(f"JSON Value: {shown:.80} {fault}")

@@ -2,21 +2,21 @@
 
 import asyncio
 import contextlib
-import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from http import HTTPMethod, HTTPStatus
+from http import HTTPStatus
 from typing import Any
 
 import numpy as np
 from starlette.applications import Starlette
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, Response
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from keras_capsmlc.serving import limits, rest, try_page
 from keras_capsmlc.serving.batcher import Batcher
 from keras_capsmlc.serving.client import DEFAULT_SIGNATURE
+from keras_capsmlc.serving.json_endpoint import JsonEndpoint
 from keras_capsmlc.serving.limits import Refusal
 from keras_capsmlc.serving.model_version import ModelVersion
 from keras_capsmlc.serving.version_manager import VersionManager
@@ -38,14 +38,14 @@ class Routes:
         # Explaining for the page can take seconds, so it has a thread apart from the batches'.
         self._model_thread, self._page_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._batcher = Batcher(self._model_thread)
-        self._bodies = limits.Allowance(limits.MAX_QUEUED_BYTES, "bytes")
         self._page_texts = limits.Allowance(limits.MAX_QUEUED_PAGE_TEXTS, "of the page's texts")
+        room = limits.Allowance(limits.MAX_QUEUED_BYTES, "bytes")
         self.app = Starlette(
             routes=[
-                Route("/v1/{rest:path}", self._endpoint(self._v1), methods=list(HTTPMethod)),
+                Route("/v1/{rest:path}", JsonEndpoint(self._v1, room)),
                 Route("/", self._page),
-                Route("/page/labels", self._endpoint(self._page_labels), methods=["POST"]),
-                Route("/page/words", self._endpoint(self._page_words), methods=["POST"]),
+                Route("/page/labels", JsonEndpoint(self._page_labels, room), methods=["POST"]),
+                Route("/page/words", JsonEndpoint(self._page_words, room), methods=["POST"]),
             ],
             exception_handlers={404: self._no_route, 405: self._no_route},
             lifespan=self._lifespan,
@@ -116,58 +116,9 @@ class Routes:
 
     async def _no_route(self, request: Request, error: Any) -> Response:
         hint = f"{error.detail}. Texts go by POST to /v1/models/{self._name}:predict"
-        return _error(hint, error.status_code)
-
-    def _endpoint(
-        self, answer: Callable[[Request, bytes], Awaitable[bytes]]
-    ) -> Callable[[Request], Awaitable[Response]]:
-        """Reads the body within its limits, and gives every failure as `{"error": message}`."""
-
-        async def endpoint(request: Request) -> Response:
-            try:
-                with contextlib.ExitStack() as held:
-                    content = await answer(request, await self._read(request, held))
-                return Response(content, media_type="application/json")
-            except Refusal as refusal:
-                return _error(str(refusal), refusal.status)
-            except ClientDisconnect:
-                return _error("The body was cut short.", HTTPStatus.BAD_REQUEST)
-            except Exception as error:
-                # Its message may quote a text, so only the sender gets that.
-                kind = type(error).__name__
-                print(f"A request failed with {kind}.", file=sys.stderr, flush=True)
-                return _error(f"{kind}: {error}", HTTPStatus.INTERNAL_SERVER_ERROR)
-
-        return endpoint
-
-    async def _read(self, request: Request, held: contextlib.ExitStack) -> bytes:
-        _require_small(int(request.headers.get("content-length", 0)))
-        body = bytearray()
-        try:
-            async with asyncio.timeout(limits.MAX_BODY_SECONDS):
-                async for chunk in request.stream():
-                    _require_small(len(body) + len(chunk))
-                    held.enter_context(self._bodies.holding(len(chunk)))
-                    body += chunk
-        except TimeoutError:
-            message = f"The body did not arrive within {limits.MAX_BODY_SECONDS} seconds."
-            raise Refusal(message, HTTPStatus.REQUEST_TIMEOUT) from None
-        return bytes(body)
+        return JSONResponse({"error": hint}, error.status_code)
 
     @contextlib.asynccontextmanager
     async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
         with self._model_thread, self._page_thread, self._versions.watching():
             yield
-
-
-def _require_small(size: int) -> None:
-    if size > limits.MAX_BODY_BYTES:
-        raise Refusal(
-            f"The body is over the limit of {limits.MAX_BODY_BYTES:,} bytes. "
-            "Send the texts in several requests.",
-            HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-        )
-
-
-def _error(message: str, status: int) -> Response:
-    return Response(rest.to_json({"error": message}), status, media_type="application/json")

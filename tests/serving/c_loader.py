@@ -1,7 +1,7 @@
 """Runs exported models as the server does: by TensorFlow's C++ loader, with XLA off.
 
 It imports no TensorFlow Python and nothing of this package. It reads a JSON job on standard input,
-with `libraries`, `model`, `texts`, and the tensors' names `input` and `outputs`.
+with `libraries`, their `version`, `model`, `texts`, and the tensors' names `input` and `outputs`.
 """
 
 import ctypes as c
@@ -53,6 +53,8 @@ def values(tensor):
     ]
 
 
+if (version := c.string_at(call("Version")).decode()) != job["version"]:
+    sys.exit(f"Expected TensorFlow {job['version']}. Received: {version}")
 graph, tags = call("NewGraph"), (c.c_char_p * 1)(b"serve")
 options, model = call("NewSessionOptions"), job["model"].encode()
 session = checked("LoadSessionFromSavedModel", options, None, model, tags, 1, graph, None)

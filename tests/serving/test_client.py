@@ -3,6 +3,7 @@
 import concurrent.futures
 import http.server
 import json
+import socket
 import threading
 
 import grpc
@@ -15,6 +16,25 @@ from keras_capsmlc.serving.client import ask_grpc, ask_rest
 
 TEXTS = ["Größe", "b"]
 
+OK = b"HTTP/1.0 200 OK\r\n"
+NONSENSE = {
+    f"/v1/models/{name}:predict": case
+    for name, case in {
+        "grpc": (b"\0\0\x12\4\0\0\0\0\0\n", "Is that the gRPC port"),
+        "silent": (b"", "no answer"),
+        "cut": (OK + b"Content-Length: 99\r\n\r\n{", "not whole HTTP"),
+        "page": (OK + b"\r\n<html>\xff", "a prediction for each of 2 texts. Received: '<html>"),
+        "list": (OK + b"\r\n[]", "a prediction for each"),
+        "short": (OK + b'\r\n{"predictions": [{}]}', "a prediction for each"),
+        "proxy": (b"HTTP/1.0 502 Bad Gateway\r\n\r\nNo upstream", "HTTP 502: No upstream"),
+    }.items()
+}
+
+
+def fits(texts):
+    """The limits of a server that still has the first release's `batching.config`."""
+    return 0 < len(texts) <= 256 and sum(map(len, texts)) < 4_000_000
+
 
 def answer(text):
     return {"labels": [text, "other"], "scores": [0.75, 0.25], "selected": [True, False]}
@@ -23,7 +43,10 @@ def answer(text):
 class Rest(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["instances"]
-        known = self.path == "/v1/models/books:predict"
+        if self.path in NONSENSE:
+            self.wfile.write(NONSENSE[self.path][0])
+            return
+        known = self.path == "/v1/models/books:predict" and fits(texts)
         self.send_response(200 if known else 404)
         self.end_headers()
         body = {"predictions": list(map(answer, texts))} if known else {"error": "not found"}
@@ -32,7 +55,7 @@ class Rest(http.server.BaseHTTPRequestHandler):
 
 class Grpc(prediction_service_pb2_grpc.PredictionServiceServicer):
     def Predict(self, request, context):
-        if request.model_spec.name != "books":
+        if request.model_spec.name != "books" or not fits(request.inputs["text"].string_val):
             context.abort(grpc.StatusCode.NOT_FOUND, "not found")
         rows = list(map(answer, tf.make_ndarray(request.inputs["text"])))
         outputs = {
@@ -59,6 +82,49 @@ def test_each_protocol_gives_a_row_for_each_text_or_the_servers_error(ask, addre
     assert ask(addresses[ask], "books", TEXTS) == list(map(answer, TEXTS))
     with pytest.raises(InputError, match="not found"):
         ask(addresses[ask], "films", TEXTS)
+
+
+@pytest.mark.parametrize("ask", [ask_rest, ask_grpc])
+def test_a_list_of_any_length_is_sent_in_parts_and_comes_back_in_order(ask, addresses):
+    texts = [*map(str, range(600)), *["long " * 20_000] * 50]
+    assert ask(addresses[ask], "books", iter(texts)) == list(map(answer, texts))
+    assert ask(addresses[ask], "books", []) == []
+
+
+@pytest.mark.parametrize("ask", [ask_rest, ask_grpc])
+def test_what_cannot_be_sent_is_named(ask, addresses):
+    with pytest.raises(InputError, match="a list of texts. Received: one str"):
+        ask(addresses[ask], "books", "one text")
+    with pytest.raises(InputError, match=r"texts\[1\].*lone surrogate '.ud83d' at character 4"):
+        ask(addresses[ask], "books", ["fine", "half\ud83d"])
+    with pytest.raises(InputError, match="model.*lone surrogate"):
+        ask(addresses[ask], "b\udcfccher", TEXTS)
+    with socket.socket() as deaf, pytest.raises(InputError, match="refused"):
+        deaf.bind(("127.0.0.1", 0))
+        ask(f"127.0.0.1:{deaf.getsockname()[1]}", "books", TEXTS)
+
+
+@pytest.mark.parametrize("path", NONSENSE)
+def test_an_answer_that_is_no_prediction_is_named(path, addresses):
+    with pytest.raises(InputError, match=NONSENSE[path][1]):
+        ask_rest(addresses[ask_rest], path.split("/")[-1].removesuffix(":predict"), TEXTS)
+
+
+def test_an_address_may_be_a_url_and_a_malformed_one_is_named(addresses):
+    address = addresses[ask_rest]
+    assert ask_rest(f"http://{address}/", "books", TEXTS) == list(map(answer, TEXTS))
+    for malformed in (f"{address}x", f"{address}/a b", f"{address}/é", f"[{address}"):
+        with pytest.raises(InputError, match="expected an address such as"):
+            ask_rest(malformed, "books", TEXTS)
+
+
+def test_rest_does_not_wait_for_tensorflow(addresses, python):
+    script = f"""
+import sys
+from keras_capsmlc.serving.client import ask_rest
+print(len(ask_rest({addresses[ask_rest]!r}, "books", ["a"])), "tensorflow" in sys.modules)
+"""
+    assert python("-c", script) == "1 False\n"
 
 
 def test_the_example_prints_the_selected_labels(addresses, python):

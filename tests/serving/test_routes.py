@@ -1,0 +1,224 @@
+"""The REST routes. The statuses and the messages follow TensorFlow Serving's source."""
+
+import base64
+import concurrent.futures
+import http.client
+import json
+import threading
+
+import numpy as np
+import pytest
+from google.protobuf import json_format
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
+from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
+
+from keras_capsmlc import InputError
+from keras_capsmlc.serving import limits
+from keras_capsmlc.serving.client import ask_rest
+from keras_capsmlc.serving.model_version import Signature
+from tests.corpus import ODD_TEXTS, make_texts
+from tests.serving.running import call, chosen, running
+from tests.serving.served import serve as in_the_cpp_loader
+
+TEXTS = [*make_texts(20, 5)[0], *ODD_TEXTS]
+PREDICT = "/v1/models/books:predict"
+
+
+@pytest.fixture(scope="module")
+def version(classifier, tmp_path_factory):
+    return classifier.export(tmp_path_factory.mktemp("serving") / "books")
+
+
+@pytest.fixture(scope="module")
+def url(version):
+    with running(version.parent) as url:
+        yield url
+
+
+@pytest.fixture
+def connection(url):
+    opened = http.client.HTTPConnection(url.removeprefix("http://"), timeout=120)
+    yield opened
+    opened.close()
+
+
+@pytest.mark.parametrize("signature", ["serving_default", "explain"])
+def test_both_forms_give_what_the_export_gives_in_the_cpp_loader(url, version, signature):
+    texts = TEXTS[:20]
+    expected = in_the_cpp_loader(version, texts, signature)
+    rows = call(url + PREDICT, {"signature_name": signature, "instances": texts})[1]["predictions"]
+    columns = call(url + PREDICT, {"signature_name": signature, "inputs": texts})[1]["outputs"]
+    assert columns == {name: [row[name] for row in rows] for name in expected}
+    for name, values in expected.items():
+        found = np.reshape(columns[name], values.shape)
+        if values.dtype.kind == "f":
+            np.testing.assert_allclose(found, values, atol=1e-3)
+        else:
+            np.testing.assert_array_equal(found, values)
+
+
+def test_every_way_to_write_a_text_gives_the_same_answer(url):
+    text = "Größe of a dragon"
+    encoded = base64.b64encode(text.encode()).decode()
+    assert encoded.endswith("=")
+    row = call(url + PREDICT, {"instances": [text]})[1]["predictions"][0]
+    for item in (text, {"b64": encoded}, {"b64": encoded.rstrip("=")}):
+        for body in ({"instances": [item]}, {"instances": [{"text": item}], "signature_name": ""}):
+            assert call(url + PREDICT, body) == (200, {"predictions": [row]})
+        for body in ({"inputs": [item]}, {"inputs": {"text": [item]}}):
+            assert call(url + PREDICT, body)[1] == {"outputs": {k: [v] for k, v in row.items()}}
+    from_notepad = json.dumps({"instances": [text]}, ensure_ascii=False).encode("utf-8-sig")
+    assert call(f"{url}/v1/models/books/versions/1:predict", from_notepad)[1]["predictions"] == [
+        row
+    ]
+    assert call(url + PREDICT, {"inputs": []}) == (200, {"outputs": {name: [] for name in row}})
+
+
+def test_concurrent_clients_and_a_long_list_get_their_own_answers(url, classifier):
+    expected = classifier.predict(TEXTS)
+    with concurrent.futures.ThreadPoolExecutor(16) as threads:
+        long = threads.submit(call, url + PREDICT, {"instances": TEXTS[:20] * 30})
+        alone = threads.map(lambda text: ask_rest(url, "books", [text])[0], TEXTS)
+        assert chosen(alone) == expected
+    assert chosen(long.result()[1]["predictions"]) == expected[:20] * 30
+    with pytest.raises(InputError, match=r"HTTP 404: Servable not found .* Latest\(Bücher ?\)"):
+        ask_rest(url, "Bücher ", ["a"])
+
+
+@pytest.mark.parametrize("suffix", ["", "/versions/1"])
+def test_status_and_metadata_are_the_servers_protos_and_the_exports_signatures(
+    url, version, suffix
+):
+    def as_json(message):
+        options = {"always_print_fields_with_no_presence": True}
+        return json_format.MessageToDict(message, preserving_proto_field_name=True, **options)
+
+    status = GetModelStatusResponse()
+    status.model_version_status.add(version=1, state="AVAILABLE").status.SetInParent()
+    assert call(f"{url}/v1/models/books{suffix}") == (200, as_json(status))
+
+    answer = call(f"{url}/v1/models/books{suffix}/metadata")[1]
+    assert answer["model_spec"] == {"name": "books", "signature_name": "", "version": "1"}
+    served = json_format.ParseDict(answer["metadata"]["signature_def"], SignatureDefMap())
+    assert answer["metadata"] == {"signature_def": as_json(served)}
+    graph = SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs[0]
+    del graph.signature_def["__saved_model_init_op"]
+    for signature in (*served.signature_def.values(), *graph.signature_def.values()):
+        for tensor in (*signature.inputs.values(), *signature.outputs.values()):
+            tensor.name = ""  # Its place in one graph, which means nothing to a client.
+    assert dict(served.signature_def) == dict(graph.signature_def)
+
+
+@pytest.mark.parametrize(
+    ("request_line", "status", "message"),
+    [
+        ("GET /v1/models", 400, "Missing model name in request."),
+        ("GET /v1/foo", 400, "Malformed request: GET /v1/foo"),
+        ("GET /v1/models/books:predict", 400, "Malformed request"),
+        ("PUT /v1/models/books:predict", 400, "Malformed request"),
+        ("POST /v1/models/books", 400, "Malformed request: POST /v1/models/books"),
+        ("POST /v1/models/books/versions/new:predict", 400, "Malformed request"),
+        (f"GET /v1/models/books/versions/{2**63}", 400, "Failed to convert version"),
+        ("GET /v1/models/films", 404, "Could not find any versions of model films"),
+        ("GET /v1/models/books/versions/0", 404, "Could not find version 0 of model books"),
+        ("GET /v1/models/films/metadata", 404, "Servable not found for request: Latest(films)"),
+        ("POST /v1/models/films:predict", 404, "Servable not found for request: Latest(films)"),
+        ("POST /v1/models/books/versions/7:predict", 404, "request: Specific(books, 7)"),
+        ("POST /v1/models/books/labels/new:predict", 400, "Unrecognized servable version label"),
+        ("POST /v1/models/books:classify", 400, ":predict"),
+        ("POST /predict", 404, PREDICT),
+        ("POST /", 405, PREDICT),
+    ],
+)
+def test_a_wrong_path_is_refused(url, request_line, status, message):
+    method, path = request_line.split()
+    found, answer = call(url + path, None if method == "GET" else {"instances": ["a"]}, method)
+    assert (found, list(answer)) == (status, ["error"]) and message in answer["error"]
+
+
+BAD_BODIES = {
+    b"": "JSON Parse error: The document is empty",
+    b"instances=a": "JSON Parse error",
+    b'{"instances": ["a"]': "JSON Parse error",
+    b'{"instances": ["\\ud800"]}': "surrogate",
+    b'{"instances": ["a\\udc00"]}': "surrogate",
+    b'{"instances": ["Gr\xf6\xdfe"]}': "UTF-8",
+    b"[" * 100_000: "JSON Parse error",
+    b'{"instances": ' + b"[" * 900 + b"]" * 900 + b"}": "Type: Array is not of expected type",
+    b'["a"]': "Is not object",
+    b'{"text": "a"}': "Missing 'inputs' or 'instances' key",
+    b'{"instances": ["a"], "inputs": ["a"]}': "only one of 'inputs' or 'instances'",
+    b'{"instances": "%s"}' % (b"a" * 1000): "'instances' to be a list",
+    b'{"instances": []}': "No values in 'instances' array",
+    b'{"instances": ["a", 7]}': "element: 1 of 'instances' list. Error: JSON Value: 7 Type: Number",
+    b'{"instances": [null]}': "Type: Null is not of expected type: string",
+    b'{"instances": [{"body": "a"}]}': "keys must be equal to: text",
+    b'{"instances": [{"text": "a"}, "b"]}': "Expecting object but got list at item 1",
+    b'{"instances": ["a", {"text": "b"}]}': "Expecting value/list but got object at item 1",
+    b'{"instances": [{"b64": "not base64!"}]}': "Unable to base64 decode",
+    b'{"inputs": "a"}': "'inputs' to be a list",
+    b'{"inputs": [true]}': "Type: True is not of expected type: string",
+    b'{"inputs": {"body": ["a"]}}': "Missing named input: text",
+    b'{"instances": ["a"], "signature_name": 1}': "'signature_name' key must be a string value.",
+    b'{"instances": ["a"], "signature_name": "x"}': 'Serving signature name: "x" not found',
+    b'{"instances": [%s""]}' % (b'"",' * 10_000): "10001 is larger than maximum input batch size",
+}
+
+
+@pytest.mark.parametrize("body", BAD_BODIES, ids=BAD_BODIES.values())
+def test_a_bad_body_gets_a_short_400(url, body):
+    status, answer = call(url + PREDICT, body)
+    assert status == 400 and BAD_BODIES[body] in answer["error"] and len(answer["error"]) < 200
+
+
+def test_a_large_body_is_refused_however_it_is_sent(url, connection):
+    refusal = "over the limit of 16,000,000 bytes"
+    for body in (b" " * 40_000_000, iter([b" " * 1_000_000] * 40)):  # Whole, and in chunks.
+        status, answer = call(url + PREDICT, body)
+        assert status == 413 and refusal in answer["error"]
+    connection.request("POST", PREDICT, headers={"Content-Length": "16000001"})
+    assert refusal in connection.getresponse().read().decode()  # With none of it sent.
+    assert call(url + PREDICT, b'{"instances": ["a"]}'.ljust(16_000_000))[0] == 200
+
+
+def test_a_body_that_stalls_is_given_up(connection, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BODY_SECONDS", 0.05)
+    connection.request("POST", PREDICT, b"{", {"Content-Length": "20"})
+    assert connection.getresponse().status == 408
+
+
+def test_a_full_queue_is_refused_while_the_model_is_busy(linear_model, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_QUEUED_TEXTS", 3)
+    monkeypatch.setattr(limits, "MAX_QUEUED_BYTES", 1_000)
+    entered, released, run = threading.Event(), threading.Event(), Signature.__call__
+
+    def held(signature, texts):
+        entered.set()
+        released.wait(120)
+        return run(signature, texts)
+
+    with running(linear_model) as url, concurrent.futures.ThreadPoolExecutor(1) as thread:
+        monkeypatch.setattr(Signature, "__call__", held)
+        first = thread.submit(call, url + PREDICT, {"instances": ["a" * 600, "b"]})
+        assert entered.wait(120)
+        waiting = {"3 texts": ["c", "d"], "1,000 bytes": ["c" * 600]}
+        refused = {limit: call(url + PREDICT, {"inputs": x}) for limit, x in waiting.items()}
+        alive = call(f"{url}/v1/models/books")[0]
+        released.set()
+        assert all(s == 503 and limit in a["error"] for limit, (s, a) in refused.items())
+        assert alive == first.result()[0] == 200
+        assert [call(url + PREDICT, {"inputs": x})[0] for x in waiting.values()] == [200, 200]
+
+
+def test_a_fault_in_the_model_gives_a_500_and_logs_no_text(url, monkeypatch, capfd, caplog):
+    def fail(_, texts):
+        raise RuntimeError(f"Cannot read {texts}")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Signature, "__call__", fail)
+        status, answer = call(url + PREDICT, {"instances": ["confidential"]})
+    assert status == 500 and "Cannot read" in answer["error"]
+    logged = "".join(capfd.readouterr()) + caplog.text
+    assert "RuntimeError" in logged and "confidential" not in logged
+    assert call(url + PREDICT, {"instances": ["a"]})[0] == 200

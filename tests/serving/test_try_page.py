@@ -1,0 +1,165 @@
+"""The page at `/`, used in Chromium as a person would use it."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+from playwright.sync_api import expect, sync_playwright
+
+from keras_capsmlc import Hierarchy, TextClassifier
+from keras_capsmlc.serving import model_version
+from tests.corpus import make_texts
+from tests.evaluation.conftest import CHROMIUM_FLAGS
+from tests.serving.running import call, chosen, running
+
+MARKUP = "\"'><img src=x onerror=\"document.title='ran'\"><u>&amp;"
+LONG = "Compilers" * 12
+RENAMED = {"Crime": MARKUP, "C++": LONG}
+EDGES = [("Fiction", "Fantasy"), ("Fiction", MARKUP), ("Science", "Physics"), ("Science", MARKUP)]
+NAME = "<u>books & 'more'"
+TEXT = "A novel: the dragon and the wizard study quantum theory, with evidence of a photon."
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    texts, label_lists = make_texts(200)
+    renamed = [[RENAMED.get(label, label) for label in labels] for labels in label_lists]
+    return TextClassifier("svm", hierarchy=Hierarchy(EDGES), verbose=False).fit(texts, renamed)
+
+
+@pytest.fixture(scope="module")
+def url(tagger, tmp_path_factory):
+    """Serves the model with a name for one label, whether or not its signature has `names`."""
+    servable = model_version.servable
+
+    def with_names(model):
+        module, functions = servable(model)
+        plain = functions["serving_default"]
+
+        @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+        def named(text):
+            found = plain(text)
+            names = tf.strings.regex_replace(found["labels"], "^Physics$", "<u>Matter</u>")
+            return found | {"names": names}
+
+        return module, {"serving_default": named.get_concrete_function()}
+
+    folder = tmp_path_factory.mktemp("page")
+    tagger.save(folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(model_version, "servable", with_names)
+        with running(folder, name=NAME) as url:
+            patch.undo()
+            yield url
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("chromium is not installed")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def page(browser, url):
+    """The open page. It must ask nothing of another address, and raise no error."""
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    page, asked, errors = context.new_page(), [], []
+    page.on("request", lambda request: asked.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(url)
+    yield page
+    context.close()
+    assert not errors and all(each.startswith(f"{url}/") for each in asked)
+
+
+def label(page, text):
+    page.get_by_label("Text", exact=True).fill(text)
+    page.get_by_role("button", name="Label it").click()
+    expect(page.locator("#passage")).to_have_text(text)
+
+
+def test_labels_stand_in_their_hierarchy_and_a_click_shows_the_words(page, tagger):
+    label(page, TEXT)
+    shown = {"Physics": "<u>Matter</u>"}
+    blue = page.locator("#tree .model .chip").all_inner_texts()
+    assert sorted(blue) == sorted(shown.get(each, each) for each in tagger.predict([TEXT])[0])
+    parent_of = dict(
+        page.locator("#tree li").evaluate_all(
+            """items => items.map(item => [item, item.parentNode.closest("li")]
+                .map(each => each?.querySelector(".chip").textContent ?? null))"""
+        )
+    )
+    other = ({"Fiction", "Science"} - {parent_of.pop(MARKUP)}).pop()
+    assert parent_of == {
+        **dict.fromkeys(["Fiction", "Science", LONG]),
+        **{"Fantasy": "Fiction", "<u>Matter</u>": "Science"},
+    }
+    assert sorted(page.locator("#tree small").all_inner_texts()) == [
+        "Physics",
+        f"also under {other}",
+    ]
+
+    explanation = tagger.explain(TEXT, top_k=6)
+    for evidence in explanation.labels:  # The sixth is beyond the `explain` signature.
+        page.locator("#tree .chip").get_by_text(shown.get(evidence.label, evidence.label)).click()
+        words = explanation.strongest(evidence)
+        cells = [cell for w, x in words for cell in (w, f"{x:+.2f}".replace("-", "−"))]
+        expect(page.locator("#words td")).to_have_text(cells)
+        expect(page.locator("#heading")).to_contain_text(evidence.label)
+        if evidence.label == "Fantasy":
+            assert {"dragon", "wizard"} <= set(page.locator("#passage .for").all_inner_texts())
+
+
+def test_markup_stays_text_and_nothing_is_wider_than_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 640})
+    label(page, f"{MARKUP} </script></textarea> murder {'alibi' * 60}")
+    page.locator("#tree .chip").get_by_text(MARKUP).click()
+    expect(page.locator("#heading")).to_contain_text(MARKUP)
+    expect(page.locator("#passage")).to_be_in_viewport()
+    assert page.title() == f"Try {NAME}" and page.locator("h1").inner_text() == NAME
+    assert page.locator("img, u").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_copied_line_runs_in_a_shell(page, tagger):
+    text = 'It\'s a "dragon"; $(echo wizard) `echo story`\nGröße \\ 🐉!'
+    page.get_by_label("Text", exact=True).fill(text)
+    page.get_by_role("button", name="Copy").click()
+    expect(page.locator("#copy")).to_have_text("Copied")
+    line = page.evaluate("navigator.clipboard.readText()")
+
+    def shell(script):
+        return subprocess.run(["sh"], input=script.encode(), capture_output=True, check=True).stdout
+
+    assert json.loads(shell(f'curl() {{ printf %s "$2"; }}\n{line}')) == {"instances": [text]}
+    assert chosen(json.loads(shell(line))["predictions"]) == tagger.predict([text])
+
+
+def test_an_empty_text_and_a_lost_server_are_explained(page):
+    page.get_by_label("Text", exact=True).press("Control+Enter")
+    expect(page.locator("#remark")).to_have_text("No word moved this label's score.")
+    page.context.set_offline(True)
+    page.get_by_role("button", name="Label it").click()
+    expect(page.get_by_role("alert")).to_contain_text("The server did not answer")
+    expect(page.locator("#result")).to_be_hidden()
+
+
+def test_a_model_with_no_explain_signature_still_shows_its_words():
+    folder = Path(__file__).parents[1] / "pipeline" / "formats" / "1" / "cnn-paper"
+    explanation = TextClassifier.load(folder).explain(TEXT, top_k=1)
+    (evidence,) = explanation.labels
+    with running(folder, name="cnn") as url:
+        body = {"instances": [TEXT], "signature_name": "explain"}
+        assert call(f"{url}/v1/models/cnn:predict", body)[0] == 400
+        best = call(f"{url}/page/labels", body)[1]["labels"][0]
+        words = call(f"{url}/page/words?label={best['label'].replace('+', '%2B')}", body)[1][
+            "words"
+        ]
+        assert call(f"{url}/page/words?label=unknown", body)[0] == 404
+    assert words and dict(words) == pytest.approx(dict(explanation.strongest(evidence)), abs=1e-4)
