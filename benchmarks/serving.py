@@ -206,7 +206,9 @@ def soak(
 
 
 def main(_: list[str]) -> int:
-    tune_process()  # As the command line does, so that both sides run the same kernels.
+    # As `capsmlc serve` does, so that both sides run the same kernels.
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+    tune_process()
     corpus, classifier = Corpus(DATA.value), keras_capsmlc.TextClassifier.load(MODEL.value)
     texts = [record.text for record in corpus.records("test")]
 

@@ -4,6 +4,9 @@ Answers TensorFlow Serving's REST routes, and a page on which to try the model. 
 that `export` writes to, it moves to each new version.
 """
 
+import os
+import sys
+
 from absl import flags
 
 from keras_capsmlc.cli import flags as shared
@@ -24,6 +27,10 @@ def define_flags(values: shared.Flags) -> None:
 
 def run(values: shared.Flags) -> None:
     VersionFolders(values.model)  # A wrong path is named before the wait for TensorFlow.
+    if "tensorflow" not in sys.modules:
+        # oneDNN builds and keeps a kernel for each shape, and a server's batches have every shape.
+        # That costs more time than it saves, and 600 MB or more.
+        os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
     start_tensorflow()
     point = values.threshold, values.choose, values.allow_empty, values.precision
     serve(values.model, values.name, values.host, values.port, *point)

@@ -151,12 +151,12 @@ def test_an_empty_text_and_a_lost_server_are_explained(page):
 
 
 def test_a_model_with_no_explain_signature_still_shows_its_words():
-    folder = Path(__file__).parents[1] / "pipeline" / "formats" / "1" / "cnn-paper"
+    folder = Path(__file__).parents[1] / "pipeline" / "formats" / "1" / "fasttext-default"
     explanation = TextClassifier.load(folder).explain(TEXT, top_k=1)
     (evidence,) = explanation.labels
-    with running(folder, name="cnn") as url:
+    with running(folder, name="plain") as url:
         body = {"instances": [TEXT], "signature_name": "explain"}
-        assert call(f"{url}/v1/models/cnn:predict", body)[0] == 400
+        assert call(f"{url}/v1/models/plain:predict", body)[0] == 400
         best = call(f"{url}/page/labels", body)[1]["labels"][0]
         words = call(f"{url}/page/words?label={best['label'].replace('+', '%2B')}", body)[1][
             "words"
