@@ -4,7 +4,13 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-SERVE = ["httptools>=0.6", "orjson>=3.10", "starlette>=0.40", "uvicorn>=0.30"]
+SERVE = [
+    "httptools>=0.6",
+    "orjson>=3.10",
+    "starlette>=0.40",
+    "uvicorn>=0.30",
+    "uvloop>=0.19; sys_platform != 'win32'",
+]
 
 setup(
     name="keras-capsmlc",
