@@ -7,14 +7,19 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.support.checks import require_choice
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.support.checks import require_choice, require_counts
+from keras_capsmlc.text.encoders.packed_transformer import PackedTransformer
+from keras_capsmlc.text.encoders.repacking import repacked
+from keras_capsmlc.text.encoders.tokenizing.tokenizer import Tokenizer
+from keras_capsmlc.text.encoders.top_layers import TopLayers
 from keras_capsmlc.text.encoders.transformer import Transformer
 from keras_capsmlc.text.pieces import Pieces
 from keras_capsmlc.text.words import as_tensor, split_words
 
 # Saved models name these kinds, so a name is never changed or given to another class.
-TOKENIZERS: dict[str, Any] = {"pieces": Pieces}
-TRANSFORMERS: dict[str, Any] = {"transformer": Transformer}
+TOKENIZERS: dict[str, Any] = {"pieces": Pieces, "tokenizer": Tokenizer}
+TRANSFORMERS: dict[str, Any] = {"transformer": Transformer, "packed": PackedTransformer}
 
 
 class Encoder(keras.layers.Layer):
@@ -31,6 +36,7 @@ class Encoder(keras.layers.Layer):
             among the batch's words, or -1. Piece `n` has id `n + 1`, since 0 is padding.
         transformer: Maps those ids to `[texts, length, width]` float32 states.
         width: The size of a state.
+        depth: The number of blocks.
     """
 
     def __init__(self, tokenizer: Mapping[str, Any], transformer: Mapping[str, Any]) -> None:
@@ -38,6 +44,7 @@ class Encoder(keras.layers.Layer):
         self.tokenizer = _build("tokenizer", tokenizer, TOKENIZERS)
         self.transformer = _build("transformer", transformer, TRANSFORMERS)
         self.width: int = transformer["config"]["width"]
+        self.depth: int = transformer["config"]["depth"]
         # As text, since Keras would replace a dictionary with a tracked one of its own.
         self._arguments = json.dumps({"tokenizer": tokenizer, "transformer": transformer})
         self.trainable = False
@@ -51,8 +58,57 @@ class Encoder(keras.layers.Layer):
         """Returns the `[texts, length, width]` states of `ids`."""
         return self._transform(tf.constant(ids, tf.int32)).numpy()
 
+    def lower_states(self, ids: np.ndarray, top: int) -> np.ndarray:
+        """Returns the `[texts, length, width]` states that enter the last `top` blocks."""
+        return self._lower(tf.constant(ids, tf.int32), self._below(top)).numpy()
+
+    def top_layers(self, top: int, **kwargs: Any) -> TopLayers:
+        """Returns a trainable copy of the last `top` blocks, which reads `lower_states`.
+
+        Args:
+            top: The number of blocks.
+            **kwargs: For `TopLayers`, such as `dropout`, `dtype` or `name`.
+        """
+        packed = self._packed()
+        blocks, config = packed.blocks[self._below(top) :], packed.get_config()
+        del config["pieces"], config["precision"]
+        layer = TopLayers(**config | {"depth": top}, **kwargs)
+        layer.fill([block.pairs() for block in blocks])
+        if packed.relative:
+            layer.distances.assign(packed.distances)
+        return layer
+
+    def with_top_layers(self, layer: TopLayers) -> "Encoder":
+        """Returns a new encoder, whose last blocks have the weights of `layer`."""
+        packed, tuned = self._packed(), layer.pairs()
+        transformer = {"kind": "packed", "config": packed.get_config()}
+        encoder = Encoder(self.get_config()["tokenizer"], transformer)
+        encoder.tokenizer.set_weights(self.tokenizer.get_weights())
+        encoder.transformer.set_weights(packed.get_weights())
+        blocks = encoder.transformer.blocks[self._below(len(tuned)) :]
+        for block, pairs in zip(blocks, tuned, strict=True):
+            block.fill(pairs)
+        return encoder
+
     def get_config(self) -> dict[str, Any]:
         return json.loads(self._arguments)
+
+    def _below(self, top: int) -> int:
+        require_counts(top=top)
+        if top > self.depth:
+            raise InputError(f"The encoder has only {self.depth} blocks. Received: top={top}")
+        return self.depth - int(top)
+
+    def _packed(self) -> PackedTransformer:
+        is_packed = isinstance(self.transformer, PackedTransformer)
+        return self.transformer if is_packed else repacked(self.transformer)
+
+    @functools.cached_property
+    def _lower(self) -> Any:
+        function = tf.function(self._packed().states_after, autograph=False)
+        spec = tf.TensorSpec([None, None], tf.int32)
+        traced = functools.cache(lambda depth: function.get_concrete_function(spec, depth))
+        return lambda ids, depth: traced(depth)(ids)
 
     @functools.cached_property
     def _tokenise(self) -> Any:

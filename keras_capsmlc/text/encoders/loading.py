@@ -1,77 +1,86 @@
-"""Reads a pretrained BERT-style encoder from a folder or from the Hugging Face hub."""
+"""Reads a pretrained encoder from a folder or from the Hugging Face hub."""
 
-import json
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-
-import numpy as np
+import re
+from typing import Any
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.support.checks import require_counts
+from keras_capsmlc.text.encoders.bert import Bert
+from keras_capsmlc.text.encoders.checkpoint import Checkpoint
+from keras_capsmlc.text.encoders.distilbert import DistilBert
 from keras_capsmlc.text.encoders.encoder import Encoder
-from keras_capsmlc.text.pieces import Pieces
+from keras_capsmlc.text.encoders.mpnet import MpNet
+from keras_capsmlc.text.encoders.settings import refusal, require_setting
+from keras_capsmlc.text.encoders.tokenizing.reading import read_tokenizer
+from keras_capsmlc.text.encoders.xlm_roberta import XlmRoberta
 
-_FILES = ("config.json", "tokenizer.json", "model.safetensors")
-_SIZES = {
-    "pieces": "vocab_size",
-    "positions": "max_position_embeddings",
-    "width": "hidden_size",
-    "depth": "num_hidden_layers",
-    "heads": "num_attention_heads",
-    "inner": "intermediate_size",
-    "epsilon": "layer_norm_eps",
+FAMILIES: dict[str, type[Bert]] = {
+    "bert": Bert,
+    "distilbert": DistilBert,
+    "mpnet": MpNet,
+    "xlm-roberta": XlmRoberta,
 }
-# A block's parts as the checkpoint names them, in the order of `Transformer`'s weights.
-_BLOCK = (
-    *("attention.self.query", "attention.self.key", "attention.self.value"),
-    *("attention.output.dense", "attention.output.LayerNorm"),
-    *("intermediate.dense", "output.dense", "output.LayerNorm"),
-)
+"""The reader for each `model_type` of `config.json`."""
+
+# E5's files do not state its prefix. Its authors give this one for every use but retrieval.
+_E5, _E5_PREFIX = r"(?i)(^|[-_])e5[-_](small|base|large)(?!.*instruct)", "query: "
 
 
-def load_encoder(name: str, max_length: int) -> Encoder:
-    """Loads JSON and safetensors alone, so none of the model's code runs."""
+def load_encoder(name: str, max_length: int, precision: str = "bfloat16") -> Encoder:
+    """Reads an encoder. Its settings are checked before its weights are downloaded.
+
+    Args:
+        name: A folder, or a name on the Hugging Face hub, as `NAME` or `NAME@REVISION`.
+        max_length: The most pieces read from a text, if the model has that many positions.
+        precision: "bfloat16", or "float32", which is larger and slower, and rounds nothing.
+
+    Raises:
+        InputError: A file is missing or damaged, or has a setting that would not be honoured.
+    """
+    require_counts(max_length=max_length)
+    checkpoint = Checkpoint(str(name))
     try:
-        import huggingface_hub
-        import safetensors.numpy
-    except ImportError as error:
-        raise InputError(
-            "An encoder needs the `encoders` extra: pip install '.[encoders]'"
-        ) from error
-    try:
-        folder = Path(name)
-        if not folder.is_dir():
-            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=list(_FILES)))
-        config, tokenizer = (json.loads((folder / file).read_bytes()) for file in _FILES[:2])
-        kinds = (config["model_type"], config["hidden_act"], tokenizer["model"].get("type"))
-        if kinds not in (("bert", "gelu", "WordPiece"), ("bert", "gelu", "Unigram")):
-            raise ValueError(f"it is {', '.join(map(str, kinds))}")
-        arrays = safetensors.numpy.load_file(folder / _FILES[2])
-        pieces = Pieces.from_json(tokenizer, min(max_length, config["max_position_embeddings"]))
-        sizes = {ours: config[theirs] for ours, theirs in _SIZES.items()}
-        encoder = Encoder(
-            {"kind": "pieces", "config": pieces.get_config()},
-            {"kind": "transformer", "config": sizes},
-        )
-        encoder.tokenizer.set_weights(pieces.get_weights())
-        encoder.transformer.set_weights(list(_in_order(arrays, config["num_hidden_layers"])))
-    except (KeyError, OSError, ValueError, safetensors.SafetensorError) as error:
-        raise InputError(
-            f"{name}: expected the name or the folder of a BERT encoder with {', '.join(_FILES)}, "
-            f"but: {str(error).splitlines()[0]}"
-        ) from error
+        return _read(checkpoint, max_length, precision)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    except KeyError as error:
+        raise InputError(f"{name}: its files must define {error}, and do not.") from error
+    except (AttributeError, IndexError, OSError, TypeError, ValueError) as error:
+        raise InputError(f"{name}: its files are damaged, or do not agree: {error}") from error
+
+
+def _read(checkpoint: Checkpoint, max_length: int, precision: str) -> Encoder:
+    config = checkpoint.json("config.json")
+    family = FAMILIES[require_setting("model_type", config.get("model_type"), FAMILIES)](config)
+    arguments = family.arguments()
+    length = min(max_length, arguments["positions"])
+    tokenizer = read_tokenizer(_tokenizer_file(checkpoint), length, _prefix(checkpoint))
+    if tokenizer.last_id > arguments["pieces"]:
+        expected = f"at least {tokenizer.last_id}, as in tokenizer.json"
+        raise refusal("vocab_size", arguments["pieces"], expected)
+    encoder = Encoder(
+        {"kind": "tokenizer", "config": tokenizer.config},
+        {"kind": "packed", "config": arguments | {"positions": length, "precision": precision}},
+    )
+    tokenizer.fill(encoder.tokenizer)
+    encoder.transformer.fill(family.weights(checkpoint.arrays(), length))
     return encoder
 
 
-def _in_order(arrays: Mapping[str, np.ndarray], depth: int) -> Iterator[np.ndarray]:
-    named = {
-        name.removeprefix("bert.").replace("gamma", "weight").replace("beta", "bias"): array
-        for name, array in arrays.items()
-    }
-    # Every text is one segment, so that segment's embedding joins the positions'.
-    segment = named["embeddings.token_type_embeddings.weight"][0]
-    yield named["embeddings.position_embeddings.weight"] + segment
-    yield named["embeddings.word_embeddings.weight"]
-    blocks = (f"encoder.layer.{n}.{part}" for n in range(depth) for part in _BLOCK)
-    for part in ("embeddings.LayerNorm", *blocks):
-        yield named[f"{part}.weight"].T
-        yield named[f"{part}.bias"]
+def _tokenizer_file(checkpoint: Checkpoint) -> dict[str, Any]:
+    name = "do_lower_case"  # Sentence Transformers would lower the text before it is tokenised.
+    lowers = checkpoint.json("sentence_bert_config.json", optional=True).get(name, False)
+    file = checkpoint.json("tokenizer.json")
+    normalizer = file.get("normalizer") or {}
+    if lowers and not normalizer.get("lowercase"):
+        steps = [step for step in (normalizer, {"type": "Lowercase"}) if step]
+        file["normalizer"] = {"type": "Sequence", "normalizers": steps}
+    return file
+
+
+def _prefix(checkpoint: Checkpoint) -> str:
+    """Returns what the model was trained to find before a text."""
+    stated = checkpoint.json("config_sentence_transformers.json", optional=True)
+    if stated.get("default_prompt_name"):
+        return stated["prompts"][stated["default_prompt_name"]]
+    return _E5_PREFIX if re.search(_E5, checkpoint.title) else ""
