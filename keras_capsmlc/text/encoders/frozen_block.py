@@ -103,6 +103,10 @@ class FrozenBlock(keras.layers.Layer):
     def fill(self, pairs: Mapping[str, Pair]) -> None:
         for name in BLOCK_PARTS:
             getattr(self, name).fill(*pairs[name])
+        # The keys' bias adds the same to all of a query's scores, which softmax ignores. In some
+        # models it is so large that the scores' few bits would go on it.
+        query, key, value = np.split(pairs["attend"][1], 3)
+        self.attend.bias.assign(np.concatenate([query, 0 * key, value]))
 
     def pairs(self) -> dict[str, Any]:
         return {name: getattr(self, name).pair() for name in BLOCK_PARTS}
