@@ -1,5 +1,6 @@
 """Packaging for keras-capsmlc."""
 
+import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
@@ -12,9 +13,12 @@ SERVE = [
     "uvloop>=0.19; sys_platform != 'win32'",
 ]
 
+PACKAGE = Path(__file__).with_name("keras_capsmlc")
+[VERSION] = re.findall(r'__version__ = "(.*)"', (PACKAGE / "__init__.py").read_text("utf-8"))
+
 setup(
     name="keras-capsmlc",
-    version="0.1.0",
+    version=VERSION,
     description="Capsule networks for multi-label and hierarchical text classification.",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

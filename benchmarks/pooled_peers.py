@@ -66,9 +66,9 @@ def _mean_states(name: str, texts: Sequence[str]) -> np.ndarray:
 def _load(name: str) -> Any:
     # Here, so that TensorFlow is not in the other peers' memory.
     import tensorflow as tf
+    from keras_capsmlc.text.encoder import load_encoder
 
     from keras_capsmlc.models.hypercaps import RECIPES
-    from keras_capsmlc.text.encoder import load_encoder
 
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from keras_capsmlc.models.hypercaps import HyperCaps
     from keras_capsmlc.serving.server import serve
 
+__version__ = "0.2.0"
+
 __all__ = [
     "CapsNet",
     "Hierarchy",

@@ -10,6 +10,7 @@ from typing import Any
 
 from absl import flags
 
+from keras_capsmlc import __version__
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.tuning import tune_process
 
@@ -17,6 +18,10 @@ COMMANDS = {
     "train": "Learn a model from labelled texts.",
     "predict": "Label new texts.",
     "evaluate": "Score a model on labelled texts, and write a report.",
+    "compare": "Say whether a new model is better than an old one.",
+    "audit": "Find the rows whose labels are probably wrong.",
+    "suggest": "Choose the texts that are most worth labelling next.",
+    "update": "Add or rename labels, with no texts.",
     "explain": "Show the words that chose a text's labels.",
     "export": "Write a SavedModel for TensorFlow Serving.",
     "serve": "Answer requests over HTTP, with a page on which to try the model.",
@@ -26,6 +31,7 @@ COMMANDS = {
 _PATH_FLAGS = {
     *("data", "model", "input", "out", "report"),
     *("hierarchy", "vectors", "encoder", "start_from"),
+    *("labels", "unlabelled", "output"),
 }
 _HELP = {"help", "-h", "--help"}
 
@@ -38,12 +44,17 @@ def main(arguments: Sequence[str]) -> int:
         print(f"Usage: capsmlc COMMAND [--flag=value ...]\n\n{listed}\n")
         print("`capsmlc COMMAND --help` lists a command's flags.")
         return 0
+    if name == "--version":
+        print(f"capsmlc {__version__}")
+        return 0
     try:
         if name not in COMMANDS:
             raise InputError(f"No command {name!r}. The commands are {', '.join(COMMANDS)}.")
         with warnings.catch_warnings():
             warnings.showwarning = _WarningPrinter()
-            return _run_command(name, rest)
+            status = _run_command(name, rest)
+        sys.stdout.flush()  # Here, and not at exit, where a closed pipe could not be caught.
+        return status
     except flags.Error as error:
         return _fail(f"{str(error).rstrip('.')}. See `capsmlc {name} --help`.")
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
@@ -71,13 +82,26 @@ def _run_command(name: str, arguments: list[str]) -> int:
         print(f"{command.__doc__}\n{listed}")
         return 0
     texts = values(["capsmlc", *arguments])[1:]
-    for flag in _PATH_FLAGS.intersection(values):
-        # A shell leaves the tilde of `--flag=~/path` as it is.
-        if (path := values[flag].value) and path.startswith("~/"):
-            values[flag].value = str(Path.home() / path[2:])
-    if texts and name not in ("predict", "explain"):
+    _refuse_repeats(values)
+    for flag in map(values.__getitem__, _PATH_FLAGS.intersection(values)):
+        if flag.value:
+            many = isinstance(flag.value, list)
+            flag.value = list(map(_at_home, flag.value)) if many else _at_home(flag.value)
+    if texts and name not in ("predict", "explain", "compare"):
         raise flags.Error(f"Expected only flags, such as --name=value. Received: {texts[0]!r}")
     return command.run(values, *texts) or 0
+
+
+def _refuse_repeats(values: flags.FlagValues) -> None:
+    """Raises for a flag given twice, of which absl would keep the last without a word."""
+    for name in values:
+        if values[name].present > 1 and not isinstance(values[name], flags.MultiFlag):
+            raise flags.Error(f"--{name} takes one value, and was given more than once")
+
+
+def _at_home(path: str) -> str:
+    """Expands the tilde of `--flag=~/path`, which a shell leaves as it is."""
+    return str(Path.home() / path[2:]) if path.startswith("~/") else path
 
 
 def _fail(message: str, status: int = 1) -> int:

@@ -10,7 +10,9 @@ from keras_capsmlc.evaluation import OperatingPoint, Ranking, Report, Truth
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline.pipeline import Pipeline
+from keras_capsmlc.pipeline.reporting import report_of
 from keras_capsmlc.support.overlap import overlapped
+from keras_capsmlc.support.sketch import share_in
 from keras_capsmlc.text.words import TEXTS, text_batches, warn_of_cuts
 
 MOST_CHOSEN = 100
@@ -44,6 +46,16 @@ class TrainedModel:
     @property
     def hierarchy(self) -> Hierarchy | None:
         return self.labels.hierarchy if self.labels.hierarchy.edges else None
+
+    @property
+    def single_label(self) -> bool:
+        """Whether each text gets exactly one label, or one path of the hierarchy."""
+        return self.settings.get("single_label", False)
+
+    @property
+    def columns(self) -> dict[str, Any] | None:
+        """The columns of the table that it was trained on, for reading later ones."""
+        return self.training.get("columns")
 
     @property
     def most_chosen(self) -> int:
@@ -83,21 +95,11 @@ class TrainedModel:
         self, texts: Sequence[str], label_lists: Sequence[Sequence[str]], name: str, data_name: str
     ) -> Report:
         """Ranks labelled texts, beside the baseline, for `write_report`."""
-        baseline = self.baseline()
-        vectors = (source.label_vectors() for source in self.pipeline.sources.values())
-        return Report(
-            model_name=name,
-            data_name=data_name,
-            texts=texts,
-            ranking=self.rank(texts),
-            truth=self.truth(label_lists),
-            hierarchy=self.hierarchy,
-            baseline=None if baseline is None else baseline.rank(texts),
-            validation=self.training["validation"],
-            history=self.training["history"],
-            label_vectors=next((each for each in vectors if each is not None), None),
-            train_size=self.training["texts"],
-        )
+        return report_of(self, texts, label_lists, name, data_name)
+
+    def trained_share(self, texts: Sequence[str]) -> float | None:
+        """Estimates the share of these texts that the model learned from, if it can tell."""
+        return share_in(self.training.get("sketch", []), texts)
 
     @functools.cached_property
     def _graph(self) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:

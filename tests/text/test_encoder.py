@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
+from keras_capsmlc.text.encoder import load_encoder
 from numpy.testing import assert_allclose
 from safetensors.numpy import load_file, save_file
 from scipy.special import erf, softmax
 
 from keras_capsmlc import InputError, TextClassifier
-from keras_capsmlc.text.encoder import load_encoder
 from keras_capsmlc.text.pieces import Pieces
 from keras_capsmlc.text.words import as_tensor, split_words
 from tests.corpus import FILLER, ODD_TEXTS, WORDS, make_texts

@@ -7,6 +7,8 @@ import scipy.sparse
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from keras_capsmlc.training.progress import Progress
+from keras_capsmlc.training.split import feature_matrix, token_rows
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from keras_capsmlc.data import Record
@@ -14,9 +16,7 @@ from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.text.words import as_tensor, split_words, warn_of_cuts
-from keras_capsmlc.training.progress import Progress
 from keras_capsmlc.training.reading import read_texts
-from keras_capsmlc.training.split import feature_matrix, token_rows
 from tests.corpus import ODD_TEXTS, make_texts
 
 

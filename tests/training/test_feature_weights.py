@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import scipy.sparse
+from keras_capsmlc.training.progress import Progress
+from keras_capsmlc.training.split import Split, feature_matrix, label_matrix
 from numpy.testing import assert_allclose
 from scipy.stats import entropy
 
@@ -9,9 +11,7 @@ from keras_capsmlc.data import Record
 from keras_capsmlc.models.hypercaps import RECIPES
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.training import feature_weights
-from keras_capsmlc.training.progress import Progress
 from keras_capsmlc.training.reading import read_texts
-from keras_capsmlc.training.split import Split, feature_matrix, label_matrix
 from tests.corpus import make_texts
 
 
