@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from absl import flags
 from keras_capsmlc.data import SAMPLE_PATH, Corpus, ReadOptions
 from keras_capsmlc.data.columns import OnRead
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.support.printable import printable
 
 Flags = flags.FlagValues
 
@@ -28,8 +30,10 @@ def define_reading(values: Flags) -> None:
 
 
 def define_data(values: Flags, required: bool = True) -> None:
-    summary = "A file or a folder." + " Default: the bundled sample." * (not required)
-    flags.DEFINE_string("data", None, summary, values, required=required)
+    summary = "A file or a folder. Give it again for more." + " Default: the bundled sample." * (
+        not required
+    )
+    flags.DEFINE_multi_string("data", None, summary, values, required=required)
     define_reading(values)
 
 
@@ -38,6 +42,11 @@ def open_corpus(
 ) -> Corpus:
     path = SAMPLE_PATH if values.data is None else values.data
     return Corpus(path, read_options(values), columns, on_read)
+
+
+def say(message: object) -> None:
+    """Prints a line for the person, such as a `Reading`, on standard error."""
+    print(printable(str(message)), file=sys.stderr)
 
 
 def read_options(values: Flags) -> ReadOptions:

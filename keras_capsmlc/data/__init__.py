@@ -10,6 +10,9 @@ from keras_capsmlc.data.options import ReadOptions
 from keras_capsmlc.data.output import OUTPUT_FORMATS, write_predictions
 from keras_capsmlc.data.reading import read_records
 from keras_capsmlc.data.record import Record
+from keras_capsmlc.data.sheet import Sheet, SheetRow
+from keras_capsmlc.data.sheet_values import LabelList
+from keras_capsmlc.data.sheet_writing import check_output, write_sheet
 from keras_capsmlc.data.statistics import corpus_statistics
 from keras_capsmlc.data.summary import summarise
 from keras_capsmlc.data.summary_text import format_summary
@@ -21,9 +24,13 @@ __all__ = [
     "OUTPUT_FORMATS",
     "SAMPLE_PATH",
     "Corpus",
+    "LabelList",
     "ReadOptions",
     "Reading",
     "Record",
+    "Sheet",
+    "SheetRow",
+    "check_output",
     "corpus_statistics",
     "format_summary",
     "hierarchy_warning",
@@ -32,4 +39,5 @@ __all__ = [
     "read_records",
     "summarise",
     "write_predictions",
+    "write_sheet",
 ]

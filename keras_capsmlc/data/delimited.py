@@ -6,10 +6,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
+from typing import Any
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.options import NONE, STANDARD, ReadOptions
+from keras_capsmlc.data.original import KeptCells
 from keras_capsmlc.data.record import Row
 from keras_capsmlc.data.request import Request
 from keras_capsmlc.data.source import Lines
@@ -29,7 +31,7 @@ def read_delimited(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     if head and (hint := EXCEL_HINT.fullmatch(head[0][1])):
         separator, head = separator or hint[1], head[1:]
     separator = separator or _best_reading(head, request)[0]
-    grid = split_lines(chain(head, lines), name, separator, request.options)
+    grid = split_lines(chain(head, lines), name, separator, request.options, request.whole)
     return read_table(grid, name, request)
 
 
@@ -50,9 +52,13 @@ def has_header(head: Sequence[tuple[int, str]], request: Request) -> bool:
 
 
 def split_lines(
-    lines: Iterable[tuple[int, str]], name: str, separator: str, options: ReadOptions
+    lines: Iterable[tuple[int, str]],
+    name: str,
+    separator: str,
+    options: ReadOptions,
+    whole: bool = False,
 ) -> Iterator[GridRow]:
-    """Yields each record's first line number and its cells."""
+    """Yields each record's first line number and its cells: `KeptCells`, if `whole`."""
     # The limit belongs to the process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD_CHARACTERS))
     pending: list[tuple[int, str]] = []
@@ -91,7 +97,17 @@ def split_lines(
         if len(pending) > 1 and options.quoting is None:
             _check_swallowed(pending, len(cells), separator, name)
         number, line = pending[0]
-        yield number, [] if line.isspace() else [cell.strip() for cell in cells]
+        trimmed = [] if line.isspace() else [cell.strip() for cell in cells]
+        if whole:
+            spaced = _with_spaces(pending, separator, reader.dialect.quoting)
+            is_same = [cell.strip() for cell in spaced] == trimmed
+            trimmed = KeptCells(trimmed, spaced if is_same else cells, separator)
+        yield number, trimmed
+
+
+def _with_spaces(lines: Sequence[tuple[int, str]], separator: str, quoting: Any) -> list[str]:
+    """Splits one record again, and keeps the spaces that open its cells."""
+    return next(csv.reader((line for _, line in lines), delimiter=separator, quoting=quoting), [])
 
 
 def try_separator(

@@ -10,6 +10,7 @@ from keras_capsmlc.data.header import SAMPLED_ROWS, Fields, Header, Items
 from keras_capsmlc.data.label_cells import LabelCells
 from keras_capsmlc.data.leftovers import warn_of_leftovers
 from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.original import KeptFields, Original
 from keras_capsmlc.data.record import RecordId, Row
 from keras_capsmlc.data.request import Request
 from keras_capsmlc.errors import InputError
@@ -65,7 +66,8 @@ def rows_from_fields(
             if count == SAMPLED_ROWS:
                 _look_back(table, watched, columns, request)
         cell = labels.of(where, fields) if request.labelled else None
-        yield Row(where, _text(where, fields, columns), cell, _id(fields.get(columns.id or "id")))
+        text, identifier = _text(where, fields, columns), _id(fields.get(columns.id or "id"))
+        yield Row(where, text, cell, identifier, _original(fields) if request.whole else None)
     if len(watched) < SAMPLED_ROWS:
         _look_back(table, watched, columns, request)
 
@@ -136,6 +138,10 @@ def _text(where: str, fields: Fields, columns: Columns) -> str:
     if not parts and not any(name in fields for name in columns.text):
         raise InputError(f"{where}: {columns.text[-1]!r} is missing. Add it or set --text_columns.")
     return "\n".join(parts)
+
+
+def _original(fields: Fields) -> Original:
+    return fields.original if isinstance(fields, KeptFields) else Original(fields)
 
 
 def _id(value: object) -> RecordId:

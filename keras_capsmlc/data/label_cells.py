@@ -8,7 +8,6 @@ from keras_capsmlc.data import label_studio
 from keras_capsmlc.data.columns import Columns
 from keras_capsmlc.data.header import Fields, Repeated, filled
 from keras_capsmlc.data.label_columns import holds_one_label
-from keras_capsmlc.data.marks import as_mark
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.record import Cells, Levels, Marks
 from keras_capsmlc.data.usual_names import PREDICTED
@@ -33,7 +32,7 @@ class LabelCells:
         if not self._is_reviewed:
             return cell
         own = filled(fields.get(name) for name in self._own)
-        if not any(as_mark(each) if self._columns.indicators else each != "[]" for each in own):
+        if all(each == "[]" for each in own):
             return fields.get(PREDICTED)
         if not self._has_warned and cell != fields.get(PREDICTED):
             self._has_warned = True

@@ -17,9 +17,17 @@ from keras_capsmlc.data.names import (
     plain_name,
 )
 from keras_capsmlc.data.options import ReadOptions
-from keras_capsmlc.data.usual_names import LABELS, PREDICTED, is_among, is_unnamed, suggests_labels
+from keras_capsmlc.data.usual_names import (
+    LABELS,
+    PREDICTED,
+    is_among,
+    is_unnamed,
+    own_output,
+    suggests_labels,
+)
 
 _NUMBERED = re.compile(r"(label|tag|category|topic|genre)s?\d+")
+_GUESSES = re.compile(rf"{PREDICTED}|(predicted_)*label_\d+")
 _ANY_NUMBERED = re.compile(rf"{LABEL_WORD}\d+")
 
 
@@ -75,8 +83,10 @@ def usual(header: Header, has_text: bool) -> Columns:
         if has_text and label_studio.bookkeeping(header.names) and len(header.free) == 1:
             likely = header.free
         labels = header.take(likely if len(likely) == 1 else [])
-    if labels or PREDICTED in header.names:
+    if labels:
         return Columns(labels=tuple(labels))
+    if PREDICTED in header.names:
+        return _like_predictions(header, marked)
     # One 0/1 column is more likely a flag than the labels, if another column could be those.
     is_doubtful = len(header.take(marked)) == 1 and len(header.free) > (not has_text)
     return Columns() if is_doubtful else Columns(labels=tuple(marked), indicators=True)
@@ -107,6 +117,32 @@ def holds_one_label(name: str) -> bool:
     return is_unnamed(name) or bool(_ANY_NUMBERED.fullmatch(plain_name(name)))
 
 
+def _like_predictions(header: Header, marked: Sequence[str]) -> Columns:
+    """Finds a tagged table's own labels, whatever their column is called, by the model's."""
+    guesses = [name for name in own_output(header.names) if _GUESSES.fullmatch(name)]
+    known = {label for name in guesses for cell in header.values(name) for label in _pieces(cell)}
+    if known.intersection(marked):
+        used = [name for name in marked if name in known or header.values(name)]
+        return Columns(labels=tuple(header.take(used)), indicators=True)
+
+    def holds_labels(name: str) -> bool:
+        found = [not known.isdisjoint(_pieces(cell)) for cell in header.values(name)]
+        are_short = all(len(str(cell)) < 500 for cell in header.values(name))
+        return are_short and sum(found) * 2 > len(found) and name not in marked
+
+    found = [name for name in header.free if holds_labels(name)]
+    # Any column of small numbers overlaps with labels that are numbers.
+    if found and all(label.isdecimal() for label in known):
+        raise header.ambiguous([*found, PREDICTED], "label_column")
+    return Columns(labels=tuple(header.take(found)))
+
+
+def _pieces(cell: object) -> set[str]:
+    """Returns whatever could be a label in a cell, under any separator."""
+    pieces = [*str(cell).split("|"), *re.split(r"[|;,\n]| > ", str(cell))]
+    return {piece.strip(" []'\"") for piece in pieces} - {""}
+
+
 def _levels(header: Header, names: Sequence[str]) -> list[str]:
     levels = level_columns(names)
     if not levels or not is_numbered_category(levels[-1]):
@@ -127,6 +163,7 @@ def _repeats_indicators(header: Header, name: str, marked: Sequence[str]) -> boo
 
 def _spilled(header: Header, labels: Sequence[str]) -> list[str]:
     after = header.names[max(map(header.names.index, labels)) + 1 :]
+    after = [name for name in after if name not in own_output(header.names)]
     spilled = [name for name in after if header.values(name)]
     if not spilled or not all(map(is_unnamed, after)):
         return []

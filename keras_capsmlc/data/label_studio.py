@@ -42,10 +42,14 @@ def _flat(tasks: Items, source: str, request: Request) -> Items:
     for where, task in tasks:
         try:
             fields = {"id": task.get("id")} | task["data"]
-            answers = _answers(task) if request.labelled else [{}]
+            answers = _answers(task) if request.labelled or request.whole else [{}]
         except (AttributeError, LookupError, TypeError):
             cause = "expected a Label Studio task, with 'data' and 'annotations'"
             raise InputError(f"{where}: {cause}.") from None
+        if not request.labelled:
+            picks = list(chain(*answers[-1].values())) if answers else []
+            yield where, ({"labels": picks} | fields) if picks else fields
+            continue
         if not answers:
             skipped += 1
             continue
@@ -53,7 +57,7 @@ def _flat(tasks: Items, source: str, request: Request) -> Items:
         has_choices |= bool(answers[-1])
         if request.options.label_column not in (None, _ANNOTATIONS[0]):
             fields |= answers[-1]
-        elif request.labelled:
+        else:
             fields[_ANNOTATIONS[0]] = list(chain(*answers[-1].values()))
         yield where, fields
     if request.labelled and not has_choices:

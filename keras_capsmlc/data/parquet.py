@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from keras_capsmlc.data.fields import rows_from_fields
 from keras_capsmlc.data.header import Fields
+from keras_capsmlc.data.original import KeptFields, Original
 from keras_capsmlc.data.record import Row
 from keras_capsmlc.data.request import Request
 from keras_capsmlc.data.source import Content
@@ -15,17 +16,21 @@ _BATCH_ROWS = 1024
 
 def read_parquet(content: Content, request: Request) -> Iterator[Row]:
     """Yields the rows of a Parquet file, a batch at a time."""
-    return rows_from_fields(parquet_fields(content), content.name, request)
+    return rows_from_fields(parquet_fields(content, request.whole), content.name, request)
 
 
-def parquet_fields(content: Content) -> Iterator[tuple[str, Fields]]:
-    """Yields where each row is, and its cells by column."""
+def parquet_fields(content: Content, whole: bool = False) -> Iterator[tuple[str, Fields]]:
+    """Yields where each row is, and its cells by column: `KeptFields`, if `whole`."""
     import pyarrow.parquet  # Imported on use, because it takes longer than most reads.
 
     try:
-        batches = pyarrow.parquet.ParquetFile(content.stream).iter_batches(_BATCH_ROWS)
+        file = pyarrow.parquet.ParquetFile(content.stream)
+        batches, schema = file.iter_batches(_BATCH_ROWS), file.schema_arrow
         for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
-            yield f"{content.name}, row {number}", {key: _plain(row[key]) for key in row}
+            fields = {key: _plain(row[key]) for key in row}
+            if whole:
+                fields = KeptFields(fields, Original(row, schema=schema))
+            yield f"{content.name}, row {number}", fields
     except (pyarrow.ArrowException, UnicodeError) as error:
         raise InputError(f"{content.name}: cannot be read as Parquet ({error}).") from None
 

@@ -91,7 +91,7 @@ def read_rows(source: Source, request: Request) -> Iterator[Row]:
 def to_records(rows: Iterable[Row], parser: LabelParser | None) -> Iterator[Record]:
     """Checks each row's text and, given a parser, parses its labels."""
     has_warned = False
-    for where, text, cell, identifier in rows:
+    for where, text, cell, identifier, _ in rows:
         if len(text) > limits.MAX_RECORD_CHARACTERS:
             raise limits.record_too_long(where)
         # JSON can spell half of an emoji, which no later step could encode.

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from keras_capsmlc.data.original import Original
+
 RecordId = str | int | float | None
 
 
@@ -28,6 +30,7 @@ class Row(NamedTuple):
     text: str
     labels: object = None
     id: RecordId = None
+    original: Original | None = None
 
 
 class Cells(list):

@@ -15,12 +15,14 @@ class Request:
         labelled: Whether labels are wanted.
         remembered: The columns that a model was trained on, which come before the usual names.
         on_read: Is told how the file is read, as soon as that is known.
+        whole: Whether each row of a table brings its `original` cells.
     """
 
     options: ReadOptions
     labelled: bool = True
     remembered: Columns = Columns()
     on_read: OnRead = lambda reading: None
+    whole: bool = False
 
     def with_labels_in(self, name: str) -> "Request":
         """Returns this request for a tool's format, whose labels are known to be under `name`."""

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from keras_capsmlc.data.fields import rows_from_fields
+from keras_capsmlc.data.formulas import unguarded
 from keras_capsmlc.data.header import Items, Repeated
 from keras_capsmlc.data.names import plain_name
 from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.original import KeptCells, KeptFields, Original
 from keras_capsmlc.data.record import Row
 from keras_capsmlc.data.request import Request
-from keras_capsmlc.data.usual_names import USUAL, header_score, is_unnamed, unnamed
+from keras_capsmlc.data.usual_names import USUAL, header_score, is_our_output, is_unnamed, unnamed
 from keras_capsmlc.errors import InputError
 
 # A line or row number, and its cells. A blank line has no cells.
@@ -87,8 +89,10 @@ def _fields(grid: Iterable[GridRow], names: list[str], place: str, is_sheet: boo
     spelled = {plain_name(name): name for name in names if not is_unnamed(name)}
     longest = max(_LONGEST_USUAL_NAME, *map(len, names))
     repeated = [name for name, count in Counter(names).items() if count > 1]
-    for number, cells in grid:
+    is_guarded = not is_sheet and is_our_output(names)
+    for number, row in grid:
         where, width = f"{place} {number}", len(names)
+        cells = [unguarded(cell).strip() for cell in row] if is_guarded else row
         # In a table of one column, `""` is how an empty text differs from a blank line.
         if not any(cells) and not (width == 1 and cells == [""]):
             continue
@@ -102,11 +106,21 @@ def _fields(grid: Iterable[GridRow], names: list[str], place: str, is_sheet: boo
                 f"{where}: {len(cells)} cells under a header of {width}. Put quotes around any "
                 "cell that holds the separator or a line break, or pass --separator."
             )
-        fields: dict[str, object] = dict(zip(names, cells, strict=False))
-        for name in repeated:
-            fields[name] = Repeated(cells[i] for i, other in enumerate(names) if other == name)
-        fields.update((unnamed(i), cell) for i, cell in enumerate(cells[width:], width) if cell)
+        fields = _by_name(cells, names, repeated)
+        if isinstance(row, KeptCells):
+            values = list(map(unguarded, row.values)) if is_guarded else row.values
+            original = _by_name(values + [None] * (width - len(values)), names, repeated)
+            fields = KeptFields(fields, Original(original, names, row.separator))
         yield where, fields
+
+
+def _by_name(cells: list, names: list[str], repeated: list[str]) -> dict[str, object]:
+    fields: dict[str, object] = dict(zip(names, cells, strict=False))
+    for name in repeated:
+        fields[name] = Repeated(cells[i] for i, other in enumerate(names) if other == name)
+    beyond = enumerate(cells[len(names) :], len(names))
+    fields.update((unnamed(i), cell) for i, cell in beyond if cell not in ("", None))
+    return fields
 
 
 def _is_header(cells: list[str], spelled: dict[str, str]) -> bool:

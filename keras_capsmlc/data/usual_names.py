@@ -35,6 +35,7 @@ ID = _tiers("id", "docid documentid textid recordid uid uuid", "issuekey")
 USUAL = frozenset(chain(*TEXT, *TITLE, *LABELS, *ID))
 
 PREDICTED = "predicted_labels"
+PREVIOUS = "previous_labels"
 _OWN_OUTPUT = re.compile(r"predicted_\w+|(label|name|score|words)_\d+|needs_review|doubt")
 _UNNAMED = re.compile(r"\(column [A-Z]+\)|Unnamed: \d+|\s*")
 _INDEX = re.compile(r"|index|indexlevel\d+")
@@ -107,7 +108,18 @@ def own_output(names: Sequence[str]) -> set[str]:
     # A reviewer may have put columns of their own after the last.
     end = added.index("needs_review") if "needs_review" in added else 0
     inside = {name for name in added[:end] if not is_among(name, LABELS)}
-    return inside | set(filter(_OWN_OUTPUT.fullmatch, added))
+    return inside | earlier_output(names) | {name for name in names if name.startswith(PREVIOUS)}
+
+
+def earlier_output(names: Sequence[str]) -> set[str]:
+    """Returns those of `own_output` that a later run writes anew."""
+    added = names[names.index(PREDICTED) :] if PREDICTED in names else ()
+    return set(filter(_OWN_OUTPUT.fullmatch, added))
+
+
+def is_our_output(names: Sequence[str]) -> bool:
+    """Tells the header of a file that `predict`, `audit` or `suggest` wrote."""
+    return PREDICTED in names or "doubt" in names
 
 
 def _has_label_word(words: Sequence[str]) -> bool:

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 from keras_capsmlc.data import limits
+from keras_capsmlc.data.original import Formatted, KeptCells
 from keras_capsmlc.data.record import Row
 from keras_capsmlc.data.request import Request
 from keras_capsmlc.data.source import Content
@@ -17,7 +18,7 @@ from keras_capsmlc.data.tables import HEADER_SEARCH_ROWS, GridRow, find_header, 
 from keras_capsmlc.errors import InputError
 
 _PADDED_NUMBER = re.compile(r"(0+)(?:\.(0+))?")
-_ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
+_ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f]|005F|FFF[EF])_")
 
 
 def read_workbook(content: Content, request: Request) -> Iterator[Row]:
@@ -30,7 +31,8 @@ def read_workbook(content: Content, request: Request) -> Iterator[Row]:
                 f"{', '.join(map(repr, sheets))}. Check --sheet."
             )
         source = f"{content.name}, sheet {title!r}"
-        yield from read_table(sheet_grid(sheets[title]), source, request, is_sheet=True)
+        grid = sheet_grid(sheets[title], request.whole)
+        yield from read_table(grid, source, request, is_sheet=True)
 
 
 @contextmanager
@@ -53,11 +55,13 @@ def open_sheets(content: Content) -> Iterator[dict[str, Any]]:
         raise InputError(f"{content.name}: the workbook is damaged ({error}).") from None
 
 
-def sheet_grid(sheet: Any) -> Iterator[GridRow]:
-    """Yields each row's number and its cells as text."""
+def sheet_grid(sheet: Any, whole: bool = False) -> Iterator[GridRow]:
+    """Yields each row's number and its cells as text: `KeptCells`, if `whole`."""
     sheet.reset_dimensions()  # Some programs record too small a size, which would drop rows.
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells = [_as_shown(cell) for cell in row]
+        if whole:
+            cells = KeptCells(cells, list(map(_as_it_came, row, cells)))
         yield number, cells if any(cells) else []
 
 
@@ -76,14 +80,23 @@ def _sheet_with_table(sheets: dict[str, Any], name: str, request: Request) -> st
     return best[0] if best else next(iter(sheets))
 
 
+def _unescaped(text: str) -> str:
+    return _ESCAPED_CONTROL.sub(lambda match: chr(int(match[1], 16)), text)
+
+
+def _as_it_came(cell: Any, shown: str) -> object:
+    if isinstance(cell.value, str):
+        return _unescaped(cell.value)
+    return None if cell.value is None else Formatted(cell.value, cell.number_format, shown)
+
+
 def _as_shown(cell: Any) -> str:
     """Returns what Excel shows: `007` and `1.10` may be numbers with a format."""
     value = cell.value
     if value is None:
         return ""
     if isinstance(value, str):
-        text = _ESCAPED_CONTROL.sub(lambda match: chr(int(match[1], 16)), value)
-        return text.replace("\r\n", "\n").strip()
+        return _unescaped(value).replace("\r\n", "\n").strip()
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime.datetime):
