@@ -3,12 +3,12 @@
 Shows the words that spoke for and against each chosen label.
 """
 
-import json
 import os
 import sys
 
 from absl import flags
 
+from keras_capsmlc.data.output import json_line
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import load_classifier
 from keras_capsmlc.errors import InputError
@@ -30,9 +30,9 @@ def run(values: shared.Flags, *words: str) -> None:
         raise InputError('Give a text: capsmlc explain --model=DIR "the text".')
     explanation = load_classifier(values).explain(" ".join(words), values.top_k)
     if values.json:
-        print(json.dumps(explanation.to_json(), ensure_ascii=False))
+        print(json_line(explanation.to_json()))
     else:
         print(format_explanation(explanation, sys.stdout.isatty() and not os.getenv("NO_COLOR")))
     if values.report:
         write_explanation(values.report, explanation)
-        print(f"Wrote {values.report}.", file=sys.stderr)
+        shared.say(f"Wrote {values.report}.")

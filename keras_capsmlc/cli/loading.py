@@ -4,7 +4,7 @@ import importlib
 import logging
 import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from keras_capsmlc.cli.flags import Flags
 from keras_capsmlc.pipeline import model_folder
@@ -29,6 +29,12 @@ def start_tensorflow() -> None:
         os.close(null)
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.ERROR)
+
+
+def remembered_columns(model: str) -> dict[str, Any] | None:
+    """Returns the columns that a model was trained on, without loading it."""
+    training = model_folder.open_model(model)[1].get("training")
+    return training.get("columns") if isinstance(training, dict) else None
 
 
 def load_classifier(values: Flags) -> "TextClassifier":

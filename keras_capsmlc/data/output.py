@@ -1,14 +1,15 @@
 """Writes predictions for a person, a program or a spreadsheet."""
 
 import csv
+import functools
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TextIO
 
 from keras_capsmlc.data.record import Record
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.support.printable import UNSAFE, printable
+from keras_capsmlc.support.printable import UNSAFE, beside, printable
 
 Prediction = tuple[Record, Sequence[str], Mapping[str, float]]
 
@@ -19,13 +20,14 @@ _DIGITS = 6
 _FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \0\"]{0,64}[=+\-@＝＋－＠])|^(?=\s)")
 
 
-def write_predictions(rows: Iterable[Prediction], stream: TextIO, format: str) -> None:
+def write_predictions(rows: Iterable[Prediction], stream: TextIO, format: str, names: Mapping[str, str] | None = None) -> None:
     """Writes each prediction as it arrives.
 
     Args:
         rows: For each text, its record, its chosen labels, and the scores to show.
         stream: Where to write.
         format: `"table"`, `"jsonl"` or `"csv"`.
+        names: The labels' names, which the table shows beside them.
 
     Example:
 
@@ -33,7 +35,8 @@ def write_predictions(rows: Iterable[Prediction], stream: TextIO, format: str) -
     >>> write_predictions([(Record("Dune", id=7), ["SF"], {"SF": 0.9})], sys.stdout, "jsonl")
     {"id": 7, "labels": ["SF"], "scores": {"SF": 0.9}}
     """
-    writers = {"table": _write_table, "jsonl": _write_jsonl, "csv": _write_csv}
+    table = functools.partial(_write_table, names=names or {})
+    writers: dict[str, Callable] = {"table": table, "jsonl": _write_jsonl, "csv": _write_csv}
     if format not in writers:
         raise InputError(f"Expected one of {', '.join(writers)}. Received: --format={format!r}")
     writers[format](rows, stream)
@@ -74,7 +77,7 @@ def _inert(cell: str) -> str:
     return _FORMULA_START.sub("'", cell)
 
 
-def _write_table(rows: Iterable[Prediction], stream: TextIO) -> None:
+def _write_table(rows: Iterable[Prediction], stream: TextIO, names: Mapping[str, str]) -> None:
     for number, (record, chosen, scores) in enumerate(rows):
         text = " ".join(record.text[: _SHOWN_CHARACTERS * 10].split()) or "(empty text)"
         if len(text) > _SHOWN_CHARACTERS:
@@ -82,8 +85,8 @@ def _write_table(rows: Iterable[Prediction], stream: TextIO) -> None:
         lines = [""] if number else []
         lines.append(text if record.id is None else f"[{record.id}] {text}")
         for label, score in _ranked(scores).items():
-            lines.append(f"  {'*' if label in chosen else ' '} {score:5.3f}  {label}")
-        lines += [f"  * {'':5}  {label}" for label in chosen if label not in scores]
+            lines.append(f"  {'*' if label in chosen else ' '} {score:5.3f}  {beside(label, names)}")
+        lines += [f"  * {'':5}  {beside(label, names)}" for label in chosen if label not in scores]
         if not chosen:
             lines.append("    (no label chosen)")
         stream.write("".join(printable(line) + "\n" for line in lines))

@@ -4,14 +4,25 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
+from keras_capsmlc.support.printable import beside
+
 
 @dataclass(frozen=True)
 class LabelEvidence:
-    """One label, its probability, and each word's signed contribution to its logit."""
+    """One label, its probability, and each word's signed contribution to its logit.
+
+    `name` is what people call the label, if that is not `label` itself.
+    """
 
     label: str
     score: float
     weights: list[float]
+    name: str = ""
+
+    @property
+    def title(self) -> str:
+        """The label, with its name beside it."""
+        return beside(self.label, {self.label: self.name} if self.name else {})
 
 
 @dataclass(frozen=True)
@@ -81,6 +92,7 @@ class Explanation:
         labels = [
             {
                 "label": str(evidence.label),
+                **({"name": evidence.name} if evidence.name else {}),
                 "score": float(evidence.score),
                 "words": [{"word": w, "weight": weight} for w, weight in self.merged(evidence)],
             }

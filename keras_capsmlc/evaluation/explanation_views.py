@@ -45,7 +45,7 @@ def write_explanation(path: str | os.PathLike[str], explanation: Explanation) ->
 
 
 def _block(explanation: Explanation, evidence: LabelEvidence, colour: bool) -> str:
-    label = printable(evidence.label)
+    label = printable(evidence.title)
     lines = [(f"\x1b[1m{label}\x1b[0m" if colour else label) + f"  {evidence.score:.3f}"]
     if colour:
         pieces = explanation.pieces(evidence)
@@ -96,7 +96,7 @@ def _section(explanation: Explanation, evidence: LabelEvidence) -> str:
         for word, weight, share in _bars(explanation, evidence)
     ]
     return (
-        f"<section><h2><bdi>{page.escape(evidence.label)}</bdi>"
+        f"<section><h2><bdi>{page.escape(evidence.title)}</bdi>"
         f'<small>score {evidence.score:.3f}</small></h2><div class="evidence">'
         f'<p class="passage" dir="auto">{passage}</p>'
         f"{page.table(['Word', 'Weight'], rows) if rows else page.note(_NO_WORDS)}</div></section>"

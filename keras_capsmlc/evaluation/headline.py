@@ -1,6 +1,6 @@
 """The nine headline figures, and their table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from keras_capsmlc.evaluation.counts import Counts
 from keras_capsmlc.evaluation.rank_metrics import ndcg_at_k, precision_at_k
@@ -34,18 +34,39 @@ def figures(ranking: Ranking, truth: Truth) -> dict[str, float | None]:
     }
 
 
-def format_figures(columns: Mapping[str, Figures]) -> str:
-    """An aligned table in percent, with one column for each entry and no final newline."""
+def format_figures(
+    columns: Mapping[str, Figures], intervals: Mapping[str, Sequence[float]] | None = None
+) -> str:
+    """An aligned table in percent, with no final newline.
+
+    Args:
+        columns: The figures to show under each heading.
+        intervals: The first column's `bootstrap.intervals`, which then make a last column.
+    """
     names = list(dict.fromkeys(name for column in columns.values() for name in column))
     rows = [["%", *columns]]
-    for name in names:
-        values = (column.get(name) for column in columns.values())
-        rows.append([name, *("-" if value is None else f"{100 * value:.1f}" for value in values)])
+    rows += [[name, *(percent(each.get(name)) for each in columns.values())] for name in names]
+    if intervals:
+        ranges = (" to ".join(map(percent, intervals.get(name, ()))) or "-" for name in names)
+        for row, cell in zip(rows, [f"{rows[0][1]}, 95% interval", *ranges], strict=True):
+            row.append(cell)
+    return aligned(rows) + f"\n\n{MACRO_NOTE}" * ("macro-F1" in names)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """A table whose first column is set to the left, and whose others are set to the right."""
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    lines = [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+    return "\n".join(
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
         for name, *cells in rows
-    ]
-    if "macro-F1" in names:
-        lines += ["", MACRO_NOTE]
-    return "\n".join(lines)
+    )
+
+
+def percent(value: float | None) -> str:
+    """A fraction in percent, with one decimal."""
+    return "-" if value is None else f"{100 * value:.1f}"
+
+
+def signed(change: float | None) -> str:
+    """A change between two fractions, in points."""
+    return "-" if change is None else f"{100 * change:+z.1f}"

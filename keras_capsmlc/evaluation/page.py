@@ -44,6 +44,11 @@ def note(body: str) -> str:
     return f'<p class="note">{body}</p>'
 
 
+def caution(body: str) -> str:
+    """A paragraph that must be read before the figures."""
+    return f'<p class="caution">{body}</p>'
+
+
 def columns(*bodies: str) -> str:
     """Blocks side by side, or stacked on a narrow screen."""
     return f'<div class="columns">{"".join(f"<div>{body}</div>" for body in bodies)}</div>'

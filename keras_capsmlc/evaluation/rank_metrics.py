@@ -27,17 +27,22 @@ def ndcg_at_k(
         k: How many places count.
         among: bool `[len(truth.names)]`. Ranks only these labels, over the texts that have one.
     """
+    gains, labelled = ndcg_by_text(ranking, truth, k, among)
+    return float(gains[labelled].mean()) if labelled.any() else None
+
+
+def ndcg_by_text(
+    ranking: Ranking, truth: Truth, k: int, among: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each text's nDCG@k, and whether it has a true label and so counts. See `ndcg_at_k`."""
     sizes = truth.sizes
     if among is not None:
         ranking = _restricted(ranking, among, k)
         sizes = truth.matrix @ among.astype(np.int64)
-    labelled = sizes > 0
-    if not labelled.any():
-        return None
     discounts = 1 / np.log2(np.arange(2, k + 2))
-    hits = truth.hits(ranking, k)[labelled]
-    ideal = np.cumsum(discounts)[np.minimum(sizes[labelled], k) - 1]
-    return float(np.mean((hits * discounts[: hits.shape[1]]).sum(axis=1) / ideal))
+    hits = truth.hits(ranking, k)
+    ideal = np.cumsum(discounts)[np.clip(sizes, 1, k) - 1]
+    return (hits * discounts[: hits.shape[1]]).sum(axis=1) / ideal, sizes > 0
 
 
 def head_and_tail(ranking: Ranking, truth: Truth) -> dict[str, dict[str, float | None]]:

@@ -2,13 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from keras_capsmlc.evaluation import bootstrap
+from keras_capsmlc.evaluation.confusion import ConfusionMatrix
+from keras_capsmlc.evaluation.headline import figures
+from keras_capsmlc.support.printable import beside
 from keras_capsmlc.evaluation.headline import Figures
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy
+
+MANY_TRAINED = 0.1
+"""From this share of training texts on, figures come with a caution."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +37,9 @@ class Report:
         label_vectors: `[classes, d]`. The labels' learned tangent vectors.
         train_size: The number of training texts, for propensity-scored precision. Without it,
             the commonest label's count stands in, and the page says so.
+        label_names: The name of each label that has one.
+        trained_share: The share of these texts that the model learned from, if that is known.
+        single_label: Whether the model gives each text one label, or one path.
     """
 
     model_name: str
@@ -42,6 +53,9 @@ class Report:
     history: Sequence[Mapping[str, float | None]] = field(default_factory=list)
     label_vectors: np.ndarray | None = None
     train_size: int | None = None
+    label_names: Mapping[str, str] = field(default_factory=dict)
+    trained_share: float | None = None
+    single_label: bool = False
 
     def __post_init__(self) -> None:
         sizes = {"texts": len(self.texts), "truth": len(self.truth)}
@@ -59,3 +73,33 @@ class Report:
         """The `"Model"` ranking, and the `"Baseline"` one if there is one."""
         named = {"Model": self.ranking, "Baseline": self.baseline}
         return {name: ranking for name, ranking in named.items() if ranking is not None}
+
+    @cached_property
+    def figures(self) -> dict[str, dict[str, float | None]]:
+        """The headline figures of each of `rankings`. A single-label model's open with accuracy."""
+        found = {name: figures(ranking, self.truth) for name, ranking in self.rankings.items()}
+        return {name: self._with_accuracy(each) for name, each in found.items()}
+
+    @cached_property
+    def intervals(self) -> bootstrap.Intervals:
+        """The 95% interval of each of the model's figures."""
+        return self._with_accuracy(bootstrap.intervals(self.ranking, self.truth))
+
+    @cached_property
+    def confusion(self) -> ConfusionMatrix:
+        """The model's confusion matrix, over the texts that have one true label or path."""
+        return ConfusionMatrix.of(self.ranking, self.truth, self.hierarchy)
+
+    @cached_property
+    def shown(self) -> list[str]:
+        """Each of `truth.names`, with its name beside it."""
+        return [beside(label, self.label_names) for label in self.truth.names]
+
+    @property
+    def is_of_training_texts(self) -> bool:
+        """Whether the model learned from enough of these texts to flatter it."""
+        return (self.trained_share or 0) >= MANY_TRAINED
+
+    def _with_accuracy(self, found: dict) -> dict:
+        has_one = self.single_label and "subset accuracy" in found
+        return {"accuracy": found["subset accuracy"]} | found if has_one else found

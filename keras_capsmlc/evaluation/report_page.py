@@ -4,7 +4,7 @@ import os
 
 from keras_capsmlc.evaluation import page
 from keras_capsmlc.evaluation.report import Report
-from keras_capsmlc.evaluation.sections import curves, label_map, labels, mistakes, quality
+from keras_capsmlc.evaluation.sections import curves, label_map, labels, mistakes, quality, training_counts
 
 # Anchor, heading, and the function that draws the body.
 _SECTIONS = (
@@ -12,6 +12,7 @@ _SECTIONS = (
     ("automation", "How much can be tagged automatically", curves.automation),
     ("calibration", "Whether the scores mean what they say", curves.calibration),
     ("labels", "Each label", labels.label_table),
+    ("examples", "Labels with no, few and many training texts", training_counts.by_training_texts),
     ("rare-labels", "Common and rare labels", quality.head_against_tail),
     ("hierarchy", "Hierarchy", quality.hierarchy_levels),
     ("confusions", "Commonest confusions", mistakes.confusions),
@@ -38,6 +39,11 @@ def write_report(path: str | os.PathLike[str], report: Report) -> None:
         f"{page.counted(report.truth.num_classes, 'label')} in the model</p></header>"
         f"<nav>{links}</nav>"
     )
+    if report.is_of_training_texts:
+        header += page.caution(
+            f"The model learned from about {report.trained_share:.0%} of these texts, so the "
+            "figures are too high. Evaluate it on texts that were kept out of training."
+        )
     sections = "\n".join(
         f'<section id="{anchor}"><h2>{heading}</h2>{draw(report)}</section>'
         for anchor, heading, draw in _SECTIONS

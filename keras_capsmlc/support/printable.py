@@ -1,6 +1,7 @@
 """Users' text, made safe to show."""
 
 import re
+from collections.abc import Mapping
 
 _BREAKS = re.compile("[\t-\r\x1c-\x1f\x85\u2028\u2029]")
 # Controls drive a terminal, direction overrides reorder their neighbours, and a lone surrogate
@@ -16,3 +17,8 @@ def printable(text: str) -> str:
 def shortened(text: str, length: int) -> str:
     """`text` in at most `length` characters, ending in an ellipsis if it was cut."""
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def beside(label: str, names: Mapping[str, str]) -> str:
+    """A label as the data spells it and then, if it has one, its name in brackets."""
+    return f"{label} ({names[label]})" if label in names else label

@@ -9,7 +9,7 @@ from keras_capsmlc.evaluation import page
 from keras_capsmlc.evaluation.charts import legend
 from keras_capsmlc.evaluation.disk import geodesic, to_disk
 from keras_capsmlc.evaluation.report import Report
-from keras_capsmlc.support.printable import shortened
+from keras_capsmlc.support.printable import beside, shortened
 
 _RADIUS = 380
 _HALF_WIDTH = 490
@@ -37,9 +37,9 @@ def label_map(report: Report) -> str:
     kinds, keys = _colours(report, names, drawn)
     dots = "".join(
         f'<circle class="{kind}" cx="{x:.1f}" cy="{y:.1f}" r="{size:.1f}"><title>'
-        f"{page.escape(name)}: {page.counted(count, 'training text')}</title></circle>"
-        for name, kind, (x, y), size, count in zip(
-            names, kinds, _RADIUS * points, sizes, counts, strict=True
+        f"{page.escape(report.shown[label])}: {page.counted(count, 'training text')}</title></circle>"
+        for label, kind, (x, y), size, count in zip(
+            drawn, kinds, _RADIUS * points, sizes, counts, strict=True
         )
     )
     edges = _edges(report, names, points, kinds)
@@ -79,7 +79,7 @@ def _colours(
     for root, count in zip(roots, report.truth.train_counts[drawn].tolist(), strict=True):
         families[root] += count
     hues = {root: f"hue{i}" for i, (root, _) in enumerate(families.most_common(_COLOURS))}
-    keys = [(hue, shortened(root, 40)) for root, hue in hues.items()]
+    keys = [(hue, shortened(beside(root, report.label_names), 40)) for root, hue in hues.items()]
     if len(families) > len(hues):
         keys.append(("other", "Others"))
     return [hues.get(root, "other") for root in roots], keys

@@ -30,7 +30,7 @@ def label_table(report: Report) -> str:
         cells = "".join(f"<td>{column[label]}</td>" for column in columns.values())
         rows.append(
             f"<tr{' hidden' * (place >= _ROWS_AT_FIRST)}><td class=name>"
-            f"<bdi>{page.escape(truth.names[label])}</bdi>{marks[label]}</td>{cells}</tr>"
+            f"<bdi>{page.escape(report.shown[label])}</bdi>{marks[label]}</td>{cells}</tr>"
         )
     header = '<th class="name"><button>Label</button></th>' + "".join(
         f"<th{' aria-sort=descending' * (name == 'True')}><button>{name}</button></th>"

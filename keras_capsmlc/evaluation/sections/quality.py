@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 
+from keras_capsmlc.evaluation.bootstrap import Intervals
 from keras_capsmlc.evaluation import page
 from keras_capsmlc.evaluation.breakdowns import by_level, hierarchical_scores
 from keras_capsmlc.evaluation.counts import Counts
-from keras_capsmlc.evaluation.headline import MACRO_NOTE, Figures, figures
+from keras_capsmlc.evaluation.headline import MACRO_NOTE, Figures
 from keras_capsmlc.evaluation.rank_metrics import head_and_tail, propensity_scored_precision
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.report import Report
 from keras_capsmlc.evaluation.truth import Truth
 
 _MEANINGS = {
+    "accuracy": "The one label, or path, is right",
     "P@1": "The best label is right",
     "P@3": "Right labels among the best three",
     "P@5": "Right labels among the best five",
@@ -28,7 +30,7 @@ _ON_CARDS = ("P@1", "nDCG@5", "micro-F1", "macro-F1")
 def headline(report: Report) -> str:
     """The nine figures, beside the baseline's."""
     truth = report.truth
-    here = {name: figures(ranking, truth) for name, ranking in report.rankings.items()}
+    here = report.figures
     shown: dict[str, Figures] = dict(here)
     notes = [f"All in percent. {MACRO_NOTE} There are {(truth.support > 0).sum():,} of those."]
     if report.baseline is None:
@@ -47,8 +49,10 @@ def headline(report: Report) -> str:
         notes.append(f"P@k and nDCG leave out {page.counted(unlabelled, 'text')} with no label.")
     if unknown := len(truth.names) - truth.num_classes:
         notes.append(f"The model lacks {page.counted(unknown, 'label')}, counted as missed.")
-    cards = "".join(_card(name, here["Model"], here.get("Baseline")) for name in _ON_CARDS)
-    table = _comparison(shown, _MEANINGS, compared)
+    notes.append("The interval is from a bootstrap over these texts.")
+    on_cards = ("accuracy", *_ON_CARDS[1:]) if report.single_label else _ON_CARDS
+    cards = "".join(_card(name, here["Model"], here.get("Baseline")) for name in on_cards)
+    table = _comparison(shown, _MEANINGS, compared, report.intervals)
     return f'<div class="cards">{cards}</div>{table}{page.note(" ".join(notes))}'
 
 
@@ -124,7 +128,7 @@ def _propensity(report: Report) -> str:
     return f"<h3>Propensity-scored precision</h3>{table}{page.note(note)}"
 
 
-def _comparison(columns: Mapping[str, Figures], meanings: Mapping[str, str], compared: bool) -> str:
+def _comparison(columns: Mapping[str, Figures], meanings: Mapping[str, str], compared: bool, intervals: Intervals | None = None) -> str:
     """Columns of figures. If `compared`, the last two are the model's and the baseline's."""
     rows = []
     for name in next(iter(columns.values())):
@@ -132,7 +136,10 @@ def _comparison(columns: Mapping[str, Figures], meanings: Mapping[str, str], com
         title = f"{name}<small>{meanings[name]}</small>" if meanings else name
         gain = [_gain(*values[-2:])] if compared else []
         rows.append([title, *map(page.percent, values), *gain])
-    return page.table(["%", *columns, *["Difference"] * compared], rows)
+        if intervals:
+            rows[-1].append(" to ".join(map(page.percent, intervals.get(name, ()))) or page.MISSING)
+    extras = ["Difference"] * compared + [f"{next(iter(columns))}, 95% interval"] * bool(intervals)
+    return page.table(["%", *columns, *extras], rows)
 
 
 def _gain(model: float | None, baseline: float | None) -> str:

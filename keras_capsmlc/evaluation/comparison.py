@@ -1,0 +1,193 @@
+"""Two models' answers on the same texts, and what changed between them."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from scipy import sparse
+from scipy.special import bdtr
+
+from keras_capsmlc.evaluation.bootstrap import Intervals, differences, paired_intervals
+from keras_capsmlc.evaluation.counts import Counts
+from keras_capsmlc.evaluation.headline import figures, signed
+from keras_capsmlc.evaluation.ranking import Ranking
+from keras_capsmlc.evaluation.truth import Truth
+
+# On very many texts, even the gap between two seeds of one model is beyond chance.
+_LEAST_CHANGE = 0.005
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Answers:
+    """One model's side of a `Comparison`. `trained_share` is of the texts that it learned from."""
+
+    name: str
+    ranking: Ranking
+    truth: Truth
+    trained_share: float | None = None
+
+    @cached_property
+    def figures(self) -> dict[str, float | None]:
+        return figures(self.ranking, self.truth)
+
+    @cached_property
+    def chosen(self) -> list[list[str]]:
+        return self.ranking.chosen(self.truth.names)
+
+    @cached_property
+    def true(self) -> list[list[str]]:
+        return _names(self.truth.matrix, self.truth.names)
+
+    @cached_property
+    def f1_by_label(self) -> dict[str, float]:
+        counts = Counts.by_label(self.truth.chosen(self.ranking), self.truth.matrix)
+        return dict(zip(self.truth.names, counts.f1.tolist(), strict=True))
+
+
+@dataclasses.dataclass(frozen=True)
+class WorseLabel:
+    """A label whose F1 fell.
+
+    Args:
+        label: Its code.
+        texts: How many of the texts have it.
+        old: Its F1 under the old model.
+        new: Its F1 under the new one.
+        broken: The texts for which the old model decided it rightly, and the new one wrongly.
+        mended: The texts for which it is the other way round.
+        clear: Whether a sign test at 5% puts that split beyond chance.
+    """
+
+    label: str
+    texts: int
+    old: float
+    new: float
+    broken: int
+    mended: int
+    clear: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class ChangedText:
+    """A text whose chosen labels differ. `row` counts from 1, and `gain` is the change in its F1."""
+
+    row: int
+    id: Any
+    true: list[str]
+    old: list[str]
+    new: list[str]
+    gain: float
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `format_comparison` and `write_comparison` show. The models' labels may differ.
+
+    Args:
+        old: The answers of the model in use.
+        new: The answers of the one that may replace it.
+        texts: The texts that both answered.
+        ids: Each text's id, or `None`.
+        data_name: What to call the texts.
+        label_names: The name of each label that has one.
+    """
+
+    old: Answers
+    new: Answers
+    texts: Sequence[str]
+    ids: Sequence[Any]
+    data_name: str
+    label_names: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+    @cached_property
+    def changes(self) -> dict[str, float]:
+        """Each figure, new less old."""
+        return differences(self.old.figures, self.new.figures)
+
+    @cached_property
+    def intervals(self) -> Intervals:
+        """The 95% paired bootstrap interval of each change."""
+        return paired_intervals(*((each.ranking, each.truth) for each in (self.old, self.new)))
+
+    def judge(self, figure: str) -> str:
+        """`"better"` or `"worse"` for half a point or more beyond chance, or else `"level"`."""
+        low, high = self.intervals.get(figure, (0, 0))
+        if low <= 0 <= high or abs(self.changes[figure]) < _LEAST_CHANGE:
+            return "level"
+        return "better" if low > 0 else "worse"
+
+    @property
+    def verdict(self) -> str:
+        """The new model is `"better"`, `"worse"` or `"level"`, going by micro-F1."""
+        return self.judge("micro-F1")
+
+    @property
+    def sentence(self) -> str:
+        """The verdict in one line, with macro-F1 where that has moved another way."""
+        words = f"The new model is {'level with the old' if self.verdict == 'level' else self.verdict}"
+        if "micro-F1" not in self.intervals:
+            return f"{words}: no text has a label, true or chosen."
+        low, high = map(signed, self.intervals["micro-F1"])
+        words += f": micro-F1 {signed(self.changes['micro-F1'])} points ({low} to {high})"
+        if self.judge("macro-F1") not in ("level", self.verdict):
+            words += f", though macro-F1 moved by {signed(self.changes['macro-F1'])}"
+        return f"{words}."
+
+    @property
+    def truths_differ(self) -> bool:
+        """Whether the models' hierarchies give some text different true labels."""
+        return self.old.true != self.new.true
+
+    @cached_property
+    def changed_texts(self) -> list[ChangedText]:
+        """The texts whose answers differ, from most harmed to most helped."""
+        rows = zip(self.ids, self.new.true, self.old.chosen, self.new.chosen, strict=True)
+        found = [
+            ChangedText(row, identifier, true, old, new, _f1(new, true) - _f1(old, true))
+            for row, (identifier, true, old, new) in enumerate(rows, 1)
+            if set(old) != set(new)
+        ]
+        return sorted(found, key=lambda text: text.gain)
+
+    @cached_property
+    def worse_labels(self) -> list[WorseLabel]:
+        """The labels whose F1 fell, the least likely to be chance first."""
+        broken: Counter[str] = Counter()
+        mended: Counter[str] = Counter()
+        for text in self.changed_texts:
+            for label in set(text.old) ^ set(text.new):
+                (mended if (label in text.new) == (label in text.true) else broken)[label] += 1
+        support = Counter(label for labels in self.new.true for label in labels)
+        found = []
+        for label, lost in broken.items():
+            old, new = (each.f1_by_label.get(label, 0.0) for each in (self.old, self.new))
+            chance = 2 * float(bdtr(mended[label], lost + mended[label], 0.5))
+            if new < old:
+                entry = WorseLabel(label, support[label], old, new, lost, mended[label], chance < 0.05)
+                found.append((chance, new - old, label, entry))
+        return [entry for *_, entry in sorted(found)]
+
+    def to_json(self) -> dict[str, Any]:
+        """Everything as plain dictionaries and lists, with the figures as fractions."""
+        return {
+            "verdict": self.verdict,
+            "old": self.old.figures,
+            "new": self.new.figures,
+            "difference": {
+                name: list(self.intervals[name]) if name in self.intervals else None
+                for name in self.old.figures
+            },
+            "worse_labels": list(map(dataclasses.asdict, self.worse_labels)),
+            "changed_texts": list(map(dataclasses.asdict, self.changed_texts)),
+        }
+
+
+def _f1(chosen: list[str], true: list[str]) -> float:
+    return 2 * len(set(chosen) & set(true)) / (len(chosen) + len(true)) if chosen or true else 1.0
+
+
+def _names(matrix: sparse.csr_array, names: Sequence[str]) -> list[list[str]]:
+    columns, ends = matrix.indices.tolist(), matrix.indptr.tolist()
+    return [sorted(names[c] for c in columns[a:b]) for a, b in zip(ends, ends[1:], strict=False)]

@@ -1,0 +1,58 @@
+"""What `capsmlc compare` prints."""
+
+from keras_capsmlc.evaluation.comparison import ChangedText, Comparison
+from keras_capsmlc.evaluation.headline import aligned, percent, signed
+from keras_capsmlc.support.printable import beside, printable, shortened
+
+_MOST_LABELS, _MOST_TEXTS = 8, 3
+
+
+def format_comparison(comparison: Comparison) -> str:
+    """The verdict, the figures, and the first labels and texts that got worse."""
+    rows = [["%", "old", "new", "change", "95% interval", ""]]
+    for name, old in comparison.old.figures.items():
+        interval = " to ".join(map(signed, comparison.intervals.get(name, ())))
+        cells = percent(old), percent(comparison.new.figures[name])
+        mark = comparison.judge(name).replace("level", "")
+        rows.append([name, *cells, signed(comparison.changes.get(name)), interval or "-", mark])
+    return "\n\n".join([comparison.sentence, aligned(rows), _labels(comparison), _texts(comparison)])
+
+
+def changes_in_words(comparison: Comparison) -> str:
+    """Counts the texts whose answers changed."""
+    gains = [text.gain for text in comparison.changed_texts]
+    if not gains:
+        return "No text's answer changed."
+    return (
+        f"The answer changed for {len(gains):,} of {len(comparison.texts):,} texts: "
+        f"{sum(gain > 0 for gain in gains):,} better, {sum(gain < 0 for gain in gains):,} worse."
+    )
+
+
+def place_of(text: ChangedText) -> str:
+    """Says where to find a text in its file."""
+    return f"text {text.row:,}" if text.id is None else f"id {text.id}"
+
+
+def _labels(comparison: Comparison) -> str:
+    worse = comparison.worse_labels
+    if not worse:
+        return "No label's F1 fell."
+    rows = [["label", "texts", "old F1", "new F1", ""]]
+    for each in worse[:_MOST_LABELS]:
+        name = shortened(printable(beside(each.label, comparison.label_names)), 60)
+        cells = f"{each.texts:,}", percent(each.old), percent(each.new)
+        rows.append([name, *cells, "beyond chance" * each.clear])
+    clear = sum(each.clear for each in worse)
+    return f"Labels whose F1 fell: {len(worse):,}, of which {clear:,} beyond chance.\n{aligned(rows)}"
+
+
+def _texts(comparison: Comparison) -> str:
+    lines = [changes_in_words(comparison)]
+    for text in comparison.changed_texts[:_MOST_TEXTS]:
+        start = " ".join(comparison.texts[text.row - 1][:1000].split())
+        lines.append(shortened(f"[{place_of(text)}] {start}", 96))
+        for side, labels in (("true", text.true), ("old", text.old), ("new", text.new)):
+            shown = ", ".join(beside(label, comparison.label_names) for label in labels)
+            lines.append(f"  {side:4}  {shortened(shown, 200) or '(none)'}")
+    return "\n".join(map(printable, lines))

@@ -1,0 +1,44 @@
+"""Scores two models on the same labelled texts."""
+
+import warnings
+
+from keras_capsmlc.evaluation import Answers, Comparison
+from keras_capsmlc.review import inputs
+
+
+def compare(
+    old: inputs.Model,
+    new: inputs.Model,
+    data: inputs.Data,
+    split: str | None = None,
+    names: tuple[str, str] | None = None,
+) -> Comparison:
+    """Says whether a new model is better than an old one. Each keeps its own operating point.
+
+    Args:
+        old: A fitted classifier, a model's folder or a preset's name.
+        new: The same, for the model that may replace it.
+        data: Files, a folder or a `Corpus`, of texts that neither has learned from.
+        split: A folder's split. The default is `test`.
+        names: What to call the two models.
+    """
+    models = inputs.trained(old), inputs.trained(new)
+    names = names or (inputs.name_of(old, "The old model"), inputs.name_of(new, "The new model"))
+    records, data_name = inputs.read_split(data, split, models[bool(models[1].columns)])
+    texts, labels = [record.text for record in records], [record.labels for record in records]
+    before, after = (
+        Answers(name, model.rank(texts), model.truth(labels), model.trained_share(texts))
+        for name, model in zip(names, models, strict=True)
+    )
+    for each in (before, after):
+        inputs.warn_of_training_texts(each.name, each.trained_share)
+    label_names = models[0].labels.names() | models[1].labels.names()
+    ids = [record.id for record in records]
+    comparison = Comparison(before, after, texts, ids, data_name, label_names)
+    if comparison.truths_differ:
+        warnings.warn(
+            "The two models' hierarchies add different parents to these texts' labels. Each is "
+            "scored with its own, so the figures are not strictly comparable.",
+            stacklevel=1,
+        )
+    return comparison

@@ -1,0 +1,51 @@
+"""Opens the models and the labelled texts that a call is given."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from keras_capsmlc.data import Corpus, Record
+from keras_capsmlc.data.source import PathLike
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.evaluation.report import MANY_TRAINED
+from keras_capsmlc.support.printable import printable
+
+if TYPE_CHECKING:
+    from keras_capsmlc.classifier import TextClassifier
+    from keras_capsmlc.pipeline.trained_model import TrainedModel
+
+Model: TypeAlias = "TextClassifier | PathLike"
+Data: TypeAlias = Corpus | PathLike | Sequence[PathLike]
+
+
+def trained(model: Model) -> "TrainedModel":
+    """Returns the model of a fitted classifier, of a folder or of a preset's name."""
+    if isinstance(model, str | os.PathLike):
+        from keras_capsmlc.classifier import TextClassifier  # Here, as it imports TensorFlow.
+
+        model = TextClassifier.load(model)
+    if not hasattr(model, "model_"):
+        raise InputError(f"Expected a fitted classifier or a folder. Received: {model!r:.80}")
+    return model.model_
+
+
+def name_of(model: Model, default: str) -> str:
+    """Returns what a page calls a model."""
+    return os.fspath(model) if isinstance(model, str | os.PathLike) else default
+
+
+def read_split(data: Data, split: str | None, model: "TrainedModel") -> tuple[list[Record], str]:
+    """Returns a file's records, or a folder's test split, and their name."""
+    corpus = data if isinstance(data, Corpus) else Corpus(data, columns=model.columns)
+    return list(corpus.records(split or corpus.default_test_split)), corpus.name
+
+
+def warn_of_training_texts(name: str, share: float | None) -> None:
+    """Warns when a model is scored on texts that it learned from."""
+    if share is not None and share >= MANY_TRAINED:
+        warnings.warn(
+            f"{printable(name)} learned from about {share:.0%} of these texts, so its figures are "
+            "too high. Use texts that were kept out of training.",
+            stacklevel=2,
+        )

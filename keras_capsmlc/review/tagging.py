@@ -1,0 +1,120 @@
+"""Gives a user's file back, with a model's labels beside each row."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from keras_capsmlc.data import LabelList, ReadOptions, Sheet, SheetRow, check_output, write_sheet
+from keras_capsmlc.data.chunks import chunks
+from keras_capsmlc.data.columns import OnRead
+from keras_capsmlc.data.options import DEFAULT_OPTIONS
+from keras_capsmlc.data.source import PathLike
+from keras_capsmlc.data.usual_names import PREDICTED
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.review import inputs
+from keras_capsmlc.review.doubt import answer_doubt
+from keras_capsmlc.support.progress import Progress
+
+if TYPE_CHECKING:
+    from keras_capsmlc.pipeline.trained_model import TrainedModel
+
+TOP_K, MAX_DOUBT = 3, 0.25
+_DIGITS = 4
+
+
+class Tagged(NamedTuple):
+    """How many `rows` were written, and how many of them are marked `to_review`."""
+
+    rows: int
+    to_review: int
+
+
+def tag_file(
+    model: inputs.Model,
+    path: PathLike,
+    output: PathLike,
+    top_k: int = TOP_K,
+    max_doubt: float = MAX_DOUBT,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    on_read: OnRead | None = None,
+    verbose: bool = False,
+) -> Tagged:
+    """Writes every row and column of a file, and after them the model's answers.
+
+    Args:
+        model: A fitted classifier, a model's folder or a preset's name.
+        path: The file of texts, or `"-"` for standard input.
+        output: Another file, which ends in `.xlsx`, `.csv`, `.jsonl` or `.parquet`.
+        top_k: How many of the best labels get columns of their own.
+        max_doubt: A row whose `doubt` is above this `needs_review`, as does one with no text.
+        options: What to do where the file is ambiguous.
+        on_read: Is told how the file is read.
+        verbose: Whether to show progress on standard error.
+    """
+    if not isinstance(top_k, int) or top_k < 1:
+        raise InputError(f"Expected top_k to be a whole number, at least 1. Received: {top_k=}")
+    if not 0 <= max_doubt <= 1:
+        raise InputError(f"Expected a doubt from 0 to 1. Received: {max_doubt=}")
+    check_output(output, path)
+    tagger = Tagger(inputs.trained(model), top_k, max_doubt)
+    sheet = Sheet(path, options, columns=tagger.model.columns, on_read=on_read)
+    marks: Counter[str] = Counter()
+
+    def rows() -> Iterator[tuple[SheetRow, dict[str, Any]]]:
+        with Progress(verbose).bar("Tagging", total=len(sheet)) as bar:
+            for chunk in chunks(sheet, lambda row: row.record.text):
+                cells = tagger.cells([row.record.text for row in chunk])
+                marks.update(each["needs_review"] for each in cells)
+                yield from zip(chunk, cells, strict=True)
+                bar.update(len(chunk))
+
+    write_sheet(output, sheet, rows(), tagger.columns)
+    return Tagged(marks.total(), marks["yes"])
+
+
+class Tagger:
+    """Makes the new `columns` and their cells."""
+
+    def __init__(self, model: "TrainedModel", top_k: int, max_doubt: float) -> None:
+        from keras_capsmlc.pipeline.explaining import word_finder  # It imports TensorFlow.
+
+        self.model, self._max_doubt = model, max_doubt
+        self._top_k = min(top_k, model.pipeline.width)
+        self._names, self._find_words = model.labels.names(), word_finder(model)
+
+    @property
+    def columns(self) -> dict[str, type]:
+        """The columns in order, with their types. Names and words only if the model has them."""
+        found: dict[str, type] = {PREDICTED: LabelList}
+        found |= {"predicted_names": LabelList} if self._names else {}
+        found |= {"needs_review": str, "doubt": float}
+        for place in range(1, self._top_k + 1):
+            found[f"label_{place}"] = str
+            found |= {f"name_{place}": str} if self._names else {}
+            found[f"score_{place}"] = float
+            found |= {"words_1": str} if place == 1 and self._find_words else {}
+        return found
+
+    def cells(self, texts: Sequence[str]) -> list[dict[str, Any]]:
+        """Returns each text's cells."""
+        ranking, classes = self.model.rank(texts), self.model.classes
+        doubts = answer_doubt(ranking).round(_DIGITS).tolist()
+        words = self._find_words(texts, ranking.labels[:, 0]) if self._find_words else None
+        rows = []
+        for row, chosen in enumerate(ranking.chosen(classes)):
+            doubt = doubts[row] if texts[row] else 1.0
+            cells = {
+                PREDICTED: chosen,
+                "predicted_names": [self._names.get(label, label) for label in chosen],
+                "needs_review": "yes" if doubt > self._max_doubt or not texts[row] else "no",
+                "doubt": doubt,
+                "words_1": ", ".join(words[row]) if words else None,
+            }
+            best = (table[row, : self._top_k].tolist() for table in (ranking.labels, ranking.scores))
+            for place, (label, score) in enumerate(zip(*best, strict=True), 1):
+                if label >= 0:
+                    cells[f"label_{place}"] = classes[label]
+                    cells[f"name_{place}"] = self._names.get(classes[label])
+                    cells[f"score_{place}"] = round(score, _DIGITS)
+            rows.append(cells)
+        return rows
