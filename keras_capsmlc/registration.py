@@ -23,6 +23,7 @@ HOMES = {
     "GlobalCaps": "layers.global_caps",
     "HyperbolicCaps": "layers.hyperbolic_caps",
     "JoinCapsules": "layers.join_capsules",
+    "LabelCaps": "layers.label_caps",
     "LabelReadout": "layers.label_readout",
     "LeadGain": "layers.lead_gain",
     "LocalCaps": "layers.local_caps",

@@ -20,6 +20,7 @@ class OperatingPoint:
         allow_empty: If false, a text's best label is chosen whatever its score.
         top_k: If set, the best `top_k` labels that score above 0 are chosen, and the other two
             settings are not used.
+        exclude: Labels that a model leaves out of its rankings, with their descendants.
 
     Example:
 
@@ -30,6 +31,10 @@ class OperatingPoint:
     threshold: float
     allow_empty: bool = False
     top_k: int | None = None
+    exclude: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "exclude", tuple(self.exclude))
 
     def select(self, scores: ArrayLike) -> np.ndarray:
         """Maps scores `[n, k]`, best first, to bool `[n, k]`."""
@@ -78,7 +83,7 @@ class OperatingPoint:
                     "Expected a precision above 0 and at most 1, such as 0.9 for 90%. "
                     f"Received: precision={precision!r}"
                 )
-            return OperatingPoint(_threshold_for(precision, curve), allow_empty=True)
+            return OperatingPoint(_threshold_for(precision, curve), True, None, self.exclude)
         point = self if allow_empty is None else replace(self, allow_empty=bool(allow_empty))
         if threshold is not None:
             if not _is_fraction(threshold):

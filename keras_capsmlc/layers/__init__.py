@@ -5,6 +5,7 @@ from keras_capsmlc.layers.class_caps import ClassCaps
 from keras_capsmlc.layers.compression import Compression
 from keras_capsmlc.layers.global_caps import GlobalCaps
 from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
+from keras_capsmlc.layers.label_caps import LabelCaps
 from keras_capsmlc.layers.label_readout import LabelReadout
 from keras_capsmlc.layers.local_caps import LocalCaps
 from keras_capsmlc.layers.primary_caps import PrimaryCaps
@@ -15,6 +16,7 @@ __all__ = [
     "Compression",
     "GlobalCaps",
     "HyperbolicCaps",
+    "LabelCaps",
     "LabelReadout",
     "LocalCaps",
     "PrimaryCaps",

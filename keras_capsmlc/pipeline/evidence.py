@@ -20,8 +20,20 @@ def word_evidence(pipeline: Pipeline, batch: Batch, labels: tf.Tensor) -> tf.Ten
     It sums each source's terms, times that source's weight in the blend. What belongs to no word,
     such as the votes of other labels, is left out.
     """
-    labels = tf.maximum(labels, 0)
-    slopes = (pipeline.blend or pipeline.calibration).slopes(labels)
+    labels, textless = tf.maximum(labels, 0), pipeline.textless
+    if textless is None:
+        return _blended(pipeline, batch, labels)
+    found = textless.evidence(batch, labels)
+    if not pipeline.sources:
+        return found
+    trained = _blended(pipeline, batch, tf.minimum(labels, textless.first - 1))
+    return tf.where(tf.gather(labels < textless.first, batch.texts_of_words), trained, found)
+
+
+def _blended(pipeline: Pipeline, batch: Batch, labels: tf.Tensor) -> tf.Tensor:
+    calibration = pipeline.blend or pipeline.calibration
+    assert calibration is not None
+    slopes = calibration.slopes(labels)
     first = score_name(pipeline.first[0])
     for name, source in pipeline.sources.items():
         for output in source.adding_to_shortlist:

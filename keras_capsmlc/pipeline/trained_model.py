@@ -9,14 +9,12 @@ import tensorflow as tf
 from keras_capsmlc.evaluation import OperatingPoint, Ranking, Report, Truth
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
+from keras_capsmlc.pipeline.choosing import MOST_CHOSEN, Chooser
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.reporting import report_of
 from keras_capsmlc.support.overlap import overlapped
 from keras_capsmlc.support.sketch import share_in
 from keras_capsmlc.text.words import TEXTS, text_batches, warn_of_cuts
-
-MOST_CHOSEN = 100
-"""The most labels chosen for a text, and the served answer's width, unless `top_k` is more."""
 
 
 @dataclasses.dataclass
@@ -37,6 +35,7 @@ class TrainedModel:
     labels: Labels
     point: OperatingPoint
     training: dict[str, Any]
+    _chooser: Any = dataclasses.field(default=None, init=False, repr=False, compare=False)
 
     @functools.cached_property
     def classes(self) -> list[str]:
@@ -46,6 +45,12 @@ class TrainedModel:
     @property
     def hierarchy(self) -> Hierarchy | None:
         return self.labels.hierarchy if self.labels.hierarchy.edges else None
+
+    @functools.cached_property
+    def trained_labels(self) -> Labels:
+        """The labels that had training texts. They come first."""
+        textless = self.pipeline.textless
+        return self.labels if textless is None else self.labels.select(self.classes[: textless.first])
 
     @property
     def single_label(self) -> bool:
@@ -61,21 +66,26 @@ class TrainedModel:
     def most_chosen(self) -> int:
         return min(self.pipeline.width, max(MOST_CHOSEN, self.point.top_k or 0))
 
+    def chooser(self) -> Chooser:
+        """Returns what chooses among ranked labels, at the operating point as it stands."""
+        if self._chooser is None or self._chooser[0] != self.point:
+            counts = self.training["label_counts"] if self.single_label else None
+            self._chooser = self.point, Chooser(self.labels, self.point, counts)
+        return self._chooser[1]
+
     def rank(self, texts: Sequence[str]) -> Ranking:
         """Ranks the labels of each text, and marks the chosen ones."""
         warn_of_cuts(texts)
         labels = np.zeros((len(texts), self.pipeline.width), np.int32)
         scores = np.zeros(labels.shape, np.float32)
-        graph = self._graph
+        selected, graph, choose = np.zeros(labels.shape, bool), self._graph, self.chooser()
 
         def run(batch: tuple[np.ndarray, tf.Tensor]) -> tuple[np.ndarray, Any]:
             with tf.device("/CPU:0"):
-                return batch[0], graph(batch[1])
+                return batch[0], choose(*graph(batch[1]))
 
         for places, found in overlapped(run, text_batches(texts)):
-            labels[places], scores[places] = found
-        selected = self.point.select(scores) & (labels >= 0)
-        selected[:, self.most_chosen :] = False
+            labels[places], scores[places], selected[places] = found
         return Ranking(labels, scores, selected)
 
     def truth(self, label_lists: Sequence[Sequence[str]]) -> Truth:
@@ -88,7 +98,8 @@ class TrainedModel:
         """Returns this model's linear layer alone, if it has other sources too."""
         if self.pipeline.blend is None:
             return None
-        point = OperatingPoint(self.training["baseline_threshold"])
+        allow_empty = self.training.get("baseline_allows_empty", False)
+        point = OperatingPoint(self.training["baseline_threshold"], allow_empty, None, self.point.exclude)
         return dataclasses.replace(self, pipeline=self.pipeline.first_alone(), point=point)
 
     def report(

@@ -15,7 +15,7 @@ WORDS_PER_LABEL = 10
 
 def servable(model: TrainedModel) -> tuple[tf.Module, dict[str, Any]]:
     """Returns a module that holds the weights and no Keras object, and its signatures."""
-    module = tf.Module()
+    module, choose = tf.Module(), model.chooser()
     module.weights = variables_of(model)
     # Dropout's seeds are no weights, but a traced layer may hold on to them.
     saved = set(map(id, module.weights.values()))
@@ -23,14 +23,14 @@ def servable(model: TrainedModel) -> tuple[tf.Module, dict[str, Any]]:
     module.seeds = [variable for variable in variables if id(variable) not in saved]
 
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        return _answer(model, *model.pipeline(text), model.most_chosen)
+        return _answer(model, choose(*model.pipeline(text)), model.most_chosen)
 
     def explain(text: tf.Tensor) -> dict[str, tf.Tensor]:
         batch = model.pipeline.read(text)
-        labels, scores = model.pipeline.rank(batch)
+        chosen = choose(*model.pipeline.rank(batch))
         count = min(EXPLAINED_LABELS, model.most_chosen)
-        evidence = word_evidence(model.pipeline, batch, labels[:, :count])
-        return _answer(model, labels, scores, count) | _strongest(batch.words, evidence)
+        evidence = word_evidence(model.pipeline, batch, chosen[0][:, :count])
+        return _answer(model, chosen, count) | _strongest(batch.words, evidence)
 
     functions = {"serving_default": serve}
     if has_evidence(model.pipeline):
@@ -42,18 +42,15 @@ def servable(model: TrainedModel) -> tuple[tf.Module, dict[str, Any]]:
         }
 
 
-def _answer(
-    model: TrainedModel, labels: tf.Tensor, scores: tf.Tensor, count: int
-) -> dict[str, tf.Tensor]:
-    """Names the best `count` labels, and chooses among them as `OperatingPoint.select` does."""
-    labels, scores = (tf.ensure_shape(part[:, :count], [None, count]) for part in (labels, scores))
-    point, places = model.point, tf.range(count)
-    if point.top_k is not None:
-        selected = (scores > 0) & (places < point.top_k)
-    else:
-        selected = (scores >= point.threshold) | (places < (0 if point.allow_empty else 1))
-    names = tf.gather(["", *model.classes], labels + 1)
-    return {"labels": names, "scores": scores, "selected": selected & (labels >= 0)}
+def _answer(model: TrainedModel, chosen: tuple[tf.Tensor, ...], count: int) -> dict[str, tf.Tensor]:
+    """Returns the best `count` labels, as the data spells them and by name."""
+    labels, scores, selected = (tf.ensure_shape(part[:, :count], [None, count]) for part in chosen)
+    return {
+        "labels": tf.gather(["", *model.classes], labels + 1),
+        "names": tf.gather(["", *(label.name or label.code for label in model.labels)], labels + 1),
+        "scores": scores,
+        "selected": selected,
+    }
 
 
 def _strongest(words: Words, evidence: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -1,7 +1,7 @@
 """What the trainer gives a source to learn from."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -13,7 +13,12 @@ from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.support.checkpoint import Checkpoint
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.text.encoders.encoder import Encoder
+from keras_capsmlc.text.label_states import label_meanings
+from keras_capsmlc.text.states import States
 from keras_capsmlc.text.texts import Texts
+
+FEW_TEXTS = 2_000
+"""Up to this many labelled texts are a small corpus."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,8 +65,7 @@ class Job:
 
     Attributes:
         training: What to learn from.
-        validation: What to choose settings on. None in cross-validation, where texts are too few
-            to choose by.
+        validation: Other texts. None in the last fit of cross-validation, which has them all.
         labels: The labels that the splits' columns stand for.
         recipe: The architecture's.
         options: The recipe's options, with the user's over them.
@@ -76,6 +80,8 @@ class Job:
         strategy: Where a Keras model trains.
         checkpoint: Where a slow source keeps what it has finished.
         progress: Where to report.
+        cross_validated: Whether it is one of several fits that should have the same settings.
+        stop_after: With no validation, the epochs that were best in the other fits.
     """
 
     training: Split
@@ -94,6 +100,29 @@ class Job:
     previous: Any = None
     previous_labels: Labels = dataclasses.field(default_factory=Labels)
     shortlists: Shortlists | None = None
+    cross_validated: bool = False
+    stop_after: int | None = None
+    _made: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def states(self) -> States:
+        """The training texts' states."""
+        assert self.training.texts.states is not None
+        return self.training.texts.states
+
+    @property
+    def meanings(self) -> np.ndarray:
+        """The encoder's `[labels, width]` unit vectors of the labels' words."""
+        encoder = self.encoder
+        assert encoder is not None
+        return self.once("meanings", lambda: label_meanings(self.labels, encoder))
+
+    def once(self, name: str, make: Callable[[], Any]) -> Any:
+        """Makes what depends on the labels and the encoder alone, once for all of a run's fits."""
+        key = f"{name} {id(self.encoder)}"
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
     def shared_labels(self) -> tuple[np.ndarray, np.ndarray]:
         """Returns the places, now and in `previous`, of the labels that both have."""

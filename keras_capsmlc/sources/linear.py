@@ -14,7 +14,7 @@ class Linear(RankerSource):
         bigrams: float = 0.6
         characters: float = 1.0
         relevance: float = 0.3
-        label_names: float = 2.0
+        label_names: float | None = None
 
     @classmethod
     def model_of(cls, recipe: Recipe) -> Any:

@@ -7,6 +7,10 @@ from keras_capsmlc.support.checks import require_choice
 
 BLENDED = {
     "linear": "keras_capsmlc.sources.linear:Linear",
+    "names": "keras_capsmlc.sources.names:Names",
+    "near_in_words": "keras_capsmlc.sources.near_in_words:NearInWords",
+    "near_in_meaning": "keras_capsmlc.sources.near_in_meaning:NearInMeaning",
+    "label_capsules": "keras_capsmlc.sources.label_capsules:LabelCapsules",
     "word_capsules": "keras_capsmlc.sources.word_capsules:WordCapsules",
 }
 """The default model's sources, in the order of fitting. The first shortlists the labels."""

@@ -14,6 +14,9 @@ from keras_capsmlc.sources.job import Job, Shortlists
 from keras_capsmlc.support.options import declared_by
 from keras_capsmlc.text.batch import Batch
 
+MOST_FLAT_LABELS = 1_000
+"""The most labels for a source whose cost grows with all of them."""
+
 
 class Candidates(NamedTuple):
     """Each text's likeliest labels, best first, from a model's first source.
@@ -64,6 +67,7 @@ class Source(keras.layers.Layer):
     Attributes:
         Options: A dataclass of what users may set, with the defaults.
         is_capsules: Whether the option `capsules=false` leaves it out.
+        is_slow: Whether it takes so long that cross-validation should have fewer folds.
         reads_vectors: Whether it can start from a file of word vectors.
         is_linear: Whether, as a first source, it is the linear baseline.
         has_evidence: Whether it has `evidence`. If the first source has none, a model is explained
@@ -73,6 +77,7 @@ class Source(keras.layers.Layer):
 
     Options: ClassVar[type] = NoOptions
     is_capsules: ClassVar[bool] = False
+    is_slow: ClassVar[bool] = False
     reads_vectors: ClassVar[bool] = False
     adding_to_shortlist: ClassVar[tuple[str, ...]] = ()
     is_linear, has_evidence = False, True

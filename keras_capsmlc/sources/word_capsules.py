@@ -19,6 +19,7 @@ from keras_capsmlc.sources.source import Candidates, Fitted
 from keras_capsmlc.support.options import AtLeast, declared_by, filled
 from keras_capsmlc.text.batch import Batch
 
+_LEAST_TEXTS, _LEAST_IN_FOLDS = 600, 1_000
 _WITH_ENCODER = {"max_length": 200, "epochs": 4, "min_steps": 450, "learning_rate": 2e-3}
 
 
@@ -49,6 +50,15 @@ class WordCapsules(NetworkSource):
     @classmethod
     def option_types(cls, recipe: Recipe) -> dict[str, Any]:
         return ShortlistCaps.option_types() | declared_by(cls.Options)
+
+    @classmethod
+    def suits(cls, job: Job) -> bool:
+        """A network with so many weights learns little from a few hundred texts."""
+        asked = job.given & {"vectors", "capsules", *cls.option_types(job.recipe)}
+        # An encoder reads `max_length` too, and the linear layer `stop_words`.
+        if asked - {"max_length", "stop_words"} or job.previous is not None:
+            return True
+        return len(job.training) >= (_LEAST_IN_FOLDS if job.cross_validated else _LEAST_TEXTS)
 
     @classmethod
     def fit(cls, job: Job) -> Fitted:

@@ -61,6 +61,13 @@ class Rows:
         shifts = np.repeat(self.starts[rows] - (np.cumsum(lengths) - lengths), lengths)
         return Rows.of(self.values[np.arange(lengths.sum()) + shifts], lengths)
 
+    def joined(self, other: "Rows", values: np.ndarray | None = None) -> "Rows":
+        """Returns these rows and then `other`, with `values` in place of its own if given."""
+        rows = Rows(self.values.dtype)
+        rows.append(self.values, self.lengths)
+        rows.append(other.values if values is None else values, other.lengths)
+        return rows.finish()
+
     def __getitem__(self, row: int) -> np.ndarray:
         return self.values[self.starts[row] : self.starts[row + 1]]
 

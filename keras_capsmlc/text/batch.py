@@ -48,6 +48,22 @@ class Batch:
             return tf.reduce_any(self.states != 0, axis=-1)
         return self._pieces[0] > 0
 
+    @functools.cached_property
+    def inner(self) -> tf.Tensor:
+        """As `present`, without the marks that open and close each text."""
+        counts = tf.reduce_sum(tf.cast(self.present, tf.int32), axis=1, keepdims=True)
+        places = tf.range(tf.shape(self.present)[1])
+        return (places > 0) & (places < counts - 1)
+
+    @functools.cached_property
+    def pooled(self) -> tf.Tensor:
+        """`[batch, width]`: the mean of the inner states, scaled to unit length."""
+        return tf.reduce_sum(self._pooled_parts, axis=1)
+
+    def pooled_to_words(self, slopes: tf.Tensor) -> tf.Tensor:
+        """Shares the products of `pooled` and `[batch, k, width]` slopes among the words."""
+        return self.tokens_to_words(tf.matmul(slopes, self._pooled_parts, transpose_b=True))
+
     def ngrams_to_words(self, terms: tf.Tensor, bigrams: bool, characters: bool) -> tf.Tensor:
         """Maps `[entries, k]` terms of `counts` to `[words, k]`.
 
@@ -69,6 +85,12 @@ class Batch:
         places = self._pieces[1] if places is None else places
         terms = tf.transpose(terms, [0, 2, 1])
         return tf.math.unsorted_segment_sum(terms, places, tf.size(self.words.keys))
+
+    @functools.cached_property
+    def _pooled_parts(self) -> tf.Tensor:
+        states = self.states * tf.cast(self.inner, tf.float32)[..., tf.newaxis]
+        norms = tf.norm(tf.reduce_sum(states, axis=1, keepdims=True), axis=-1, keepdims=True)
+        return states / tf.maximum(norms, 1e-6)
 
     @functools.cached_property
     def _pieces(self) -> tuple[tf.Tensor, tf.Tensor]:

@@ -11,6 +11,7 @@ from keras_capsmlc.support.spool import Rows, Spool
 from keras_capsmlc.text.encoders.encoder import Encoder
 
 _BATCH_TOKENS = 1_500
+_SAMPLED_PIECES = 20_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +54,32 @@ class States:
         """Returns those of some texts."""
         return dataclasses.replace(self, tokens=self.tokens.take(rows))
 
+    def joined(self, other: "States") -> Self:
+        """Returns these and then `other`."""
+        table = Spool(np.float16)
+        table.append(self.table)
+        table.append(other.table)
+        tokens = self.tokens.joined(other.tokens, other.tokens.values + len(self.table))
+        return type(self)(tokens, table.finish().reshape(-1, self.table.shape[1]))
+
+    def pooled(self) -> np.ndarray:
+        """Returns `[texts, width]`, as `Batch.pooled` does."""
+        sums = np.zeros((len(self.tokens), self.table.shape[1]), np.float32)
+        for row in range(len(sums)):
+            sums[row] = self.table[self.tokens[row][1:-1]].sum(axis=0, dtype=np.float32)
+        return unit(sums)
+
+    def centre(self) -> np.ndarray:
+        """Returns the mean of the pieces' states, each scaled to unit length."""
+        step = len(self.tokens.values) // _SAMPLED_PIECES + 1
+        return unit(self.table[self.tokens.values[::step]]).mean(axis=0)
+
     def padded(self, rows: np.ndarray) -> np.ndarray:
         """Returns `[len(rows), longest, width]`, padded with zeros."""
         return self.table[self.tokens.padded(rows)].astype(np.float32)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scales each vector to length 1, in float32. A zero vector stays one."""
+    vectors = vectors.astype(np.float32)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-6)

@@ -84,6 +84,18 @@ class Texts:
         strings, words = self.strings.take(rows), self.words.take(rows)
         return dataclasses.replace(self, strings=strings, words=words, states=states)
 
+    def joined(self, other: "Texts") -> Self:
+        """Returns these texts and then `other`, with states if both have them."""
+        places = {form: place for place, form in enumerate(self.forms)}
+        moved = np.array([places.setdefault(form, len(places)) for form in other.forms], np.int32)
+        return type(self)(
+            self.strings.joined(other.strings),
+            self.words.joined(other.words, moved[other.words.values]),
+            np.array(list(places), object),
+            np.append(self.keys, other.keys[moved >= len(self.forms)]),
+            self.states and other.states and self.states.joined(other.states),
+        )
+
     def word_texts(self) -> KeyCounter:
         """Counts the texts that each word's key occurs in."""
         seen = KeyCounter()

@@ -46,8 +46,9 @@ class TfIdf(keras.layers.Layer):
         most: int,
         known: "TfIdf | None" = None,
         stop_words: bool = True,
+        least: int = 2,
     ) -> Self:
-        """Keeps the `most` commonest n-grams of each kind. Only a word may occur in one text.
+        """Keeps the `most` commonest n-grams of each kind. All but words need `least` texts.
 
         The features of `known` are kept too, with the idf that its model was trained on.
         """
@@ -56,7 +57,7 @@ class TfIdf(keras.layers.Layer):
             counts = counts * ~np.isin(keys, ngram_key(stop_word_keys(), WORDS))
         kept = []
         for kind in KINDS:
-            usable = (keys % len(KINDS) == kind) & (counts >= (1 if kind == WORDS else 2))
+            usable = (keys % len(KINDS) == kind) & (counts >= (1 if kind == WORDS else least))
             places = np.flatnonzero(usable & bool(shares[kind]))
             kept.append(places[np.argsort(-counts[places], kind="stable")[:most]])
         places = np.sort(np.concatenate(kept))

@@ -1,21 +1,26 @@
 """Fits the blend and the threshold on scores of texts that no source has learned from."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.evaluation import OperatingPoint, Ranking, Truth, best_threshold
+from keras_capsmlc.evaluation import OperatingPoint, Ranking, Truth, best_threshold, figures
 from keras_capsmlc.pipeline.calibration import Calibration
 from keras_capsmlc.pipeline.pipeline import Pipeline, Scores, score
+from keras_capsmlc.pipeline.textless import TextlessLabels
 from keras_capsmlc.sources.job import hits
 from keras_capsmlc.sources.source import Source
+from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.texts import Texts
+from keras_capsmlc.training.fitting import Fits
 
 _RANKED_AMONG = 32
 _BATCH = 512
+# With fewer texts that have no label, they are more likely gaps than a kind of text.
+_MANY_BLANK = 0.05
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,9 +30,20 @@ class HeldOut:
     scores: Scores
     truth: Truth
 
+    @classmethod
+    def of(cls, fits: Fits, truth: Truth, routed: int, textless: TextlessLabels | None) -> Self:
+        """Scores each round's held texts with its own sources."""
+        parts = (
+            (each.rows[rows], score(sources, batch, routed, textless))
+            for each, sources in zip(fits.rounds, fits.sources, strict=True)
+            if each.held is not None and each.rows is not None
+            for rows, batch in each.held.texts.batches()
+        )
+        return cls(_joined(parts), truth)
+
     def calibrations(self, counts: np.ndarray, in_context: bool) -> list[Any]:
         """Returns the first source's calibration, and the blend if there are several sources."""
-        (labels, first), named = self.scores
+        (labels, first), named, _ = self.scores
         fitted: list[Any] = [None, None]
         for place, scores in enumerate(({next(iter(named)): first}, named)[: len(named)]):
             shown = labels[:, : next(iter(scores.values())).shape[1]]
@@ -37,34 +53,59 @@ class HeldOut:
             fitted[place].fit(shown, scores, hits(self.truth.matrix, shown), counts)
         return fitted
 
-    def decided(self, pipeline: Pipeline) -> tuple[Ranking, OperatingPoint]:
-        """Returns a pipeline's answers at its best threshold, and that threshold."""
-        found = [
-            pipeline.decide(_rows(self.scores, slice(first, first + _BATCH)))
-            for first in range(0, len(self.truth), _BATCH)
-        ]
+    def ranked(self, pipeline: Pipeline) -> tuple[np.ndarray, np.ndarray]:
+        """Returns a pipeline's labels and probabilities."""
+        spans = (slice(first, first + _BATCH) for first in range(0, len(self.truth), _BATCH))
+        found = [pipeline.decide(_mapped(lambda a, s=s: a[s], self.scores)) for s in spans]
         labels, chances = (np.concatenate(parts) for parts in zip(*found, strict=True))
-        threshold = best_threshold(Ranking(labels, chances, labels < 0), self.truth)
-        point = OperatingPoint(float(np.clip(threshold, 1e-6, 1)))
-        return Ranking(labels, chances, point.select(chances)), point
+        return labels, chances
+
+    def best_point(self, labels: np.ndarray, chances: np.ndarray) -> OperatingPoint:
+        """Returns the one with the best micro-F1. It may answer nothing if many texts have none."""
+
+        def point(allow_empty: bool) -> OperatingPoint:
+            # `best_threshold` always takes the first column, so an empty one leaves all to it.
+            before = [(0, 0), (int(allow_empty), 0)]
+            shifted = np.pad(labels, before, constant_values=-1)
+            found = best_threshold(Ranking(shifted, np.pad(chances, before), shifted < 0), self.truth)
+            return OperatingPoint(float(np.clip(found, 1e-6, 1)), allow_empty)
+
+        def quality(each: OperatingPoint) -> float:
+            found = figures(Ranking(labels, chances, each.select(chances)), self.truth)
+            return found["micro-F1"] or 0.0
+
+        if np.mean(self.truth.sizes == 0) < _MANY_BLANK:
+            return point(False)
+        return max(point(True), point(False), key=quality)
 
     def candidate_recall(self, routed: int) -> float:
         """Returns the share of the true labels that are among the routed ones."""
         found = hits(self.truth.matrix, self.scores.shortlist.labels[:, :routed])
-        return float(found.sum() / self.truth.matrix.nnz)
+        return float(found.sum() / max(self.truth.matrix.nnz, 1))
 
 
-def scores_of(sources: Mapping[str, Source], texts: Texts, routed: int) -> Scores:
-    """Runs the sources on texts, as the trained model's graph will."""
-    return joined((rows, score(sources, batch, routed)) for rows, batch in texts.batches())
+def answers(pipeline: Pipeline, sources: Mapping[str, Source], texts: Texts, count: int) -> Any:
+    """Returns the best `count` labels and probabilities, with `sources` in the pipeline's place."""
+
+    def best(batch: Batch) -> tuple[tf.Tensor, ...]:
+        found = pipeline.decide(score(sources, batch, pipeline.routed))
+        return tuple(part[:, :count] for part in found)
+
+    return _joined((rows, best(batch)) for rows, batch in texts.batches())
 
 
-def joined(parts: Iterable[tuple[np.ndarray, Scores]]) -> Scores:
-    """Returns the scores of several sets of rows, in the order of the rows."""
+def _joined(parts: Iterable[tuple[np.ndarray, Any]]) -> Any:
+    """Returns the arrays of several sets of rows, in the order of the rows."""
     rows, scores = zip(*parts, strict=True)
     order = np.argsort(np.concatenate(rows))
-    return tf.nest.map_structure(lambda *arrays: np.concatenate(arrays)[order], *scores)
+    return _mapped(lambda *arrays: _stacked(arrays)[order], *scores)
 
 
-def _rows(scores: Scores, rows: slice) -> Scores:
-    return tf.nest.map_structure(lambda array: array[rows], scores)
+def _stacked(arrays: Any) -> np.ndarray:
+    """Joins rows. Folds with different clusters can give shortlists of different widths."""
+    width = min(array.shape[1] for array in arrays)
+    return np.concatenate([array[:, :width] for array in arrays])
+
+
+def _mapped(function: Callable[..., Any], *structures: Any) -> Any:
+    return tf.nest.map_structure(lambda *a: None if a[0] is None else function(*a), *structures)

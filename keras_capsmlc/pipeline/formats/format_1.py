@@ -83,8 +83,11 @@ def _translated(manifest: dict[str, Any]) -> dict[str, Any]:
         "routed": old["routed"],
         "correction": manifest["correction"] or "extension",
         "plain_i": False,
+        "textless": None,
     }
     kept = {key: value for key, value in manifest.items() if key != "correction"}
+    kept["settings"] = kept["settings"] | {"single_label": False, "distil": False}
+    kept["operating_point"] = kept["operating_point"] | {"exclude": []}
     return {**kept, "vocabulary": {}, "pipeline": pipeline}
 
 

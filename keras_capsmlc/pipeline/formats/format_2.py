@@ -17,6 +17,7 @@ from keras_capsmlc.pipeline.calibration import Calibration
 from keras_capsmlc.pipeline.correction import Correction
 from keras_capsmlc.pipeline.formats.manifest import check_manifest
 from keras_capsmlc.pipeline.pipeline import Pipeline
+from keras_capsmlc.pipeline.textless import TextlessLabels
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.sources.registry import find_source, kind_of
 from keras_capsmlc.support.weights import named_weights
@@ -25,7 +26,7 @@ from keras_capsmlc.text.encoders.encoder import Encoder
 CLASSES_DIGEST = "classes"
 """The array that ties the weights to the list of classes that they were saved with."""
 
-_PARTS = {"encoder": Encoder, "calibration": Calibration, "blend": Calibration}
+_PARTS = {"encoder": Encoder, "calibration": Calibration, "blend": Calibration, "textless": TextlessLabels}
 
 
 def manifest_of(model: TrainedModel) -> dict[str, Any]:
@@ -98,7 +99,7 @@ def build(manifest: dict[str, Any]) -> TrainedModel:
         len(labels),
         sources,
         routed=described["routed"],
-        correction=Correction.of(labels, described["correction"]),
+        correction=Correction.of(labels, described["correction"], parts["textless"] and parts["textless"].first),
         plain_i=described["plain_i"],
         **parts,
     )

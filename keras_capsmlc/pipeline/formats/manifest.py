@@ -20,14 +20,15 @@ _MANIFEST: dict[str, Any] = {
 _PIPELINE: dict[str, Any] = {
     "sources": list,
     "encoder": (dict, _NOTHING),
-    "calibration": dict,
+    "calibration": (dict, _NOTHING),
+    "textless": (dict, _NOTHING),
     "blend": (dict, _NOTHING),
     "routed": int,
     "correction": str,
     "plain_i": bool,
 }
 _SOURCE = {"name": str, "kind": str, "config": dict}
-_POINT = {"threshold": (int, float), "allow_empty": bool, "top_k": (int, _NOTHING)}
+_POINT = {"threshold": (int, float), "allow_empty": bool, "top_k": (int, _NOTHING), "exclude": list}
 _SETTINGS = {
     "architecture": str,
     "recipe": str,
@@ -35,6 +36,8 @@ _SETTINGS = {
     "epochs": (int, _NOTHING),
     "seed": int,
     "options": dict,
+    "single_label": bool,
+    "distil": bool,
 }
 _NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "a string"}
 _NAMES |= {list: "a list", dict: "an object", _NOTHING: "null"}
@@ -51,7 +54,7 @@ def check_manifest(manifest: Mapping[str, Any]) -> None:
         require_keys("a source", source, _SOURCE)
 
     classes = manifest["classes"]
-    counts = {pipeline["calibration"]["num_labels"], len(manifest["training"]["label_counts"])}
+    counts = {_weighted_labels(pipeline), len(manifest["training"]["label_counts"])}
     named = {*manifest["vocabulary"], *(code for e in manifest["hierarchy"] or () for code in e)}
     faults = {
         "`threshold` must be from 0 to 1": not 0 <= point["threshold"] <= 1,
@@ -60,11 +63,18 @@ def check_manifest(manifest: Mapping[str, Any]) -> None:
         f"`correction` must be among {CORRECTIONS}": pipeline["correction"] not in CORRECTIONS,
         f"`classes` lists {len(classes):,} labels, and the weights are for {max(counts):,}. Use "
         "`capsmlc update` to add labels, and --exclude to retire them": counts != {len(classes)},
+        "`exclude` has a label that `classes` lacks": set(point["exclude"]) - set(classes),
         "the hierarchy or the vocabulary has a label that `classes` lacks": named - set(classes),
     }
     for fault, found in faults.items():
         if found:
             raise InputError(fault)
+
+
+def _weighted_labels(pipeline: Mapping[str, Any]) -> int:
+    """Returns the number of labels that the pipeline's parts score."""
+    trained, textless = pipeline["calibration"], pipeline["textless"]
+    return (trained["num_labels"] if trained else 0) + (textless["names"]["spelling"][0] if textless else 0)
 
 
 def require_keys(

@@ -43,18 +43,18 @@ class Batches:
     def steps(self) -> int:
         return math.ceil(len(self.split) / self.size)
 
-    def dataset(self, epoch: int) -> tf.data.Dataset:
-        random = np.random.default_rng([self.seed, epoch])
-        order = random.permutation(len(self.split))
-        groups = np.arange(len(order)) // (self.size * _BATCHES_SORTED_TOGETHER)
-        order = order[np.lexsort((self.inputs.tokens.lengths[order], groups))]
+    def dataset(self, epoch: int, count: int = 1) -> tf.data.Dataset:
+        """Returns the batches of `count` epochs, from that one on."""
+        orders, turns = zip(*map(self._shuffled, range(epoch, epoch + count)), strict=True)
         weights = self.split.weights
         signature = (*self._signature(), *[tf.TensorSpec([None])] * (weights is not None))
         specs = tf.nest.flatten(signature)
 
-        def read(step: np.int64) -> list[np.ndarray]:
-            rows = order[step * self.size : (step + 1) * self.size]
-            arrays = self._batch(rows, np.random.default_rng([self.seed, epoch, int(step) + 1]))
+        def read(number: np.int64) -> list[np.ndarray]:
+            later, turn = divmod(int(number), self.steps)
+            step = int(turns[later][turn])
+            rows = orders[later][step * self.size : (step + 1) * self.size]
+            arrays = self._batch(rows, np.random.default_rng([self.seed, epoch + later, step + 1]))
             return arrays if weights is None else [*arrays, np.float32(weights[rows])]
 
         def load(step: tf.Tensor) -> Any:
@@ -68,12 +68,20 @@ class Batches:
             tf.data.experimental.AutoShardPolicy.DATA
         )
         # Not `from_generator`: it makes glibc return freed memory at once, which slows every step.
-        steps = tf.data.Dataset.from_tensor_slices(random.permutation(self.steps))
+        steps = tf.data.Dataset.range(count * self.steps)
         return (
             steps.map(tf.autograph.experimental.do_not_convert(load))
             .prefetch(4)
             .with_options(options)
         )
+
+    def _shuffled(self, epoch: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the order of the texts, in which like lengths meet, and that of its batches."""
+        random = np.random.default_rng([self.seed, epoch])
+        order = random.permutation(len(self.split))
+        groups = np.arange(len(order)) // (self.size * _BATCHES_SORTED_TOGETHER)
+        order = order[np.lexsort((self.inputs.tokens.lengths[order], groups))]
+        return order, random.permutation(self.steps)
 
     def _signature(self) -> tuple[Any, Any]:
         """Returns the shapes of the inputs and of the targets."""

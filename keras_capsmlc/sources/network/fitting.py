@@ -46,7 +46,7 @@ def fit_network(
         optimizer = LazyAdam(schedule, options.lazy)
         learner.compile(optimizer, loss, jit_compile=False, auto_scale_loss=False)
         learner.optimizer.build(learner.trainable_weights)
-    _trace_once(learner)
+    trace_once(learner)
     # Unlike `weights`, `variables` has the dropout layers' random states too.
     state = [*learner.variables, *learner.optimizer.variables]
 
@@ -58,9 +58,10 @@ def fit_network(
             variable.assign(value)
         job.progress.say(f"Resuming after epoch {len(history)}.")
 
-    bar = job.progress.bar("Training", total=(schedule.epochs - len(history)) * batches.steps)
+    epochs = job.stop_after or schedule.epochs
+    bar = job.progress.bar("Training", total=(epochs - len(history)) * batches.steps)
     try:
-        while len(history) < schedule.epochs and _since_best(history) < schedule.patience:
+        while len(history) < epochs and _since_best(history) < schedule.patience:
             epoch, since = len(history) + 1, time.monotonic()
             with tf.device(None):
                 watch = [_Watch(bar, epoch)]
@@ -78,7 +79,7 @@ def fit_network(
             job.checkpoint.write("network", {"history": history}, [v.numpy() for v in state] + best)
             measured = f", validation nDCG@5 {100 * history[-1]['nDCG@5']:.1f}" if validate else ""
             job.progress.say(
-                f"Epoch {epoch} of {schedule.epochs}: loss {loss:.3f}{measured} "
+                f"Epoch {epoch} of {epochs}: loss {loss:.3f}{measured} "
                 f"({duration(time.monotonic() - since)})"
             )
     except (KeyboardInterrupt, FloatingPointError) as error:
@@ -104,7 +105,7 @@ class _Watch(keras.callbacks.Callback):
         self._bar.update()
 
 
-def _trace_once(learner: keras.Model) -> None:
+def trace_once(learner: keras.Model) -> None:
     """Makes `fit` trace its step for the dataset's open shapes.
 
     Keras traces for the first batch's own shape, and again for each size that changes. That takes

@@ -31,7 +31,8 @@ class NetworkSource(Source):
     """
 
     Options: ClassVar[type] = NetworkOptions
-    reads_vectors, has_evidence = True, False
+    is_slow = reads_vectors = True
+    has_evidence = False
 
     def __init__(
         self,

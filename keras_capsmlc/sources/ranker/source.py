@@ -10,7 +10,7 @@ from keras_capsmlc.models.linear.sparse_blocks import Block
 from keras_capsmlc.models.ranker import Examples, Ranker
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.registry import find_class
-from keras_capsmlc.sources.job import Job
+from keras_capsmlc.sources.job import FEW_TEXTS, Job
 from keras_capsmlc.sources.ranker.feature_weights import weigh_by_labels
 from keras_capsmlc.sources.ranker.shortlists import RankerShortlists
 from keras_capsmlc.sources.source import Candidates, Fitted, Source
@@ -23,6 +23,7 @@ from keras_capsmlc.text.tf_idf import TfIdf
 
 # On many long texts, character grams triple the cost and add next to nothing.
 _MANY_WORDS, _LONG_TEXT = 2_000_000, 100
+_DESCRIPTION_WEIGHT = 0.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +37,7 @@ class RankerOptions:
         stop_words: False leaves English stop words out.
         relevance: Each feature's idf is multiplied by what it says about the labels, to this power.
         label_names: A linear layer starts from each label's own words, as a text, times this.
+            None is 2, or 4 on a small corpus.
     """
 
     bigrams: float = 0.0
@@ -43,7 +45,7 @@ class RankerOptions:
     max_features: int = 500_000
     stop_words: bool = True
     relevance: float = 0.0
-    label_names: float = 0.0
+    label_names: float | None = 0.0
 
 
 class RankerSource(Source):
@@ -80,11 +82,12 @@ class RankerSource(Source):
         arguments = among(job.options, model.option_types())
         if model.is_linear:
             arguments["start"] = _previous_weights(job, features)
-            if options.label_names:
-                arguments["names"] = options.label_names * _name_matrix(job, features)
+            if weight := _name_weight(job, options):
+                arguments["names"] = weight * _name_matrix(job, features)
+        chosen_on = None if job.cross_validated else validation
 
         def fit_ranker(examples: Examples) -> Ranker:
-            return model.fit(examples, validation, job.seed, job.progress.track, **arguments)
+            return model.fit(examples, chosen_on, job.seed, job.progress.track, **arguments)
 
         if not (saved := job.checkpoint.read("ranker")):
             ranker = fit_ranker(training)
@@ -115,9 +118,12 @@ def _features(job: Job, options: RankerOptions) -> tuple[TfIdf, Examples, Exampl
         characters = job.previous.features.kinds[1]
     shares = [1.0, options.bigrams, options.characters * characters]
     ngrams, kept = NgramRows.of(split.texts, shares[1] > 0, shares[2] > 0), _kept_features(job)
-    features = TfIdf.fit(
-        ngrams.seen(), len(split), shares, options.max_features, kept, options.stop_words
-    )
+    seen = ngrams.seen()
+    if _name_weight(job, options) and len(split) <= FEW_TEXTS:
+        # Twice, so that a name's n-grams are features though no text has them yet.
+        named = np.unique(NgramRows.of(_names(job), shares[1] > 0, shares[2] > 0).keys.values)
+        seen.add(np.tile(np.setdiff1d(named, seen.totals()[0]), 2))
+    features = TfIdf.fit(seen, len(split), shares, options.max_features, kept, options.stop_words)
     training = Examples(ngrams.matrix(features), split.labels, split.weights)
     if options.relevance:
         weigh_by_labels(features, training, options.relevance, kept)
@@ -127,9 +133,27 @@ def _features(job: Job, options: RankerOptions) -> tuple[TfIdf, Examples, Exampl
     return features, training, held
 
 
+def _name_weight(job: Job, options: RankerOptions) -> float:
+    usual = 4.0 if len(job.training) <= FEW_TEXTS else 2.0
+    return usual if options.label_names is None else options.label_names
+
+
+def _names(job: Job) -> Texts:
+    """Returns each label's name and synonyms, one after another."""
+    names = [name for label in job.labels for name in label.names]
+    return job.once("name texts", lambda: Texts.read([names]))
+
+
 def _name_matrix(job: Job, features: TfIdf) -> scipy.sparse.csr_array:
-    """Returns `[labels, features]`: each label's name, read as a text."""
-    return feature_matrix(Texts.read([job.labels.codes]), features)
+    """Returns `[labels, features]`: each label's names and description, read as texts."""
+    counts = np.array([len(label.names) for label in job.labels])
+    owners = np.repeat(np.arange(len(counts)), counts)
+    # Each synonym should call its label about as a single name does, without drowning the texts.
+    shares = scipy.sparse.csr_array((counts[owners] ** -0.5, (owners, np.arange(len(owners)))))
+    matrix = shares @ feature_matrix(_names(job), features)
+    if any(descriptions := [label.description for label in job.labels]):
+        matrix += _DESCRIPTION_WEIGHT * feature_matrix(Texts.read([descriptions]), features)
+    return matrix.astype(np.float32)
 
 
 def _kept_features(job: Job) -> TfIdf | None:

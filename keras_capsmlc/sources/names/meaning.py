@@ -1,0 +1,118 @@
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_capsmlc.labels import Labels
+from keras_capsmlc.sources.names.slots import slots_of
+from keras_capsmlc.text.batch import Batch
+from keras_capsmlc.text.encoders.encoder import Encoder
+from keras_capsmlc.text.label_states import encoded, label_meanings
+from keras_capsmlc.text.states import unit
+
+_MOST_NAMES, _MOST_PIECES = 4, 8
+# Up to this many pieces, one product with all of them costs less than gathering each text's.
+_FEW_PIECES = 2_048
+_ABSENT = -4.0
+
+
+class Meaning(keras.layers.Layer):
+    """How near a text is to a label's words, by an encoder's states, in two ways.
+
+    `whole` is the cosine of the mean states. In `pieces`, a name's pieces are capsules too: each
+    takes the nearest piece of the text, and their cosines are averaged. The best name counts.
+
+    Args:
+        num_labels: The number of labels.
+        most_names: The most names of a label.
+        names: The names of all the labels.
+        most_pieces: The most pieces of a name.
+        count: The pieces of all the names.
+        width: The size of a state.
+    """
+
+    def __init__(
+        self, num_labels: int, most_names: int, names: int, most_pieces: int, count: int, width: int
+    ) -> None:
+        super().__init__(dtype="float32")
+        self.sizes = (num_labels, most_names, names, most_pieces, count, width)
+
+        def table(shape: tuple[int, ...], dtype: str) -> keras.Variable:
+            return self.add_weight(shape, "zeros", dtype, trainable=False, autocast=False)
+
+        self.directions = table((num_labels, width), "float32")
+        self.names = table((num_labels, most_names), "int32")
+        self.slots = table((names, most_pieces), "int32")
+        self.shares = table((names, most_pieces), "float32")
+        self.states = table((count, width), "float16")
+        self.centre = table((width,), "float32")
+        self.built = True
+
+    @classmethod
+    def of(cls, labels: Labels, reference: Labels, encoder: Encoder) -> Self:
+        """Encodes `labels`, less what the `reference` labels have in common."""
+        names, pieces, meanings = own = _read(labels, encoder)
+        _, common, usual = own if reference == labels else _read(reference, encoder)
+        damping = len(reference) + 1  # A few labels say little about what all have in common.
+        centre = sum(each.mean(axis=0) for each in common) / (len(common) + 1)
+        lengths = np.array([len(each) for each in pieces])[:, np.newaxis]
+        slots, states = slots_of(lengths[:, 0]), unit(np.concatenate(pieces) - centre)
+        layer = cls(*names.shape, *slots.shape, *states.shape)
+        directions = unit(meanings - usual.sum(axis=0) / damping)
+        shares = (np.arange(slots.shape[1]) < lengths) / lengths
+        layer.set_weights([directions, names, slots, shares, states, centre])
+        return layer
+
+    def whole(self, batch: Batch) -> tf.Tensor:
+        """Returns `[batch, num_labels]` cosines."""
+        return tf.matmul(batch.pooled, self.directions.value, transpose_b=True)
+
+    def pieces(self, batch: Batch, labels: tf.Tensor) -> tf.Tensor:
+        """Returns the mean cosines of `[batch, k]` labels."""
+        slots, shares = self._pieces_of(labels)
+        if self.states.shape[0] <= _FEW_PIECES:
+            nearest = tf.reduce_max(self._cosines(batch, self.states.value), axis=1)
+            nearest = tf.gather(nearest, slots, batch_dims=1)
+        else:
+            nearest = tf.reduce_max(self._gathered(batch, slots), axis=1)
+        return tf.reduce_max(tf.reduce_sum(tf.nn.relu(nearest) * shares, axis=-1), axis=-1)
+
+    def whole_evidence(self, batch: Batch, labels: tf.Tensor) -> tf.Tensor:
+        """Returns `[words, k]` terms of `whole`."""
+        return batch.pooled_to_words(tf.gather(self.directions.value, labels))
+
+    def pieces_evidence(self, batch: Batch, labels: tf.Tensor) -> tf.Tensor:
+        """Returns `[words, k]` terms of `pieces`, each at the word that was nearest."""
+        slots, shares = self._pieces_of(labels)
+        cosines = self._gathered(batch, slots)  # [batch, length, k, names, pieces]
+        taken = tf.one_hot(tf.argmax(cosines, axis=1), tf.shape(cosines)[1], axis=1)
+        terms = tf.reduce_sum(taken * tf.nn.relu(cosines) * shares[:, tf.newaxis], axis=-1)
+        terms = tf.transpose(terms, [0, 2, 3, 1])
+        best = tf.argmax(tf.reduce_sum(terms, axis=-1), axis=-1)
+        return batch.tokens_to_words(tf.gather(terms, best, batch_dims=2))
+
+    def _pieces_of(self, labels: tf.Tensor) -> tuple[Any, Any]:
+        names = tf.gather(self.names.value, labels)
+        return tf.gather(self.slots.value, names), tf.gather(self.shares.value, names)
+
+    def _gathered(self, batch: Batch, slots: tf.Tensor) -> tf.Tensor:
+        shape = tf.shape(slots)
+        flat = tf.reshape(slots, [shape[0], tf.reduce_prod(shape[1:])])
+        cosines = self._cosines(batch, tf.gather(self.states.value, flat))
+        return tf.reshape(cosines, tf.concat([tf.shape(cosines)[:2], shape[1:]], 0))
+
+    def _cosines(self, batch: Batch, states: tf.Tensor) -> tf.Tensor:
+        units = tf.math.l2_normalize(tf.math.l2_normalize(batch.states, -1) - self.centre.value, -1)
+        cosines = tf.matmul(units, tf.cast(states, tf.float32), transpose_b=True)
+        return tf.where(batch.inner[..., tf.newaxis], cosines, _ABSENT)
+
+
+def _read(labels: Labels, encoder: Encoder) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+    """Returns each label's names, each name's unit states, and each label's whole meaning."""
+    lists = [label.names[:_MOST_NAMES] for label in labels]
+    states = encoded([name for names in lists for name in names], encoder)
+    rows = (states.tokens[row] for row in range(len(states.tokens)))
+    inner = (row[1:-1][:_MOST_PIECES] if len(row) > 2 else [0] for row in rows)
+    pieces = [unit(states.table[row]) for row in inner]
+    return slots_of([len(names) for names in lists]), pieces, label_meanings(labels, encoder)

@@ -1,0 +1,39 @@
+from typing import Any
+
+import keras
+import numpy as np
+import scipy.sparse
+import tensorflow as tf
+
+
+class Postings(keras.layers.Layer):
+    """An inverted index: for each feature, the stored rows that have it, and with what value.
+
+    Args:
+        features: The number of features.
+        entries: The number of values.
+    """
+
+    def __init__(self, features: int, entries: int) -> None:
+        super().__init__(dtype="float32")
+        self.starts = self.add_weight((features + 1,), "zeros", "int32", trainable=False)
+        self.rows = self.add_weight((entries,), "zeros", "int32", trainable=False)
+        self.values = self.add_weight((entries,), "zeros", trainable=False)
+        self.built = True
+
+    def fill(self, matrix: scipy.sparse.sparray) -> None:
+        """Stores a `[rows, features]` matrix."""
+        columns = scipy.sparse.csc_array(matrix)
+        self.set_weights([columns.indptr.astype(np.int32), columns.indices, columns.data])
+
+    def matches(self, features: tf.Tensor) -> tuple[Any, Any, Any]:
+        """Returns, for each value that any of `features` has: which of them, its row, and itself."""
+        places = tf.ragged.range(*(tf.gather(self.starts.value, features + n) for n in (0, 1)))
+        rows, values = (tf.gather(part.value, places.values) for part in (self.rows, self.values))
+        return places.value_rowids(), rows, values
+
+
+def summed(terms: tf.Tensor, texts: tf.Tensor, rows: tf.Tensor, size: Any, count: int) -> tf.Tensor:
+    """Adds up the terms of each pair of a text and a stored row, as `[size, count]`."""
+    cells = tf.cast(texts, tf.int32) * count + rows
+    return tf.reshape(tf.math.unsorted_segment_sum(terms, cells, size * count), [size, count])

@@ -1,0 +1,98 @@
+"""Fits each source in each round."""
+
+import dataclasses
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.sources.job import Job
+from keras_capsmlc.sources.source import Fitted, Source
+from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.training.rounds import Round
+
+
+@dataclasses.dataclass(frozen=True)
+class Fits:
+    """The sources that were fitted in every round.
+
+    Attributes:
+        rounds: The rounds. The last one's sources are the model's.
+        sources: Each round's, by name.
+        history: The epochs of a source that has them.
+        stopped: Why training ended before its time, if it did.
+    """
+
+    rounds: Sequence[Round]
+    sources: list[dict[str, Source]]
+    history: list[dict[str, Any]]
+    stopped: BaseException | None
+
+
+def taking_part(kinds: Mapping[str, type[Source]], job: Job) -> dict[str, type[Source]]:
+    """Returns the first source, and the others that suit the job or that the user asked for."""
+    first = next(iter(kinds))
+    return {
+        name: kind
+        for name, kind in kinds.items()
+        if name == first or (kind.can_fit(job) and (name in job.given or kind.suits(job)))
+    }
+
+
+def fit_rounds(
+    kinds: Mapping[str, type[Source]],
+    job: Job,
+    rounds: Sequence[Round],
+    previous: TrainedModel | None = None,
+) -> Fits:
+    """Fits one source after another, so that a run which is stopped has whole ones.
+
+    Args:
+        kinds: The sources' classes, by name.
+        job: What all the fits have in common.
+        rounds: Each fit's texts.
+        previous: The model to start from.
+    """
+    sources: list[dict[str, Source]] = [{} for _ in rounds]
+    shortlists: list[Any] = [None] * len(rounds)
+    history: list[dict[str, Any]] = []
+    for name, kind in kinds.items():
+        own = dataclasses.replace(job, checkpoint=job.checkpoint.within(name))
+        if previous is not None:
+            start = previous.pipeline.sources.get(name)
+            own = dataclasses.replace(own, previous=start, previous_labels=previous.trained_labels)
+        fits: list[Fitted] = []
+        for each, shortlist in zip(rounds, shortlists, strict=True):
+            in_round = _in_round(own, each, kind.is_slow)
+            best = None if each.held else _best_epoch(fits)
+            fits.append(kind.fit(dataclasses.replace(in_round, shortlists=shortlist, stop_after=best)))
+            if fits[-1].stopped is not None:
+                break
+        if len(fits) == len(rounds):
+            history += fits[0].history
+            for place, fit in enumerate(fits):
+                sources[place][name] = fit.source
+                shortlists[place] = shortlists[place] or fit.shortlists
+        if (stopped := fits[-1].stopped) is not None:
+            if not sources[-1]:
+                raise stopped
+            return Fits(rounds, sources, history, stopped)
+    return Fits(rounds, sources, history, None)
+
+
+def _in_round(job: Job, each: Round, is_slow: bool) -> Job:
+    job = dataclasses.replace(job, training=each.training, validation=each.held)
+    if not each.title:
+        return job
+    return dataclasses.replace(
+        job,
+        checkpoint=job.checkpoint.within(each.title.lower().replace(" ", "")),
+        progress=job.progress.within(each.title) if is_slow else Progress(False),
+    )
+
+
+def _best_epoch(fits: Sequence[Fitted]) -> int | None:
+    """Returns the middle one of the fits' best epochs, if they have epochs."""
+    histories = (fit.history[::-1] for fit in fits if fit.history)
+    best = [max(epochs, key=lambda epoch: epoch["nDCG@5"])["epoch"] for epochs in histories]
+    return statistics.median_high(best) if best else None
