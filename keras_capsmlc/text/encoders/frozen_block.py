@@ -34,8 +34,8 @@ class Projection(keras.layers.Layer):
         self.built = True
 
     def apply(self, rows: tf.Tensor) -> tf.Tensor:
-        product = tf.matmul(rows, tf.bitcast(self.kernel.value, self.precision))
-        return tf.nn.bias_add(product, tf.cast(self.bias.value, self.precision))
+        kernel = tf.cast(tf.bitcast(self.kernel.value, self.precision), rows.dtype)
+        return tf.nn.bias_add(tf.matmul(rows, kernel), tf.cast(self.bias.value, rows.dtype))
 
     def fill(self, kernel: np.ndarray, bias: np.ndarray) -> None:
         self.kernel.assign(tf.bitcast(tf.cast(kernel, self.precision), self.kernel.dtype))

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.support.checks import require_choice, require_counts
+from keras_capsmlc.text.encoders.arithmetic import arithmetic
 from keras_capsmlc.text.encoders.frozen_block import ACTIVATIONS, FrozenBlock, Norm, Pair
 
 PRECISIONS = ("bfloat16", "float32")
@@ -53,7 +54,7 @@ class PackedTransformer(keras.layers.Layer):
         activation: The feed-forward layers': "gelu", "gelu_tanh" or "relu".
         relative: Whether attention has a term for the distance between two pieces.
         precision: "bfloat16" holds the word table in 8 bits a number and the matrices in 16, and
-            computes in 16. "float32" rounds nothing.
+            computes as `arithmetic` chooses. "float32" rounds nothing.
 
     Input shape: `[batch, length]` ids. Output shape: `[batch, length, width]`, in float32, masked,
     and zero at padding.
@@ -79,6 +80,7 @@ class PackedTransformer(keras.layers.Layer):
         self.heads, self.inner, self.epsilon, self.relative = heads, inner, epsilon, relative
         self.activation = require_choice("activation", activation, ACTIVATIONS)
         self.precision = require_choice("precision", precision, PRECISIONS)
+        self.arithmetic = arithmetic() if precision == "bfloat16" else "float32"
         held = "int8" if precision == "bfloat16" else "float32"
         self.table = self.add_weight((pieces, width), "zeros", held, trainable=False)
         self.row_scales = self.add_weight((pieces,), "zeros", trainable=False)
@@ -135,7 +137,7 @@ class PackedTransformer(keras.layers.Layer):
         _, cells, states = tf.while_loop(
             lambda done, *_: done < texts,
             step,
-            (0, _growing(tf.int32, 2), _growing(self.precision, self.width)),
+            (0, _growing(tf.int32, 2), _growing(self.arithmetic, self.width)),
             parallel_iterations=1,
         )
         states = tf.cast(states.concat(), tf.float32)
@@ -150,7 +152,7 @@ class PackedTransformer(keras.layers.Layer):
         words = tf.cast(tf.gather(self.table.value, pieces), tf.float32)
         words *= tf.gather(self.row_scales.value, pieces)[:, tf.newaxis]
         rows = self.norm.apply(words + tf.gather(self.places.value, place))
-        rows = tf.cast(rows, self.precision)
+        rows = tf.cast(rows, self.arithmetic)
         attention = self._attention(ids > 0, text, place)
         for block in self.blocks[:depth]:
             rows = block.apply(rows, attention)
@@ -169,7 +171,7 @@ class PackedTransformer(keras.layers.Layer):
         bias = tf.where(mask, 0.0, MASKED)[:, tf.newaxis, tf.newaxis]
         if self.relative:
             bias += distance_bias(self.distances.value, span)
-        bias = tf.cast(bias, self.precision)
+        bias = tf.cast(bias, self.arithmetic)
 
         def attend(projected: tf.Tensor) -> tf.Tensor:
             parts = tf.reshape(projected, [-1, size])
