@@ -21,7 +21,7 @@ class Checkpoint:
 
     def __init__(self, name: str) -> None:
         try:
-            import huggingface_hub
+            import huggingface_hub.errors
             import safetensors
         except ImportError as error:
             raise InputError(
