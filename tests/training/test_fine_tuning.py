@@ -1,0 +1,119 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import scipy.sparse
+import tensorflow as tf
+from sklearn.linear_model import Ridge
+from sklearn.metrics import ndcg_score
+
+from keras_capsmlc import InputError
+from keras_capsmlc.labels import Label, Labels
+from keras_capsmlc.models.registry import find_recipe
+from keras_capsmlc.sources.job import Job, Split
+from keras_capsmlc.sources.network.inputs import Inputs
+from keras_capsmlc.sources.network.options import NetworkOptions
+from keras_capsmlc.support.checkpoint import Checkpoint
+from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.support.spool import Rows
+from keras_capsmlc.text.encoders.loading import load_encoder
+from keras_capsmlc.text.texts import Texts
+from keras_capsmlc.training import fine_tuning
+from keras_capsmlc.training.fine_tuning import fine_tuned
+from keras_capsmlc.training.seeding import seeded
+from keras_capsmlc.training.tuning_network import CANDIDATES, TuningBatches
+from tests.corpus import WORDS, make_texts
+from tests.text.encoders.tiny import tiny_encoder
+
+CODES = sorted(WORDS)
+OPTIONS = {"tuned_layers": 1, "tuned_learning_rate": 0.01, "tuned_epochs": 4}
+
+
+def split_of(count, seed):
+    texts, label_lists = make_texts(count, seed)
+    labels = np.float32([[code in labels for code in CODES] for labels in label_lists])
+    return Split(Texts.read([texts]), scipy.sparse.csr_array(labels))
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    return Job(
+        training=split_of(321, 0),  # The last batch has one text, and so leaves a replica empty.
+        validation=split_of(100, 1),
+        labels=Labels(map(Label, CODES)),
+        recipe=find_recipe("hypercaps", "default"),
+        options=OPTIONS,
+        given=frozenset(),
+        encoder=load_encoder(tiny_encoder(tmp_path_factory.mktemp("encoder")), 40),
+        vectors=None,
+        routed=16,
+        seed=0,
+        strategy=tf.distribute.get_strategy(),
+        checkpoint=Checkpoint(None, {}, False, True),
+        progress=Progress(False),
+    )
+
+
+@pytest.fixture(autouse=True)
+def short_head(monkeypatch):
+    short = dataclasses.replace(fine_tuning._HEAD_ALONE, min_steps=0, epochs=2)
+    monkeypatch.setattr(fine_tuning, "_HEAD_ALONE", short)
+
+
+def means(encoder, texts):
+    ids = encoder.ids(texts)
+    return encoder.states(ids).sum(axis=1) / np.count_nonzero(ids, axis=1, keepdims=True)
+
+
+def ridge_misses(encoder):
+    """Returns what another classifier of the encoder's states loses in nDCG, on new texts."""
+    (x, y), (new_x, new_y) = (
+        (means(encoder, texts), [[code in labels for code in CODES] for labels in lists])
+        for texts, lists in (make_texts(321, 0), make_texts(200, 2))
+    )
+    return 1 - ndcg_score(new_y, Ridge(0.01).fit(x, y).predict(new_x))
+
+
+def test_tuning_improves_the_top_block_alone_and_resumes(job, two_replicas, tmp_path, capsys):
+    before = job.encoder.get_weights()
+    weighted = dataclasses.replace(job.training, weights=np.linspace(0.5, 1.5, 321))
+    job = dataclasses.replace(
+        job, training=weighted, strategy=two_replicas, progress=Progress(True)
+    )
+    with seeded(0):
+        tuned = fine_tuned(dataclasses.replace(job, checkpoint=Checkpoint(tmp_path, {}, 0, True)))
+    assert "Fine-tuning: Epoch 4 of 4" in capsys.readouterr().err
+    assert ridge_misses(tuned) < ridge_misses(job.encoder) / 2
+    assert all(map(np.array_equal, before, job.encoder.get_weights()))
+    ids = job.encoder.ids(make_texts(5)[0])
+    np.testing.assert_array_equal(tuned.lower_states(ids, 1), job.encoder.lower_states(ids, 1))
+
+    resumed = fine_tuned(dataclasses.replace(job, checkpoint=Checkpoint(tmp_path, {}, True, True)))
+    assert "Epoch" not in capsys.readouterr().err
+    assert all(map(np.array_equal, resumed.get_weights(), tuned.get_weights()))
+
+
+def test_tuning_that_does_harm_leaves_the_encoder_frozen(job):
+    # The first step wipes out what the block knew. Few texts and labels are drawn.
+    options = {"tuned_learning_rate": 100.0, "tuned_epochs": 1, "tuned_texts": 200}
+    options = OPTIONS | options | {"tuned_labels": 5, "mixed_precision": True}
+    with seeded(0):
+        assert fine_tuned(dataclasses.replace(job, options=options)) is job.encoder
+
+
+def test_a_loss_that_is_no_number_names_the_option(job, monkeypatch):
+    monkeypatch.setattr(fine_tuning, "fit_network", lambda *_: ((), FloatingPointError()))
+    with pytest.raises(InputError, match="tuned_learning_rate"):
+        fine_tuned(job)
+
+
+def test_a_batch_scores_few_of_very_many_labels_and_all_the_true_ones(job):
+    labels = scipy.sparse.random_array((8, 100_000), density=1e-4, format="csr", random_state=0)
+    inputs = Inputs(Rows.of(np.ones(8, np.int32), np.ones(8, int)), np.ones((2, 4)))
+    split = Split(job.training.texts, (labels > 0).astype(np.float32))
+    ((_, candidates), truth), *_ = TuningBatches(split, inputs, NetworkOptions(), 0).dataset(1)
+    assert candidates.shape == (8, CANDIDATES)
+    found = [
+        set(row[true > 0]) for row, true in zip(candidates.numpy(), truth.numpy(), strict=True)
+    ]
+    assert {*map(frozenset, found)} == {frozenset(np.flatnonzero(row)) for row in labels.toarray()}
