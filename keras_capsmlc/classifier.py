@@ -1,7 +1,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,15 +14,19 @@ from keras_capsmlc.data import Corpus, Record
 from keras_capsmlc.data.in_memory import as_labels, as_texts
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline import model_folder
 from keras_capsmlc.pipeline.explaining import explain
 from keras_capsmlc.pipeline.storage import arrays_of, assemble, load_model, manifest_of, save_model
 from keras_capsmlc.serving.export import export_model
 from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.training.material import Material
+from keras_capsmlc.training.reading import Weighted
 from keras_capsmlc.training.run import Run
 from keras_capsmlc.training.seeding import seeded
 from keras_capsmlc.training.settings import Settings
 from keras_capsmlc.training.strategy import choose_strategy
+from keras_capsmlc.training.updating import updated
 
 PathLike = str | os.PathLike[str]
 
@@ -35,16 +39,22 @@ class TextClassifier(BaseEstimator):
         recipe: "default", or "paper" for a paper's own model and settings.
         hierarchy: The label graph. No answer then holds a child without its parents.
         vectors: A GloVe or fastText text file, from which the word table starts.
-        encoder: The name or the folder of a pretrained transformer that feeds the capsules.
+        encoder: The name or the folder of a pretrained transformer that feeds the capsules, or
+            "auto" for one that suits the texts' language.
         start_from: A saved model or a preset, from which training starts.
         epochs: The most passes over the texts. By default it depends on how many there are.
         seed: The same seed, texts and machine give the same model.
         options: Overrides for the recipe's numbers and the network's arguments.
         verbose: Whether training shows its progress on standard error.
+        labels: A vocabulary. Its labels all belong to the model, with or without texts.
+        single_label: Whether each text gets exactly one label, or one path of the hierarchy.
+        distil: Whether the encoder's model, on `unlabelled` texts, teaches one that needs none.
 
     Attributes:
         classes_: The label names, in the order of `predict_proba`'s columns.
         model_: The `TrainedModel`.
+        held_out_: After `fit`, the `Ranking` and the `Truth` of the texts that judged the model.
+        out_of_fold_: After cross-validation, that ranking, of the training texts in order.
 
     Example:
 
@@ -65,29 +75,49 @@ class TextClassifier(BaseEstimator):
         seed: int = 0,
         options: Mapping[str, Any] | None = None,
         verbose: bool = True,
+        labels: Labels | None = None,
+        single_label: bool = False,
+        distil: bool = False,
     ) -> None:
         self.architecture, self.recipe, self.hierarchy = architecture, recipe, hierarchy
         self.vectors, self.encoder, self.start_from = vectors, encoder, start_from
         self.epochs, self.seed, self.options, self.verbose = epochs, seed, options, verbose
+        self.labels, self.single_label, self.distil = labels, single_label, distil
 
     @property
     def classes_(self) -> np.ndarray:
         check_is_fitted(self)
         return np.array(self.model_.classes, object)
 
-    def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
-        """Trains on texts `X` and their labels `y`.
+    def fit(
+        self,
+        X: Any = None,
+        y: Any = None,
+        validation: tuple[Any, Any] | None = None,
+        unlabelled: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Trains on texts `X` and their labels `y` or, with none, on the vocabulary alone.
 
         Args:
             X: Strings, such as a pandas column. The columns of a data frame are joined.
             y: A list of names for each text, strings such as `"a|b"`, or a frame of 0/1 columns.
                 Labels such as `"Fiction > Fantasy"` give the hierarchy, if there is no other.
-            validation: Other texts and their labels. By default a tenth of `X` is set aside.
+            validation: Other texts and their labels. By default up to 2,000 texts are
+                cross-validated, and of more, a tenth is set aside.
+            unlabelled: More strings of the same kind, which nobody has labelled.
+            sample_weight: How many texts each counts as. One of weight 0 is left out.
         """
-        held = None if validation is None else _records(*validation)[0]
-        records, implied = _records(X, y)
-        hierarchy = implied if self.hierarchy is None else self.hierarchy
-        return self._fit(records, held, lambda: hierarchy)
+        known = self._vocabulary().codes
+        records, implied = _records(*(([], []) if X is None and y is None else (X, y)), known)
+        material = Material(
+            records if sample_weight is None else Weighted.of(records, sample_weight),
+            None if validation is None else _records(*validation, known)[0],
+            () if unlabelled is None else as_texts(unlabelled),
+            self._vocabulary(),
+            lambda: implied if self.hierarchy is None else self.hierarchy,
+        )
+        return self._fit(material, has_texts=bool(records) or not known)
 
     def fit_corpus(
         self,
@@ -95,20 +125,34 @@ class TextClassifier(BaseEstimator):
         checkpoints: PathLike | None = None,
         resume: bool = False,
         strategy: Any = None,
+        unlabelled: Iterable[str] | None = None,
     ) -> Self:
         """Trains on a file or a folder, which it streams. The test split is never read.
 
         Args:
-            corpus: Its own hierarchy is used, unless the classifier was given one.
+            corpus: Its own hierarchy and vocabulary are used, unless the classifier has them.
             checkpoints: A folder in which to keep the run's state after each epoch.
             resume: Whether to continue from that state.
             strategy: A `tf.distribute` strategy. By default, all the GPUs or workers.
+            unlabelled: Texts that nobody has labelled.
         """
         data = corpus if isinstance(corpus, Corpus) else Corpus(corpus)
-        held = data.records("validation") if "validation" in data.splits else None
-        find_hierarchy = data.hierarchy if self.hierarchy is None else lambda: self.hierarchy
-        folder = None if checkpoints is None else Path(checkpoints)
-        return self._fit(data.records("train"), held, find_hierarchy, folder, resume, strategy)
+        is_stream = isinstance(unlabelled, Iterator)
+        material = Material(
+            data.records("train"),
+            data.records("validation") if "validation" in data.splits else None,
+            () if unlabelled is None else unlabelled if is_stream else as_texts(unlabelled),
+            self._vocabulary() or data.labels() or Labels(),
+            data.hierarchy if self.hierarchy is None else lambda: self.hierarchy,
+            lambda: data.columns,
+        )
+        return self._fit(material, True, strategy, checkpoints and Path(checkpoints), resume)
+
+    def update(self, labels: Labels) -> Self:
+        """Adds a vocabulary's new labels, names and parents. The other labels' scores stay."""
+        check_is_fitted(self)
+        self.model_ = updated(self.model_, labels)
+        return self
 
     def rank(self, X: Any) -> evaluation.Ranking:
         """Returns each text's labels, best first, as places in `classes_`."""
@@ -147,12 +191,14 @@ class TextClassifier(BaseEstimator):
         top_k: int | None = None,
         allow_empty: bool | None = None,
         precision: float | None = None,
+        exclude: Iterable[str] | None = None,
     ) -> Self:
         """Changes which labels are chosen, without training again. See `OperatingPoint`."""
         check_is_fitted(self)
         curve = self.model_.training["precision_curve"]
-        self.model_.point = self.model_.point.changed(
-            threshold, top_k, allow_empty, precision, curve
+        point = self.model_.point.changed(threshold, top_k, allow_empty, precision, curve)
+        self.model_.point = (
+            point if exclude is None else point.without(exclude, self.model_.classes)
         )
         return self
 
@@ -170,7 +216,7 @@ class TextClassifier(BaseEstimator):
     def load(cls, folder: PathLike) -> Self:
         """Opens a saved model, an exported one or a preset. None of its files is run as code."""
         model = load_model(os.fspath(folder))
-        classifier = cls(hierarchy=model.hierarchy, **model.settings)
+        classifier = cls(hierarchy=model.hierarchy, labels=model.vocabulary, **model.settings)
         classifier.model_ = model
         return classifier
 
@@ -190,37 +236,36 @@ class TextClassifier(BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(type(self)().get_params() | state)  # An older copy lacks some.
         if "model_" in state:
             manifest, arrays = state["model_"]
             self.model_ = assemble(json.loads(manifest), arrays)
 
-    def _fit(
-        self,
-        records: Iterable[Record],
-        validation: Iterable[Record] | None,
-        find_hierarchy: Callable[[], Hierarchy | None],
-        checkpoints: Path | None = None,
-        resume: bool = False,
-        strategy: Any = None,
-    ) -> Self:
+    def _vocabulary(self) -> Labels:
+        if not isinstance(self.labels, Labels | None):
+            raise InputError(f"Expected `Labels`. Received: labels={self.labels!r:.80}")
+        return self.labels or Labels()
+
+    def _fit(self, material: Material, has_texts: bool, strategy: Any = None, *stages: Any) -> Self:
         if not isinstance(self.hierarchy, Hierarchy | None):
             raise InputError(f"Expected a `Hierarchy`. Received: hierarchy={self.hierarchy!r:.80}")
         given = {field.name: getattr(self, field.name) for field in dataclasses.fields(Settings)}
         given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
         given["options"] = dict(self.options or {})
         settings = Settings(**Settings(**given).to_json())
-        run = Run(settings, strategy or choose_strategy(), Progress(self.verbose))
+        run = Run(settings, strategy or choose_strategy(), Progress(self.verbose), *stages)
         try:
             with seeded(settings.seed):
-                self.model_ = run.train(records, validation, find_hierarchy, checkpoints, resume)
+                outcome = run.train(material) if has_texts else run.from_vocabulary(material)
         except TrainingStopped as stopped:
             self.model_ = stopped.model
             raise
+        self.model_, self.held_out_ = outcome.model, (outcome.ranking, outcome.truth)
+        self.out_of_fold_ = outcome.ranking if self.model_.training.get("folds") else None
         return self
 
 
-def _records(texts: Any, labels: Any) -> tuple[list[Record], Hierarchy]:
+def _records(texts: Any, labels: Any, known: Iterable[str]) -> tuple[list[Record], Hierarchy]:
     texts = as_texts(texts)
-    lists, hierarchy = as_labels(labels, len(texts))
+    lists, hierarchy = as_labels(labels, len(texts), known)
     return list(map(Record, texts, lists)), hierarchy

@@ -8,9 +8,9 @@ import sys
 
 from absl import flags
 
-from keras_capsmlc.data.output import json_line
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import load_classifier
+from keras_capsmlc.data.output import json_line
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import format_explanation, write_explanation
 

@@ -1,37 +1,33 @@
-"""Usage: capsmlc train --model=DIR [--data=PATH] [flags]
+"""Usage: capsmlc train --model=DIR [--data=PATH] [--labels=FILE] [flags]
 
-Learns a model from labelled texts, and prints its validation figures beside a linear baseline's.
+Learns a model from labelled texts, and prints its held-out figures beside a linear baseline's.
+With --labels and no --data, it makes a first model from the vocabulary alone.
 """
 
+import contextlib
+import dataclasses
+import itertools
 import shutil
-import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
-from keras_capsmlc.cli.flags import Flags, define_data, open_corpus, parse_options
-from keras_capsmlc.cli.loading import start_tensorflow
-from keras_capsmlc.data import read_hierarchy
+from keras_capsmlc.cli.flags import Flags, define_data, open_corpus, read_options, say
+from keras_capsmlc.cli.training_flags import classifier_of, define_training
+from keras_capsmlc.data import Corpus, read_records
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.evaluation import format_figures
 from keras_capsmlc.pipeline import model_folder
 
-_PASSED_ON = ("architecture", "recipe", "vectors", "encoder", "start_from", "epochs", "seed")
-
 
 def define_flags(values: Flags) -> None:
     flags.DEFINE_string("model", None, "The folder to save the model in.", values, required=True)
-    flags.DEFINE_string("architecture", "hypercaps", "One from `capsmlc models`.", values)
-    flags.DEFINE_enum("recipe", "default", ["default", "paper"], "Whose settings to use.", values)
-    flags.DEFINE_string("hierarchy", None, "A file of parents and their children.", values)
-    flags.DEFINE_string("vectors", None, "A GloVe or fastText text file.", values)
-    flags.DEFINE_string("encoder", None, "A pretrained transformer's name or folder.", values)
-    flags.DEFINE_string("start_from", None, "A saved model or a preset to start from.", values)
-    flags.DEFINE_string("options", None, "Recipe settings, as name=value,name=value.", values)
-    flags.DEFINE_integer("epochs", None, "The most passes over the texts.", 1, None, values)
-    flags.DEFINE_integer("seed", 0, "The same seed gives the same model.", 0, None, values)
+    define_training(values)
+    flags.DEFINE_multi_string("unlabelled", None, "A file of texts with no labels yet.", values)
+    flags.DEFINE_bool("distil", False, "Let the encoder teach a model that needs none.", values)
     flags.DEFINE_integer("cpu_replicas", None, "Train on N logical CPUs.", 1, None, values)
-    flags.DEFINE_bool("mixed_precision", False, "Compute in bfloat16 outside the geometry.", values)
     flags.DEFINE_bool("resume", False, "Continue a run that was stopped.", values)
     flags.DEFINE_bool("overwrite", False, "Replace the model or the run in the folder.", values)
     define_data(values, required=False)
@@ -39,48 +35,74 @@ def define_flags(values: Flags) -> None:
 
 def run(values: Flags) -> int:
     folder = Path(values.model)
-    checkpoints = folder / model_folder.CHECKPOINT
     _check_folder(folder, values.resume, values.overwrite)
-    corpus = open_corpus(values)
-    hierarchy = read_hierarchy(values.hierarchy, corpus.options) if values.hierarchy else None
-    options = parse_options(values.options)
-    if values.mixed_precision:
-        options["mixed_precision"] = True
-
-    start_tensorflow()
-    from keras_capsmlc.classifier import TextClassifier
+    corpus = None if values.labels and not values.data else open_corpus(values, on_read=say)
+    unlabelled = _unlabelled(values, corpus)
+    classifier = classifier_of(values, corpus).set_params(distil=values.distil)
     from keras_capsmlc.training.strategy import choose_strategy, is_chief
 
     strategy = choose_strategy(values.cpu_replicas)
-    settings = {name: getattr(values, name) for name in _PASSED_ON}
-    classifier = TextClassifier(hierarchy=hierarchy, options=options, **settings)
-    try:
-        classifier.fit_corpus(corpus, checkpoints, values.resume, strategy)
-    except TrainingStopped as stopped:
-        # A finished model is worth more than an unfinished one, whatever --overwrite says.
-        beside = checkpoints / model_folder.BEST
-        kept = beside if model_folder.has_finished_model(folder) else folder
-        if is_chief(strategy):
-            classifier.save(kept, overwrite=True)
-        advice = " Run the same command with --resume to continue." * stopped.interrupted
-        where = f" The best model so far is in {kept}." * is_chief(strategy)
-        print(f"capsmlc: {stopped}{where}{advice}", file=sys.stderr)
-        return 130 if stopped.interrupted else 1
-    except KeyboardInterrupt:
-        print("capsmlc: Interrupted. Add --resume to the same command to go on.", file=sys.stderr)
-        return 130
-
-    if is_chief(strategy):
-        classifier.save(folder, values.overwrite or values.resume)
-        shutil.rmtree(checkpoints, ignore_errors=True)
-        measured = classifier.model_.training["validation"]
-        columns = {values.architecture: measured["model"], "tf-idf linear": measured["baseline"]}
-        columns = {name: found for name, found in columns.items() if found}
-        print(
-            f"On the validation texts, which also chose the threshold:\n{format_figures(columns)}"
-        )
-        print(f"Saved the model in {folder}.", file=sys.stderr)
+    writes, checkpoints = is_chief(strategy), folder / model_folder.CHECKPOINT
+    with model_folder.writing(folder, True, patience=0) if writes else contextlib.nullcontext():
+        if writes:  # Again, since another run may have finished there by now.
+            _check_folder(folder, values.resume, values.overwrite)
+        try:
+            if corpus is None:
+                classifier.fit(unlabelled=unlabelled)
+            else:
+                classifier.fit_corpus(corpus, checkpoints, values.resume, strategy, unlabelled)
+        except TrainingStopped as stopped:
+            return _keep_best(classifier, stopped, folder, writes)
+        except KeyboardInterrupt:
+            say("capsmlc: Interrupted. Add --resume to the same command to go on.")
+            return 130
+        if writes:
+            classifier.save(folder, overwrite=True)
+            shutil.rmtree(checkpoints, ignore_errors=True)
+            _print_figures(classifier)
+            say(f"Saved the model in {folder}.")
     return 0
+
+
+def _unlabelled(values: Flags, corpus: Corpus | None) -> Iterator[str] | None:
+    """Opens each file now, so that a wrong one is refused before any work."""
+    if not values.unlabelled:
+        for path in corpus.unlabelled if corpus else ():
+            say(f"{path} is not read. To learn from it too, give it as --unlabelled.")
+        return None
+    columns, files = corpus and corpus.columns, []
+    # A flag that names the labelled file's labels must not be looked for here.
+    options = dataclasses.replace(read_options(values), label_column=None, indicator_columns=None)
+    for path in values.unlabelled:
+        records = read_records(path, options, False, columns, say)
+        files.append(itertools.chain(list(itertools.islice(records, 1)), records))
+    return (record.text for records in files for record in records)
+
+
+def _keep_best(classifier: Any, stopped: TrainingStopped, folder: Path, writes: bool) -> int:
+    # A finished model is worth more than an unfinished one, whatever --overwrite says.
+    beside = folder / model_folder.CHECKPOINT / model_folder.BEST
+    kept = beside if model_folder.has_finished_model(folder) else folder
+    if writes:
+        classifier.save(kept, overwrite=True)
+    advice = " Run the same command with --resume to continue." * stopped.interrupted
+    say(f"capsmlc: {stopped}" + f" The best model so far is in {kept}." * writes + advice)
+    return 130 if stopped.interrupted else 1
+
+
+def _print_figures(classifier: Any) -> None:
+    training = classifier.model_.training
+    if not (measured := training["validation"]):
+        say("No text has tried this model. Label a few, and measure it with `capsmlc evaluate`.")
+        return
+    columns = {classifier.architecture: measured["model"], "tf-idf linear": measured["baseline"]}
+    where = "On the validation texts"
+    if training["folds"]:
+        where = (
+            f"On all {training['texts']:,} texts, each held out once in {training['folds']} folds"
+        )
+    table = format_figures({name: found for name, found in columns.items() if found})
+    print(f"{where}, which also chose the threshold:\n{table}")
 
 
 def _check_folder(folder: Path, resume: bool, overwrite: bool) -> None:

@@ -20,7 +20,9 @@ _DIGITS = 6
 _FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \0\"]{0,64}[=+\-@＝＋－＠])|^(?=\s)")
 
 
-def write_predictions(rows: Iterable[Prediction], stream: TextIO, format: str, names: Mapping[str, str] | None = None) -> None:
+def write_predictions(
+    rows: Iterable[Prediction], stream: TextIO, format: str, names: Mapping[str, str] | None = None
+) -> None:
     """Writes each prediction as it arrives.
 
     Args:
@@ -85,7 +87,9 @@ def _write_table(rows: Iterable[Prediction], stream: TextIO, names: Mapping[str,
         lines = [""] if number else []
         lines.append(text if record.id is None else f"[{record.id}] {text}")
         for label, score in _ranked(scores).items():
-            lines.append(f"  {'*' if label in chosen else ' '} {score:5.3f}  {beside(label, names)}")
+            lines.append(
+                f"  {'*' if label in chosen else ' '} {score:5.3f}  {beside(label, names)}"
+            )
         lines += [f"  * {'':5}  {beside(label, names)}" for label in chosen if label not in scores]
         if not chosen:
             lines.append("    (no label chosen)")

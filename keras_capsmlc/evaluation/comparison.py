@@ -126,7 +126,9 @@ class Comparison:
     @property
     def sentence(self) -> str:
         """The verdict in one line, with macro-F1 where that has moved another way."""
-        words = f"The new model is {'level with the old' if self.verdict == 'level' else self.verdict}"
+        words = (
+            f"The new model is {'level with the old' if self.verdict == 'level' else self.verdict}"
+        )
         if "micro-F1" not in self.intervals:
             return f"{words}: no text has a label, true or chosen."
         low, high = map(signed, self.intervals["micro-F1"])
@@ -165,7 +167,9 @@ class Comparison:
             old, new = (each.f1_by_label.get(label, 0.0) for each in (self.old, self.new))
             chance = 2 * float(bdtr(mended[label], lost + mended[label], 0.5))
             if new < old:
-                entry = WorseLabel(label, support[label], old, new, lost, mended[label], chance < 0.05)
+                entry = WorseLabel(
+                    label, support[label], old, new, lost, mended[label], chance < 0.05
+                )
                 found.append((chance, new - old, label, entry))
         return [entry for *_, entry in sorted(found)]
 

@@ -62,7 +62,8 @@ def _figures(comparison: Comparison) -> str:
             return page.MISSING
         low, high = (50 + 48 * end / reach for end in intervals[name])
         return (
-            " to ".join(map(_signed, intervals[name])) + f'<i class="span {comparison.judge(name)}" '
+            " to ".join(map(_signed, intervals[name]))
+            + f'<i class="span {comparison.judge(name)}" '
             f'style="--low:{low:.1f}%;--high:{high:.1f}%"></i>'
         )
 

@@ -15,7 +15,9 @@ def format_comparison(comparison: Comparison) -> str:
         cells = percent(old), percent(comparison.new.figures[name])
         mark = comparison.judge(name).replace("level", "")
         rows.append([name, *cells, signed(comparison.changes.get(name)), interval or "-", mark])
-    return "\n\n".join([comparison.sentence, aligned(rows), _labels(comparison), _texts(comparison)])
+    return "\n\n".join(
+        [comparison.sentence, aligned(rows), _labels(comparison), _texts(comparison)]
+    )
 
 
 def changes_in_words(comparison: Comparison) -> str:
@@ -44,7 +46,9 @@ def _labels(comparison: Comparison) -> str:
         cells = f"{each.texts:,}", percent(each.old), percent(each.new)
         rows.append([name, *cells, "beyond chance" * each.clear])
     clear = sum(each.clear for each in worse)
-    return f"Labels whose F1 fell: {len(worse):,}, of which {clear:,} beyond chance.\n{aligned(rows)}"
+    return (
+        f"Labels whose F1 fell: {len(worse):,}, of which {clear:,} beyond chance.\n{aligned(rows)}"
+    )
 
 
 def _texts(comparison: Comparison) -> str:

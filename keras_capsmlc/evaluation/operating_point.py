@@ -1,7 +1,8 @@
 """The rule that turns ranked scores into chosen labels."""
 
+import difflib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
@@ -46,6 +47,17 @@ class OperatingPoint:
         if not self.allow_empty:
             selected[:, :1] = True
         return selected
+
+    def without(self, exclude: Iterable[str], classes: Sequence[str]) -> "OperatingPoint":
+        """The point with these of a model's `classes` excluded, in place of any others."""
+        codes = tuple(dict.fromkeys([exclude] if isinstance(exclude, str) else exclude))
+        if unknown := [code for code in codes if code not in classes]:
+            near = difflib.get_close_matches(str(unknown[0]), classes, 1)
+            raise InputError(
+                f"The model has no label {unknown[0]!r} to exclude."
+                + "".join(f" Did you mean {each!r}?" for each in near)
+            )
+        return replace(self, exclude=codes)
 
     def changed(
         self,

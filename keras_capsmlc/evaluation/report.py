@@ -8,12 +8,11 @@ import numpy as np
 
 from keras_capsmlc.evaluation import bootstrap
 from keras_capsmlc.evaluation.confusion import ConfusionMatrix
-from keras_capsmlc.evaluation.headline import figures
-from keras_capsmlc.support.printable import beside
-from keras_capsmlc.evaluation.headline import Figures
+from keras_capsmlc.evaluation.headline import Figures, figures
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.support.printable import beside
 
 MANY_TRAINED = 0.1
 """From this share of training texts on, figures come with a caution."""

@@ -4,7 +4,14 @@ import os
 
 from keras_capsmlc.evaluation import page
 from keras_capsmlc.evaluation.report import Report
-from keras_capsmlc.evaluation.sections import curves, label_map, labels, mistakes, quality, training_counts
+from keras_capsmlc.evaluation.sections import (
+    curves,
+    label_map,
+    labels,
+    mistakes,
+    quality,
+    training_counts,
+)
 
 # Anchor, heading, and the function that draws the body.
 _SECTIONS = (

@@ -60,7 +60,9 @@ class Correction:
 
         if self.method != "extension":
             own = tf.math.unsorted_segment_max(logits, group[..., 0], groups)
-            line = tf.where(lineage < self._trained, tf.gather(tf.maximum(own, ABSENT), group), -ABSENT)
+            line = tf.where(
+                lineage < self._trained, tf.gather(tf.maximum(own, ABSENT), group), -ABSENT
+            )
             lowered = tf.minimum(logits, tf.reduce_min(line, axis=-1))
             if self.method == "threshold":
                 above = tf.cast(lineage != lineage[..., :1], tf.float32)

@@ -33,7 +33,9 @@ def score_name(source: str, output: str = "score") -> str:
     return f"{source}/{output}"
 
 
-def score(sources: Mapping[str, Source], batch: Batch, routed: int, textless: TextlessLabels | None = None) -> Scores:
+def score(
+    sources: Mapping[str, Source], batch: Batch, routed: int, textless: TextlessLabels | None = None
+) -> Scores:
     """Lets the first source rank the labels, and the others score the best `routed` of them."""
     by_name = textless and textless.rank(batch)
     if not sources:
@@ -103,7 +105,9 @@ class Pipeline:
 
     def first_alone(self) -> "Pipeline":
         """Returns the pipeline with only its first source."""
-        return dataclasses.replace(self, sources=dict([self.first]), blend=None, encoder=None, textless=None)
+        return dataclasses.replace(
+            self, sources=dict([self.first]), blend=None, encoder=None, textless=None
+        )
 
     def __call__(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns `[texts, width]` labels and probabilities, best first; -1 and 0 for padding."""

@@ -50,7 +50,15 @@ class TrainedModel:
     def trained_labels(self) -> Labels:
         """The labels that had training texts. They come first."""
         textless = self.pipeline.textless
-        return self.labels if textless is None else self.labels.select(self.classes[: textless.first])
+        return (
+            self.labels if textless is None else self.labels.select(self.classes[: textless.first])
+        )
+
+    @property
+    def vocabulary(self) -> Labels | None:
+        """The labels, if they say more than the training texts' codes and the hierarchy do."""
+        has_words = any(label.name or label.synonyms or label.description for label in self.labels)
+        return self.labels if has_words or self.pipeline.textless else None
 
     @property
     def single_label(self) -> bool:
@@ -99,7 +107,9 @@ class TrainedModel:
         if self.pipeline.blend is None:
             return None
         allow_empty = self.training.get("baseline_allows_empty", False)
-        point = OperatingPoint(self.training["baseline_threshold"], allow_empty, None, self.point.exclude)
+        point = OperatingPoint(
+            self.training["baseline_threshold"], allow_empty, None, self.point.exclude
+        )
         return dataclasses.replace(self, pipeline=self.pipeline.first_alone(), point=point)
 
     def report(

@@ -110,7 +110,9 @@ class Tagger:
                 "doubt": doubt,
                 "words_1": ", ".join(words[row]) if words else None,
             }
-            best = (table[row, : self._top_k].tolist() for table in (ranking.labels, ranking.scores))
+            best = (
+                table[row, : self._top_k].tolist() for table in (ranking.labels, ranking.scores)
+            )
             for place, (label, score) in enumerate(zip(*best, strict=True), 1):
                 if label >= 0:
                     cells[f"label_{place}"] = classes[label]

@@ -56,7 +56,7 @@ class WordCapsules(NetworkSource):
         """A network with so many weights learns little from a few hundred texts."""
         asked = job.given & {"vectors", "capsules", *cls.option_types(job.recipe)}
         # An encoder reads `max_length` too, and the linear layer `stop_words`.
-        if asked - {"max_length", "stop_words"} or job.previous is not None:
+        if asked - {"max_length", "stop_words"}:
             return True
         return len(job.training) >= (_LEAST_IN_FOLDS if job.cross_validated else _LEAST_TEXTS)
 

@@ -19,7 +19,7 @@ def encoded(phrases: Sequence[str], encoder: Encoder) -> States:
 
 
 def label_meanings(labels: Labels, encoder: Encoder) -> np.ndarray:
-    """Returns `[labels, width]` unit vectors: the mean for a label's name, and for all its words."""
+    """Returns `[labels, width]` unit vectors: the mean of a label's name and of all its words."""
     phrases = [phrase for label in labels for phrase in (label.names[0], _in_full(label))]
     distinct, places = np.unique(np.array(phrases, object), return_inverse=True)
     pooled = encoded(distinct.tolist(), encoder).pooled()[places]

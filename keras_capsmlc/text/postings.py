@@ -27,7 +27,7 @@ class Postings(keras.layers.Layer):
         self.set_weights([columns.indptr.astype(np.int32), columns.indices, columns.data])
 
     def matches(self, features: tf.Tensor) -> tuple[Any, Any, Any]:
-        """Returns, for each value that any of `features` has: which of them, its row, and itself."""
+        """Returns, for each stored value of these features: which one, its row, and itself."""
         places = tf.ragged.range(*(tf.gather(self.starts.value, features + n) for n in (0, 1)))
         rows, values = (tf.gather(part.value, places.values) for part in (self.rows, self.values))
         return places.value_rowids(), rows, values

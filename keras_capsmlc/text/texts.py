@@ -78,6 +78,10 @@ class Texts:
     def string(self, row: int) -> str:
         return self.strings[row].tobytes().decode("utf-8", "surrogatepass")
 
+    def sample(self, count: int = 1_000) -> Iterator[str]:
+        """Yields about `count` texts, from all over."""
+        return map(self.string, range(0, len(self), len(self) // count + 1))
+
     def take(self, rows: np.ndarray) -> Self:
         """Returns some of the texts."""
         states = self.states and self.states.take(rows)

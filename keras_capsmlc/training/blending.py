@@ -67,7 +67,9 @@ class HeldOut:
             # `best_threshold` always takes the first column, so an empty one leaves all to it.
             before = [(0, 0), (int(allow_empty), 0)]
             shifted = np.pad(labels, before, constant_values=-1)
-            found = best_threshold(Ranking(shifted, np.pad(chances, before), shifted < 0), self.truth)
+            found = best_threshold(
+                Ranking(shifted, np.pad(chances, before), shifted < 0), self.truth
+            )
             return OperatingPoint(float(np.clip(found, 1e-6, 1)), allow_empty)
 
         def quality(each: OperatingPoint) -> float:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from keras_capsmlc.pipeline.trained_model import TrainedModel
@@ -29,13 +29,16 @@ class Fits:
     stopped: BaseException | None
 
 
-def taking_part(kinds: Mapping[str, type[Source]], job: Job) -> dict[str, type[Source]]:
-    """Returns the first source, and the others that suit the job or that the user asked for."""
+def taking_part(
+    kinds: Mapping[str, type[Source]], job: Job, earlier: Collection[str] = ()
+) -> dict[str, type[Source]]:
+    """Returns the first source, and those that suit, were asked for, or were there `earlier`."""
     first = next(iter(kinds))
     return {
         name: kind
         for name, kind in kinds.items()
-        if name == first or (kind.can_fit(job) and (name in job.given or kind.suits(job)))
+        if name == first
+        or (kind.can_fit(job) and (name in {*job.given, *earlier} or kind.suits(job)))
     }
 
 
@@ -63,9 +66,11 @@ def fit_rounds(
             own = dataclasses.replace(own, previous=start, previous_labels=previous.trained_labels)
         fits: list[Fitted] = []
         for each, shortlist in zip(rounds, shortlists, strict=True):
-            in_round = _in_round(own, each, kind.is_slow)
+            in_round = _in_round(own, each, kind)
             best = None if each.held else _best_epoch(fits)
-            fits.append(kind.fit(dataclasses.replace(in_round, shortlists=shortlist, stop_after=best)))
+            fits.append(
+                kind.fit(dataclasses.replace(in_round, shortlists=shortlist, stop_after=best))
+            )
             if fits[-1].stopped is not None:
                 break
         if len(fits) == len(rounds):
@@ -80,14 +85,16 @@ def fit_rounds(
     return Fits(rounds, sources, history, None)
 
 
-def _in_round(job: Job, each: Round, is_slow: bool) -> Job:
+def _in_round(job: Job, each: Round, kind: type[Source]) -> Job:
     job = dataclasses.replace(job, training=each.training, validation=each.held)
+    if each.taught and kind.can_fit(taught := dataclasses.replace(job, training=each.taught)):
+        job = taught
     if not each.title:
         return job
     return dataclasses.replace(
         job,
         checkpoint=job.checkpoint.within(each.title.lower().replace(" ", "")),
-        progress=job.progress.within(each.title) if is_slow else Progress(False),
+        progress=job.progress.within(each.title) if kind.is_slow else Progress(False),
     )
 
 

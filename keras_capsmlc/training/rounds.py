@@ -17,12 +17,15 @@ class Round:
         held: The texts that judge it. None in the last round of cross-validation.
         rows: The places of those among all the texts that judge any round.
         title: For its progress and its checkpoints.
+        taught: `training` and then unlabelled texts with guessed labels, for a source that can
+            take so many.
     """
 
     training: Split
     held: Split | None = None
     rows: np.ndarray | None = None
     title: str = ""
+    taught: Split | None = None
 
 
 def held_out(training: Split, validation: Split) -> list[Round]:

@@ -12,6 +12,9 @@ from keras_capsmlc.sources import registry
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.support.options import AtLeast, checked, declared_by, filled
 
+AUTO = "auto"
+"""The `encoder` that stands for a good one for the texts' language."""
+
 
 @dataclasses.dataclass(frozen=True)
 class TrainerOptions:
@@ -24,7 +27,10 @@ class TrainerOptions:
             scores. Otherwise it is Platt scaling, which leaves the ranking as it is.
         correction: How predictions are made to fit the hierarchy; see `Hierarchy.correct`.
         max_length: The most pieces that an encoder reads from a text.
-        fine_tune: Whether training changes the encoder.
+        fine_tune: Whether training changes the encoder's top layers.
+        folds: Cross-validates in this many folds, over the training and the validation texts.
+            None does so on a small corpus that has no validation split.
+        blank_is_unlabelled: Whether a text with no label is one that nobody has labelled yet.
     """
 
     capsules: bool = True
@@ -33,6 +39,8 @@ class TrainerOptions:
     correction: Correction = "extension"
     max_length: int = 200
     fine_tune: bool = False
+    folds: Annotated[int | None, AtLeast(2)] = None
+    blank_is_unlabelled: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +63,12 @@ class Plan:
     def trainer(self) -> TrainerOptions:
         return filled(TrainerOptions, self.options)
 
+    @property
+    def folds_few_texts(self) -> bool:
+        """Whether it is quick enough to be fitted several times."""
+        is_quick = self.recipe.source is None or getattr(self.recipe.model, "is_linear", False)
+        return is_quick and not self.trainer.fine_tune
+
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
@@ -68,6 +82,8 @@ class Settings:
     epochs: int | None
     seed: int
     options: Mapping[str, Any]
+    single_label: bool = False
+    distil: bool = False
 
     def plan(self) -> Plan:
         """Returns what to train, or raises `InputError`."""
@@ -89,6 +105,12 @@ class Settings:
             raise InputError(f"This {self.architecture} has no network to read `vectors`.")
         if self.encoder and recipe.source:
             raise InputError("An `encoder` feeds hypercaps with the default recipe, and no other.")
+        if options.get("fine_tune") and options.get("folds"):
+            raise InputError(
+                "`fine_tune` learns from every training text, so `folds` cannot judge it."
+            )
+        for name in ("single_label", "distil"):
+            checked(name, getattr(self, name), bool)
         return Plan(recipe, sources, {**recipe.options, **options}, frozenset({*options, *starts}))
 
     def require_like(self, previous: Mapping[str, Any]) -> None:

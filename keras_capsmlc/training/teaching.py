@@ -33,7 +33,9 @@ def taught_rounds(
     averaged with those for the nearest texts, which mends the lone mistakes.
     """
     smoothing, rounds = _smoothing(unlabelled), []
-    for each, sources in progress.track(list(zip(fits.rounds, fits.sources, strict=True)), "Guessing"):
+    for each, sources in progress.track(
+        list(zip(fits.rounds, fits.sources, strict=True)), "Guessing"
+    ):
         labels, chances = answers(teacher, sources, unlabelled, _LABELS_KEPT)
         split, count = each.training, each.training.labels.shape[1]
         rows, places = np.nonzero((labels >= 0) & (labels < count))
@@ -45,7 +47,7 @@ def taught_rounds(
             scipy.sparse.vstack([split.labels, guesses], "csr", np.float32),
             np.append(known, np.full(len(unlabelled), _GUESS_WEIGHT * known.mean())),
         )
-        rounds.append(dataclasses.replace(each, training=training))
+        rounds.append(dataclasses.replace(each, taught=training))
     return rounds
 
 

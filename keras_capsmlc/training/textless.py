@@ -30,14 +30,26 @@ def reference_of(labels: Labels) -> Labels:
     return labels.select(labels.codes[:: -(-len(labels) // _MOST_REFERENCE)])
 
 
-def fitted_kernel(job: Job) -> list[float]:
+def for_run(job: Job, labels: Labels) -> tuple[TextlessLabels | None, list[float]]:
+    """Returns the part for those of `labels` with no texts, and a calibration for later ones."""
+    kernel, own = _fitted_kernel(job), labels.select(labels.codes[len(job.labels) :])
+    if not own:
+        return None, kernel
+    rate = expected_rate(job.training.counts, len(job.training), len(own), was_offered=True)
+    rates, reference = np.full(len(own), rate), reference_of(job.labels)
+    return TextlessLabels.of(len(job.labels), own, rates, reference, job.encoder, kernel), kernel
+
+
+def _fitted_kernel(job: Job) -> list[float]:
     """Returns the calibration under which the trained labels' names best predict their texts.
 
     Names learn nothing from texts, so to them each trained label is like one that has none.
     """
     reference, usual = reference_of(job.labels), usual_kernel(job.encoder)
     columns = np.flatnonzero([code in reference for code in job.labels.codes])
-    split: Split = job.training.take(np.arange(0, len(job.training), -(-len(job.training) // _MOST_TEXTS)))
+    split: Split = job.training.take(
+        np.arange(0, len(job.training), -(-len(job.training) // _MOST_TEXTS))
+    )
     rates = job.training.counts[columns] / len(job.training)
     layer = TextlessLabels.of(0, reference, rates, reference, job.encoder, usual)
     parts, truth = [], []

@@ -33,7 +33,9 @@ def from_vocabulary(settings: Settings, labels: Labels, encoder: Encoder | None)
             0, labels, rates, reference_of(labels), encoder, usual_kernel(encoder)
         )
     correction = Correction.of(labels, options.correction, 0)
-    pipeline = Pipeline(len(labels), {}, None, None, options.routed, encoder, correction, True, textless)
+    pipeline = Pipeline(
+        len(labels), {}, None, None, options.routed, encoder, correction, True, textless
+    )
     training: dict[str, Any] = {"texts": 0, "label_counts": [0] * len(labels), "finished": True}
     training |= {"validation": {}, "precision_curve": [], "history": []}
     return TrainedModel(settings.to_json(), pipeline, labels, OperatingPoint(_THRESHOLD), training)
@@ -60,7 +62,11 @@ def updated(model: TrainedModel, newer: Labels) -> TrainedModel:
 
 
 def _textless(model: TrainedModel, labels: Labels) -> TextlessLabels:
-    old, encoder, trained = model.pipeline.textless, model.pipeline.encoder, len(model.trained_labels)
+    old, encoder, trained = (
+        model.pipeline.textless,
+        model.pipeline.encoder,
+        len(model.trained_labels),
+    )
     own, added = labels.select(labels.codes[trained:]), len(labels) - len(model.labels)
     rate = _even_rate(labels)
     if trained:

@@ -23,7 +23,7 @@ def with_parents(labels: Labels, hierarchy: Hierarchy | None = None) -> Labels:
 def model_labels(
     texts: Labelled, vocabulary: Labels, hierarchy: Hierarchy, earlier: Labels | None
 ) -> tuple[Labels, int]:
-    """Returns the labels with training texts and then the vocabulary's others, and the first's count.
+    """Returns the labels, those with training texts first, and how many those are.
 
     Args:
         texts: The training texts.

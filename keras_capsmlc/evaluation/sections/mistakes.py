@@ -68,7 +68,8 @@ def suspect_labels(report: Report) -> str:
         "Here the model disagrees most firmly with the labels in the file. Either may be wrong, "
         "so read the text before changing anything. Texts are numbered from 1, in the order read."
         + f" The model learned from some of them. {_AUDIT}" * report.is_of_training_texts
-        + f" If these are its training texts, it repeats their mistakes. {_AUDIT}" * (report.trained_share is None)
+        + f" If these are its training texts, it repeats their mistakes. {_AUDIT}"
+        * (report.trained_share is None)
     ) + page.columns(f"<h3>Perhaps missing</h3>{missing}", f"<h3>Perhaps wrong</h3>{wrong}")
 
 

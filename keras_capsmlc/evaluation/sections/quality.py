@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from keras_capsmlc.evaluation.bootstrap import Intervals
 from keras_capsmlc.evaluation import page
+from keras_capsmlc.evaluation.bootstrap import Intervals
 from keras_capsmlc.evaluation.breakdowns import by_level, hierarchical_scores
 from keras_capsmlc.evaluation.counts import Counts
 from keras_capsmlc.evaluation.headline import MACRO_NOTE, Figures
@@ -128,7 +128,12 @@ def _propensity(report: Report) -> str:
     return f"<h3>Propensity-scored precision</h3>{table}{page.note(note)}"
 
 
-def _comparison(columns: Mapping[str, Figures], meanings: Mapping[str, str], compared: bool, intervals: Intervals | None = None) -> str:
+def _comparison(
+    columns: Mapping[str, Figures],
+    meanings: Mapping[str, str],
+    compared: bool,
+    intervals: Intervals | None = None,
+) -> str:
     """Columns of figures. If `compared`, the last two are the model's and the baseline's."""
     rows = []
     for name in next(iter(columns.values())):

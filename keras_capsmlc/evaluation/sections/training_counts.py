@@ -20,7 +20,9 @@ def by_training_texts(report: Report) -> str:
         f"Many: over {_MOST_FEW}": trained > _MOST_FEW,
     }
     groups |= {} if is_known.all() else {"Not in the model": ~is_known}
-    counts = [Counts.by_label(truth.chosen(each), truth.matrix) for each in report.rankings.values()]
+    counts = [
+        Counts.by_label(truth.chosen(each), truth.matrix) for each in report.rankings.values()
+    ]
     rows = []
     for name, where in groups.items():
         own, *others = (each.micro(where) for each in counts)

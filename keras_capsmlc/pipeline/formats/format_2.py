@@ -26,7 +26,12 @@ from keras_capsmlc.text.encoders.encoder import Encoder
 CLASSES_DIGEST = "classes"
 """The array that ties the weights to the list of classes that they were saved with."""
 
-_PARTS = {"encoder": Encoder, "calibration": Calibration, "blend": Calibration, "textless": TextlessLabels}
+_PARTS = {
+    "encoder": Encoder,
+    "calibration": Calibration,
+    "blend": Calibration,
+    "textless": TextlessLabels,
+}
 
 
 def manifest_of(model: TrainedModel) -> dict[str, Any]:
@@ -99,7 +104,9 @@ def build(manifest: dict[str, Any]) -> TrainedModel:
         len(labels),
         sources,
         routed=described["routed"],
-        correction=Correction.of(labels, described["correction"], parts["textless"] and parts["textless"].first),
+        correction=Correction.of(
+            labels, described["correction"], parts["textless"] and parts["textless"].first
+        ),
         plain_i=described["plain_i"],
         **parts,
     )

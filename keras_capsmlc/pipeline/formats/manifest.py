@@ -74,7 +74,9 @@ def check_manifest(manifest: Mapping[str, Any]) -> None:
 def _weighted_labels(pipeline: Mapping[str, Any]) -> int:
     """Returns the number of labels that the pipeline's parts score."""
     trained, textless = pipeline["calibration"], pipeline["textless"]
-    return (trained["num_labels"] if trained else 0) + (textless["names"]["spelling"][0] if textless else 0)
+    return (trained["num_labels"] if trained else 0) + (
+        textless["names"]["spelling"][0] if textless else 0
+    )
 
 
 def require_keys(

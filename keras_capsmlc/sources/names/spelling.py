@@ -57,7 +57,9 @@ class Spelling(keras.layers.Layer):
         layer = cls(*slots.shape, count, len(keys), len(values))
         layer.slots.assign(slots)
         layer.keys.assign(keys)
-        layer.index.fill(scipy.sparse.coo_array((weights, (rows, columns[:-1])), (count, len(keys))))
+        layer.index.fill(
+            scipy.sparse.coo_array((weights, (rows, columns[:-1])), (count, len(keys)))
+        )
         return layer
 
     def scores(self, batch: Batch) -> tf.Tensor:

@@ -1,0 +1,30 @@
+"""What a user could do to get a better model, in a line each."""
+
+import numpy as np
+
+from keras_capsmlc.labels import Labels
+from keras_capsmlc.sources.job import FEW_TEXTS, Job, Split
+from keras_capsmlc.training.settings import Settings
+
+
+def hints(job: Job, settings: Settings) -> list[str]:
+    """Returns those that apply to this run."""
+    found = []
+    is_default = job.recipe.source is None
+    if is_default and job.encoder is None and len(job.training) <= FEW_TEXTS:
+        found.append(
+            "With so few texts, --encoder=auto is likely to add 3 to 15 points of micro-F1. It "
+            "downloads a pretrained model, and predicts more slowly."
+        )
+    all_labelled = job.training.labels.sum(axis=1).all() and len(job.labels) > 1
+    several = texts_with_several(job.training, job.labels)
+    if all_labelled and not several.size and not settings.single_label:
+        found.append("Every text has one label. --single_label would give each exactly one.")
+    return found
+
+
+def texts_with_several(split: Split, labels: Labels) -> np.ndarray:
+    """Returns the texts that have more than one label and its ancestors."""
+    lineage = np.array([1 + len(labels.hierarchy.ancestors(code)) for code in labels.codes])
+    longest = (split.labels * lineage).tocsr().max(axis=1).toarray().reshape(-1)
+    return np.flatnonzero(np.diff(split.labels.indptr) > longest)
