@@ -64,18 +64,12 @@ class LabelCapsules(Source):
         reading = NetworkOptions(batch_size=size)
         batches = Batches(split, Inputs.of(split.texts, None), reading, job.seed)
         steps = max(options.label_steps, _EPOCHS * batches.steps)
-        with tf.device(None), job.strategy.scope():
-            model = _model(source, options.label_penalty / len(split))
-            rate = keras.optimizers.schedules.PolynomialDecay(
-                options.label_rate, steps, options.label_rate * options.label_steps / steps / 2
-            )
-            model.compile(keras.optimizers.Adam(rate), _summed_cross_entropy, jit_compile=False)
-            model.optimizer.build(model.trainable_weights)
-        trace_once(model)
-        with tf.device(None):
-            epochs = batches.dataset(1, math.ceil(steps / batches.steps))
-            model.fit(epochs, shuffle=False, verbose=0)
-        source.capsules.set_weights(model.get_weights())
+        # Tracing takes longer than training, so the folds share one model.
+        key = f"label capsules {split.weights is None}"
+        learner = job.once(key, lambda: _Learner(job, *source.capsules.names.shape))
+        epochs = batches.dataset(1, math.ceil(steps / batches.steps))
+        rates = options.label_rate, options.label_rate * options.label_steps / steps / 2
+        learner.fit(source.capsules, epochs, rates, options.label_penalty / len(split))
         return Fitted(source)
 
     def score(self, batch: Batch, candidates: Candidates) -> dict[str, tf.Tensor]:
@@ -95,15 +89,36 @@ class LabelCapsules(Source):
             getattr(self.capsules, name).assign(table)
 
 
-def _model(source: LabelCapsules, penalty: float) -> keras.Model:
-    """Returns a functional model from states to logits, with a copy of the source's weights."""
-    num_labels, width = source.capsules.names.shape
-    states = keras.Input((None, width))
-    present = keras.ops.any(keras.ops.not_equal(states, 0), axis=-1)
-    logits = LabelCaps(num_labels, penalty=penalty, dtype="float32")(states, mask=present)
-    model = keras.Model(states, logits)
-    model.set_weights(source.capsules.get_weights())
-    return model
+class _Learner(keras.callbacks.Callback):
+    """A functional model from states to logits, which can be trained again from another start."""
+
+    def __init__(self, job: Job, num_labels: int, width: int) -> None:
+        super().__init__()
+        with tf.device(None), job.strategy.scope():
+            states, capsules = keras.Input((None, width)), LabelCaps(num_labels, dtype="float32")
+            present = keras.ops.any(keras.ops.not_equal(states, 0), axis=-1)
+            self._learner = keras.Model(states, capsules(states, mask=present))
+            self._penalty = keras.Variable(0.0, trainable=False)
+            capsules.offsets.regularizer = lambda v: self._penalty * keras.ops.sum(v * v)
+            self._learner.compile("adam", _summed_cross_entropy, jit_compile=False)
+            self._learner.optimizer.build(self._learner.trainable_weights)
+        trace_once(self._learner)
+
+    def fit(
+        self, capsules: LabelCaps, batches: Any, rates: tuple[float, float], penalty: float
+    ) -> None:
+        """Trains `capsules`, with a learning rate that moves evenly between two `rates`."""
+        self._rates = np.linspace(*rates, len(batches))
+        self._penalty.assign(penalty)
+        self._learner.set_weights(capsules.get_weights())
+        for variable in self._learner.optimizer.variables:
+            variable.assign(np.zeros(variable.shape, variable.dtype))
+        with tf.device(None):
+            self._learner.fit(batches, shuffle=False, verbose=0, callbacks=[self])
+        capsules.set_weights(self._learner.get_weights())
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self._learner.optimizer.learning_rate = self._rates[min(batch, len(self._rates) - 1)]
 
 
 def _summed_cross_entropy(truth: Any, logits: Any) -> Any:

@@ -1,29 +1,56 @@
 """What an encoder makes of the labels' own words."""
 
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
 
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.support.slots import slots_of
 from keras_capsmlc.text.encoders.encoder import Encoder
 from keras_capsmlc.text.states import States, unit
 from keras_capsmlc.text.texts import Texts
 
-_MOST_DESCRIBED = 300
+_MOST_NAMES, _MOST_DESCRIBED = 4, 300
+
+
+# A run asks for the same labels several times.
+_LATEST: weakref.WeakKeyDictionary[Encoder, dict[tuple[str, ...], States]] = (
+    weakref.WeakKeyDictionary()
+)
+_MOST_KEPT = 4
 
 
 def encoded(phrases: Sequence[str], encoder: Encoder) -> States:
     """Returns the states of short texts."""
-    return States.of(Texts.read([phrases]).pieces(encoder), encoder, Progress(False))
+    known, key = _LATEST.setdefault(encoder, {}), tuple(phrases)
+    if key not in known:
+        if len(known) == _MOST_KEPT:
+            del known[next(iter(known))]
+        known[key] = States.of(Texts.read([phrases]).pieces(encoder), encoder, Progress(False))
+    return known[key]
 
 
 def label_meanings(labels: Labels, encoder: Encoder) -> np.ndarray:
     """Returns `[labels, width]` unit vectors: the mean of a label's name and of all its words."""
-    phrases = [phrase for label in labels for phrase in (label.names[0], _in_full(label))]
-    distinct, places = np.unique(np.array(phrases, object), return_inverse=True)
-    pooled = encoded(distinct.tolist(), encoder).pooled()[places]
-    return unit(pooled[::2] + pooled[1::2])
+    longer = {label.code: text for label in labels if (text := _in_full(label)) != label.names[0]}
+    meanings = name_states(labels, encoder).pooled()[name_slots(labels)[:, 0]]
+    if longer:
+        meanings[[code in longer for code in labels.codes]] += encoded(
+            [*longer.values()], encoder
+        ).pooled()
+    return unit(meanings)
+
+
+def name_states(labels: Labels, encoder: Encoder) -> States:
+    """Returns the states of each label's first few names, one label after another."""
+    return encoded([name for label in labels for name in label.names[:_MOST_NAMES]], encoder)
+
+
+def name_slots(labels: Labels) -> np.ndarray:
+    """Returns each label's rows in `name_states`."""
+    return slots_of([len(label.names[:_MOST_NAMES]) for label in labels])
 
 
 def centred(vectors: np.ndarray) -> np.ndarray:

@@ -5,13 +5,13 @@ import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.sources.names.slots import slots_of
+from keras_capsmlc.support.slots import slots_of
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.encoders.encoder import Encoder
-from keras_capsmlc.text.label_states import encoded, label_meanings
+from keras_capsmlc.text.label_states import label_meanings, name_slots, name_states
 from keras_capsmlc.text.states import unit
 
-_MOST_NAMES, _MOST_PIECES = 4, 8
+_MOST_PIECES = 8
 # Up to this many pieces, one product with all of them costs less than gathering each text's.
 _FEW_PIECES = 2_048
 _ABSENT = -4.0
@@ -110,9 +110,8 @@ class Meaning(keras.layers.Layer):
 
 def _read(labels: Labels, encoder: Encoder) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
     """Returns each label's names, each name's unit states, and each label's whole meaning."""
-    lists = [label.names[:_MOST_NAMES] for label in labels]
-    states = encoded([name for names in lists for name in names], encoder)
+    states = name_states(labels, encoder)
     rows = (states.tokens[row] for row in range(len(states.tokens)))
     inner = (row[1:-1][:_MOST_PIECES] if len(row) > 2 else [0] for row in rows)
     pieces = [unit(states.table[row]) for row in inner]
-    return slots_of([len(names) for names in lists]), pieces, label_meanings(labels, encoder)
+    return name_slots(labels), pieces, label_meanings(labels, encoder)

@@ -6,8 +6,8 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.sources.names.slots import slots_of
 from keras_capsmlc.support.look_up import look_up
+from keras_capsmlc.support.slots import slots_of
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.postings import Postings, summed
