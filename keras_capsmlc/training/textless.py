@@ -13,10 +13,10 @@ from keras_capsmlc.text.encoders.encoder import Encoder
 _MOST_REFERENCE = 128
 _MOST_TEXTS = 1_000
 _LEAST_AREA = 0.6
-# For a model that has no texts to fit on. Each is the mean of the fits on several corpora.
+# For a model that has no texts to fit on. Each was fitted on six corpora's validation texts.
 _USUAL = {
-    False: (0.4, 0.6, 1.0, -1.0),
-    True: (0.1, 0.1, 0.1, 0.2, 0.4, 0.4, 1.0, -1.0),
+    False: (0.27, 0.85, 1.0, -0.66),
+    True: (0.01, 0.0, 0.3, 0.19, 0.84, 0.15, 1.0, 0.07),
 }
 
 
