@@ -25,7 +25,7 @@ def compare(
     models = inputs.trained(old), inputs.trained(new)
     names = names or (inputs.name_of(old, "The old model"), inputs.name_of(new, "The new model"))
     records, data_name = inputs.read_split(data, split, models[bool(models[1].columns)])
-    texts, labels = [record.text for record in records], [record.labels for record in records]
+    texts, labels = [record.text for record in records], inputs.true_labels(records, *models)
     before, after = (
         Answers(name, model.rank(texts), model.truth(labels), model.trained_share(texts))
         for name, model in zip(names, models, strict=True)

@@ -41,6 +41,16 @@ def read_split(data: Data, split: str | None, model: "TrainedModel") -> tuple[li
     return list(corpus.records(split or corpus.default_test_split)), corpus.name
 
 
+def true_labels(records: Sequence[Record], *models: "TrainedModel") -> list[list[str]]:
+    """Returns each record's labels, without those that any of the models excludes."""
+    lists = [list(record.labels) for record in records]
+    for model in models:
+        if excluded := set(model.point.exclude):
+            close = model.labels.hierarchy.close
+            lists = [[x for x in close(each) if excluded.isdisjoint(close([x]))] for each in lists]
+    return lists
+
+
 def warn_of_training_texts(name: str, share: float | None) -> None:
     """Warns when a model is scored on texts that it learned from."""
     if share is not None and share >= MANY_TRAINED:

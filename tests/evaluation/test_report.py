@@ -188,3 +188,22 @@ def test_markup_stays_text_in_a_browser(path, in_browser, hostile):
         "excerpts": [" ".join(hostile) + "\ufffd"],
         "dots": sorted(f"{name}: 5 training texts" for name in hostile),
     }
+
+
+def test_labels_with_no_few_and_many_training_texts_are_scored_apart(path, report, problem):
+    p = problem(labels=300)
+    counts = np.repeat([0, 10, 11], [50, 100, 150])
+    body = written(path, replace(report, truth=Truth.of(p.lists, p.classes, counts)))
+    rows = re.findall("<tr>(.*?)</tr>", re.search('id="examples".*?</section>', body)[0])[1:]
+    for row, count in zip(rows, (0, 10, 11), strict=True):
+        true, chosen = p.true[:, counts == count], p.chosen[:, counts == count]
+        cells = re.findall("<td>(.*?)</td>", row)
+        assert cells[0] == str(true.shape[1])
+        assert cells[4] == f"{100 * metrics.f1_score(true, chosen, average='micro'):.1f}"
+
+
+def test_training_texts_get_a_caution_and_a_pointer_to_audit(path, report):
+    seen, unseen = (written(path, replace(report, trained_share=share)) for share in (1.0, 0.0))
+    assert "about 100% of these texts" in seen and "capsmlc audit" in seen
+    assert "None stands out" not in seen and "Perhaps wrong" not in seen
+    assert "caution" not in unseen and "Perhaps wrong" in unseen

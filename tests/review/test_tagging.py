@@ -1,0 +1,75 @@
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from keras_capsmlc.data import Corpus
+from keras_capsmlc.evaluation import Ranking
+from keras_capsmlc.review import tag_file
+from keras_capsmlc.review.doubt import answer_doubt
+
+TEXTS = ["the dragon wizard story novel", "old compiler pointer", "the of and", ""]
+
+
+def test_a_spreadsheet_comes_back_tagged_and_trains_once_corrected(
+    capsmlc, classifier, named_folder, corpus_folder, tmp_path
+):
+    source, output = tmp_path / "in.csv", tmp_path / "out.xlsx"
+    table = pd.DataFrame({"id": ["007", "008", "009", "010"], "Klappe": TEXTS})
+    table.to_csv(source, index=False)
+    flags = f"--model={named_folder}", f"--input={source}", f"--output={output}"
+    status, out, err = capsmlc("predict", *flags, "--top_k=2")
+    assert (status, out) == (0, "") and "text from 'Klappe'" in err and "Rows: 4" in err
+
+    found = pd.read_excel(output, dtype={"id": str}).fillna("")
+    assert found[["id", "Klappe"]].equals(table)
+    assert [cell.split("|") for cell in found["predicted_labels"]] == classifier.predict(TEXTS)
+    best = np.sort(classifier.predict_proba(TEXTS))[:, ::-1][:, :2]
+    assert found[["score_1", "score_2"]].to_numpy() == pytest.approx(best, abs=1e-4)
+    assert "and spells" in found["predicted_names"][0] and "label_3" not in found
+    assert found["needs_review"].tolist() == ["no", "no", "yes", "yes"]
+    [evidence] = (explanation := classifier.explain(TEXTS[1], 1)).labels
+    assert found["words_1"][1].split(", ")[:2] == [w for w, _ in explanation.merged(evidence)[:2]]
+
+    book = openpyxl.load_workbook(output)
+    book.active["C4"] = "Crime|Poetry"
+    book.save(output)
+    records = list(Corpus([corpus_folder / "test.jsonl", output]).records("train"))
+    assert len(records) == 64 and records[62].labels == ("Crime", "Poetry")
+
+
+def test_rows_keep_their_order_across_chunks(classifier, tmp_path, monkeypatch):
+    monkeypatch.setattr("keras_capsmlc.data.chunks._RECORDS", 2)
+    texts = TEXTS[:3] * 3
+    (tmp_path / "in.txt").write_text("\n".join(texts))
+    done = tag_file(classifier, tmp_path / "in.txt", tmp_path / "out.jsonl", max_doubt=1)
+    found = pd.read_json(tmp_path / "out.jsonl", lines=True)
+    assert done == (9, 0) and found["text"].tolist() == texts
+    assert found["predicted_labels"].tolist() == classifier.predict(texts)
+
+
+def test_doubt_foretells_the_f1_of_calibrated_answers(problem):
+    p = problem(texts=3000)
+    f1 = 2 * (p.true & p.chosen).sum(axis=1) / (p.true.sum(axis=1) + p.chosen.sum(axis=1))
+    doubt = answer_doubt(p.ranking)
+    for part in np.array_split(np.argsort(doubt), 3):
+        assert 1 - doubt[part].mean() == pytest.approx(f1[part].mean(), abs=0.04)
+    assert answer_doubt(Ranking([[0, 1]], [[0.2, 0.1]], [[False, False]])) == pytest.approx(0.28)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--input={0}/in.csv --output={0}/in.csv", "never replaced"),
+        ("--input={0}/in.csv --output={0}/out.xls", ".xlsx"),
+        ("--input={0}/in.csv --output={0}/out.csv --format=jsonl", "suffix"),
+        ("--input={0}/in.csv --max_doubt=0.5", "--output"),
+    ],
+)
+def test_a_mistake_gets_one_message(capsmlc, model_folder, tmp_path, flags, message):
+    (tmp_path / "in.csv").write_text("text\na\n")
+    status, out, err = capsmlc(
+        "predict", f"--model={model_folder}", *flags.format(tmp_path).split()
+    )
+    assert (status, out, err.count("\n")) == (1, "", 1) and message in err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["text\na\n"]
