@@ -14,7 +14,7 @@ Intervals = dict[str, tuple[float, float]]
 Scored = tuple[Ranking, Truth]
 
 DRAWS = 1_000
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 500_000
 
 
 def intervals(ranking: Ranking, truth: Truth, seed: int = 0) -> Intervals:

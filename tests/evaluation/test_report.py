@@ -78,7 +78,7 @@ def test_degenerate_data_still_gives_a_page(path, lists, score, hierarchy):
         history=[{"epoch": 1, "loss": 0.0, "nDCG@5": None}, {"epoch": 2, "loss": float("nan")}],
         label_vectors=np.zeros((3, 1)),
     )
-    assert written(path, report).count("<section") == 10
+    assert written(path, report).count("<section") == 11
 
 
 def test_many_labels_need_no_dense_table(path):
