@@ -1,20 +1,24 @@
-import copy
 import dataclasses
 
 import pytest
 
-from keras_capsmlc import Label, Labels
+from keras_capsmlc import Label, Labels, TextClassifier
 
 
 @pytest.fixture(scope="session")
-def named_folder(classifier, tmp_path_factory):
-    """The shared model, as if it had been given a name for a label and a table's odd columns."""
-    model, folder = classifier.model_, tmp_path_factory.mktemp("named")
-    named = copy.copy(classifier)
+def named(corpus_folder):
+    """A model that opens quickly, with a name for one label and a table's odd columns."""
+    named = TextClassifier("svm", verbose=False).fit_corpus(corpus_folder)
     named.model_ = dataclasses.replace(
-        model,
-        labels=model.labels | Labels([Label("Fantasy", "Swords\x1b and spells")]),
-        training=model.training | {"columns": {"text": ["Klappe"], "labels": ["Fach"]}},
+        named.model_,
+        labels=named.model_.labels | Labels([Label("Fantasy", "Swords\x1b and spells")]),
+        training=named.model_.training | {"columns": {"text": ["Klappe"], "labels": ["Fach"]}},
     )
+    return named
+
+
+@pytest.fixture(scope="session")
+def named_folder(named, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("named")
     named.save(folder)
     return folder

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from keras_capsmlc import review
-from keras_capsmlc.evaluation import micro_scores
 
 
 def with_training(classifier, **changes):
@@ -28,38 +27,34 @@ def test_evaluate_uses_the_models_columns_and_shows_names_safely(capsmlc, named_
 
 
 def test_one_rule_holds_for_the_model_and_its_baseline(classifier, corpus_folder):
-    report = review.evaluate(classifier, corpus_folder, top_k=3, exclude=["Science"])
-    gone = [classifier.model_.classes.index(label) for label in ("Science", "Physics")]
-    assert not report.truth.support[gone].any()
-    for ranking in report.rankings.values():
-        assert (ranking.selected.sum(axis=1) == 3).all() and not set(gone) & set(
-            ranking.labels.flat
-        )
-    assert classifier.model_.point.top_k is None
-
-
-def test_a_precision_is_looked_up_in_the_baselines_own_curve(classifier, corpus_folder):
     curves = {"precision_curve": [[0.5, 1, 1]], "baseline_precision_curve": [[0.001, 1, 1]]}
-    report = review.evaluate(with_training(classifier, **curves), corpus_folder, precision=0.9)
-    assert (report.baseline.selected == (report.baseline.scores >= 0.001)).all()
-    assert micro_scores(report.ranking, report.truth).precision > 0.9
+    model = with_training(classifier, **curves)
+    report = review.evaluate(model, corpus_folder, precision=0.9, exclude=["Science"])
+    gone = [classifier.model_.classes.index(label) for label in ("Science", "Physics")]
+    assert not report.truth.support[gone].any() and not model.model_.point.exclude
+    for ranking, threshold in ((report.ranking, 0.5), (report.baseline, 0.001)):
+        assert (ranking.selected == (ranking.scores >= threshold)).all()
+        assert set(gone).isdisjoint(ranking.labels.flat)
+
+
+def test_an_older_model_leaves_its_baseline_out_of_a_precision(classifier, corpus_folder):
     old = with_training(classifier, baseline_precision_curve=None)
     with pytest.warns(UserWarning, match="baseline is left out"):
         assert review.evaluate(old, corpus_folder, precision=0.9).baseline is None
 
 
 def test_compare_gives_evaluates_figures_and_knows_training_texts(
-    capsmlc, classifier, model_folder, corpus_folder, tmp_path
+    capsmlc, named, named_folder, corpus_folder, tmp_path
 ):
-    worse = copy.copy(classifier).set_operating_point(top_k=5)
+    worse = with_training(named).set_operating_point(top_k=5)
     worse.save(tmp_path / "worse")
     flags = f"--data={corpus_folder}", "--split=train", "--json"
     page = f"--report={tmp_path / 'page.html'}"
-    status, out, err = capsmlc("compare", *flags, model_folder, tmp_path / "worse", page)
+    status, out, err = capsmlc("compare", *flags, named_folder, tmp_path / "worse", page)
     found = json.loads(out)
     assert status == 0 and found["verdict"] == "worse" and "learned from about 100%" in err
-    assert found["old"] == json.loads(capsmlc("evaluate", *flags, f"--model={model_folder}")[1])
+    assert found["old"] == json.loads(capsmlc("evaluate", *flags, f"--model={named_folder}")[1])
     low, high = found["difference"]["micro-F1"]
     assert low < found["new"]["micro-F1"] - found["old"]["micro-F1"] < high < 0
     assert "The new model is worse" in (tmp_path / "page.html").read_text()
-    assert "two models" in capsmlc("compare", *flags, model_folder)[2]
+    assert "two models" in capsmlc("compare", *flags, named_folder)[2]

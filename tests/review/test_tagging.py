@@ -2,6 +2,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from sklearn import metrics
 
 from keras_capsmlc.data import Corpus
 from keras_capsmlc.evaluation import Ranking
@@ -12,7 +13,7 @@ TEXTS = ["the dragon wizard story novel", "old compiler pointer", "the of and", 
 
 
 def test_a_spreadsheet_comes_back_tagged_and_trains_once_corrected(
-    capsmlc, classifier, named_folder, corpus_folder, tmp_path
+    capsmlc, named, named_folder, corpus_folder, tmp_path
 ):
     source, output = tmp_path / "in.csv", tmp_path / "out.xlsx"
     table = pd.DataFrame({"id": ["007", "008", "009", "010"], "Klappe": TEXTS})
@@ -23,12 +24,12 @@ def test_a_spreadsheet_comes_back_tagged_and_trains_once_corrected(
 
     found = pd.read_excel(output, dtype={"id": str}).fillna("")
     assert found[["id", "Klappe"]].equals(table)
-    assert [cell.split("|") for cell in found["predicted_labels"]] == classifier.predict(TEXTS)
-    best = np.sort(classifier.predict_proba(TEXTS))[:, ::-1][:, :2]
+    assert [cell.split("|") for cell in found["predicted_labels"]] == named.predict(TEXTS)
+    best = np.sort(named.predict_proba(TEXTS))[:, ::-1][:, :2]
     assert found[["score_1", "score_2"]].to_numpy() == pytest.approx(best, abs=1e-4)
     assert "and spells" in found["predicted_names"][0] and "label_3" not in found
     assert found["needs_review"].tolist() == ["no", "no", "yes", "yes"]
-    [evidence] = (explanation := classifier.explain(TEXTS[1], 1)).labels
+    [evidence] = (explanation := named.explain(TEXTS[1], 1)).labels
     assert found["words_1"][1].split(", ")[:2] == [w for w, _ in explanation.merged(evidence)[:2]]
 
     book = openpyxl.load_workbook(output)
@@ -48,10 +49,13 @@ def test_rows_keep_their_order_across_chunks(classifier, tmp_path, monkeypatch):
     assert found["predicted_labels"].tolist() == classifier.predict(texts)
 
 
-def test_doubt_foretells_the_f1_of_calibrated_answers(problem):
-    p = problem(texts=3000)
-    f1 = 2 * (p.true & p.chosen).sum(axis=1) / (p.true.sum(axis=1) + p.chosen.sum(axis=1))
-    doubt = answer_doubt(p.ranking)
+def test_doubt_foretells_the_f1_of_calibrated_answers():
+    chance = np.random.default_rng(0)
+    scores = chance.beta(0.2, 0.6, (3000, 12))
+    true, chosen = chance.random(scores.shape) < scores, scores >= 0.5
+    chosen[np.arange(3000), scores.argmax(axis=1)] = True
+    f1 = metrics.precision_recall_fscore_support(true.T, chosen.T, zero_division=0)[2]
+    doubt = answer_doubt(Ranking.from_dense(scores))
     for part in np.array_split(np.argsort(doubt), 3):
         assert 1 - doubt[part].mean() == pytest.approx(f1[part].mean(), abs=0.04)
     assert answer_doubt(Ranking([[0, 1]], [[0.2, 0.1]], [[False, False]])) == pytest.approx(0.28)
@@ -66,10 +70,10 @@ def test_doubt_foretells_the_f1_of_calibrated_answers(problem):
         ("--input={0}/in.csv --max_doubt=0.5", "--output"),
     ],
 )
-def test_a_mistake_gets_one_message(capsmlc, model_folder, tmp_path, flags, message):
+def test_a_mistake_gets_one_message(capsmlc, named_folder, tmp_path, flags, message):
     (tmp_path / "in.csv").write_text("text\na\n")
     status, out, err = capsmlc(
-        "predict", f"--model={model_folder}", *flags.format(tmp_path).split()
+        "predict", f"--model={named_folder}", *flags.format(tmp_path).split()
     )
     assert (status, out, err.count("\n")) == (1, "", 1) and message in err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["text\na\n"]
