@@ -37,7 +37,7 @@ setup(
     },
     install_requires=[
         "absl-py>=2.1",
-        "filelock>=3.21",
+        "filelock>=3.29.5",  # Older ones delete the lock file on release, even another's.
         "keras>=3.15",
         "numpy>=2.2",
         "openpyxl>=3.1",

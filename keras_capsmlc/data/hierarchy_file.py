@@ -116,6 +116,11 @@ def _without_header(grid: TermGrid, options: ReadOptions) -> Edges:
             f"{grid.name}: this looks like codes and their names, with no parents. Pass it as "
             f"--labels. If it is a hierarchy, give it a header. {_HEADERS}"
         )
+    if len(wide) > 1 and _are_names_and_codes([cells for _, cells in wide]):
+        raise InputError(
+            f"{grid.name}: this looks like names and their codes, and not like parents and their "
+            "children. Head the columns 'name' and 'code', or else 'parent' and 'child'."
+        )
     if wide:
         _check_first_row(grid._replace(rows=wide))
     edges, paths = [], []
@@ -135,6 +140,16 @@ def _without_header(grid: TermGrid, options: ReadOptions) -> Edges:
 
 def _is_code(name: str) -> bool:
     return bool(_CODE.fullmatch(name) or URI.fullmatch(name))
+
+
+def _are_names_and_codes(rows: Sequence[list[str]]) -> bool:
+    """Whether each row is a name of its own beside one code, as in MeSH's list of trees."""
+    names = {cells[0] for cells in rows}
+    are_pairs = all(len(cells) == 2 and _is_code(as_code(cells[1])) for cells in rows)
+    if not are_pairs or any(_is_code(as_code(name)) for name in names):
+        return False
+    codes = {cells[1] for cells in rows}
+    return len(names) == len(rows) or any(code.rpartition(".")[0] in codes for code in codes)
 
 
 def _check_first_row(grid: TermGrid) -> None:

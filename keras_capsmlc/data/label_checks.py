@@ -10,6 +10,20 @@ _SYNTAX = re.compile(
     r"|^[“‘«„].*[”’»“]$|&(lt|gt|quot|amp|apos|#\d+)$"
 )
 _JOINERS = {" ": "space", "/": "/", "+": "+", "&": "&", "\t": "tab", "\\": "\\", ":": ":"}
+_MISSING = {"NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NULL", "null", "\\N"}
+
+
+def warn_of_missing(places: Mapping[str, str]) -> None:
+    """Looks for what R, pandas and databases write in an empty cell.
+
+    Args:
+        places: Where each label was first met, of those that never stand beside another.
+    """
+    if found := [name for name in places if name in _MISSING]:
+        warn(
+            f"{places[found[0]]}: {listed(found)} is read as a label. If it marks a text that "
+            "has none, empty those cells."
+        )
 
 
 def warn_of_syntax(places: Mapping[str, str], were_split: bool) -> None:

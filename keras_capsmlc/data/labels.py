@@ -34,6 +34,7 @@ class LabelParser:
         self._separator = options.label_separator
         self._parsed: dict[str | Levels, LabelPath] = {}
         self._places: dict[str, str] = {}
+        self._accompanied: set[str] = set()
         self._has_lists = self._has_strings = False
         # Where the first cell was, and its length, for as long as all could be vectors.
         self._vectors: tuple[str, int] | None = ("", 0)
@@ -59,6 +60,8 @@ class LabelParser:
         names: list[str] = []
         for label in item_names(items, where):
             names += self._parsed.get(label) or self._parse_new(label, where)
+        if len(names) > 1:
+            self._accompanied.update(names)
         return tuple(dict.fromkeys(names))
 
     def finish(self, are_classes: bool = False) -> None:
@@ -72,6 +75,8 @@ class LabelParser:
         if not are_classes:
             label_checks.warn_of_binary(self._places)
         if self._options.label_separator is None:
+            lone = {name: at for name, at in self._places.items() if name not in self._accompanied}
+            label_checks.warn_of_missing(lone)
             label_checks.warn_of_syntax(self._places, self._has_strings)
             if not self._has_lists:
                 label_checks.warn_of_joined(self._places)

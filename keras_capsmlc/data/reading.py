@@ -90,7 +90,7 @@ def read_rows(source: Source, request: Request) -> Iterator[Row]:
 
 def to_records(rows: Iterable[Row], parser: LabelParser | None) -> Iterator[Record]:
     """Checks each row's text and, given a parser, parses its labels."""
-    has_warned = False
+    has_warned, blanks, first_blank, count = False, 0, "", 0
     for where, text, cell, identifier, _ in rows:
         if len(text) > limits.MAX_RECORD_CHARACTERS:
             raise limits.record_too_long(where)
@@ -100,8 +100,17 @@ def to_records(rows: Iterable[Row], parser: LabelParser | None) -> Iterator[Reco
             if not has_warned:
                 warn(f"{where}: half a Unicode character is read as U+FFFD, here and below.")
                 has_warned = True
-        yield Record(text, parser.parse(cell, where) if parser else (), identifier)
+        labels = parser.parse(cell, where) if parser else ()
+        count += 1
+        if not text.strip():
+            blanks, first_blank = blanks + 1, first_blank or where
+        yield Record(text, labels, identifier)
     if parser:
+        if blanks:
+            warn(
+                f"{first_blank}: the text is empty, as it is in {blanks:,} of {count:,} records. "
+                "Remove any that is a total or a note, or check --text_columns."
+            )
         parser.finish()
 
 

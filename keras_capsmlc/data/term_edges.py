@@ -17,6 +17,7 @@ Edges = list[tuple[str, str]]
 _NULL = {"NULL", "null", "None", "\\N", "nan", "NaN", "<NA>", "N/A", "n/a", "#N/A", "-", "(none)"}
 # These can be labels too: North America, or class 0.
 _PERHAPS_NULL = {"NA", "0", "-1", "none", "root", "Root", "ROOT"}
+_NUMBER = re.compile(r"-?\d[\d.,]*([eE][+-]?\d+)?")
 
 
 def open_table(grid: TermGrid, options: ReadOptions) -> TermTable:
@@ -126,7 +127,10 @@ def _references(table: TermTable, column: int) -> list[list[str]]:
         or (re.fullmatch(r"[^|;\n<\[({]*", cell) and "://" not in cell)
         and names.isdisjoint(part.strip() for part in cell.split(","))
     }
-    return [[table.code(name) for name in row] for row in table.lists(column, whole)]
+    rows = [[table.code(name) for name in row] for row in table.lists(column, whole)]
+    # pandas writes whole numbers as `1.0` in a column that has a gap, as a root's parent is.
+    floats = {f"{name}.0": name for name in names if name.isdecimal()}
+    return [[name if name in names else floats.get(name, name) for name in row] for row in rows]
 
 
 def _target(table: TermTable, column: int) -> int | None:
@@ -138,15 +142,17 @@ def _target(table: TermTable, column: int) -> int | None:
 
 def _linked(table: TermTable, column: int, key: int) -> Edges:
     """Pairs each label that a column refers to with the label of the row."""
-    target = _target(table, column)
-    target = key if target is None else target
-    ids, codes = table.keys[target], table.keys[key]
-    code_of = dict(zip(ids, codes, strict=True))
     references = _references(table, column)
     used = {name for row in references for name in row} - {""}
+    if (target := _target(table, column)) is None:
+        # Numbers that match no row are still ids, and must not become the names of parents.
+        are_ids = all(map(_NUMBER.fullmatch, used - _NULL))
+        target = next((c for c in table.having("id") if are_ids and c in table.keys), key)
+    ids, codes = table.keys[target], table.keys[key]
+    code_of = dict(zip(ids, codes, strict=True))
     unlisted = used - code_of.keys()
     nulls = unlisted & _NULL
-    if len(unlisted) == 1 < len(used):
+    if len(unlisted) == 1 and (len(used) > 1 or target != key):
         nulls |= unlisted & _PERHAPS_NULL
     is_by_id = target != key and target in table.having("id", "code", "notation")
     links = []

@@ -26,7 +26,7 @@ from keras_capsmlc.data.term_header import heading, understood
 from keras_capsmlc.data.workbook import open_sheets, sheet_grid
 from keras_capsmlc.errors import InputError
 
-_NUMBERED_PATH = re.compile(r"\s*(\d+)(?: -|[.:)]) (.+)", re.DOTALL)
+_NUMBERED_PATH = re.compile(r"\s*(\d+|\w+://\S+?)(?: +[-:]|[.:)]) (.+)", re.DOTALL)
 _SURE = {"label", "code", "id", "parent"}
 _ALONE = {"label", "code", "id", "name", "term", "path"}
 

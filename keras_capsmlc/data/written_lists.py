@@ -22,6 +22,7 @@ _LIST_START = re.compile(r"\[\s*(['\"‘“\[{]|\(['\"])|[({]\s*['\"]|\{\w+(: |=
 _OBJECT = re.compile(rf"\[?\s*+\{{\s*+{_QUOTED}\s*+:")
 _ANGLED = re.compile(r"(?:<[^<>\s][^<>]*+>[\s,;|]*+)++")
 _HASHTAGS = re.compile(r"#[^\s#,;|]++(?:\s++#[^\s#,;|]++)++")
+_LOOKUPS = re.compile(r"[^;]++;#\d++(?:;#[^;]++;#\d++)*+")  # SharePoint's names, each with its id.
 _NUMPY_SCALAR = re.compile(rf"np\.(?!array)\w+\(({_QUOTED}|[^()]*+)\)")
 # Python's, NumPy's and R's constructors, then Spark's, which quote nothing.
 _CALL = re.compile(
@@ -46,6 +47,8 @@ def written_list(cell: str, where: str) -> list[Any] | None:
         return [item.strip(" ,;|") for item in cell.split(FASTTEXT_PREFIX)[1:]]
     if _ANGLED.fullmatch(cell):
         return re.findall("<([^<>]*)>", cell)
+    if _LOOKUPS.fullmatch(cell):
+        return cell.split(";#")[::2]
     if _HASHTAGS.fullmatch(cell):
         return cell.split()
     if URI.match(cell) and all(_is_one_uri(word) for word in cell.split()):

@@ -28,6 +28,8 @@ EDGES = (("A", "007"), ("A", "B, b"), ("B, b", "NA"))
         "parent;child\nA;B, b\nparent;child\nA;007\nB, b;NA\n",
         "Oberbegriff;Unterbegriff\nA;B, b\nA;007\nB, b;NA\n",
         "# Edition 2\n5 - A\n6 - A > B, b\n9 - A > B, b > NA\n7 - A > 007\n",
+        "id;name;parent_id\n1;A;\n2;B, b;1.0\n3;007;1.0\n4;NA;2.0\n",
+        "gid://x/a   : A\ngid://x/a-1 : A > B, b\ngid://x/a-2 : A > 007\ngid://x/b : A > B, b > NA\n",
         "id;path\n6;A > B, b > NA\n7;A > 007\n",
     ],
 )
@@ -70,6 +72,8 @@ def test_pairs_may_give_two_parents(write):
         ("a\tb\tok\na\tc\tok\nd\te\tok\n", "line after line ends in 'ok'"),
         ("a\tb\tc\na\tb\td\n", "line 2: the columns may be levels"),
         ("id\tname\tparent\n1\ta\t\n2\tb\t1\n3\tc\t9\n", "line 4: '9'.*no row"),
+        ("id\tname\tparent\n1\ta\t\n2\tb\t1E+00\n", "line 3: '1E.00'.*no row"),
+        ("Birds;B01\nOwls;B01.2\nOwls;B01.3\n", "names and their codes"),
         ("code\tname\n5\ta\n5.1\tb\n5.12\tc\n", "'5.12' may be below '5.1'"),
     ],
 )
@@ -83,6 +87,11 @@ def test_bad_files_get_a_message(write, content, message):
 def test_dotted_codes(write, header, content):
     edges = (("4", "4.1"), ("4", "4.3.1"), ("4.1", "4.1.2"))
     assert read_hierarchy(write("h.csv", header + content)).edges == edges
+
+
+def test_names_before_their_codes_are_read_once_they_have_a_header(write):
+    content = "name;code\nBirds;B01\nOwls;B01.2\n"
+    assert read_hierarchy(write("h.txt", content)).edges == (("B01", "B01.2"),)
 
 
 def test_two_rows_with_one_name_imply_neither_parent(write):

@@ -28,11 +28,19 @@ def test_labels_stay_as_typed(read, labels):
     assert read("a.jsonl", '{"text": "x", "labels": [1.10, 7]}') == [("x", ["1.10", "7"])]
 
 
+@pytest.mark.parametrize("mark", ["NA", "nan", "NULL", "\\N"])
+def test_a_mark_for_a_missing_value_is_named_unless_it_stands_beside_a_label(labels, mark):
+    with pytest.warns(UserWarning, match="line 3: .* is read as a label"):
+        assert labels("a|b", mark) == [["a", "b"], [mark]]
+    assert labels(f"a|{mark}", mark) == [["a", mark], [mark]]
+
+
 @pytest.mark.parametrize(
     ("cell", "names"),
     [
         ("", []),
         ("[]", []),
+        ("a;#12;#b c;#7", ["a", "b c"]),
         ("a; b; a;", ["a", "b"]),
         ("a\nb", ["a", "b"]),
         ("['a' 'b'\n 'c']", ["a", "b", "c"]),

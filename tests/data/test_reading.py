@@ -94,10 +94,10 @@ def test_a_workbook_reads_as_excel_shows_it(read):
         [None, "Text", "Label"],
         [None, "x", 7],
         [None, "y", 1.1],
-        [None, 5, "NA"],
+        [None, 5, "EU"],
     ]
     content = workbook(Notes=[["Read me"]], Books=rows)
-    assert read("a.xlsx", content) == [("x", ["007"]), ("y", ["1.10"]), ("5", ["NA"])]
+    assert read("a.xlsx", content) == [("x", ["007"]), ("y", ["1.10"]), ("5", ["EU"])]
 
 
 def test_two_sheets_of_texts_need_a_choice(read):
@@ -135,9 +135,14 @@ def test_quotation_marks_in_tsv(read):
     assert read("a.tsv", 'text\tlabel\n"open\ta\n', quoting="none") == [('"open', ["a"])]
 
 
-@pytest.mark.parametrize(
-    "text", ["ΟΔΟΣ", "机器学习", "a\xa0b", "a\u2028b", "a\x00b", "?!", "NA", ""]
-)
+def test_records_with_no_text_are_kept_and_counted(read):
+    with pytest.warns(UserWarning, match="line 3: the text is empty, as it is in 2 of 3"):
+        found = read("a.csv", "id,text,labels\n1,x,a\n2,,b\nTotal,,\n")
+    assert found == [("x", ["a"]), ("", ["b"]), ("", [])]
+    assert read("a.txt", "first\n\n", labelled=False)[1] == ("", [])
+
+
+@pytest.mark.parametrize("text", ["ΟΔΟΣ", "机器学习", "a\xa0b", "a\u2028b", "a\x00b", "?!", "NA"])
 def test_texts_are_kept(read, text):
     assert read("a.csv", f"text,labels\n{text},x\n") == [(text, ["x"])]
     assert read("a.txt", f"first\n{text}\n", labelled=False)[1] == (text, [])
