@@ -54,7 +54,7 @@ def _fit_words(texts: Sequence[str], labels: Any, cost: float) -> Margins:
 def _mean_states(name: str, texts: Sequence[str]) -> np.ndarray:
     """Reads as many pieces as the product does, through the same transformer."""
     encoder = _load(name)
-    sums = np.zeros((len(texts), encoder.sizes["width"]), np.float32)
+    sums = np.zeros((len(texts), encoder.width), np.float32)
     order = np.argsort([len(text) for text in texts])
     for rows in np.split(order, range(_TEXTS_AT_ONCE, len(order), _TEXTS_AT_ONCE)):
         ids = encoder.ids([texts[row] for row in rows])
@@ -66,10 +66,10 @@ def _mean_states(name: str, texts: Sequence[str]) -> np.ndarray:
 def _load(name: str) -> Any:
     # Here, so that TensorFlow is not in the other peers' memory.
     import tensorflow as tf
-    from keras_capsmlc.text.encoder import load_encoder
 
-    from keras_capsmlc.models.hypercaps import RECIPES
+    from keras_capsmlc.text.encoders.loading import load_encoder
+    from keras_capsmlc.training.settings import TrainerOptions
 
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    return load_encoder(name, RECIPES["default"].with_encoder["max_length"])
+    return load_encoder(name, TrainerOptions.max_length)

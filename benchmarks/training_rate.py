@@ -10,9 +10,9 @@ import itertools
 import time
 
 from absl import app, flags
-from keras_capsmlc.training.progress import Progress
 
 from keras_capsmlc.data import SAMPLE_PATH, Corpus, Record
+from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.tuning import tune_process
 
 DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A folder with a train split.")

@@ -1,3 +1,4 @@
+import warnings
 from typing import Any
 
 import keras
@@ -7,6 +8,12 @@ from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones
 from keras_capsmlc.layers.true_labels import true_labels
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice, require_counts
+
+_NO_LABELS = (
+    "AdaptiveRouting is training without the true labels, so it has no loss of its own and cannot "
+    "learn which labels to route to. In your model's `train_step`, wrap the forward pass in "
+    "`with keras_capsmlc.layers.showing_labels(y):`, or give the layer `labels=`."
+)
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -30,7 +37,8 @@ class AdaptiveRouting(keras.layers.Layer):
     Call arguments:
         embeddings: `[batch, length, dim]`.
         candidates: `[batch, k]`, if something else has chosen them. Only these are scored.
-        labels: `[batch, num_labels]`. Within `fit`, the zoo's models supply them.
+        labels: `[batch, num_labels]`. Within `fit`, the zoo's models supply them. Any other model,
+            even one with a zoo model inside it, must pass them here or use `showing_labels`.
 
     Output shapes: `[batch, k]` candidates, and the logits of `c`: `[batch, num_labels]`, or
     `[batch, k]` for given candidates.
@@ -84,6 +92,8 @@ class AdaptiveRouting(keras.layers.Layer):
 
         labels = true_labels() if labels is None else labels
         priority = logits
+        if training and labels is None and self.loss_weight:
+            warnings.warn(_NO_LABELS, stacklevel=1)
         if training and labels is not None:
             labels = ops.cast(labels, "float32")
             priority = self._training_priority(logits, labels)

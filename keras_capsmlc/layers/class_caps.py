@@ -1,4 +1,5 @@
 import math
+import warnings
 from typing import Any
 
 import keras
@@ -15,6 +16,9 @@ from keras_capsmlc.support.memory import require_memory
 _VALUES_PER_GROUP = 2**14
 _MAX_GROUPS = 64
 _ASSUMED_BATCH = 32
+# With the paper's gain, training stalls from about this many labels, unless inputs are as many as
+# the paper's.
+_MANY_LABELS, _MANY_INPUTS = 32, 1_000
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -37,7 +41,8 @@ class ClassCaps(keras.layers.Layer):
         capsule_dim: Their dimension.
         routings: The number of rounds.
         gain: 1 is the paper's. Couplings start at `1 / num_labels`, so with few inputs and many
-            labels the capsules start near zero, where squash is flat. `num_labels` undoes that.
+            labels the capsules start near zero, where squash is flat. `num_labels` undoes that,
+            and training warns where it is needed.
         return_couplings: Whether to return the last round's couplings too.
         kernel_initializer: For `kernel`. None is Glorot's uniform start.
 
@@ -96,8 +101,14 @@ class ClassCaps(keras.layers.Layer):
         )
         self.input_spec = keras.InputSpec(shape=(None, inputs, input_dim))
 
-    def call(self, capsules: Tensor, mask: Tensor = None) -> Tensor:
+    def call(self, capsules: Tensor, mask: Tensor = None, training: bool = False) -> Tensor:
         labels, capsule_dim, input_dim, inputs = self.kernel.shape
+        if training and self.gain == 1 and labels >= _MANY_LABELS and inputs < _MANY_INPUTS:
+            warnings.warn(
+                f"ClassCaps routes {inputs} capsules to {labels} labels with gain=1. They start "
+                f"near zero, where the loss can stay flat for many epochs. Pass gain={labels}.",
+                stacklevel=1,
+            )
         if mask is not None:
             capsules = ops.where(mask[..., None], capsules, 0)
         batch = ops.shape(capsules)[0]

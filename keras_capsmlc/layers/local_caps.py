@@ -61,10 +61,14 @@ class LocalCaps(keras.layers.Layer):
             for size in self.windows
         ]
 
-    def call(self, embeddings: Tensor, mask: Tensor | None = None) -> Tensor:
+    def call(
+        self, embeddings: Tensor, mask: Tensor | None = None, training: bool = False
+    ) -> Tensor:
         present = ops.expand_dims(mask_or_ones(mask, embeddings), -1)
         words = embeddings * (present * self.capsule_dim**-0.5)
-        window = self._depthwise if self.depthwise else self._convolve
+        window: Any = self._convolve
+        if self.depthwise:
+            window = self._rolled if training else self._shifted
         features = [window(words, kernel) for kernel in self.kernels]
         if len(features) > 1:
             shape = (ops.shape(words)[0], ops.shape(words)[1] * len(features), self.capsule_dim)
@@ -76,10 +80,16 @@ class LocalCaps(keras.layers.Layer):
             convolve(ops.pad(words, [[0, 0], [0, kernel.shape[0] - 1], [0, 0]]), kernel)
         )
 
-    def _depthwise(self, words: Tensor, kernel: Tensor) -> Tensor:
-        # On a CPU, rolled products are faster than padding or the depthwise convolution op.
+    def _shifted(self, words: Tensor, kernel: Tensor) -> Tensor:
+        size, length = kernel.shape[0], ops.shape(words)[1]
+        padded = ops.pad(words, [[0, 0], [(size - 1) // 2, size // 2], [0, 0]])
+        # A capsule starts as its middle word.
+        return sum((padded[:, k : k + length] * kernel[k] for k in range(size)), words)
+
+    def _rolled(self, words: Tensor, kernel: Tensor) -> Tensor:
+        # The same sum, which trains faster on a CPU. ONNX has no such op, so prediction avoids it.
         centre, places = (kernel.shape[0] - 1) // 2, ops.arange(ops.shape(words)[1])[:, None]
-        features = words * (1 + kernel[centre])  # A capsule starts as its middle word.
+        features = words * (1 + kernel[centre])
         for shift in np.delete(np.arange(kernel.shape[0]) - centre, centre).tolist():
             inside = ops.logical_and(places + shift >= 0, places + shift < ops.shape(words)[1])
             weights = ops.cast(inside, words.dtype) * kernel[centre + shift]
@@ -91,7 +101,7 @@ class LocalCaps(keras.layers.Layer):
             return mask
         return ops.repeat(mask, len(self.windows), axis=1)
 
-    def compute_output_spec(self, embeddings: Tensor, mask: Tensor | None = None) -> Tensor:
+    def compute_output_spec(self, embeddings: Tensor, **_: Any) -> Tensor:
         batch, length, _ = embeddings.shape
         return keras.KerasTensor((batch, length and length * len(self.windows), self.capsule_dim))
 

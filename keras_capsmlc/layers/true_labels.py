@@ -21,7 +21,17 @@ def true_labels() -> Tensor | None:
 
 @contextlib.contextmanager
 def showing_labels(labels: Tensor) -> Iterator[None]:
-    """Makes `true_labels` return `labels` within the block."""
+    """Shows a batch's `[batch, num_labels]` labels to the layers that are called within the block.
+
+    A model of your own needs this if it holds `AdaptiveRouting`, or a zoo model that has one.
+
+    Example:
+
+    >>> class Mine(keras.Model):
+    ...     def train_step(self, data):
+    ...         with showing_labels(data[1]):
+    ...             return super().train_step(data)
+    """
     token = _LABELS.set(labels)
     try:
         yield

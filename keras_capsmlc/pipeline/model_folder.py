@@ -102,9 +102,17 @@ def writing(folder: Path, overwrite: bool, patience: float = 10) -> Iterator[Non
         patience: The seconds to wait for another writer.
     """
     require_writable(folder, overwrite)
-    is_new = not folder.exists()
+    with locked(folder / _LOCK, patience):
+        require_writable(folder, overwrite)  # The last writer may have left a model.
+        yield
+
+
+@contextlib.contextmanager
+def locked(path: Path, patience: float) -> Iterator[None]:
+    """Holds a lock file, and leaves neither it nor an empty folder that was made for it."""
+    folder, is_new = path.parent, not path.parent.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder.resolve() / _LOCK, is_singleton=True)
+    lock = filelock.FileLock(folder.resolve() / path.name, is_singleton=True)
     try:
         lock.acquire(patience)
     except filelock.Timeout:
@@ -112,12 +120,13 @@ def writing(folder: Path, overwrite: bool, patience: float = 10) -> Iterator[Non
             f"{folder}: another run is writing there. Wait for it, or choose another folder."
         ) from None
     try:
-        require_writable(folder, overwrite)  # The last writer may have left a model.
         yield
     finally:
         with contextlib.suppress(OSError):
-            if lock.lock_counter == 1:  # Removed while it is held, so nobody locks a stale file.
-                (folder / _LOCK).unlink()
+            # Removed while it is held. A waiter that then locks the old file sees that it has no
+            # name, and tries again.
+            if lock.lock_counter == 1:
+                path.unlink()
                 if is_new:
                     folder.rmdir()
         lock.release()

@@ -1,6 +1,8 @@
 import json
+import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
@@ -12,12 +14,17 @@ from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.serving import server_files
 from keras_capsmlc.serving.signatures import servable
 
+_LOCK = ".export.lock"
+_SECONDS_FOR_ANOTHER = 600
+_STAGED = f".{'[a-z0-9_]' * 8}{PARTIAL}"  # As `tempfile` names it.
+
 
 def export_model(model: TrainedModel, folder: Path) -> Path:
     """Writes the next version under `folder`, and returns its path.
 
     The version is built under a name that the server ignores, and then renamed, so a running
     server never sees half of one. Older versions, and settings already there, are not touched.
+    Exports into one folder take turns.
     """
     require_room(folder)
     module, signatures = servable(model)
@@ -26,19 +33,27 @@ def export_model(model: TrainedModel, folder: Path) -> Path:
         "batching.config": server_files.BATCHING,
     }
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(PARTIAL, ".", folder) as scratch:
-            staged = Path(scratch, "version")
-            options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-            tf.saved_model.save(module, str(staged), signatures, options)
-            (staged / model_folder.EXPORTED_MANIFEST).parent.mkdir()
-            (staged / model_folder.EXPORTED_MANIFEST).write_text(json.dumps(manifest_of(model)))
-            server_files.write_warm_up(staged, signatures)
-            version = staged.rename(folder / str(max(model_folder.versions(folder), default=0) + 1))
-        for name, text in settings.items():
-            if not (folder / name).exists():
-                with replacing(folder / name) as stream:
-                    stream.write(text.encode())
+        with model_folder.locked(folder / _LOCK, _SECONDS_FOR_ANOTHER):
+            for staged in folder.glob(_STAGED):  # What a killed export left.
+                shutil.rmtree(staged, ignore_errors=True)
+            version = _write_version(model, module, signatures, folder)
+            for name, text in settings.items():
+                if not (folder / name).exists():
+                    with replacing(folder / name) as stream:
+                        stream.write(text.encode())
     except (OSError, tf.errors.OpError) as error:
         raise InputError(f"{folder}: cannot export the model: {error}") from error
     return version
+
+
+def _write_version(
+    model: TrainedModel, module: tf.Module, signatures: dict[str, Any], folder: Path
+) -> Path:
+    with tempfile.TemporaryDirectory(PARTIAL, ".", folder) as scratch:
+        staged = Path(scratch, "version")
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(module, str(staged), signatures, options)
+        (staged / model_folder.EXPORTED_MANIFEST).parent.mkdir()
+        (staged / model_folder.EXPORTED_MANIFEST).write_text(json.dumps(manifest_of(model)))
+        server_files.write_warm_up(staged, signatures)
+        return staged.rename(folder / str(max(model_folder.versions(folder), default=0) + 1))

@@ -29,7 +29,7 @@ EDGES = (("A", "007"), ("A", "B, b"), ("B, b", "NA"))
         "Oberbegriff;Unterbegriff\nA;B, b\nA;007\nB, b;NA\n",
         "# Edition 2\n5 - A\n6 - A > B, b\n9 - A > B, b > NA\n7 - A > 007\n",
         "id;name;parent_id\n1;A;\n2;B, b;1.0\n3;007;1.0\n4;NA;2.0\n",
-        "gid://x/a   : A\ngid://x/a-1 : A > B, b\ngid://x/a-2 : A > 007\ngid://x/b : A > B, b > NA\n",
+        "id://a   : A\nid://a-1 : A > B, b\nid://a-2 : A > 007\nid://b : A > B, b > NA\n",
         "id;path\n6;A > B, b > NA\n7;A > 007\n",
     ],
 )

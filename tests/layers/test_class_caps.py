@@ -93,3 +93,13 @@ def test_refuses_an_unknown_number_of_inputs():
 def test_refuses_zero(name):
     with pytest.raises(InputError, match=f"Received: {name}=0"):
         ClassCaps(**{"num_labels": 5, name: 0})
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_training_warns_where_the_papers_gain_would_stall():
+    pooled, unpooled = np.ones((1, 32, 2), "float32"), np.ones((1, 3_000, 2), "float32")
+    with pytest.warns(UserWarning, match="Pass gain=74"):
+        ClassCaps(74, 2, 1)(pooled, training=True)
+    ClassCaps(74, 2, 1)(pooled)
+    ClassCaps(74, 2, 1, gain=74)(pooled, training=True)
+    ClassCaps(74, 2, 1)(unpooled, training=True)

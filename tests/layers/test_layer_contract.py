@@ -1,4 +1,4 @@
-"""What every public layer promises: masking, a config that rebuilds it, and gradients."""
+"""What every public layer promises: masking, a config that rebuilds it, and a training step."""
 
 import keras
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from keras_capsmlc import layers
 
-LAYERS = {
+MASKED = {
     "primary": lambda: layers.PrimaryCaps(2, 4, 3, pool=True),
     "class": lambda: layers.ClassCaps(3, 4),
     "local": lambda: layers.LocalCaps(4, (2, 3)),
@@ -18,26 +18,76 @@ LAYERS = {
     "compression": lambda: layers.Compression(2, 6),
     "factored": lambda: layers.HyperbolicCaps(3),
     "matrix": lambda: layers.HyperbolicCaps(3, votes="matrix"),
-    "adaptive": lambda: layers.AdaptiveRouting(5, 2),
+    "adaptive": lambda: layers.AdaptiveRouting(5, 2, loss_weight=0.0),
+}
+# These read labels' capsules or ids, which have no padding to mask.
+LAYERS = MASKED | {
+    "readout": lambda: layers.LabelReadout(6),
+    "length": layers.CapsuleLength,
+    "fixed": lambda: layers.FixedLength(4),
+    "scores": lambda: layers.CandidateScores(join=True),
 }
 
 
-@pytest.mark.parametrize("name", LAYERS)
-def test_layer(name):
-    def run(layer, inputs):
+def model_around(layer):
+    """Returns a model from six token ids, through `layer`, to one number."""
+    ids = keras.Input((6,), dtype="int32")
+    start = keras.initializers.RandomNormal(stddev=0.2)
+    table = keras.layers.Embedding(9, 4, embeddings_initializer=start)
+    if isinstance(layer, layers.FixedLength):
+        outputs = table(layer(ids))
+    elif isinstance(layer, layers.CandidateScores):
+        candidates, logits = layers.AdaptiveRouting(5, 2, loss_weight=0.0)(table(ids))
+        outputs = layer(logits, candidates, keras.layers.Dense(2)(logits))
+    else:
+        outputs = layer(table(ids))
+    outputs = outputs[1] if isinstance(layer, layers.AdaptiveRouting) else outputs
+    return keras.Model(ids, keras.layers.Dense(1)(keras.layers.Flatten()(outputs)))
+
+
+def test_every_public_layer_is_tried():
+    tried = {type(make()).__name__ for make in LAYERS.values()}
+    assert tried == {name for name in layers.__all__ if name[0].isupper()}
+
+
+@pytest.mark.parametrize("name", MASKED)
+def test_padding_changes_nothing_and_an_empty_text_has_a_finite_gradient(name):
+    def run(inputs):
         outputs = layer(inputs, mask=tf.constant([[True] * 3 + [False] * 3, [False] * 6]))
         outputs = outputs[1] if name == "adaptive" else outputs
         kept = {"local": 6, "depthwise": 3, "global": 6, "strided": 2}.get(name)
         return outputs[:, :kept]
 
     inputs = np.random.default_rng(0).normal(0, 0.2, (2, 6, 4)).astype("float32")
-    layer = LAYERS[name]()
+    layer = MASKED[name]()
     with tf.GradientTape() as tape:
-        outputs = run(layer, inputs)
+        outputs = run(inputs)
     gradients = [tf.convert_to_tensor(g) for g in tape.gradient(outputs, layer.trainable_weights)]
     assert all(np.isfinite(g).all() and np.any(g) for g in gradients)
-
-    twin = keras.layers.deserialize(keras.layers.serialize(layer))
-    twin.set_weights(layer.get_weights())
     inputs[0, 3:], inputs[1] = 0.4, -0.3
-    assert_allclose(run(twin, inputs), outputs, atol=1e-6)
+    assert_allclose(run(inputs), outputs, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_training_step_moves_every_weight_and_the_model_is_saved(name, tmp_path):
+    keras.utils.set_random_seed(0)
+    model, ids = model_around(LAYERS[name]()), np.random.default_rng(0).integers(9, size=(4, 6))
+    model.compile(keras.optimizers.SGD(0.01), "mse", run_eagerly=True)
+    before = model.get_weights()
+    loss = model.train_on_batch(ids, np.ones((4, 1)))
+    assert not any(map(np.array_equal, before, model.get_weights()))
+    assert np.mean((model(ids) - 1) ** 2) < loss
+
+    model.save(tmp_path / "model.keras")
+    twin = keras.saving.load_model(tmp_path / "model.keras", compile=False)
+    assert_allclose(twin(ids), model(ids), atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 9])
+def test_depthwise_capsules_predict_as_they_train_but_with_no_roll_which_onnx_lacks(size):
+    layer = layers.LocalCaps(4, (size,), depthwise=True)
+    words = np.random.default_rng(0).normal(size=(2, 3, 4)).astype("float32")
+    assert_allclose(layer(words), layer(words, training=True), atol=1e-6)
+    traced = tf.function(layer.call, autograph=False)
+    graph = traced.get_concrete_function(tf.TensorSpec([None, None, 4])).graph
+    assert "Roll" not in {op.type for op in graph.get_operations()}

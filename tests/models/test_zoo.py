@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from keras_capsmlc import TextClassifier
+from keras_capsmlc import TextClassifier, models
 from keras_capsmlc.models.registry import ARCHITECTURES, find_recipe
 from tests.corpus import HIERARCHY, ODD_TEXTS, make_texts
 from tests.serving.served import assert_serves_as_it_predicts
@@ -14,6 +14,12 @@ from tests.zoo import ZOO, train
 
 def test_every_architecture_is_tried():
     assert {name.split("-")[0] for name in ZOO} == set(ARCHITECTURES)
+
+
+def test_every_network_is_exported():
+    recipes = [find_recipe(*name.split("-")) for name in ZOO]
+    networks = {recipe.model for recipe in recipes if recipe.source == "network"}
+    assert networks == {getattr(models, name) for name in models.__all__}
 
 
 # The default model has this and more from the `classifier` fixture.

@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,22 @@ print(*keras_capsmlc.TextClassifier.load({str(model_folder)!r}).predict_proba({O
 """
     found = python("-c", script, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0").split()
     assert_allclose(np.float32(found), classifier.predict_proba(ODD_TEXTS).ravel(), atol=1e-5)
+
+
+@pytest.mark.skipif(not Path("/usr/share/i18n/locales/tr_TR").exists(), reason="Needs `locales`.")
+def test_a_turkish_locale_gives_the_same_scores(classifier, model_folder, python, tmp_path):
+    subprocess.run(
+        ["localedef", "-i", "tr_TR", "-f", "UTF-8", tmp_path / "tr_TR.UTF-8"], check=True
+    )
+    texts = ["THE WIZARD", "THE WİZARD", "the wizard"]
+    script = f"""
+import keras_capsmlc, tensorflow as tf
+assert tf.strings.lower("I", "utf-8").numpy().decode() == "\\u0131", "The locale has no effect."
+print(*keras_capsmlc.TextClassifier.load({str(model_folder)!r}).predict_proba({texts!a}).flat)
+"""
+    found = python("-c", script, LOCPATH=str(tmp_path), LC_ALL="tr_TR.UTF-8").split()
+    expected = classifier.predict_proba(texts[-1:] * 3)
+    assert_allclose(np.float32(found), expected.ravel(), atol=1e-5)
 
 
 def test_a_model_is_replaced_only_when_told_and_nothing_else_ever(classifier, copy, tmp_path):

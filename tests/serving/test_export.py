@@ -3,7 +3,9 @@ import copy
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,14 +86,17 @@ def test_threads_get_the_same_answers_and_invalid_bytes_are_no_error(version):
     np.testing.assert_allclose(alone, signature(text=texts)["scores"], atol=1e-5)
 
 
-def test_a_new_version_has_its_own_operating_point_and_a_failed_one_leaves_nothing(
+def test_a_new_version_has_its_own_operating_point_and_a_failed_or_killed_one_leaves_nothing(
     classifier, version, tmp_path, monkeypatch
 ):
     folder = shutil.copytree(version.parent, tmp_path / "books")
     (folder / "models.config").write_text("# mine")
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    killed = Path(tempfile.mkdtemp(".partial", ".", folder))
+    (killed / "saved_model.pb").write_text("half")
     changed = copy.copy(classifier)
     assert changed.set_operating_point(top_k=3).export(folder) == folder / "2"
+    assert not killed.exists()
     assert (serve(folder / "2", TEXTS)["selected"].sum(axis=1) == 3).all()
 
     def fail_while_checking(*_):

@@ -7,16 +7,14 @@ import scipy.sparse
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from keras_capsmlc.training.progress import Progress
-from keras_capsmlc.training.split import feature_matrix, token_rows
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from keras_capsmlc.data import Record
-from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.sources.network.inputs import Inputs
+from keras_capsmlc.text.feature_matrix import NgramRows
+from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.text.words import as_tensor, split_words, warn_of_cuts
-from keras_capsmlc.training.reading import read_texts
 from tests.corpus import ODD_TEXTS, make_texts
 
 
@@ -24,10 +22,6 @@ def words_of(*texts):
     return [
         [word.decode() for word in row] for row in split_words(as_tensor(texts)).typed.to_list()
     ]
-
-
-def read(texts):
-    return read_texts(map(Record, texts), Recipe(bigrams=1, characters=1), Progress(False))
 
 
 @pytest.mark.parametrize(
@@ -48,6 +42,12 @@ def test_any_script_splits_into_words(text, words):
 def test_letter_case_does_not_change_a_key():
     upper, lower = split_words(as_tensor(["ΟΔΟΣ ÄRGER", "οδος ärger"])).keys.numpy().reshape(2, 2)
     assert upper.tolist() == lower.tolist()
+
+
+def test_a_dotted_capital_i_is_a_plain_i_except_in_the_first_format():
+    texts = as_tensor(["İstanbul", unicodedata.normalize("NFD", "İSTANBUL"), "istanbul"])
+    assert len(set(split_words(texts).keys.numpy())) == 1
+    assert len(set(split_words(texts, plain_i=False).keys.numpy())) == 2
 
 
 @settings(max_examples=30)
@@ -75,8 +75,8 @@ def test_a_long_text_is_cut_with_a_warning():
 def test_features_are_scikit_learns_up_to_the_order_of_columns(shares, options):
     # scikit-learn makes a 4-gram of a one-letter word.
     texts = [" ".join(w for w in text.split() if len(w) > 1) for text in make_texts(60)[0]]
-    spooled = read(texts)
-    ours = feature_matrix(spooled, TfIdf.fit(spooled.ngram_texts, 60, shares, 10_000))
+    ngrams = NgramRows.of(Texts.read([texts]), shares[1] > 0, shares[2] > 0)
+    ours = ngrams.matrix(TfIdf.fit(ngrams.seen(), 60, shares, 10_000))
     theirs = TfidfVectorizer(sublinear_tf=True, **options).fit_transform(texts)
     similarities = [scipy.sparse.csr_array(x @ x.T).toarray() for x in (ours, theirs)]
     np.testing.assert_allclose(*similarities, atol=2e-3)
@@ -84,9 +84,10 @@ def test_features_are_scikit_learns_up_to_the_order_of_columns(shares, options):
 
 def test_training_and_prediction_give_the_same_token_ids():
     texts = [*make_texts(30)[0], *ODD_TEXTS]
-    spooled = read(texts)
-    vocabulary = Vocabulary.fit(spooled.word_texts, 12, 1_000, min_count=2, stop_words=False)
+    spooled = Texts.read([texts])
+    vocabulary = Vocabulary.fit(spooled.word_texts(), 12, 1_000, min_count=2, stop_words=False)
     served, _ = vocabulary.encode(split_words(as_tensor(texts)))
-    assert np.array_equal(token_rows(spooled, vocabulary).padded(np.arange(len(texts))), served)
+    trained_on = Inputs.of(spooled, vocabulary).tokens
+    assert np.array_equal(trained_on.padded(np.arange(len(texts))), served)
     ids, places = vocabulary.encode(split_words(tf.constant(["the zzzz dragon"])))
     assert ids.shape == (1, 1) and places.numpy().tolist() == [[2]]

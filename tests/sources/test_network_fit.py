@@ -52,12 +52,19 @@ def test_training_stops_early_and_keeps_the_best_epoch():
     assert classifier.evaluate(texts, wrong)["nDCG@5"] == pytest.approx(max(history), abs=1e-3)
 
 
-def test_mixed_precision_learns_with_the_geometry_in_float32():
+def test_mixed_precision_learns_with_the_geometry_in_float32(monkeypatch):
+    fit, fitted = keras.Model.fit, []
+
+    def spy(model, *arguments, **settings):
+        fitted.append([model.get_layer(name).compute_dtype for name in ("embedding", "routing")])
+        return fit(model, *arguments, **settings)
+
+    monkeypatch.setattr(keras.Model, "fit", spy)
     classifier = TextClassifier(epochs=3, options={**SMALL, "mixed_precision": True})
-    history = classifier.fit(*make_texts(200)).model_.training["history"]
-    assert (
-        history[-1]["loss"] < history[0]["loss"] and keras.config.dtype_policy().name == "float32"
-    )
+    history = classifier.fit(*make_texts(200), make_texts(40, 1)).model_.training["history"]
+    assert fitted == [["bfloat16", "float32"]] * 3
+    assert history[-1]["loss"] < history[0]["loss"]
+    assert keras.config.dtype_policy().name == "float32"
     keras.config.set_dtype_policy("mixed_float16")
     try:
         models = [

@@ -1,17 +1,16 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from keras_capsmlc.training.progress import Progress
-from keras_capsmlc.training.split import Split, feature_matrix, label_matrix
 from numpy.testing import assert_allclose
 from scipy.stats import entropy
+from sklearn.preprocessing import MultiLabelBinarizer
 
-from keras_capsmlc import Hierarchy, TextClassifier
-from keras_capsmlc.data import Record
-from keras_capsmlc.models.hypercaps import RECIPES
+from keras_capsmlc import TextClassifier
+from keras_capsmlc.models.ranker import Examples
+from keras_capsmlc.sources.ranker import feature_weights
+from keras_capsmlc.text.feature_matrix import NgramRows
+from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.tf_idf import TfIdf
-from keras_capsmlc.training import feature_weights
-from keras_capsmlc.training.reading import read_texts
 from tests.corpus import make_texts
 
 
@@ -23,7 +22,7 @@ def test_a_features_divergence_is_scipys_on_its_smoothed_labels(entries_at_once,
     present = random.random((40, 9)) < np.linspace(0, 0.6, 9)
     # All of a feature's texts have one value, so each counts as one text.
     values = present * random.uniform(0.1, 1, 9)
-    split = Split(*(scipy.sparse.csr_array(part.astype("float32")) for part in (labels, values)))
+    split = Examples(*(scipy.sparse.csr_array(part.astype("float32")) for part in (values, labels)))
 
     shares = (labels.sum(0) + 0.1) / (labels.sum(0) + 0.1).sum()
     smoothed = present.T.astype(float) @ labels + 4 * labels.sum(1).mean() * shares
@@ -33,13 +32,14 @@ def test_a_features_divergence_is_scipys_on_its_smoothed_labels(entries_at_once,
 
 def test_reweighed_features_are_those_that_the_new_idf_gives():
     texts, labels = make_texts(50)
-    read = read_texts(map(Record, texts, labels), RECIPES["default"], Progress(False))
-    features = TfIdf.fit(read.ngram_texts, 50, [1, 0.6, 1], 1_000)
-    split = Split(label_matrix(read, read.names, Hierarchy()), feature_matrix(read, features))
+    ngrams = NgramRows.of(Texts.read([texts]), bigrams=True, characters=True)
+    features = TfIdf.fit(ngrams.seen(), 50, [1, 0.6, 1], 1_000)
+    truth = scipy.sparse.csr_array(MultiLabelBinarizer().fit_transform(labels).astype("float32"))
+    split = Examples(ngrams.matrix(features), truth)
     before = split.features.toarray()
-    feature_weights.weigh_by_labels(features, [split], 0.3, None)
+    feature_weights.weigh_by_labels(features, split, 0.3, None)
     assert np.abs(split.features.toarray() - before).max() > 0.05
-    assert_allclose(split.features.toarray(), feature_matrix(read, features).toarray(), atol=1e-6)
+    assert_allclose(split.features.toarray(), ngrams.matrix(features).toarray(), atol=1e-6)
 
 
 @pytest.mark.parametrize("layout", [{}, {"flat_labels": 2, "cluster_size": 2}])
