@@ -31,6 +31,7 @@ class EpochEnds(Progress):
 
 def main(_: list[str]) -> None:
     tune_process()
+    from keras_capsmlc.training.material import Material
     from keras_capsmlc.training.run import Run
     from keras_capsmlc.training.settings import Settings
     from keras_capsmlc.training.strategy import choose_strategy
@@ -42,7 +43,7 @@ def main(_: list[str]) -> None:
     for recipe, count in TEXTS.items():
         records = [Record("", labels), *itertools.islice(corpus.records("train"), count - 1)]
         settings, ends = Settings("hypercaps", recipe, None, None, None, 2, 0, {}), EpochEnds()
-        Run(settings, choose_strategy(None), ends).train(records, records[1:3], lambda: None)
+        Run(settings, choose_strategy(None), ends).train(Material(records, records[1:3]))
         print(f"| {recipe} | {len(records) / (ends.times[1] - ends.times[0]):,.1f} |")
 
 

@@ -106,14 +106,14 @@ class HyperCaps(ZooModel):
             logits = parts.fast_logits(capsules, candidates, num_labels, routings, hyperbolic)
         else:
             space = "ball" if hyperbolic else "euclidean"
-            makers = [(LocalCaps(dim, windows, space=space), len(windows))] * local_caps
-            makers += [(GlobalCaps(dim, space=space), 2)] * global_caps
-            capsules = parts.join(
-                [
-                    Compression(compressed // len(makers), max_length * each, space)(maker(words))
-                    for maker, each in makers
-                ]
-            )
+            local = LocalCaps(dim, windows, space=space, name="local")
+            makers = [(local, len(windows))] * local_caps
+            makers += [(GlobalCaps(dim, space=space, name="global"), 2)] * global_caps
+            sets = []
+            for maker, each in makers:
+                sizes, name = (compressed // len(makers), max_length * each), f"{maker.name}_merged"
+                sets.append(Compression(*sizes, space, name=name)(maker(words)))
+            capsules = parts.join(sets)
             logits = _paper_logits(capsules, candidates, num_labels, routings, hyperbolic)
 
         if shortlisted:

@@ -8,6 +8,12 @@ from numpy.testing import assert_allclose
 
 from keras_capsmlc import layers
 
+
+def started(layer):
+    layer.start_from(np.eye(3, 4))
+    return layer
+
+
 MASKED = {
     "primary": lambda: layers.PrimaryCaps(2, 4, 3, pool=True),
     "class": lambda: layers.ClassCaps(3, 4),
@@ -18,6 +24,7 @@ MASKED = {
     "compression": lambda: layers.Compression(2, 6),
     "factored": lambda: layers.HyperbolicCaps(3),
     "matrix": lambda: layers.HyperbolicCaps(3, votes="matrix"),
+    "label": lambda: started(layers.LabelCaps(3, sharpness=2.0, scale=1.0, bias=0.0)),
     "adaptive": lambda: layers.AdaptiveRouting(5, 2, loss_weight=0.0),
 }
 # These read labels' capsules or ids, which have no padding to mask.
@@ -73,9 +80,9 @@ def test_a_training_step_moves_every_weight_and_the_model_is_saved(name, tmp_pat
     keras.utils.set_random_seed(0)
     model, ids = model_around(LAYERS[name]()), np.random.default_rng(0).integers(9, size=(4, 6))
     model.compile(keras.optimizers.SGD(0.01), "mse", run_eagerly=True)
-    before = model.get_weights()
+    before = [weight.numpy() for weight in model.trainable_weights]
     loss = model.train_on_batch(ids, np.ones((4, 1)))
-    assert not any(map(np.array_equal, before, model.get_weights()))
+    assert not any(map(np.array_equal, before, model.trainable_weights))
     assert np.mean((model(ids) - 1) ** 2) < loss
 
     model.save(tmp_path / "model.keras")

@@ -1,7 +1,5 @@
 """CapsNet, and the two neural baselines of its paper."""
 
-import dataclasses
-import inspect
 import json
 
 import keras
@@ -15,7 +13,8 @@ from keras_capsmlc.losses import MarginLoss
 from keras_capsmlc.models import capsnet, cnn, lstm
 from keras_capsmlc.models.capsnet import CapsNet
 from keras_capsmlc.models.lstm.tied_dropout_cell import TiedDropoutCell
-from keras_capsmlc.models.recipe import Recipe, Task
+from keras_capsmlc.models.recipe import Task
+from keras_capsmlc.training.settings import Settings
 
 LABELS = np.array([[1, 1, 0, 0], [1, 1, 0, 0], [0, 1, 1, 1]])
 TASK = Task(scipy.sparse.csr_array(LABELS), [1, 0, 2, 1], vocabulary_size=9, max_length=6, seed=0)
@@ -141,9 +140,7 @@ def test_the_lstm_gates_share_one_recurrent_mask():
 
 
 @pytest.mark.parametrize("module", [capsnet, cnn, lstm])
-def test_each_option_names_one_setting(module):
-    fields = {field.name for field in dataclasses.fields(Recipe)}
-    arguments = set(inspect.signature(module.RECIPES["paper"].network.__init__).parameters)
-    assert not fields & arguments
-    assert set(module.BGC_OPTIONS) <= fields | arguments
-    assert set(module.RECIPES["paper"].arguments) <= arguments
+def test_the_papers_settings_for_blurbs_are_options(module):
+    name = module.__name__.rpartition(".")[2]
+    plan = Settings(name, "paper", None, None, None, None, 0, module.BGC_OPTIONS).plan()
+    assert plan.given == module.BGC_OPTIONS.keys()

@@ -75,8 +75,8 @@ class Outer(keras.Model):
         super().__init__()
         self.inner = HyperCaps(8, 30, **PAPER, max_candidates=4, global_caps=False)
 
-    def call(self, tokens):
-        return self.inner(tokens)
+    def call(self, tokens, training=False):
+        return self.inner(tokens, training=training)
 
 
 class ShowingOuter(Outer):
@@ -124,7 +124,7 @@ def test_the_default_models_word_branch_is_the_public_model(num_labels, options)
 
 def test_a_model_too_large_for_memory_is_refused():
     with pytest.raises(InputError, match=r"GB.*`max_candidates`"):
-        HyperCaps(500_000, 100, form="paper")
+        HyperCaps(500_000, 100, form="paper", embedding_dim=2)
 
 
 @pytest.mark.parametrize("num_labels", [20, 200])

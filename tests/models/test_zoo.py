@@ -7,6 +7,10 @@ from numpy.testing import assert_allclose
 
 from keras_capsmlc import TextClassifier, models
 from keras_capsmlc.models.registry import ARCHITECTURES, find_recipe
+from keras_capsmlc.sources.registry import find_source
+from keras_capsmlc.support.options import declared_by
+from keras_capsmlc.support.weights import named_weights
+from keras_capsmlc.training.settings import TrainerOptions
 from tests.corpus import HIERARCHY, ODD_TEXTS, make_texts
 from tests.serving.served import assert_serves_as_it_predicts
 from tests.zoo import ZOO, train
@@ -20,6 +24,28 @@ def test_every_network_is_exported():
     recipes = [find_recipe(*name.split("-")) for name in ZOO]
     networks = {recipe.model for recipe in recipes if recipe.source == "network"}
     assert networks == {getattr(models, name) for name in models.__all__}
+
+
+@pytest.mark.parametrize("name", [name for name in ZOO if name != "hypercaps-default"])
+def test_each_option_names_one_setting(name):
+    recipe = find_recipe(*name.split("-"))
+    own, shared = recipe.model.option_types(), declared_by(find_source(recipe.source).Options)
+    assert not own.keys() & shared.keys()
+    assert recipe.options.keys() <= {*own, *shared, *declared_by(TrainerOptions)}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_candidates": 2},
+        {"form": "paper", "max_candidates": 2},
+        {"form": "paper", "hyperbolic": False},
+    ],
+)
+def test_weights_are_saved_under_names_that_do_not_count_the_layers_made_so_far(options):
+    sizes = {"embedding_dim": 2, "capsule_dim": 4, "compressed": 2}
+    first, second = (named_weights(models.HyperCaps(3, 9, **sizes, **options)) for _ in range(2))
+    assert first.keys() == second.keys()
 
 
 # The default model has this and more from the `classifier` fixture.

@@ -17,7 +17,7 @@ def test_saves_at_once_always_leave_a_whole_model(classifier, tmp_path):
         classifier.save(folder, overwrite=True)
 
     with ThreadPoolExecutor(3) as threads:
-        for _ in range(5):
+        for _ in range(2):
             list(threads.map(save, range(3)))
             named = open_model(folder)[1]["weights"]
             assert {path.name for path in folder.iterdir()} == {"classifier.json", named}

@@ -44,28 +44,19 @@ def test_there_is_a_kept_model_for_every_format():
     assert {int(path.name) for path in FORMATS.glob("*/")} == set(range(1, FORMAT_VERSION + 1))
 
 
-def test_a_new_process_in_an_ascii_locale_gives_the_same_scores(classifier, model_folder, python):
-    script = f"""
-import keras_capsmlc
-print(*keras_capsmlc.TextClassifier.load({str(model_folder)!r}).predict_proba({ODD_TEXTS!a}).flat)
-"""
-    found = python("-c", script, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0").split()
-    assert_allclose(np.float32(found), classifier.predict_proba(ODD_TEXTS).ravel(), atol=1e-5)
-
-
 @pytest.mark.skipif(not Path("/usr/share/i18n/locales/tr_TR").exists(), reason="Needs `locales`.")
-def test_a_turkish_locale_gives_the_same_scores(classifier, model_folder, python, tmp_path):
-    subprocess.run(
-        ["localedef", "-i", "tr_TR", "-f", "UTF-8", tmp_path / "tr_TR.UTF-8"], check=True
-    )
-    texts = ["THE WIZARD", "THE WİZARD", "the wizard"]
+def test_a_new_process_in_a_turkish_locale_without_utf_8_gives_the_same_scores(
+    classifier, model_folder, python, tmp_path
+):
+    subprocess.run(["localedef", "-i", "tr_TR", "-f", "ISO-8859-9", tmp_path / "tr_TR"], check=True)
+    texts = ["THE WIZARD", "THE WİZARD", *ODD_TEXTS]
     script = f"""
 import keras_capsmlc, tensorflow as tf
 assert tf.strings.lower("I", "utf-8").numpy().decode() == "\\u0131", "The locale has no effect."
 print(*keras_capsmlc.TextClassifier.load({str(model_folder)!r}).predict_proba({texts!a}).flat)
 """
-    found = python("-c", script, LOCPATH=str(tmp_path), LC_ALL="tr_TR.UTF-8").split()
-    expected = classifier.predict_proba(texts[-1:] * 3)
+    found = python("-c", script, LOCPATH=str(tmp_path), LC_ALL="tr_TR", PYTHONUTF8="0").split()
+    expected = classifier.predict_proba(["the wizard", "the wizard", *ODD_TEXTS])
     assert_allclose(np.float32(found), expected.ravel(), atol=1e-5)
 
 

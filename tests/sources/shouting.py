@@ -17,7 +17,7 @@ class Shouting(Source):
     def __init__(self, num_labels, shortest):
         super().__init__(num_labels=num_labels, shortest=shortest)
         self.pattern = f"[A-Z]{{{shortest},}}"
-        self.slopes = self._table((num_labels,))
+        self.slopes, self.usual = self._table((num_labels,)), self._table(())
 
     @classmethod
     def fit(cls, job):
@@ -25,13 +25,14 @@ class Shouting(Source):
         shouts = np.zeros(len(job.training))
         for rows, batch in job.training.texts.batches():
             shouts[rows] = source._shouts(batch)
+        source.usual.assign(shouts.mean())
         centred = shouts - shouts.mean()
         source.slopes.assign(4 * centred @ job.training.labels / (centred @ centred + 1))
         return Fitted(source)
 
     def score(self, batch, candidates):
         slopes = tf.gather(self.slopes.value, candidates.labels)
-        return {"score": slopes * self._shouts(batch)[:, tf.newaxis]}
+        return {"score": slopes * (self._shouts(batch)[:, tf.newaxis] - self.usual)}
 
     def evidence(self, batch, labels):
         slopes = tf.gather(self.slopes.value, tf.gather(labels, batch.texts_of_words))
