@@ -28,10 +28,11 @@ def main(arguments: list[str]) -> None:
         sys.exit(str(error))
     for text, answer in zip(texts, answers, strict=True):
         print(text)
-        for place, label in enumerate(answer["labels"]):
+        # An export from 0.1.0 has no names.
+        for place, name in enumerate(answer.get("names", answer["labels"])):
             if answer["selected"][place]:
                 words = answer["words"][place] if EXPLAIN.value else []
-                print(f"  {answer['scores'][place]:.2f} {label}", *filter(None, words[:5]))
+                print(f"  {answer['scores'][place]:.2f} {name}", *filter(None, words[:5]))
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def labels(version: ModelVersion, answer: Answer) -> dict[str, Any]:
     """
     count = sum(answer["selected"]) + _RUNNERS_UP
     places = {label: place for place, label in enumerate(answer["labels"][:count]) if label}
-    names = [printable(name) for name in answer.get("names", answer["labels"])]
+    names = [printable(name) for name in answer["names"]]
     hierarchy, rows = version.classifier.model_.hierarchy, []
     for label, place in places.items():
         every_parent = () if hierarchy is None else hierarchy.parents(label)

@@ -18,7 +18,7 @@ def named_weights(layer: keras.Layer) -> dict[str, keras.Variable]:
     Example:
 
     >>> list(named_weights(keras.Sequential([keras.Input((2,)), keras.layers.Dense(3, name="a")])))
-    ['a/bias', 'a/kernel']
+    ['a/kernel', 'a/bias']
     """
     unnamed = {id(weight) for weight in layer.weights}
     found = {}

@@ -20,7 +20,7 @@ def test_an_excel_file_goes_through_every_command_with_no_format_flags(capsmlc, 
     summary = json.loads(capsmlc("inspect", f"--data={data}", "--json")[1])
     assert summary["texts"] == 150 and "Fantasy" in summary["labels"]
     status, out, _ = capsmlc("train", f"--data={data}", model, "--architecture=svm")
-    assert status == 0 and "tf-idf linear" in out and "tail nDCG@5" in out
+    assert status == 0 and "5 folds" in out and "tail nDCG@5" in out
     out = capsmlc("evaluate", f"--data={data}", model, "--json", f"--report={tmp_path / 'r.html'}")[
         1
     ]

@@ -37,7 +37,8 @@ def fits(texts):
 
 
 def answer(text):
-    return {"labels": [text, "other"], "scores": [0.75, 0.25], "selected": [True, False]}
+    labels = {"labels": [text, "other"], "names": [text.upper(), "Other"]}
+    return labels | {"scores": [0.75, 0.25], "selected": [True, False]}
 
 
 class Rest(http.server.BaseHTTPRequestHandler):
@@ -127,6 +128,6 @@ print(len(ask_rest({addresses[ask_rest]!r}, "books", ["a"])), "tensorflow" in sy
     assert python("-c", script) == "1 False\n"
 
 
-def test_the_example_prints_the_selected_labels(addresses, python):
+def test_the_example_prints_the_selected_labels_by_name(addresses, python):
     flags = ["--model=books", "--protocol=grpc", f"--address={addresses[ask_grpc]}"]
-    assert python("examples/serving_client.py", *flags, "a text") == "a text\n  0.75 a text\n"
+    assert python("examples/serving_client.py", *flags, "a text") == "a text\n  0.75 A TEXT\n"

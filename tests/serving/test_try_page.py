@@ -6,11 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import tensorflow as tf
 from playwright.sync_api import expect, sync_playwright
 
-from keras_capsmlc import Hierarchy, TextClassifier
-from keras_capsmlc.serving import model_version
+from keras_capsmlc import Hierarchy, Label, Labels, TextClassifier
 from tests.corpus import make_texts
 from tests.evaluation.conftest import CHROMIUM_FLAGS
 from tests.serving.running import call, chosen, running
@@ -27,33 +25,17 @@ TEXT = "A novel: the dragon and the wizard study quantum theory, with evidence o
 def tagger():
     texts, label_lists = make_texts(200)
     renamed = [[RENAMED.get(label, label) for label in labels] for labels in label_lists]
-    return TextClassifier("svm", hierarchy=Hierarchy(EDGES), verbose=False).fit(texts, renamed)
+    named = Labels([Label("Physics", "<u>Matter</u>")])
+    classifier = TextClassifier("svm", hierarchy=Hierarchy(EDGES), labels=named, verbose=False)
+    return classifier.fit(texts, renamed, validation=(texts, renamed))
 
 
 @pytest.fixture(scope="module")
 def url(tagger, tmp_path_factory):
-    """Serves the model with a name for one label, whether or not its signature has `names`."""
-    servable = model_version.servable
-
-    def with_names(model):
-        module, functions = servable(model)
-        plain = functions["serving_default"]
-
-        @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
-        def named(text):
-            found = plain(text)
-            names = tf.strings.regex_replace(found["labels"], "^Physics$", "<u>Matter</u>")
-            return found | {"names": names}
-
-        return module, {"serving_default": named.get_concrete_function()}
-
     folder = tmp_path_factory.mktemp("page")
     tagger.save(folder)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(model_version, "servable", with_names)
-        with running(folder, name=NAME) as url:
-            patch.undo()
-            yield url
+    with running(folder, name=NAME) as url:
+        yield url
 
 
 @pytest.fixture(scope="module")
