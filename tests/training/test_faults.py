@@ -10,20 +10,26 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from keras_capsmlc import InputError, TextClassifier, TrainingStopped
+from keras_capsmlc.pipeline.model_folder import writing
 from keras_capsmlc.support.checkpoint import Checkpoint
 from tests.corpus import make_texts
 
 TEXTS = make_texts(20, 9)[0]
+OTHER_MODEL = Path(__file__).parents[1] / "pipeline" / "formats" / "1" / "svm-paper"
 OPTIONS = "--options=embedding_dim=8,capsule_dim=8,global_caps=false,patience=99,learning_rate=0.02"
 
 
 def command(data, model, *flags):
-    return ["train", f"--data={data}", f"--model={model}", "--epochs=12", OPTIONS, *flags]
+    """A flag given here takes the place of the usual one."""
+    usual = [f"--data={data}", f"--model={model}", "--epochs=12", OPTIONS]
+    return ["train", *{flag.partition("=")[0]: flag for flag in (*usual, *flags)}.values()]
 
 
 def start(arguments, program=("-m", "keras_capsmlc"), **environment):
@@ -58,13 +64,24 @@ def test_an_interrupted_and_then_killed_run_resumes_to_the_same_model(
     shutil.copy(other / "test.jsonl", other / "train.jsonl")
     assert "--resume" in capsmlc(*command(corpus_folder, stopped))[2]
     assert "made it: seed" in capsmlc(*resume, "--seed=1")[2]
-    assert "made it: architecture" in capsmlc(*resume, "--architecture=cnn", "--options=")[2]
+    as_cnn = command(corpus_folder, stopped, "--resume", "--architecture=cnn", "--options=")
+    assert "made it: architecture" in capsmlc(*as_cnn)[2]
     assert "made it: texts" in capsmlc(*command(other, stopped, "--resume"))[2]
 
     status, _, err = capsmlc(*resume)
     assert status == 0 and "Resuming after epoch" in err and "Epoch 5 " not in err
     capsmlc(*command(corpus_folder, whole))
     assert np.array_equal(scores(stopped), scores(whole))
+
+
+def test_a_run_is_refused_before_it_trains_if_the_folder_is_busy_or_finished(
+    capsmlc, corpus_folder, model_folder, tmp_path
+):
+    with writing(tmp_path, False), ThreadPoolExecutor(1) as other:
+        status, _, err = other.submit(capsmlc, *command(corpus_folder, tmp_path)).result()
+    assert status == 1 and "another run is writing" in err and "training texts" not in err
+    status, _, err = capsmlc(*command(corpus_folder, model_folder, "--resume"))
+    assert status == 1 and "--overwrite" in err
 
 
 def test_a_kill_in_the_middle_of_a_save_leaves_the_previous_model(
@@ -75,7 +92,7 @@ def test_a_kill_in_the_middle_of_a_save_leaves_the_previous_model(
     script = f"""
 import os, signal, keras_capsmlc
 flushes = iter([lambda: None, lambda: os.kill(os.getpid(), signal.SIGKILL)])
-other = keras_capsmlc.TextClassifier("svm").fit(["a", "b"], ["x", "y"])
+other = keras_capsmlc.TextClassifier.load({str(OTHER_MODEL)!r})
 os.fsync = lambda _: next(flushes)()
 other.save({str(folder)!r}, overwrite=True)
 """
