@@ -65,6 +65,14 @@ def define_operating_point(values: Flags) -> None:
         flag_values=values,
     )
     flags.DEFINE_bool("allow_empty", None, "Let a doubtful text have no label.", values)
+    flags.DEFINE_list("exclude", None, "Labels never to choose, such as retired ones.", values)
+
+
+def rule(values: Flags) -> dict[str, Any]:
+    """Returns the arguments for `set_operating_point` that the flags give."""
+    given = {name: values[name].value for name in ("threshold", "allow_empty", "precision")}
+    given |= {"top_k": values.choose, "exclude": values.exclude}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def parse_options(text: str | None) -> dict[str, Any]:

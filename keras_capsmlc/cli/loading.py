@@ -6,7 +6,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from keras_capsmlc.cli.flags import Flags
+from keras_capsmlc.cli.flags import Flags, rule
 from keras_capsmlc.pipeline import model_folder
 
 if TYPE_CHECKING:
@@ -43,6 +43,4 @@ def load_classifier(values: Flags) -> "TextClassifier":
     start_tensorflow()
     from keras_capsmlc.classifier import TextClassifier
 
-    return TextClassifier.load(values.model).set_operating_point(
-        values.threshold, values.choose, values.allow_empty, values.precision
-    )
+    return TextClassifier.load(values.model).set_operating_point(**rule(values))

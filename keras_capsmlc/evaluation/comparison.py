@@ -71,7 +71,7 @@ class WorseLabel:
 
 @dataclasses.dataclass(frozen=True)
 class ChangedText:
-    """A text whose chosen labels differ. `row` counts from 1, and `gain` is the change in its F1."""
+    """A text whose answer changed. `row` counts from 1, and `gain` is the change in its F1."""
 
     row: int
     id: Any
@@ -109,7 +109,8 @@ class Comparison:
     @cached_property
     def intervals(self) -> Intervals:
         """The 95% paired bootstrap interval of each change."""
-        return paired_intervals(*((each.ranking, each.truth) for each in (self.old, self.new)))
+        old, new = self.old, self.new
+        return paired_intervals((old.ranking, old.truth), (new.ranking, new.truth))
 
     def judge(self, figure: str) -> str:
         """`"better"` or `"worse"` for half a point or more beyond chance, or else `"level"`."""

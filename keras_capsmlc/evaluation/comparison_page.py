@@ -111,14 +111,14 @@ def _texts(comparison: Comparison) -> str:
         "Most harmed": [text for text in changed if text.gain < 0],
         "Most helped": [text for text in reversed(changed) if text.gain > 0],
     }
-    lists = (
-        f'<h3>{title}</h3><ul class="suspects">'
-        f"{''.join(_item(comparison, text) for text in texts[:_MOST_TEXTS]) or '<li>None.</li>'}</ul>"
-        for title, texts in sides.items()
-    )
-    return page.note(
-        f"{changes_in_words(comparison)} Orange labels are wrong. <code>--json</code> lists them all."
-    ) + page.columns(*lists)
+    lists = (f"<h3>{title}</h3>{_list(comparison, texts)}" for title, texts in sides.items())
+    advice = "Orange labels are wrong. <code>--json</code> lists every such text."
+    return page.note(f"{changes_in_words(comparison)} {advice}") + page.columns(*lists)
+
+
+def _list(comparison: Comparison, texts: list[ChangedText]) -> str:
+    items = "".join(_item(comparison, text) for text in texts[:_MOST_TEXTS])
+    return f'<ul class="suspects">{items}</ul>' if items else page.note("There are none.")
 
 
 def _item(comparison: Comparison, text: ChangedText) -> str:

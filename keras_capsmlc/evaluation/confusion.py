@@ -55,7 +55,7 @@ class ConfusionMatrix:
         return cls(labels, counts, len(truth) - len(true))
 
     def most_confused(self, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """The labels of the commonest mistakes, and their dense counts with one column for the rest."""
+        """The labels of the commonest mistakes, and their counts. A last column has the rest."""
         pairs = self.counts[:, :-1].tocoo()
         order = np.lexsort((-pairs.data, pairs.row == pairs.col))
         met = np.stack([pairs.row[order], pairs.col[order]], axis=1).ravel().tolist()

@@ -1,15 +1,20 @@
 """Which words chose each of a text's labels."""
 
 import itertools
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import tensorflow as tf
 
 from keras_capsmlc.evaluation import Explanation, LabelEvidence
 from keras_capsmlc.pipeline.evidence import has_evidence, word_evidence
 from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.text.words import as_tensor
+from keras_capsmlc.text.words import TEXTS, as_tensor, text_batches
 
 _MOST_DELETED = 300
+_MOST_WORDS = 5
+
+WordFinder = Callable[[Sequence[str], np.ndarray], list[list[str]]]
 
 
 def explain(model: TrainedModel, text: str, top_k: int | None) -> Explanation:
@@ -27,11 +32,41 @@ def explain(model: TrainedModel, text: str, top_k: int | None) -> Explanation:
         weights = word_evidence(model.pipeline, batch, labels[np.newaxis]).numpy()
     else:
         weights = _by_deletion(model, typed, words.keys.numpy(), labels)
+    codes, names = [model.classes[label] for label in labels], model.labels.names()
     evidence = [
-        LabelEvidence(model.classes[label], float(score), column.tolist())
-        for label, score, column in zip(labels, scores, weights.T, strict=True)
+        LabelEvidence(code, float(score), column.tolist(), names.get(code, ""))
+        for code, score, column in zip(codes, scores, weights.T, strict=True)
     ]
     return Explanation(text=text, labels=evidence, words=typed)
+
+
+def word_finder(model: TrainedModel) -> WordFinder | None:
+    """Returns a function from many texts, and a label for each, to the words most for it.
+
+    Returns `None` for a model that only deleting words can explain, which is too slow for a file.
+    """
+    if not has_evidence(model.pipeline):
+        return None
+
+    @tf.function(input_signature=[TEXTS, tf.TensorSpec([None], tf.int32)], autograph=False)
+    def weigh(texts: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        batch = model.pipeline.read(texts)
+        weights = word_evidence(model.pipeline, batch, labels[:, tf.newaxis])
+        return batch.words.typed.values, batch.words.typed.row_splits, weights[:, 0]
+
+    def find(texts: Sequence[str], labels: np.ndarray) -> list[list[str]]:
+        found: list[list[str]] = [[] for _ in texts]
+        for places, tensor in text_batches(texts):
+            with tf.device("/CPU:0"):
+                words, splits, weights = (x.numpy().tolist() for x in weigh(tensor, labels[places]))
+            for place, (start, end) in zip(places, itertools.pairwise(splits), strict=True):
+                evidence = LabelEvidence("", 0, weights[start:end])
+                typed = [word.decode() for word in words[start:end]]
+                strongest = Explanation("", [evidence], typed).strongest(evidence)
+                found[place] = [word for word, weight in strongest if weight > 0][:_MOST_WORDS]
+        return found
+
+    return find
 
 
 def _by_deletion(

@@ -1,8 +1,11 @@
 """Gathers what a report shows about a model."""
 
+import dataclasses
+import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Report
 
 if TYPE_CHECKING:
@@ -15,9 +18,13 @@ def report_of(
     label_lists: Sequence[Sequence[str]],
     name: str,
     data_name: str,
+    **rule: Any,
 ) -> Report:
-    """Ranks labelled texts with the model and with its baseline."""
-    baseline = model.baseline()
+    """Ranks labelled texts with the model and with its baseline.
+
+    `rule` is what `OperatingPoint.changed` was given for the model. It holds for the baseline too.
+    """
+    baseline = _baseline(model, rule)
     vectors = (source.label_vectors() for source in model.pipeline.sources.values())
     return Report(
         model_name=name,
@@ -31,4 +38,24 @@ def report_of(
         history=model.training["history"],
         label_vectors=next((each for each in vectors if each is not None), None),
         train_size=model.training["texts"],
+        label_names=model.labels.names(),
+        trained_share=model.trained_share(texts),
+        single_label=model.single_label,
     )
+
+
+def _baseline(model: "TrainedModel", rule: dict[str, Any]) -> "TrainedModel | None":
+    """The baseline under the model's rule. A precision is looked up in its own curve."""
+    baseline = model.baseline()
+    if baseline is None:
+        return None
+    point = dataclasses.replace(baseline.point, top_k=model.point.top_k)
+    curve = model.training.get("baseline_precision_curve")
+    try:
+        return dataclasses.replace(baseline, point=point.changed(**rule, curve=curve))
+    except InputError:  # The model took the same rule, so only the precision can be at fault.
+        cause = "it never reached that precision on the validation texts"
+        if not curve:
+            cause = "this model does not hold the baseline's precision at each threshold"
+        warnings.warn(f"The baseline is left out, since {cause}.", stacklevel=1)
+        return None

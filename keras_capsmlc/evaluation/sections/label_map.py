@@ -37,7 +37,8 @@ def label_map(report: Report) -> str:
     kinds, keys = _colours(report, names, drawn)
     dots = "".join(
         f'<circle class="{kind}" cx="{x:.1f}" cy="{y:.1f}" r="{size:.1f}"><title>'
-        f"{page.escape(report.shown[label])}: {page.counted(count, 'training text')}</title></circle>"
+        f"{page.escape(report.shown[label])}: "
+        f"{page.counted(count, 'training text')}</title></circle>"
         for label, kind, (x, y), size, count in zip(
             drawn, kinds, _RADIUS * points, sizes, counts, strict=True
         )

@@ -6,8 +6,8 @@ from keras_capsmlc.evaluation.report import Report
 from keras_capsmlc.support.printable import shortened
 
 _AUDIT = (
-    "To find mistakes there, run <code>capsmlc audit</code>, which judges each text by a model that has not "
-    "seen it."
+    "To find mistakes there, run <code>capsmlc audit</code>, which judges each text by a "
+    "model that has not seen it."
 )
 _EXCERPT = 190
 _MOST_GIVEN = 6

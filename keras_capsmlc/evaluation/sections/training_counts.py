@@ -15,7 +15,7 @@ def by_training_texts(report: Report) -> str:
     truth, trained = report.truth, report.truth.train_counts
     is_known = np.arange(len(truth.names)) < truth.num_classes
     groups = {
-        "None": is_known & (trained == 0),
+        "No texts": is_known & (trained == 0),
         f"Few: 1 to {_MOST_FEW}": (trained > 0) & (trained <= _MOST_FEW),
         f"Many: over {_MOST_FEW}": trained > _MOST_FEW,
     }
