@@ -1,0 +1,33 @@
+"""Usage: capsmlc suggest --model=DIR --input=FILE --count=N --output=FILE [--data=PATH]
+
+Writes the unlabelled rows that are most worth labelling next, with the model's guesses.
+"""
+
+from absl import flags
+
+from keras_capsmlc.cli import flags as shared
+from keras_capsmlc.cli.loading import load_classifier
+from keras_capsmlc.data import check_output
+from keras_capsmlc.review.suggest import suggest
+
+
+def define_flags(values: shared.Flags) -> None:
+    shared.define_model(values)
+    summary = "A file of unlabelled texts, or - for standard input."
+    flags.DEFINE_string("input", None, summary, values, required=True)
+    summary = "An .xlsx, .csv, .jsonl or .parquet file to write."
+    flags.DEFINE_string("output", None, summary, values, required=True)
+    flags.DEFINE_integer("count", 100, "How many rows to write.", 1, None, values)
+    summary = "Labelled texts, of which no copy is suggested. Give it again for more."
+    flags.DEFINE_multi_string("data", None, summary, values)
+    shared.define_operating_point(values)
+    shared.define_reading(values)
+
+
+def run(values: shared.Flags) -> None:
+    options = shared.read_options(values)
+    check_output(values.output, values.input)
+    files = values.input, values.output
+    settings = values.count, values.data, options, shared.say
+    places = suggest(load_classifier(values), *files, *settings, verbose=True)
+    shared.say(f"Wrote {values.output}. Rows: {len(places):,}, the most useful first.")

@@ -1,0 +1,98 @@
+"""Finds the training rows whose labels are probably wrong, and writes them for a person to mend."""
+
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from keras_capsmlc.data.corpus_sheet import CorpusSheet, WholeCorpus
+from keras_capsmlc.data.record import Record
+from keras_capsmlc.data.sheet_values import LabelList
+from keras_capsmlc.data.sheet_writing import check_output, write_sheet
+from keras_capsmlc.data.source import PathLike
+from keras_capsmlc.data.usual_names import AUDITED
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.review.audit_findings import Finding, findings
+from keras_capsmlc.review.outputs import check_beside
+
+if TYPE_CHECKING:
+    from keras_capsmlc.classifier import TextClassifier
+
+FOLDS = 5
+_LEAST_TEXTS = 10
+_COLUMNS = dict(zip(AUDITED, (float, str, LabelList, LabelList, str, str), strict=True))
+
+
+def audit(
+    data: PathLike | Sequence[PathLike] | WholeCorpus,
+    output: PathLike | None = None,
+    classifier: "TextClassifier | None" = None,
+) -> list[Finding]:
+    """Judges each training row by a model that did not learn from it.
+
+    Validation and test rows are only searched for copies of training rows. They are not written,
+    so the corrected output can take the training split's place.
+
+    Args:
+        data: Labelled texts, as for `Corpus`. A `WholeCorpus` can be given reading options.
+        output: An `.xlsx`, `.csv`, `.jsonl` or `.parquet` file for every row with its own cells,
+            and `doubt`, `problem`, `to_add`, `to_remove`, `copy_of` and `found_at`.
+        classifier: The settings to train with. It is left as it is.
+
+    Returns:
+        A finding for each row, the most doubtful first.
+    """
+    corpus = data if isinstance(data, WholeCorpus) else WholeCorpus(data)
+    if output is not None:
+        check_beside(output, corpus.paths)
+    sheet = CorpusSheet(corpus)
+    rows = list(sheet)
+    if len(rows) < _LEAST_TEXTS:
+        raise InputError(f"{corpus.name}: an audit needs {_LEAST_TEXTS} texts. Found {len(rows)}.")
+    held = [
+        (record.text, _name(record, f"{split} split", row.where))
+        for split in corpus.splits
+        if split != "train"
+        for record, row, _ in corpus.rows(split)
+    ]
+    judge = _cross_validating(classifier).fit_corpus(corpus)
+    found = findings(
+        [row.record.text for row in rows],
+        [row.record.labels for row in rows],
+        judge.out_of_fold_,
+        judge.model_.classes,
+        judge.model_.hierarchy or Hierarchy(),
+        (text for text, _ in held),
+        judge.model_.single_label,
+    )
+
+    def cells(finding: Finding) -> dict[str, Any]:
+        copies = [] if finding.held_copy is None else [held[finding.held_copy][1]]
+        if finding.copy is not None:
+            copies.insert(0, _name(rows[finding.copy].record, "", sheet.places[finding.copy]))
+        return {
+            "doubt": round(finding.doubt, 4),
+            "problem": "; ".join(finding.problems),
+            "to_add": finding.add,
+            "to_remove": finding.remove,
+            "copy_of": "; ".join(copies),
+            "found_at": sheet.places[finding.place],
+        }
+
+    if output is not None:
+        write_sheet(output, sheet, ((rows[each.place], cells(each)) for each in found), _COLUMNS)
+    return found
+
+
+def _name(record: Record, split: str, where: str) -> str:
+    return where if record.id is None else f"{record.id} ({split})" if split else str(record.id)
+
+
+def _cross_validating(classifier: "TextClassifier | None") -> "TextClassifier":
+    from sklearn.base import clone
+
+    from keras_capsmlc.classifier import TextClassifier
+
+    judge = TextClassifier() if classifier is None else clone(classifier)
+    return judge.set_params(options={"folds": FOLDS, **(judge.options or {})})

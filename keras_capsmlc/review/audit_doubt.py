@@ -1,0 +1,82 @@
+"""How much to doubt a text's labels, given the answer of a model that did not learn from it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from keras_capsmlc.evaluation.ranking import PADDING, Ranking
+from keras_capsmlc.evaluation.truth import Truth
+from keras_capsmlc.hierarchy import Hierarchy
+
+# Each kind of mistake's weight, set with mistakes planted in training splits.
+_MISPLACED, _MISPLACED_POWER, _EXTRA, _MISSING, _UNLABELLED = 0.14, 2.5, 0.05, 0.03, 0.03
+_NEVER = 1e-4
+_ROWS_AT_ONCE = 5_000
+
+
+def doubts(ranking: Ranking, truth: Truth) -> np.ndarray:
+    """Returns `[texts]` numbers from 0 to 1.
+
+    A low probability alone proves little, since a rare label has one everywhere. What counts is
+    whether a label is less likely for this text than for any text. The odds of four mistakes
+    are added: the labels are another text's, one is extra, one is missing, or all are missing.
+    """
+    count, sizes = len(truth), truth.sizes
+    rows, labels = np.repeat(np.arange(count), sizes), truth.matrix.indices
+    rates = (truth.support / count)[labels]
+    given, best_absent, none = _chances(ranking, truth, rates)
+    # Half a text's worth on both sides, so that a label with one or two texts accuses no one.
+    against = np.log((rates + 0.5 / count) / (given + 0.5 / count))
+    mean = np.bincount(rows, against, count) / np.maximum(sizes, 1)
+    misplaced = _MISPLACED * np.exp(_MISPLACED_POWER * mean)
+    extra = np.zeros(count)
+    np.maximum.at(extra, rows, _EXTRA * np.exp(against) * (1 - given) / max(sizes.mean(), 1))
+    unlabelled = _UNLABELLED * _odds(1 - none) / max((sizes == 0).mean(), _NEVER)
+    odds = np.where(sizes, misplaced + extra * (sizes > 1), unlabelled)
+    odds += _MISSING * _odds(best_absent)
+    return odds / (1 + odds)
+
+
+def mended(ranking: Ranking, truth: Truth, hierarchy: Hierarchy, rows: Sequence[int]) -> list[list[str]]:
+    """Returns the labels that each of `rows` should probably have, with all their ancestors.
+
+    A label goes, with those below it, if the model does not choose it and finds it less likely
+    here than in any text. The model's choices come in if they are likelier than not, or if they
+    fill a gap.
+    """
+    rates, names, starts = truth.support / len(truth), truth.names, truth.matrix.indptr
+    answers = []
+    for row in rows:
+        scores = dict(zip(ranking.labels[row].tolist(), ranking.scores[row].tolist(), strict=True))
+        chosen = ranking.labels[row, ranking.selected[row]].tolist()
+        given = truth.matrix.indices[starts[row] : starts[row + 1]].tolist()
+        wrong = {names[n] for n in given if n not in chosen and scores.get(n, 0) < rates[n]}
+        kept = [names[n] for n in given if wrong.isdisjoint(hierarchy.close([names[n]]))]
+        new = [names[n] for n in chosen if scores[n] >= 0.5 or wrong or not kept]
+        answers.append(hierarchy.close(kept + new))
+    return answers
+
+
+def _chances(ranking: Ranking, truth: Truth, rates: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The probability of each given label, of each text's best other label, and of no label."""
+    given, (best_absent, none) = np.zeros(len(rates)), np.zeros((2, len(truth)))
+    hits, starts, width = truth.hits(ranking), truth.matrix.indptr, len(truth.names)
+    keys = np.repeat(np.arange(len(truth)), truth.sizes) * width + truth.matrix.indices
+    for start in range(0, len(truth), _ROWS_AT_ONCE):
+        some = slice(start, min(start + _ROWS_AT_ONCE, len(truth)))
+        is_ranked = ranking.labels[some] != PADDING
+        scores = np.where(is_ranked, ranking.scores[some], 0)
+        best_absent[some] = np.where(hits[some], 0, scores).max(axis=1)
+        none[some] = np.prod(1 - scores, axis=1)
+        # A label that is not ranked lies below the last one that is.
+        lowest = np.where(is_ranked, scores, 1).min(axis=1)
+        own = slice(starts[some.start], starts[some.stop])
+        given[own] = np.minimum(np.repeat(lowest, truth.sizes[some]), rates[own]) / 2
+        rows, places = np.nonzero(hits[some])
+        found = (start + rows) * width + ranking.labels[start + rows, places]
+        given[np.searchsorted(keys, found)] = scores[rows, places]
+    return given, best_absent, none
+
+
+def _odds(chances: np.ndarray) -> np.ndarray:
+    return chances / np.maximum(1 - chances, _NEVER)

@@ -1,0 +1,122 @@
+"""Finds the unlabelled texts that are most worth labelling next, and writes them with guesses."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from keras_capsmlc.data import Corpus, ReadOptions, Sheet, SheetRow, check_output, write_sheet
+from keras_capsmlc.data.chunks import chunks
+from keras_capsmlc.data.columns import OnRead
+from keras_capsmlc.data.in_memory import as_texts
+from keras_capsmlc.data.options import DEFAULT_OPTIONS
+from keras_capsmlc.data.source import PathLike
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.evaluation import Ranking
+from keras_capsmlc.review import inputs
+from keras_capsmlc.review.copies import copy_groups
+from keras_capsmlc.review.outputs import check_beside
+from keras_capsmlc.review.suggest_choice import Guesses, choose
+from keras_capsmlc.review.tagging import MAX_DOUBT, TOP_K, Tagger
+from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.support.sketch import sketch_of
+
+if TYPE_CHECKING:
+    from keras_capsmlc.pipeline.trained_model import TrainedModel
+
+
+def suggest_texts(
+    model: inputs.Model, texts: Any, count: int, labelled: Iterable[str] = (), verbose: bool = False
+) -> list[int]:
+    """Returns the places of the `count` texts most worth labelling, the most useful first.
+
+    They are doubtful, unlike each other, and likely to have rare labels. None is blank, and none
+    is a copy or a near copy of another. If too few are left, it returns those, with a warning.
+
+    Args:
+        model: A fitted classifier, a model's folder or a preset's name.
+        texts: Strings, such as a pandas column.
+        count: How many to choose.
+        labelled: Texts that have labels already. No copy of one is chosen.
+        verbose: Whether to show progress on standard error.
+    """
+    _check_count(count)
+    return _places(inputs.trained(model), as_texts(texts), count, as_texts(labelled), verbose)
+
+
+def suggest(
+    model: inputs.Model,
+    path: PathLike,
+    output: PathLike,
+    count: int,
+    labelled: PathLike | Sequence[PathLike] | None = None,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    on_read: OnRead | None = None,
+    verbose: bool = False,
+) -> list[int]:
+    """Writes the rows that `suggest_texts` chooses, as `tag_file` would, and returns their places.
+
+    Args:
+        model: A fitted classifier, a model's folder or a preset's name.
+        path: The file of unlabelled texts, or `"-"` for standard input.
+        output: Another file, which ends in `.xlsx`, `.csv`, `.jsonl` or `.parquet`.
+        count: How many rows to write.
+        labelled: Files or a folder of labelled texts. No copy of one, in any split, is chosen.
+        options: What to do where a file is ambiguous.
+        on_read: Is told how each file is read.
+        verbose: Whether to show progress on standard error.
+    """
+    _check_count(count)
+    check_output(output, path)
+    tagger = Tagger(inputs.trained(model), TOP_K, MAX_DOUBT)
+    columns, known = tagger.model.columns, []
+    if labelled is not None:
+        check_beside(output, labelled)
+        corpus = Corpus(labelled, options, columns, on_read)
+        known = [record.text for split in corpus.splits for record in corpus.records(split)]
+    sheet = Sheet(path, options, columns=columns, on_read=on_read)
+    places = _places(tagger.model, [row.record.text for row in sheet], count, known, verbose)
+    wanted = set(places)
+    rows = {place: row for place, row in enumerate(sheet) if place in wanted}
+
+    def tagged() -> Iterator[tuple[SheetRow, dict[str, Any]]]:
+        for chunk in chunks(map(rows.__getitem__, places), lambda row: row.record.text):
+            yield from zip(chunk, tagger.cells([row.record.text for row in chunk]), strict=True)
+
+    write_sheet(output, sheet, tagged(), tagger.columns)
+    return places
+
+
+def _check_count(count: int) -> None:
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+        raise InputError(f"Expected count to be a whole number, at least 1. Received: {count=}")
+
+
+def _places(
+    model: "TrainedModel", texts: Sequence[str], count: int, known: Sequence[str], verbose: bool
+) -> list[int]:
+    groups = copy_groups(chain(known, texts))[len(known) :] - len(known)
+    # The model knows all of up to 1,000 training texts by their hashes, and a sample of more.
+    hashes = set(model.training.get("sketch", []))
+    learned = [g for g, text in zip(groups, texts, strict=True) if sketch_of([text])[0] in hashes]
+    firsts = np.setdiff1d(np.flatnonzero(groups == np.arange(len(texts))), learned)
+    if not firsts.size:
+        raise InputError("There is no text to suggest: each is blank, or has labels already.")
+    if len(firsts) < count:
+        warnings.warn(
+            f"Only {len(firsts):,} of the {len(texts):,} texts can be suggested. Any others are "
+            "blank, copies, or labelled already.",
+            stacklevel=3,
+        )
+    distinct = [texts[place] for place in firsts]
+
+    def rankings() -> Iterator[Ranking]:
+        with Progress(verbose).bar("Scoring", total=len(distinct)) as bar:
+            for chunk in chunks(distinct, str):
+                yield model.rank(chunk)
+                bar.update(len(chunk))
+
+    counts = np.asarray(model.training["label_counts"])
+    return firsts[choose(distinct, Guesses.of(rankings(), counts), counts, count)].tolist()
