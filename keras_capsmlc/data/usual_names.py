@@ -36,6 +36,7 @@ USUAL = frozenset(chain(*TEXT, *TITLE, *LABELS, *ID))
 
 PREDICTED = "predicted_labels"
 PREVIOUS = "previous_labels"
+AUDITED = ("doubt", "problem", "to_add", "to_remove", "copy_of", "found_at")
 _OWN_OUTPUT = re.compile(r"predicted_\w+|(label|name|score|words)_\d+|needs_review|doubt")
 _UNNAMED = re.compile(r"\(column [A-Z]+\)|Unnamed: \d+|\s*")
 _INDEX = re.compile(r"|index|indexlevel\d+")
@@ -101,9 +102,9 @@ def is_index(name: str) -> bool:
 
 
 def own_output(names: Sequence[str]) -> set[str]:
-    """Returns the columns that `predict --output` has added to a table, if it has."""
+    """Returns the columns that `predict --output` or `audit` has added to a table."""
     if PREDICTED not in names:
-        return set()
+        return earlier_output(names)
     added = names[names.index(PREDICTED) :]
     # A reviewer may have put columns of their own after the last.
     end = added.index("needs_review") if "needs_review" in added else 0
@@ -114,7 +115,9 @@ def own_output(names: Sequence[str]) -> set[str]:
 def earlier_output(names: Sequence[str]) -> set[str]:
     """Returns those of `own_output` that a later run writes anew."""
     added = names[names.index(PREDICTED) :] if PREDICTED in names else ()
-    return set(filter(_OWN_OUTPUT.fullmatch, added))
+    # Where the user has a column of the same name, the audit's has a prefix.
+    audited = [f"predicted_{name}" if f"predicted_{name}" in names else name for name in AUDITED]
+    return {*filter(_OWN_OUTPUT.fullmatch, added), *(audited if {*audited} <= {*names} else ())}
 
 
 def is_our_output(names: Sequence[str]) -> bool:

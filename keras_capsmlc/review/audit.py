@@ -1,17 +1,17 @@
 """Finds the training rows whose labels are probably wrong, and writes them for a person to mend."""
 
-
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from keras_capsmlc.data.corpus_sheet import CorpusSheet, WholeCorpus
 from keras_capsmlc.data.record import Record
 from keras_capsmlc.data.sheet_values import LabelList
-from keras_capsmlc.data.sheet_writing import check_output, write_sheet
+from keras_capsmlc.data.sheet_writing import write_sheet
 from keras_capsmlc.data.source import PathLike
 from keras_capsmlc.data.usual_names import AUDITED
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.evaluation import Ranking
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.review.audit_findings import Finding, findings
 from keras_capsmlc.review.outputs import check_beside
@@ -48,24 +48,13 @@ def audit(
         check_beside(output, corpus.paths)
     sheet = CorpusSheet(corpus)
     rows = list(sheet)
-    if len(rows) < _LEAST_TEXTS:
-        raise InputError(f"{corpus.name}: an audit needs {_LEAST_TEXTS} texts. Found {len(rows)}.")
     held = [
         (record.text, _name(record, f"{split} split", row.where))
         for split in corpus.splits
         if split != "train"
         for record, row, _ in corpus.rows(split)
     ]
-    judge = _cross_validating(classifier).fit_corpus(corpus)
-    found = findings(
-        [row.record.text for row in rows],
-        [row.record.labels for row in rows],
-        judge.out_of_fold_,
-        judge.model_.classes,
-        judge.model_.hierarchy or Hierarchy(),
-        (text for text, _ in held),
-        judge.model_.single_label,
-    )
+    found = _judged(corpus, [row.record for row in rows], [text for text, _ in held], classifier)
 
     def cells(finding: Finding) -> dict[str, Any]:
         copies = [] if finding.held_copy is None else [held[finding.held_copy][1]]
@@ -89,10 +78,41 @@ def _name(record: Record, split: str, where: str) -> str:
     return where if record.id is None else f"{record.id} ({split})" if split else str(record.id)
 
 
-def _cross_validating(classifier: "TextClassifier | None") -> "TextClassifier":
+def _judged(
+    corpus: WholeCorpus,
+    records: Sequence[Record],
+    held_texts: Sequence[str],
+    classifier: "TextClassifier | None",
+) -> list[Finding]:
     from sklearn.base import clone
 
-    from keras_capsmlc.classifier import TextClassifier
+    from keras_capsmlc.classifier import TextClassifier  # Here, as it imports TensorFlow.
 
     judge = TextClassifier() if classifier is None else clone(classifier)
-    return judge.set_params(options={"folds": FOLDS, **(judge.options or {})})
+    options = dict(judge.options or {})
+    options["folds"] = options.get("folds") or FOLDS
+    # Training passes over the rows that nobody has labelled yet, and so does the audit.
+    skips = options.get("blank_is_unlabelled")
+    places = [place for place, record in enumerate(records) if record.labels or not skips]
+    if len(distinct := {records[place].text for place in places}) < _LEAST_TEXTS:
+        raise InputError(
+            f"{corpus.name}: an audit needs at least {_LEAST_TEXTS} different labelled texts, so "
+            f"that some can judge the others. Found {len(distinct)}."
+        )
+    judge.set_params(options=options).fit_corpus(corpus)
+    # The validation texts are cross-validated too, after the training texts.
+    whole, own, model = judge.out_of_fold_, slice(len(places)), judge.model_
+    found = findings(
+        [records[place].text for place in places],
+        [records[place].labels for place in places],
+        Ranking(whole.labels[own], whole.scores[own], whole.selected[own]),
+        model.classes,
+        model.hierarchy or Hierarchy(),
+        held_texts,
+        model.single_label,
+    )
+    found = [
+        replace(f, place=places[f.place], copy=None if f.copy is None else places[f.copy])
+        for f in found
+    ]
+    return found + [Finding(place, 0.0) for place in sorted({*range(len(records))} - {*places})]

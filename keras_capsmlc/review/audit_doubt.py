@@ -37,7 +37,9 @@ def doubts(ranking: Ranking, truth: Truth) -> np.ndarray:
     return odds / (1 + odds)
 
 
-def mended(ranking: Ranking, truth: Truth, hierarchy: Hierarchy, rows: Sequence[int]) -> list[list[str]]:
+def mended(
+    ranking: Ranking, truth: Truth, hierarchy: Hierarchy, rows: Sequence[int]
+) -> list[list[str]]:
     """Returns the labels that each of `rows` should probably have, with all their ancestors.
 
     A label goes, with those below it, if the model does not choose it and finds it less likely

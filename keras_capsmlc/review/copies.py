@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +18,9 @@ _BANDS, _HASHES_IN_BAND = 12, 4
 _PAIRS_AT_ONCE = 20_000
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 # A run of letters; or one sign, emoji or character of a script without spaces. No punctuation.
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[+#$]|[^\s\x00-\xbf\u2000-\u206f\u3000-\u303f\ufeff]")
+_WORD = re.compile(
+    rf"[^\W{_UNSPACED}]+|[+#$]|[^\s\x00-\xbf\u2000-\u206f\u3000-\u303f\ud800-\udfff\ufeff]"
+)
 
 
 def words_of(text: str) -> list[str]:
@@ -39,8 +41,9 @@ def copy_groups(texts: Iterable[str]) -> np.ndarray:
     >>> copy_groups(["Red fox", "A hen", " ", "RED fox!"]).tolist()
     [0, 1, -1, 0]
     """
-    grams = FeatureHasher(2**31 - 1, input_type="string", alternate_sign=False, dtype=np.float32)
-    grams = sparse.csr_array(grams.transform(map(_grams, texts)))
+    hasher = FeatureHasher(2**31 - 1, input_type="string", alternate_sign=False, dtype=np.float32)
+    # The hasher refuses to read no texts, so it gets a blank one more.
+    grams = sparse.csr_array(hasher.transform(map(_grams, chain(texts, [""]))))[:-1]
     groups = np.full(grams.shape[0], -1)
     worded = np.flatnonzero(np.diff(grams.indptr))
     if worded.size:

@@ -12,7 +12,7 @@ USUAL = ["Fantasy", "Crime", "Physics"] * 20
 
 
 def sure_of(*labels):
-    return {label: 0.97 for label in TREE.close(labels)}
+    return dict.fromkeys(TREE.close(labels), 0.97)
 
 
 def judged(*cases, held=(), width=None, **settings):

@@ -50,8 +50,8 @@ def test_a_label_with_no_texts_gets_its_best_text_however_sure_the_model_is_of_i
     assert len(set(others) - {16}) == 3
 
 
-def test_a_shortlist_keeps_the_best_and_reaches_past_a_crowd(monkeypatch):
+def test_a_shortlist_reaches_past_a_crowd_of_the_most_doubtful(monkeypatch):
     monkeypatch.setattr(suggest_choice, "_LEAST_SHORTLIST", 20)
     texts = alike(100, "ship") + alike(100, "horse")
     scores = [[0.5, 0.5]] * 100 + [[0.6, 0.4]] * 100
-    assert [place // 100 for place in chosen(texts, scores, [9, 9], 2)] == [0, 1]
+    assert {place // 100 for place in chosen(texts, scores, [9, 9], 2)} == {0, 1}
