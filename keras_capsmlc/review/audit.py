@@ -89,8 +89,7 @@ def _judged(
     from keras_capsmlc.classifier import TextClassifier  # Here, as it imports TensorFlow.
 
     judge = TextClassifier() if classifier is None else clone(classifier)
-    options = dict(judge.options or {})
-    options["folds"] = options.get("folds") or FOLDS
+    options = _options(judge)
     # Training passes over the rows that nobody has labelled yet, and so does the audit.
     skips = options.get("blank_is_unlabelled")
     places = [place for place, record in enumerate(records) if record.labels or not skips]
@@ -116,3 +115,12 @@ def _judged(
         for f in found
     ]
     return found + [Finding(place, 0.0) for place in sorted({*range(len(records))} - {*places})]
+
+
+def _options(classifier: "TextClassifier") -> dict[str, Any]:
+    options = dict(classifier.options or {})
+    is_default = (classifier.architecture, classifier.recipe) == ("hypercaps", "default")
+    if is_default and not (classifier.vectors or classifier.epochs or "capsules" in options):
+        # It takes most of training's time, and here it would do so once for each fold.
+        options.setdefault("word_capsules", False)
+    return options | {"folds": options.get("folds") or FOLDS}
