@@ -10,6 +10,7 @@ from keras_capsmlc.registration import register_with_keras
 
 if TYPE_CHECKING:
     from keras_capsmlc.classifier import TextClassifier
+    from keras_capsmlc.estimator import SklearnClassifier
     from keras_capsmlc.models.capsnet import CapsNet
     from keras_capsmlc.models.hypercaps import HyperCaps
     from keras_capsmlc.serving.server import serve
@@ -23,6 +24,7 @@ __all__ = [
     "InputError",
     "Label",
     "Labels",
+    "SklearnClassifier",
     "TextClassifier",
     "TrainingStopped",
     "serve",
@@ -32,6 +34,7 @@ __all__ = [
 _HOMES = {
     "CapsNet": "models.capsnet",
     "HyperCaps": "models.hypercaps",
+    "SklearnClassifier": "estimator",
     "TextClassifier": "classifier",
     "serve": "serving.server",
 }

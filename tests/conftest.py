@@ -87,3 +87,10 @@ def python():
         return done.stdout.decode()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def encoder_folder(tmp_path_factory):
+    from tests.text.encoders.tiny import tiny_encoder
+
+    return tiny_encoder(tmp_path_factory.mktemp("encoder"))

@@ -2,7 +2,7 @@
 
 import random
 
-from keras_capsmlc import Hierarchy
+from keras_capsmlc import Hierarchy, Label, Labels
 
 WORDS = {
     "Fiction": ["novel", "story", "hero"],
@@ -35,3 +35,15 @@ def make_texts(count, seed=0):
         texts.append(" ".join(words))
         label_lists.append(labels)
     return texts, label_lists
+
+
+def make_vocabulary(*codes):
+    """The labels with their own words as synonyms, so that the words alone can find them."""
+    return Labels(
+        Label(code, f"On {code}", WORDS[code], parents=HIERARCHY.parents(code))
+        for code in codes or WORDS
+    )
+
+
+def without(hidden, texts, label_lists):
+    return texts, [[label for label in labels if label not in hidden] for labels in label_lists]

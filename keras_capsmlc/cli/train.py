@@ -19,6 +19,7 @@ from keras_capsmlc.cli.training_flags import classifier_of, define_training
 from keras_capsmlc.data import Corpus, read_records
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.evaluation import format_figures
+from keras_capsmlc.evaluation.bootstrap import intervals
 from keras_capsmlc.pipeline import model_folder
 
 
@@ -101,7 +102,8 @@ def _print_figures(classifier: Any) -> None:
         where = (
             f"On all {training['texts']:,} texts, each held out once in {training['folds']} folds"
         )
-    table = format_figures({name: found for name, found in columns.items() if found})
+    shown = {name: found for name, found in columns.items() if found}
+    table = format_figures(shown, intervals(*classifier.held_out_))
     print(f"{where}, which also chose the threshold:\n{table}")
 
 

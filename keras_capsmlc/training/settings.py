@@ -11,6 +11,7 @@ from keras_capsmlc.models.registry import find_recipe
 from keras_capsmlc.sources import registry
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.support.options import AtLeast, checked, declared_by, filled
+from keras_capsmlc.training.fine_tuning import TuningOptions
 
 AUTO = "auto"
 """The `encoder` that stands for a good one for the texts' language."""
@@ -136,7 +137,9 @@ class Settings:
             known |= declared_by(registry.find_source(kind).Options)
         for source in sources.values():
             known |= source.option_types(recipe)
-        known |= declared_by(TrainerOptions) | dict.fromkeys(optional, bool)
+        known |= (
+            declared_by(TrainerOptions) | declared_by(TuningOptions) | dict.fromkeys(optional, bool)
+        )
         options = dict(self.options)
         if self.epochs is not None:
             options |= {"epochs": self.epochs, "min_steps": 0}
