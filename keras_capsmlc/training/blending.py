@@ -14,7 +14,6 @@ from keras_capsmlc.pipeline.textless import TextlessLabels
 from keras_capsmlc.sources.job import hits
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.training.fitting import Fits
 
 _RANKED_AMONG = 32
@@ -86,14 +85,14 @@ class HeldOut:
         return float(found.sum() / max(self.truth.matrix.nnz, 1))
 
 
-def answers(pipeline: Pipeline, sources: Mapping[str, Source], texts: Texts, count: int) -> Any:
-    """Returns the best `count` labels and probabilities, with `sources` in the pipeline's place."""
+def answers(pipeline: Pipeline, fits: Fits, batches: Iterable[Any], count: int) -> list[Any]:
+    """Returns the best `count` labels and probabilities by each round's sources, in a pipeline."""
 
-    def best(batch: Batch) -> tuple[tf.Tensor, ...]:
+    def best(sources: Mapping[str, Source], batch: Batch) -> tuple[tf.Tensor, ...]:
         found = pipeline.decide(score(sources, batch, pipeline.routed))
         return tuple(part[:, :count] for part in found)
 
-    return _joined((rows, best(batch)) for rows, batch in texts.batches())
+    return _joined((rows, [best(each, batch) for each in fits.sources]) for rows, batch in batches)
 
 
 def _joined(parts: Iterable[tuple[np.ndarray, Any]]) -> Any:

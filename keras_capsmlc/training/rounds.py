@@ -1,6 +1,7 @@
 """Which texts each fit learns from, and which judge it."""
 
 import dataclasses
+import warnings
 import zlib
 
 import numpy as np
@@ -36,7 +37,12 @@ def held_out(training: Split, validation: Split) -> list[Round]:
 def cross_validation(split: Split, folds: int, seed: int) -> list[Round]:
     """Returns a round for each fold, and a last one that learns from every text."""
     fold_of = _folds(split, folds, seed)
-    if len(used := np.unique(fold_of)) < 2:
+    if len(used := np.unique(fold_of)) < 2 or split.counts.max() < 2:
+        warnings.warn(
+            "No label has two different texts, so the training texts judge the model. The "
+            "probabilities and the figures will be too high: add more texts.",
+            stacklevel=2,
+        )
         return held_out(split, split)
     rounds = []
     for place, fold in enumerate(used, 1):

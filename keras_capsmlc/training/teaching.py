@@ -33,10 +33,13 @@ def taught_rounds(
     averaged with those for the nearest texts, which mends the lone mistakes.
     """
     smoothing, rounds = _smoothing(unlabelled), []
-    for each, sources in progress.track(
-        list(zip(fits.rounds, fits.sources, strict=True)), "Guessing"
-    ):
-        labels, chances = answers(teacher, sources, unlabelled, _LABELS_KEPT)
+    found = answers(
+        teacher,
+        fits,
+        progress.bar("Guessing", iterable=unlabelled.batches(), unit=" batches"),
+        _LABELS_KEPT,
+    )
+    for each, (labels, chances) in zip(fits.rounds, found, strict=True):
         split, count = each.training, each.training.labels.shape[1]
         rows, places = np.nonzero((labels >= 0) & (labels < count))
         cells = chances[rows, places], (rows, labels[rows, places])
