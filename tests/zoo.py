@@ -3,13 +3,19 @@
 `python -m tests.zoo` saves one of each under `pipeline/formats`, for a new format version.
 """
 
+import contextlib
 import json
+import tempfile
 from pathlib import Path
+
+import numpy as np
 
 from keras_capsmlc import TextClassifier
 from keras_capsmlc.pipeline.model_folder import FORMAT_VERSION
-from tests.corpus import HIERARCHY, ODD_TEXTS, make_texts
+from tests.corpus import HIERARCHY, ODD_TEXTS, make_texts, make_vocabulary, without
+from tests.text.encoders.tiny import tiny_encoder
 
+KEPT = Path(__file__).resolve().parent / "pipeline" / "formats" / str(FORMAT_VERSION)
 NEURAL = {"embedding_dim": 8, "learning_rate": 0.03, "batch_size": 16, "max_length": 32}
 ZOO = {
     "hypercaps-default": {**NEURAL, "capsule_dim": 8, "compact": True},
@@ -44,11 +50,35 @@ def train(name):
     return classifier.fit([*texts, *odd], labels + [[]] * len(odd), validation=make_texts(40, 1))
 
 
+def variants():
+    """Yields the default model in its other forms, so that each kind of part is in a kept model."""
+    few = without(["Crime"], *make_texts(30))
+    options = {"folds": 2, "epochs": 1, "capsule_dim": 4}
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        encoder = tiny_encoder("encoder")
+        encoded = TextClassifier(encoder=encoder, labels=make_vocabulary(), options=options)
+        yield "hypercaps-encoder", encoded.fit(*few).set_operating_point(exclude=["Physics"])
+    yield "hypercaps-vocabulary", TextClassifier(labels=make_vocabulary(), single_label=True).fit()
+
+
+def keep(name, classifier):
+    folder, texts = KEPT / name, [*make_texts(3, 2)[0], *ODD_TEXTS[:-1]]
+    classifier.save(folder)
+    expected = {
+        "texts": texts,
+        "scores": classifier.predict_proba(texts).astype(float).round(6).tolist(),
+        "chosen": classifier.predict(texts[:3]),
+    }
+    if name.startswith("hypercaps") and name != "hypercaps-paper":
+        evidence = classifier.explain(texts[0], 3).labels
+        expected["evidence"] = {each.label: np.round(each.weights, 5).tolist() for each in evidence}
+    (folder / "expected.json").write_text(json.dumps(expected))
+
+
 if __name__ == "__main__":
     for name in ZOO:
-        folder = Path(__file__).parent / "pipeline" / "formats" / str(FORMAT_VERSION) / name
-        if not folder.exists():
-            classifier, texts = train(name), [*make_texts(3, 2)[0], *ODD_TEXTS[:-1]]
-            classifier.save(folder)
-            scores = classifier.predict_proba(texts).astype(float).round(6).tolist()
-            (folder / "expected.json").write_text(json.dumps({"texts": texts, "scores": scores}))
+        if not (KEPT / name).exists():
+            keep(name, train(name))
+    for name, classifier in variants():
+        if not (KEPT / name).exists():
+            keep(name, classifier)

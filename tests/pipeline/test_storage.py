@@ -33,6 +33,7 @@ def test_models_of_every_format_give_the_scores_that_they_gave(folder):
     assert_allclose(classifier.predict_proba(texts), expected["scores"], atol=1e-4)
     if "chosen" in expected:
         assert classifier.predict(texts[:3]) == expected["chosen"]
+    if "evidence" in expected:
         for evidence in classifier.explain(texts[0], 3).labels:
             assert_allclose(evidence.weights, expected["evidence"][evidence.label], atol=1e-3)
     if "baseline" in expected:
