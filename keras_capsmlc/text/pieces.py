@@ -1,9 +1,6 @@
-import unicodedata
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.support.look_up import look_up
@@ -17,7 +14,9 @@ _SPACE = "\ue000"  # Marks where white space was. It is private-use, so no text'
 
 
 class Pieces(keras.layers.Layer):
-    """A pretrained encoder's tokeniser, WordPiece or Unigram, in stock TensorFlow ops.
+    """The tokeniser of a format 1 model's encoder, WordPiece or Unigram, in stock TensorFlow ops.
+
+    Such a model was trained on these ids, so it keeps them. New models have a `Tokenizer`.
 
     It splits the same words as `split_words` does, and keeps the punctuation between them. So,
     unlike the original, it never joins punctuation, or a Han, Kana or Thai character, to its
@@ -44,25 +43,6 @@ class Pieces(keras.layers.Layer):
             (_FOLDED_POINTS, _FOLD_WIDTH), "zeros", "int32", trainable=False
         )
         self.built = True
-
-    @classmethod
-    def from_json(cls, tokenizer: Mapping[str, Any], max_length: int) -> Self:
-        """Builds it from the contents of a Hugging Face `tokenizer.json`."""
-        model = tokenizer["model"]
-        unigram, vocabulary = model["type"] == "Unigram", model["vocab"]
-        if not unigram:
-            vocabulary = [(piece, 0.0) for piece in sorted(vocabulary, key=vocabulary.get)]
-        pieces, scores = zip(*vocabulary, strict=True)
-        marks = ("<s>", "</s>", "<unk>") if unigram else ("[CLS]", "[SEP]", "[UNK]")
-        special = [pieces.index(mark) + 1 for mark in marks]
-        layer = cls(len(pieces), max_length, unigram, max(map(len, pieces)), special)
-        keys = tf.strings.to_hash_bucket_fast(list(pieces), _HASHES).numpy()
-        order = np.argsort(keys)
-        uncased = not unigram and (tokenizer["normalizer"] or {}).get("lowercase", False)
-        layer.set_weights(
-            [keys[order], order + 1, np.array(scores)[order], _folds(unigram, uncased)]
-        )
-        return layer
 
     def encode(self, words: Words) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns `[texts, length]` ids, and each one's place among the batch's words, or -1."""
@@ -147,15 +127,3 @@ class Pieces(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         names = ("size", "max_length", "unigram", "longest", "special")
         return {name: getattr(self, name) for name in names}
-
-
-def _folds(unigram: bool, uncased: bool) -> np.ndarray:
-    """Returns what each character becomes: NFKC, or lower case with no accents, or itself."""
-    table = np.zeros((_FOLDED_POINTS, _FOLD_WIDTH), np.int32)
-    for point in range(_FOLDED_POINTS):
-        text = unicodedata.normalize("NFKC", chr(point)) if unigram else chr(point)
-        if uncased:
-            parts = unicodedata.normalize("NFD", text.lower())
-            text = "".join(part for part in parts if unicodedata.category(part) != "Mn")
-        table[point, : len(text[:_FOLD_WIDTH])] = list(map(ord, text[:_FOLD_WIDTH]))
-    return table

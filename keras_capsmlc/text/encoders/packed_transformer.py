@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.checks import require_choice, require_counts
 from keras_capsmlc.text.encoders.arithmetic import arithmetic
 from keras_capsmlc.text.encoders.frozen_block import ACTIVATIONS, FrozenBlock, Norm, Pair
@@ -76,6 +77,8 @@ class PackedTransformer(keras.layers.Layer):
         super().__init__(dtype="float32")
         require_counts(pieces=pieces, positions=positions, width=width, depth=depth)
         require_counts(heads=heads, inner=inner)
+        if width % heads:
+            raise InputError(f"`heads` must divide the width, {width}. Received: {heads=}")
         self.pieces, self.positions, self.width, self.depth = pieces, positions, width, depth
         self.heads, self.inner, self.epsilon, self.relative = heads, inner, epsilon, relative
         self.activation = require_choice("activation", activation, ACTIVATIONS)

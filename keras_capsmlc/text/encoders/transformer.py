@@ -38,7 +38,7 @@ class _Block(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
 class Transformer(keras.layers.Layer):
-    """A BERT encoder (Devlin et al. 2019), for pretrained weights. It has no dropout.
+    """The BERT (Devlin et al. 2019) of a format 1 model. New models have a `PackedTransformer`.
 
     Args:
         pieces: The rows of the pretrained word table. Id `n` reads row `n - 1`, and 0 is padding.
