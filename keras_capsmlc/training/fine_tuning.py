@@ -119,8 +119,10 @@ def _learned(job: Job, top: TopLayers, options: TuningOptions) -> list[np.ndarra
     means = _means(network, lower, job.progress)
     probe = TuningNetwork(len(job.labels), encoder.width)
     probe.head.start(means[0].read(means[0].tokens.values), job.training.counts)
-    unseen = {"checkpoint": job.checkpoint.within("head"), "progress": Progress(False)}
-    frozen = _fit(dataclasses.replace(job, **unseen), probe, _HEAD_ALONE, *means)
+    quiet = dataclasses.replace(
+        job, checkpoint=job.checkpoint.within("head"), progress=Progress(False)
+    )
+    frozen = _fit(quiet, probe, _HEAD_ALONE, *means)
     job.progress.say(f"Frozen: validation nDCG@5 {100 * frozen:.1f}")
 
     network.head.set_weights(probe.head.get_weights())

@@ -108,7 +108,8 @@ class TuningBatches(Batches):
             for drawn, own in zip(labels, np.split(truth.indices, truth.indptr[1:-1]), strict=True):
                 own = random.permutation(own)[: CANDIDATES // 2]
                 drawn[: len(own)] = own
-        return [self._text(rows, random), np.int32(labels), np.float32(hits(truth, labels))]
+        targets = hits(truth, labels).astype(np.float32)
+        return [self._text(rows, random), labels.astype(np.int32), targets]
 
 
 def summed_cross_entropy(truth: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:

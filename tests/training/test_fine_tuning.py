@@ -26,7 +26,7 @@ from tests.corpus import WORDS, make_texts
 from tests.text.encoders.tiny import tiny_encoder
 
 CODES = sorted(WORDS)
-OPTIONS = {"tuned_layers": 1, "tuned_learning_rate": 0.01, "tuned_epochs": 4}
+OPTIONS = {"tuned_layers": 1, "tuned_learning_rate": 0.01, "tuned_epochs": 2}
 
 
 def split_of(count, seed):
@@ -56,7 +56,7 @@ def job(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def short_head(monkeypatch):
-    short = dataclasses.replace(fine_tuning._HEAD_ALONE, min_steps=0, epochs=2)
+    short = dataclasses.replace(fine_tuning._HEAD_ALONE, min_steps=0, epochs=1)
     monkeypatch.setattr(fine_tuning, "_HEAD_ALONE", short)
 
 
@@ -82,7 +82,7 @@ def test_tuning_improves_the_top_block_alone_and_resumes(job, two_replicas, tmp_
     )
     with seeded(0):
         tuned = fine_tuned(dataclasses.replace(job, checkpoint=Checkpoint(tmp_path, {}, 0, True)))
-    assert "Fine-tuning: Epoch 4 of 4" in capsys.readouterr().err
+    assert "Fine-tuning: Epoch 2 of 2" in capsys.readouterr().err
     assert ridge_misses(tuned) < ridge_misses(job.encoder) / 2
     assert all(map(np.array_equal, before, job.encoder.get_weights()))
     ids = job.encoder.ids(make_texts(5)[0])

@@ -61,7 +61,7 @@ class Checkpoint:
             raise InputError(f"{WEIGHTS} is damaged, or is a Git LFS pointer: {error}") from error
 
     @property
-    def _missing(self) -> type:
+    def _missing(self) -> type[Exception]:
         return self._hub.errors.EntryNotFoundError
 
     def _path(self, file: str) -> Path:

@@ -72,7 +72,8 @@ class Encoder(keras.layers.Layer):
         packed = self._packed()
         blocks, config = packed.blocks[self._below(top) :], packed.get_config()
         del config["pieces"], config["precision"]
-        layer = TopLayers(**config | {"depth": top}, **kwargs)
+        config["depth"] = top
+        layer = TopLayers(**config, **kwargs)
         layer.fill([block.pairs() for block in blocks])
         if packed.relative:
             layer.distances.assign(packed.distances)

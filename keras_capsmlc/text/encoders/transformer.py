@@ -64,8 +64,8 @@ class Transformer(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.sizes = {"pieces": pieces, "positions": positions, "width": width, "depth": depth}
-        self.sizes |= {"heads": heads, "inner": inner}
+        self.sizes: dict[str, Any] = {"pieces": pieces, "positions": positions, "width": width}
+        self.sizes |= {"depth": depth, "heads": heads, "inner": inner}
         self.epsilon = epsilon
         self.places = self.add_weight((positions, width), "zeros", name="places")
         self.table = WordTable(pieces, width, embeddings_initializer="zeros")

@@ -133,7 +133,7 @@ def _pre_tokenizer(pre_tokenizer: Json | None) -> list[str]:
         "WhitespaceSplit": ["split_spaces"],
         "Metaspace": ["mark_spaces"],
     }
-    usual = {"replacement": SPACE_MARK, "prepend_scheme": "always"}
+    usual: dict[str, Any] = {"replacement": SPACE_MARK, "prepend_scheme": "always"}
     usual |= {"add_prefix_space": True, "split": True}
     steps = []
     for step in _in_sequence(pre_tokenizer, "pretokenizers") or [{"type": None}]:
