@@ -65,6 +65,7 @@ setup(
             "pytest-xdist",
             "huggingface-hub",
             "safetensors",
+            "tokenizers",
         ],
         "lint": ["mypy", "pandas-stubs", "ruff"],
     },

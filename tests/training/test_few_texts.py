@@ -176,6 +176,15 @@ def test_unlabelled_texts_teach_words_that_no_labelled_text_has(encoder_folder):
     assert classifier.predict([new for _, new in pairs.values()]) == [["a"], ["b"], ["c"]]
 
 
+def test_fine_tuning_changes_the_encoder_that_the_model_holds(encoded, encoder_folder):
+    options = {"fine_tune": True, "tuned_learning_rate": 0.01, "tuned_epochs": 1, "capsules": False}
+    tuned = TextClassifier(encoder=encoder_folder, options=options)
+    tuned.fit(*make_texts(90), validation=make_texts(50, 1))
+    weights = (each.model_.pipeline.encoder.get_weights() for each in (encoded, tuned))
+    assert not all(map(np.array_equal, *weights))
+    assert tuned.model_.training["validation"]["model"]["micro-F1"] > 0.9
+
+
 def test_texts_with_no_label_teach_an_empty_answer_unless_they_are_unlabelled(capsys):
     texts, label_lists = make_texts(80)
     labels = [["spam"] * ("C++" in each) for each in label_lists]
