@@ -21,7 +21,10 @@ def taken_port():
         yield listener.getsockname()[1]
 
 
-def test_it_takes_its_flags_logs_no_text_and_finishes_a_request_on_sigterm(linear_model):
+def test_it_takes_its_flags_logs_no_text_and_finishes_a_request_on_sigterm(
+    linear_model, monkeypatch
+):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)  # It asks for TensorFlow's messages.
     flags = [f"--model={linear_model}", "--port=0", "--name=Bücher", "--choose=3"]
     command = [sys.executable, "-X", "utf8", "-m", "keras_capsmlc", "serve", *flags]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
