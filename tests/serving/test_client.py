@@ -37,7 +37,7 @@ def fits(texts):
 
 
 def answer(text):
-    labels = {"labels": [text, "other"], "names": [text.upper(), "Other"]}
+    labels = {"labels": [text, "other"], "names": ["First", "Other"]}
     return labels | {"scores": [0.75, 0.25], "selected": [True, False]}
 
 
@@ -130,4 +130,4 @@ print(len(ask_rest({addresses[ask_rest]!r}, "books", ["a"])), "tensorflow" in sy
 
 def test_the_example_prints_the_selected_labels_by_name(addresses, python):
     flags = ["--model=books", "--protocol=grpc", f"--address={addresses[ask_grpc]}"]
-    assert python("examples/serving_client.py", *flags, "a text") == "a text\n  0.75 A TEXT\n"
+    assert python("examples/serving_client.py", *flags, "a text") == "a text\n  0.75 First\n"
