@@ -8,6 +8,7 @@ traces the graph.
 
 import itertools
 import time
+import warnings
 
 from absl import app, flags
 
@@ -31,6 +32,7 @@ class EpochEnds(Progress):
 
 def main(_: list[str]) -> None:
     tune_process()
+    warnings.filterwarnings("ignore", "Only 2 texts judge")  # No figure of the model is read.
     from keras_capsmlc.training.material import Material
     from keras_capsmlc.training.run import Run
     from keras_capsmlc.training.settings import Settings
