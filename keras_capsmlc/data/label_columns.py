@@ -118,12 +118,15 @@ def holds_one_label(name: str) -> bool:
 
 
 def _like_predictions(header: Header, marked: Sequence[str]) -> Columns:
-    """Finds a tagged table's own labels, whatever their column is called, by the model's."""
+    """Finds a tagged table's own labels, by their column's name or by their likeness to ours."""
     guesses = [name for name in own_output(header.names) if _GUESSES.fullmatch(name)]
     known = {label for name in guesses for cell in header.values(name) for label in _pieces(cell)}
     if known.intersection(marked):
         used = [name for name in marked if name in known or header.values(name)]
         return Columns(labels=tuple(header.take(used)), indicators=True)
+    named = [name for name in header.free if name not in marked and suggests_labels(name)]
+    if len(named) == 1:
+        return Columns(labels=tuple(header.take(named)))
 
     def holds_labels(name: str) -> bool:
         found = [not known.isdisjoint(_pieces(cell)) for cell in header.values(name)]

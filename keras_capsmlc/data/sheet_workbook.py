@@ -27,11 +27,12 @@ def write_workbook(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
     """Writes one sheet, with a frozen header and a filter. The rows wait in a temporary file."""
     import openpyxl  # Imported on use, because it takes longer than most writes.
     from openpyxl.cell import WriteOnlyCell
-    from openpyxl.styles import Font, PatternFill
+    from openpyxl.styles import Alignment, Font, PatternFill
     from openpyxl.utils import get_column_letter
 
     book = openpyxl.Workbook(write_only=True)
     page = book.create_sheet("Texts")
+    centred = Alignment(horizontal="center")
 
     def cell(value: Any, number: int, name: str) -> Any:
         value, number_format = _stored(value)
@@ -44,6 +45,8 @@ def write_workbook(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
             made.data_type = "s"  # Otherwise `=1+1` would be a formula, and `#N/A` an error.
         if name == PREDICTED:
             made.number_format = "@"  # So that a label typed as `007` or `1.10` stays so.
+        elif isinstance(value, float) and name in table.added:
+            made.number_format, made.alignment = "0.00", centred
         elif number_format:
             made.number_format = number_format
         return made

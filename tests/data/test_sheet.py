@@ -112,6 +112,7 @@ def test_the_guard_against_formulas_can_be_undone(cell):
     [
         ("text,tags\nx,b\ny,\n", [["b"], ["a", "b"]]),
         ("text,Fach\nx,b\ny,\n", [["b"], ["a", "b"]]),
+        ("text,our topics\nx,c\ny,\n", [["c"], ["a", "b"]]),
         ("text,a,b\nx,0,1\ny,,\nz,0,0\n", [["b"], ["a", "b"], []]),
         ("__label__b x\n__label__c y\n", [["b"], ["c"]]),
     ],
