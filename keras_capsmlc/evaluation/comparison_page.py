@@ -76,8 +76,9 @@ def _figures(comparison: Comparison) -> str:
     table = page.table(["%", "Old", "New", "Change", "95% interval of the change"], rows)
     return f'<div class="cards">{cards}</div>{table}' + page.note(
         "The verdict goes by micro-F1. A change is coloured if it is half a point or more and its "
-        "interval, from a paired bootstrap over the texts, is clear of the line at zero. Each "
-        "model's tail is the labels that were rare in its own training."
+        "interval, from a paired bootstrap over the texts, is clear of the line at zero. The "
+        "luck of training can add a point or two. Each model's tail is the labels that were "
+        "rare in its own training."
     )
 
 

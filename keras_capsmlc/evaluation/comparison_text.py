@@ -5,6 +5,7 @@ from keras_capsmlc.evaluation.headline import aligned, percent, signed
 from keras_capsmlc.support.printable import beside, printable, shortened
 
 _MOST_LABELS, _MOST_TEXTS = 8, 3
+_MARKED = "\n* More than the luck of these texts. The luck of training can add a point or two."
 
 
 def format_comparison(comparison: Comparison) -> str:
@@ -13,11 +14,10 @@ def format_comparison(comparison: Comparison) -> str:
     for name, old in comparison.old.figures.items():
         interval = " to ".join(map(signed, comparison.intervals.get(name, ())))
         cells = percent(old), percent(comparison.new.figures[name])
-        mark = comparison.judge(name).replace("level", "")
+        mark = "*" * (comparison.judge(name) != "level")
         rows.append([name, *cells, signed(comparison.changes.get(name)), interval or "-", mark])
-    return "\n\n".join(
-        [comparison.sentence, aligned(rows), _labels(comparison), _texts(comparison)]
-    )
+    table = aligned(rows) + _MARKED * any(row[-1] for row in rows)
+    return "\n\n".join([comparison.sentence, table, _labels(comparison), _texts(comparison)])
 
 
 def changes_in_words(comparison: Comparison) -> str:
