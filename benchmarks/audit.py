@@ -78,7 +78,7 @@ def main(_: list[str]) -> None:
             closed = [(hierarchy or Hierarchy()).close(record.labels) for record in drawn]
             noisy, rows = spoiled(closed, chance)
             orders = {"audit": by_audit(texts, noisy, hierarchy)}
-            for strength in (4, 40, 400) if PEER.value else ():
+            for strength in (4, 40) if PEER.value else ():
                 orders[f"cleanlab, C = {strength}"] = by_cleanlab(texts, noisy, strength)
             for method, order in orders.items():
                 found.setdefault(method, []).append(int(np.isin(order[: len(rows)], rows).sum()))

@@ -9,7 +9,7 @@ from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy
 
 # Each kind of mistake's weight, set with mistakes planted in training splits.
-_MISPLACED, _MISPLACED_POWER, _EXTRA, _MISSING, _UNLABELLED = 0.14, 2.5, 0.05, 0.03, 0.03
+_MISPLACED, _MISPLACED_POWER, _EXTRA, _MISSING, _UNLABELLED = 0.14, 2.5, 0.03, 0.02, 0.03
 _NEVER = 1e-4
 _ROWS_AT_ONCE = 5_000
 

@@ -4,7 +4,7 @@ import pytest
 
 from keras_capsmlc import InputError, Labels, TextClassifier
 from keras_capsmlc.labels import Label
-from keras_capsmlc.review.suggest import suggest_texts
+from keras_capsmlc.review.suggest import suggest, suggest_texts
 from tests.corpus import make_texts
 
 
@@ -17,26 +17,24 @@ def read_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def test_rows_come_as_predict_writes_them_without_blanks_copies_or_labelled_texts(
-    capsmlc, model_folder, tmp_path
-):
+def test_rows_come_with_guesses_and_without_blanks_copies_or_labelled_texts(classifier, tmp_path):
     fresh, learned = make_texts(12, seed=7)[0], make_texts(300)[0][:3]
     texts = ["", " ", *fresh, *learned, *(f"{text}!" for text in fresh + learned)]
     rows = [{"id": n, "text": text, "shelf": "007"} for n, text in enumerate(texts)]
-    given = f"--model={model_folder}", f"--input={write_lines(tmp_path / 'in.jsonl', rows)}"
+    path = write_lines(tmp_path / "in.jsonl", rows)
     done = write_lines(tmp_path / "done.jsonl", [{"text": fresh[0].title(), "labels": ["Crime"]}])
 
-    status, _, messages = capsmlc(
-        "suggest", *given, "--count=20", f"--data={done}", f"--output={tmp_path}/next.jsonl"
-    )
-    capsmlc("predict", *given, f"--output={tmp_path}/all.jsonl")
+    with pytest.warns(UserWarning, match="Only 11 of the 32"):
+        places = suggest(classifier, path, tmp_path / "next.jsonl", 20, labelled=done)
 
-    suggested, tagged = read_lines(tmp_path / "next.jsonl"), read_lines(tmp_path / "all.jsonl")
-    assert status == 0
-    assert sorted(row["text"] for row in suggested) == sorted(fresh[1:])
-    for row in suggested:
-        assert list(row) == list(tagged[row["id"]])
-        assert row == pytest.approx(tagged[row["id"]], abs=2e-4)
+    suggested = read_lines(tmp_path / "next.jsonl")
+    assert sorted(places) == list(range(3, 14))
+    assert [{name: row[name] for name in rows[0]} for row in suggested] == [rows[n] for n in places]
+    guesses = classifier.predict([texts[place] for place in places])
+    assert [row["predicted_labels"] for row in suggested] == guesses
+    assert {"needs_review", "doubt", "label_1", "score_1"} <= suggested[0].keys()
+    with pytest.raises(InputError, match="never replaced"):
+        suggest(classifier, path, done, 5, labelled=done)
 
 
 def test_texts_with_no_telling_word_come_before_plain_ones(classifier):
@@ -52,9 +50,7 @@ def test_a_label_with_no_texts_gets_a_text_that_names_it(model_folder):
     assert suggest_texts(model, texts, 5)[0] == 23
 
 
-def test_too_few_texts_and_bad_counts(classifier):
-    with pytest.warns(UserWarning, match="Only 1 of the 3"):
-        assert suggest_texts(classifier, ["", "a dragon", "A dragon."], 2) == [1]
+def test_no_texts_and_a_bad_count(classifier):
     with pytest.raises(InputError, match="no text to suggest"):
         suggest_texts(classifier, ["", None], 1)
     with pytest.raises(InputError, match="count=0"):
