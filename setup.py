@@ -65,7 +65,7 @@ setup(
             "pytest-xdist",
             "huggingface-hub",
             "safetensors",
-            "tokenizers",
+            "tokenizers>=1",
         ],
         "lint": ["mypy", "pandas-stubs", "ruff"],
     },

@@ -25,7 +25,8 @@ TEXTS, MAX_LENGTH, STATE_LENGTH = 400, 200, 150
 
 
 def their_ids(name: str, texts: list[str]) -> list[list[int]]:
-    tokenizer = tokenizers.Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
+    # `Any`, since these methods are those of the version that `transformers` needs.
+    tokenizer: Any = tokenizers.Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.enable_truncation(MAX_LENGTH)
     return [encoding.ids for encoding in tokenizer.encode_batch(texts)]

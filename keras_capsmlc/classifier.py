@@ -18,6 +18,7 @@ from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline import model_folder
 from keras_capsmlc.pipeline.explaining import explain
 from keras_capsmlc.pipeline.storage import arrays_of, assemble, load_model, manifest_of, save_model
+from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.serving.export import export_model
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.training.material import Material
@@ -62,6 +63,9 @@ class TextClassifier(BaseEstimator):
     >>> classifier.predict(["Thank you so much!"])
     [['gratitude']]
     """
+
+    model_: TrainedModel
+    out_of_fold_: Any
 
     def __init__(
         self,
@@ -109,10 +113,10 @@ class TextClassifier(BaseEstimator):
             sample_weight: How many texts each counts as. One of weight 0 is left out.
         """
         known = self._vocabulary().codes
-        records, implied = _records(*(([], []) if X is None and y is None else (X, y)), known)
+        records, implied = _records(*(([], []) if X is None and y is None else (X, y)), known=known)
         material = Material(
             records if sample_weight is None else Weighted.of(records, sample_weight),
-            None if validation is None else _records(*validation, known)[0],
+            None if validation is None else _records(*validation, known=known)[0],
             () if unlabelled is None else as_texts(unlabelled),
             self._vocabulary(),
             lambda: implied if self.hierarchy is None else self.hierarchy,
@@ -265,7 +269,7 @@ class TextClassifier(BaseEstimator):
         return self
 
 
-def _records(texts: Any, labels: Any, known: Iterable[str]) -> tuple[list[Record], Hierarchy]:
+def _records(texts: Any, labels: Any, *, known: Iterable[str]) -> tuple[list[Record], Hierarchy]:
     texts = as_texts(texts)
     lists, hierarchy = as_labels(labels, len(texts), known)
     return list(map(Record, texts, lists)), hierarchy

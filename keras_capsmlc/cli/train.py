@@ -71,7 +71,7 @@ def _unlabelled(values: Flags, corpus: Corpus | None) -> Iterator[str] | None:
         for path in corpus.unlabelled if corpus else ():
             say(f"{path} is not read. To learn from it too, give it as --unlabelled.")
         return None
-    columns, files = corpus and corpus.columns, []
+    columns, files = corpus.columns if corpus else None, []
     # A flag that names the labelled file's labels must not be looked for here.
     options = dataclasses.replace(read_options(values), label_column=None, indicator_columns=None)
     for path in values.unlabelled:

@@ -44,5 +44,5 @@ def classifier_of(values: Flags, corpus: Corpus | None) -> "TextClassifier":
     start_tensorflow()
     from keras_capsmlc.classifier import TextClassifier
 
-    settings = {name: values[name].value for name in _PASSED_ON}
+    settings = {name: getattr(values, name) for name in _PASSED_ON}
     return TextClassifier(hierarchy=hierarchy, labels=labels, options=options, **settings)

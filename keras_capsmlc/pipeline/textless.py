@@ -67,7 +67,7 @@ class TextlessLabels(keras.layers.Layer):
         layer = cls(first, own.get_config(), common.get_config(), words)
         layer.names.set_weights(own.get_weights())
         layer.reference.set_weights(common.get_weights())
-        layer.kernel.assign(np.float32(kernel))
+        layer.kernel.assign(np.array(kernel, np.float32))
         layer.rates.assign(rates)
         layer.in_reference.assign([float(code in reference) for code in labels.codes])
         return layer

@@ -126,8 +126,8 @@ class Job:
 
     def shared_labels(self) -> tuple[np.ndarray, np.ndarray]:
         """Returns the places, now and in `previous`, of the labels that both have."""
-        codes = (np.array(each.codes, object) for each in (self.labels, self.previous_labels))
-        return np.intersect1d(*codes, return_indices=True)[1:]
+        new, old = (np.array(each.codes, object) for each in (self.labels, self.previous_labels))
+        return np.intersect1d(new, old, return_indices=True)[1:]
 
 
 def hits(labels: scipy.sparse.csr_array, candidates: np.ndarray) -> np.ndarray:

@@ -54,7 +54,7 @@ class NearInMeaning(Source):
             spans = (slice(*run) for run in runs(len(points)))
             blocks = ((rows, _kernel(points[rows], centres)) for rows in spans)
             coefficients = ridge_on_centres(_kernel(centres, centres), blocks, *known)
-        source = cls(*centres.shape, len(job.labels))
+        source = cls(len(centres), centres.shape[1], len(job.labels))
         source.set_weights([centres, LOG_ODDS * coefficients])
         return Fitted(source)
 

@@ -64,7 +64,7 @@ class Read:
         words = [dataclasses.astuple(label)[:4] for label in labels]
         return {
             "texts": [part and part.digest for part in (self.training, self.validation)],
-            "unlabelled": hashlib.sha256(self.unlabelled.strings.values).hexdigest(),
+            "unlabelled": hashlib.sha256(self.unlabelled.strings.values.data).hexdigest(),
             "labels": hashlib.sha256(json.dumps(words).encode()).hexdigest(),
             "hierarchy": labels.hierarchy.edges,
         }

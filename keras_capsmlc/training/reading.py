@@ -87,7 +87,7 @@ class Labelled:
         parts = (np.ones(len(places), np.float32), places, labels.starts)
         given = scipy.sparse.csr_array(parts, shape=(len(read), len(codes)))
         return cls(
-            read, given, list(codes), digest.hexdigest(), np.float32(weights) if weights else None
+            read, given, list(codes), digest.hexdigest(), np.array(weights) if weights else None
         )
 
     def split(self, labels: Labels) -> Split:

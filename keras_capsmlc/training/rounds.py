@@ -56,7 +56,7 @@ def _folds(split: Split, folds: int, seed: int) -> np.ndarray:
 
     Copies of a text stay together, and the order of the file plays no part.
     """
-    draws = np.array([zlib.crc32(split.texts.strings[row], seed) for row in range(len(split))])
+    draws = np.array([zlib.crc32(split.texts.strings[row].data, seed) for row in range(len(split))])
     _, firsts, copy_of = np.unique(draws, return_index=True, return_inverse=True)
     commonness = np.argsort(np.argsort(-split.counts, kind="stable")) + 1
     rarest = (split.labels[firsts] * commonness).tocsr().max(axis=1).toarray().reshape(-1)

@@ -73,7 +73,7 @@ class Run:
         self.strategy, self.progress = strategy, progress
         self.checkpoints, self.resume = checkpoints, resume
         self.previous = load_model(settings.start_from) if settings.start_from else None
-        self.encoder = self.previous and self.previous.pipeline.encoder
+        self.encoder = self.previous.pipeline.encoder if self.previous else None
         if self.previous is not None:
             settings.require_like(self.previous.settings)
         if settings.vectors:
@@ -102,7 +102,7 @@ class Run:
         with tf.device("/CPU:0"):
             texts = read(material, self.plan, self.settings.seed, self.progress)
             hierarchy = material.find_hierarchy() or Hierarchy()
-            earlier = self.previous and self.previous.labels
+            earlier = self.previous.labels if self.previous else None
             labels, trained = model_labels(texts.training, material.vocabulary, hierarchy, earlier)
             job = self._job(texts, labels, trained)
             counts = job.training.counts.tolist() + [0] * (len(labels) - trained)
@@ -137,10 +137,8 @@ class Run:
     def _job(self, texts: Read, labels: Labels, trained: int) -> Job:
         """Returns what all the fits share, with the texts encoded."""
         own, plan = labels.select(labels.codes[:trained]), self.plan
-        training, validation = (
-            texts.training.split(own),
-            texts.validation and texts.validation.split(own),
-        )
+        training = texts.training.split(own)
+        validation = texts.validation.split(own) if texts.validation else None
         self._check(training, own, texts.unlabelled)
         self.progress.say(texts.summary(len(labels), trained))
         warn_if_few(len(validation or training), validation is None)
@@ -175,8 +173,9 @@ class Run:
     def _check(self, training: Split, labels: Labels, unlabelled: Texts) -> None:
         if self.settings.distil and not len(unlabelled):
             raise InputError("`distil` needs `unlabelled` texts, on which the encoder teaches.")
-        several = hints.texts_with_several(training, labels) if self.settings.single_label else ()
-        if len(several):
+        if self.settings.single_label and len(
+            several := hints.texts_with_several(training, labels)
+        ):
             raise InputError(
                 f"`single_label` gives a text one label, or one path of the hierarchy, but "
                 f"{len(several):,} training texts have more, such as "

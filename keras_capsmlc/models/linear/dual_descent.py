@@ -50,7 +50,7 @@ class DualDescent:
     def _sweep(self, cost: float) -> None:
         starts = self._features.indptr.tolist()
         columns, values = np.asarray(self._features.indices), np.asarray(self._features.data)
-        ridges, constant = np.float32(0.5 / (cost * self._importance)), _CONSTANT**2
+        ridges, constant = np.asarray(0.5 / (cost * self._importance), np.float32), _CONSTANT**2
         width = len(self.bias)
         # With each row seen as one item, NumPy copies it whole.
         row_type = np.dtype((np.void, 4 * width))

@@ -37,9 +37,10 @@ class Names(Source):
     @classmethod
     def of(cls, labels: Labels, reference: Labels, encoder: Encoder | None) -> Self:
         """Reads `labels`. What the `reference` labels have in common counts less."""
-        parts = [Spelling.of(labels, reference), encoder and Meaning.of(labels, reference, encoder)]
-        source = cls(parts[0].sizes, parts[1] and parts[1].sizes)
-        source.set_weights([weight for part in parts if part for weight in part.get_weights()])
+        spelling = Spelling.of(labels, reference)
+        meaning = None if encoder is None else Meaning.of(labels, reference, encoder)
+        source = cls(spelling.sizes, None if meaning is None else meaning.sizes)
+        source.set_weights(spelling.get_weights() + (meaning.get_weights() if meaning else []))
         return source
 
     @classmethod

@@ -54,7 +54,7 @@ class Spelling(keras.layers.Layer):
         weights = np.log((2 + len(reference)) / np.clip(sharers, 1, len(reference))) ** 2
         rows = np.repeat(np.arange(count), ngrams.keys.lengths)
         weights /= np.bincount(rows, weights, count)[rows]
-        layer = cls(*slots.shape, count, len(keys), len(values))
+        layer = cls(len(slots), slots.shape[1], count, len(keys), len(values))
         layer.slots.assign(slots)
         layer.keys.assign(keys)
         layer.index.fill(

@@ -55,7 +55,7 @@ class Batches:
             step = int(turns[later][turn])
             rows = orders[later][step * self.size : (step + 1) * self.size]
             arrays = self._batch(rows, np.random.default_rng([self.seed, epoch + later, step + 1]))
-            return arrays if weights is None else [*arrays, np.float32(weights[rows])]
+            return arrays if weights is None else [*arrays, weights[rows].astype(np.float32)]
 
         def load(step: tf.Tensor) -> Any:
             parts = tf.numpy_function(read, [step], [spec.dtype for spec in specs])

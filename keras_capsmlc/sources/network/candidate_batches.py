@@ -64,4 +64,4 @@ class CandidateBatches(Batches):
             scores = np.hstack([scores, np.full(drawn.shape, _UNLISTED)])
             offsets = np.hstack([offsets, np.full(drawn.shape, math.log1p(unlisted / self.drawn))])
         targets = np.stack([hits(truth, labels), offsets], axis=-1)
-        return [text, np.int32(labels), np.float32(scores), np.float32(targets)]
+        return [text, labels.astype(np.int32), *(x.astype(np.float32) for x in (scores, targets))]
