@@ -124,7 +124,7 @@ def test_the_capsules_learn_a_word_order_that_the_linear_layer_cannot_see():
 
 
 def test_two_texts_train_with_a_warning():
-    with pytest.warns(match="training texts stand in"):
+    with pytest.warns(match="training texts judge"):
         classifier = linear().fit(["red apple", "blue sky"], [["fruit"], ["weather"]])
     assert classifier.predict(["an apple"]) == [["fruit"]]
 

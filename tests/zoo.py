@@ -53,7 +53,7 @@ def train(name):
 def variants():
     """Yields the default model in its other forms, so that each kind of part is in a kept model."""
     few = without(["Crime"], *make_texts(30))
-    options = {"folds": 2, "epochs": 1, "capsule_dim": 4}
+    options = {"folds": 2, "epochs": 1, "min_steps": 0, "capsule_dim": 4}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         encoder = tiny_encoder("encoder")
         encoded = TextClassifier(encoder=encoder, labels=make_vocabulary(), options=options)

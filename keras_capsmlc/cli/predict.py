@@ -26,7 +26,7 @@ def define_flags(values: shared.Flags) -> None:
     flags.DEFINE_string("input", None, "A file of texts, or - for standard input.", values)
     flags.DEFINE_string("output", None, "An .xlsx, .csv, .jsonl or .parquet file to write.", values)
     summary = f"How many labels' scores to show. Default: {_TOP_K}, or {TOP_K} with --output."
-    flags.DEFINE_integer("top_k", None, summary, 1, None, values)
+    flags.DEFINE_integer("top_k", _TOP_K, summary, 1, None, values)
     summary = "With --output, mark the rows whose doubt is above this for review."
     flags.DEFINE_float("max_doubt", MAX_DOUBT, summary, 0, 1, values)
     flags.DEFINE_enum("format", "table", OUTPUT_FORMATS, "The output's format.", values)
@@ -52,14 +52,15 @@ def run(values: shared.Flags, *texts: str) -> None:
         options, columns = shared.read_options(values), remembered_columns(values.model)
         records = read_records(path, options, False, columns, shared.say)
     classifier = load_classifier(values)
-    rows = _predictions(classifier, records, values.top_k or _TOP_K, values.format)
+    rows = _predictions(classifier, records, values.top_k, values.format)
     write_predictions(rows, sys.stdout, values.format, classifier.model_.labels.names())
 
 
 def _tag(values: shared.Flags, path: str) -> None:
     options = shared.read_options(values)
     check_output(values.output, path)
-    settings = values.top_k or TOP_K, values.max_doubt, options, shared.say
+    top_k = values.top_k if values["top_k"].present else TOP_K
+    settings = top_k, values.max_doubt, options, shared.say
     done = tag_file(load_classifier(values), path, values.output, *settings, verbose=True)
     shared.say(f"Wrote {values.output}. Rows: {done.rows:,}. To review: {done.to_review:,}.")
 

@@ -177,7 +177,12 @@ def test_unlabelled_texts_teach_words_that_no_labelled_text_has(encoder_folder):
 
 
 def test_fine_tuning_changes_the_encoder_that_the_model_holds(encoded, encoder_folder):
-    options = {"fine_tune": True, "tuned_learning_rate": 0.01, "tuned_epochs": 1, "capsules": False}
+    options = {
+        "fine_tune": True,
+        "tuned_learning_rate": 0.002,
+        "tuned_epochs": 2,
+        "capsules": False,
+    }
     tuned = TextClassifier(encoder=encoder_folder, options=options)
     tuned.fit(*make_texts(90), validation=make_texts(50, 1))
     weights = (each.model_.pipeline.encoder.get_weights() for each in (encoded, tuned))
