@@ -13,8 +13,8 @@ def hints(job: Job, settings: Settings) -> list[str]:
     is_default = job.recipe.source is None
     if is_default and job.encoder is None and len(job.training) <= FEW_TEXTS:
         found.append(
-            "With so few texts, --encoder=auto is likely to add 3 to 15 points of micro-F1. It "
-            "downloads a pretrained model, and predicts more slowly."
+            "With so few texts, --encoder=auto is likely to add several points of micro-F1, and "
+            "about 10 if they are short. It downloads a model, and predicts more slowly."
         )
     all_labelled = job.training.labels.sum(axis=1).all() and len(job.labels) > 1
     several = texts_with_several(job.training, job.labels)
