@@ -27,7 +27,6 @@ def define_flags(values: shared.Flags) -> None:
 def run(values: shared.Flags) -> None:
     options = shared.read_options(values)
     check_output(values.output, values.input)
-    files = values.input, values.output
-    settings = values.count, values.data, options, shared.say
-    places = suggest(load_classifier(values), *files, *settings, verbose=True)
+    given = values.input, values.output, values.count, values.data
+    places = suggest(load_classifier(values), *given, options, shared.say, verbose=True)
     shared.say(f"Wrote {values.output}. Rows: {len(places):,}, the most useful first.")

@@ -101,6 +101,8 @@ def _judged(
     judge.set_params(options=options).fit_corpus(corpus)
     # The validation texts are cross-validated too, after the training texts.
     whole, own, model = judge.out_of_fold_, slice(len(places)), judge.model_
+    if whole is None:
+        raise InputError(f"{corpus.name}: no label has two texts, so none can judge another.")
     found = findings(
         [records[place].text for place in places],
         [records[place].labels for place in places],
