@@ -22,7 +22,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from keras_capsmlc import Hierarchy, TextClassifier
 from keras_capsmlc.data import SAMPLE_PATH, Corpus
-from keras_capsmlc.review.audit import FOLDS, audit
+from keras_capsmlc.review.auditing import FOLDS, audit
 
 DATA = flags.DEFINE_list("data", [str(SAMPLE_PATH)], "Folders with a train split.")
 TEXTS = flags.DEFINE_integer("texts", 1_000, "How many texts to draw.")

@@ -15,7 +15,7 @@ from absl import app, flags
 
 from keras_capsmlc import Hierarchy, TextClassifier
 from keras_capsmlc.data import SAMPLE_PATH, Corpus, Record
-from keras_capsmlc.review.suggest import suggest_texts
+from keras_capsmlc.review.suggesting import suggest_texts
 
 DATA = flags.DEFINE_list("data", [str(SAMPLE_PATH)], "Folders with train and test splits.")
 SEEDS = flags.DEFINE_integer("seeds", 3, "How many random starts.")

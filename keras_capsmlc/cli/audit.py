@@ -12,8 +12,8 @@ from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.training_flags import classifier_of, define_training
 from keras_capsmlc.data import SAMPLE_PATH
 from keras_capsmlc.data.corpus_sheet import WholeCorpus
-from keras_capsmlc.review.audit import audit
 from keras_capsmlc.review.audit_findings import PROBLEMS
+from keras_capsmlc.review.auditing import audit
 from keras_capsmlc.review.outputs import check_beside
 
 

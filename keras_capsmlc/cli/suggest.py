@@ -8,7 +8,7 @@ from absl import flags
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import load_classifier
 from keras_capsmlc.data import check_output
-from keras_capsmlc.review.suggest import suggest
+from keras_capsmlc.review.suggesting import suggest
 
 
 def define_flags(values: shared.Flags) -> None:

@@ -1,7 +1,19 @@
 """The Python call behind each command that works on a user's files with a trained model."""
 
+from keras_capsmlc.review.audit_findings import Finding
+from keras_capsmlc.review.auditing import audit
 from keras_capsmlc.review.comparing import compare
 from keras_capsmlc.review.evaluating import evaluate
+from keras_capsmlc.review.suggesting import suggest, suggest_texts
 from keras_capsmlc.review.tagging import Tagged, tag_file
 
-__all__ = ["Tagged", "compare", "evaluate", "tag_file"]
+__all__ = [
+    "Finding",
+    "Tagged",
+    "audit",
+    "compare",
+    "evaluate",
+    "suggest",
+    "suggest_texts",
+    "tag_file",
+]

@@ -7,7 +7,7 @@ from keras_capsmlc import TextClassifier
 from keras_capsmlc.data import Corpus, write_sheet
 from keras_capsmlc.data.corpus_sheet import CorpusSheet, WholeCorpus
 from keras_capsmlc.data.usual_names import AUDITED
-from keras_capsmlc.review.audit import audit
+from keras_capsmlc.review.auditing import audit
 from tests.corpus import HIERARCHY, make_texts
 
 QUICK = "--options=folds=3"

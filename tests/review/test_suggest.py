@@ -4,7 +4,7 @@ import pytest
 
 from keras_capsmlc import InputError, Labels, TextClassifier
 from keras_capsmlc.labels import Label
-from keras_capsmlc.review.suggest import suggest, suggest_texts
+from keras_capsmlc.review.suggesting import suggest, suggest_texts
 from tests.corpus import make_texts
 
 
