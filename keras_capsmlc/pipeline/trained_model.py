@@ -1,6 +1,6 @@
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -118,7 +118,7 @@ class TrainedModel:
         """Ranks labelled texts, beside the baseline, for `write_report`."""
         return report_of(self, texts, label_lists, name, data_name)
 
-    def trained_share(self, texts: Sequence[str]) -> float | None:
+    def trained_share(self, texts: Iterable[str]) -> float | None:
         """Estimates the share of these texts that the model learned from, if it can tell."""
         return share_in(self.training.get("sketch", []), texts)
 

@@ -54,11 +54,13 @@ def fit_rounds(
         kinds: The sources' classes, by name.
         job: What all the fits have in common.
         rounds: Each fit's texts.
-        previous: The model to start from.
+        previous: The model to start from. If it may have seen the folds' texts, only the last
+            round starts from it, so that those texts still judge fairly.
     """
     sources: list[dict[str, Source]] = [{} for _ in rounds]
     shortlists: list[Any] = [None] * len(rounds)
     history: list[dict[str, Any]] = []
+    has_seen = previous is not None and previous.trained_share(job.training.texts.sample()) != 0
     for name, kind in kinds.items():
         own = dataclasses.replace(job, checkpoint=job.checkpoint.within(name))
         if previous is not None:
@@ -67,13 +69,16 @@ def fit_rounds(
         fits: list[Fitted] = []
         for each, shortlist in zip(rounds, shortlists, strict=True):
             in_round = _in_round(own, each, kind)
+            if has_seen and each.title:
+                in_round = dataclasses.replace(in_round, previous=None)
             best = None if each.held else _best_epoch(fits)
             fits.append(
                 kind.fit(dataclasses.replace(in_round, shortlists=shortlist, stop_after=best))
             )
             if fits[-1].stopped is not None:
                 break
-        if len(fits) == len(rounds):
+        # After folds, the blend expects a source that was trained as far as theirs.
+        if fits[-1].stopped is None or len(rounds) == 1:
             history += fits[0].history
             for place, fit in enumerate(fits):
                 sources[place][name] = fit.source

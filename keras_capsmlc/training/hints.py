@@ -11,7 +11,7 @@ def hints(job: Job, settings: Settings) -> list[str]:
     """Returns those that apply to this run."""
     found = []
     is_default = job.recipe.source is None
-    if is_default and job.encoder is None and len(job.training) <= FEW_TEXTS:
+    if is_default and not (job.encoder or settings.distil) and len(job.training) <= FEW_TEXTS:
         found.append(
             "With so few texts, --encoder=auto is likely to add several points of micro-F1, and "
             "about 10 if they are short. It downloads a model, and predicts more slowly."

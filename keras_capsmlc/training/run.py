@@ -142,6 +142,12 @@ class Run:
         self._check(training, own, texts.unlabelled)
         self.progress.say(texts.summary(len(labels), trained))
         warn_if_few(len(validation or training), validation is None)
+        if self.previous and validation and self.previous.trained_share(validation.texts.sample()):
+            warnings.warn(
+                f"{self.settings.start_from} has learned from some of the validation texts, so "
+                "their figures will be too high. Give it a validation split that it has not seen.",
+                stacklevel=2,
+            )
         encoder = self._encoder_for(training.texts.sample())
         identity = {**texts.identity(labels), **self.settings.to_json()}
         job = Job(

@@ -43,12 +43,14 @@ def plain():
     return TextClassifier(labels=make_vocabulary(*KNOWN)).fit(*without(HIDDEN, *make_texts(90)))
 
 
-def test_held_out_figures_do_not_flatter_labels_that_cannot_be_learned():
+def test_held_out_figures_do_not_flatter_labels_that_cannot_be_learned(tmp_path):
     chance = random.Random(0)
     texts = [" ".join(f"w{chance.randrange(900)}" for _ in range(8)) for _ in range(120)]
     labels = [[chance.choice("abcd")] for _ in texts]
-    classifier = TextClassifier().fit(texts * 2, labels * 2)  # A copy must not judge its twin.
-    assert classifier.model_.training["validation"]["model"]["P@1"] < 0.4
+    first = TextClassifier(options=QUICK).fit(texts * 2, labels * 2)  # A copy is no judge.
+    first.save(tmp_path)
+    second = TextClassifier(start_from=tmp_path, options=QUICK).fit(texts, labels)
+    assert all(each.model_.training["validation"]["model"]["P@1"] < 0.4 for each in (first, second))
 
 
 def test_every_text_is_judged_once_and_trains_the_final_model(plain):
@@ -193,7 +195,9 @@ def test_fine_tuning_changes_the_encoder_that_the_model_holds(encoded, encoder_f
 def test_texts_with_no_label_teach_an_empty_answer_unless_they_are_unlabelled(capsys):
     texts, label_lists = make_texts(80)
     labels = [["spam"] * ("C++" in each) for each in label_lists]
-    assert TextClassifier().fit(texts, labels).predict(["a photon", "compiler pointer"]) == [
+    assert TextClassifier(options=QUICK).fit(texts, labels).predict(
+        ["a photon", "compiler pointer"]
+    ) == [
         [],
         ["spam"],
     ]
@@ -201,14 +205,14 @@ def test_texts_with_no_label_teach_an_empty_answer_unless_they_are_unlabelled(ca
         f"{labels.count([])} texts have no label, and are taken as having none"
         in capsys.readouterr().err
     )
-    classifier = TextClassifier(options={"blank_is_unlabelled": True}).fit(texts, labels)
+    classifier = TextClassifier(options=QUICK | {"blank_is_unlabelled": True}).fit(texts, labels)
     assert classifier.model_.training["texts"] == labels.count(["spam"])
 
 
 def test_a_single_label_is_one_whole_path():
     texts, labels = make_texts(120)
     rows = [row for row, each in enumerate(labels) if sorted(HIERARCHY.close(each)) in PATHS]
-    classifier = TextClassifier(hierarchy=HIERARCHY, single_label=True)
+    classifier = TextClassifier(hierarchy=HIERARCHY, single_label=True, options=QUICK)
     with pytest.raises(InputError, match="one label, or one path"):
         classifier.fit(texts, labels)
     classifier.fit([texts[row] for row in rows], [labels[row] for row in rows])
@@ -226,7 +230,9 @@ def test_weights_decide_between_texts_that_disagree():
     texts = [f"{word} {n}" for word in ("dragon", "dragon", "photon", "alibi") for n in range(9)]
     labels = np.repeat(["x", "y", "x", "y"], 9)
     for heavy, weights in {"x": [5, 0.2, 1, 1], "y": [0.2, 5, 1, 1]}.items():
-        classifier = TextClassifier("svm").fit(texts, labels, sample_weight=np.repeat(weights, 9))
+        classifier = TextClassifier("svm", options={"folds": 2}).fit(
+            texts, labels, sample_weight=np.repeat(weights, 9)
+        )
         assert classifier.predict(["dragon"])[0][0] == heavy
     with pytest.raises(InputError, match="sample_weight"):
         classifier.fit(texts, labels, sample_weight=[1, 2])
