@@ -61,7 +61,7 @@ def run_product(data: str, settings: dict[str, Any], keep: str | None) -> dict[s
         _, seconds = timed(lambda: classifier.fit_corpus(data).save(keep or folder, overwrite=True))
         model, rows = keras_capsmlc.TextClassifier.load(keep or folder).model_, {}
     texts, labels = read(Corpus(data), "test")
-    for name, each in {"hypercaps": model, "capsules off": model.baseline()}.items():
+    for name, each in {"hypercaps": model, "linear layer": model.baseline()}.items():
         if each is not None:
             each.rank(texts[:2])  # Traces the graph, as a server does before it takes requests.
             ranking, predicting = timed(each.rank, texts)

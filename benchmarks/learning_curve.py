@@ -24,7 +24,7 @@ from keras_capsmlc.labels import Labels
 from keras_capsmlc.tuning import tune_process
 
 DATA = flags.DEFINE_string("data", None, "A folder with train.* and test.*.", required=True)
-SIZES = flags.DEFINE_list("sizes", "0,25,50,100,200", "The numbers of labelled texts.")
+SIZES = flags.DEFINE_list("sizes", "0,25,75,200", "The numbers of labelled texts.")
 ENCODER = flags.DEFINE_string("encoder", "sentence-transformers/all-MiniLM-L6-v2", "Its name.")
 PLOT = flags.DEFINE_string("plot", None, "The picture to write.")
 
