@@ -9,7 +9,7 @@ from hypothesis import settings
 from keras_capsmlc.cli.loading import start_tensorflow
 from keras_capsmlc.cli.main import main
 from keras_capsmlc.tuning import tune_process
-from tests.corpus import HIERARCHY, SMALL, make_texts
+from tests.corpus import HIERARCHY, LARGE_CORPUS, SMALL, make_texts
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -54,7 +54,8 @@ def model_folder(corpus_folder, tmp_path_factory):
     from keras_capsmlc import TextClassifier
 
     folder = tmp_path_factory.mktemp("model")
-    TextClassifier(epochs=6, options=SMALL).fit_corpus(corpus_folder).save(folder)
+    options = {**SMALL, **LARGE_CORPUS}
+    TextClassifier(epochs=6, options=options).fit_corpus(corpus_folder).save(folder)
     return folder
 
 

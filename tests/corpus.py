@@ -22,6 +22,8 @@ ODD_TEXTS = [
     *("a\x00dragon", "Gro\u0308ße", "dragon " * 900),
 ]
 SMALL = {"embedding_dim": 16, "capsule_dim": 16, "learning_rate": 0.02}
+# The sources that a large corpus gets, whose graph is quicker to trace.
+LARGE_CORPUS = {"names": False, "near_in_words": False}
 
 
 def make_texts(count, seed=0):

@@ -11,13 +11,12 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 
-def runtimes():
-    """This TensorFlow and, if `.ci/run` has fetched it, the older one of `compose.yaml`'s image."""
-    found = [{"libraries": str(Path(tf.__file__).parent), "version": tf.__version__}]
+def runtime():
+    """The older TensorFlow of `compose.yaml`'s image if `.ci/run` has fetched it, or this one."""
     if older := os.environ.get("SERVING_TENSORFLOW"):
         compose = (Path(__file__).parents[2] / "compose.yaml").read_text()
-        found.append({"libraries": older, "version": re.search("serving:([0-9.]+)", compose)[1]})
-    return found
+        return {"libraries": older, "version": re.search("serving:([0-9.]+)", compose)[1]}
+    return {"libraries": str(Path(tf.__file__).parent), "version": tf.__version__}
 
 
 def serve(version, texts, signature="serving_default"):
@@ -33,14 +32,10 @@ def serve(version, texts, signature="serving_default"):
         "outputs": {name: tensor.name for name, tensor in tensors.outputs.items()},
     }
     command = [sys.executable, "-I", "-S", Path(__file__).with_name("c_loader.py")]
-    answers = []
-    for runtime in runtimes():
-        stdin = json.dumps(job | runtime)
-        done = subprocess.run(command, input=stdin, capture_output=True, text=True)
-        assert done.returncode == 0, f"TensorFlow {runtime['version']}: {done.stderr}"
-        answers.append(json.loads(done.stdout))
-    np.testing.assert_allclose(answers[0]["scores"], answers[-1]["scores"], atol=1e-4)
-    return {k: np.reshape(flat, (len(texts), -1)) for k, flat in answers[-1].items()}
+    job |= runtime()
+    done = subprocess.run(command, input=json.dumps(job), capture_output=True, text=True)
+    assert done.returncode == 0, f"TensorFlow {job['version']}: {done.stderr}"
+    return {k: np.reshape(flat, (len(texts), -1)) for k, flat in json.loads(done.stdout).items()}
 
 
 def assert_serves_as_it_predicts(classifier, version, texts):
