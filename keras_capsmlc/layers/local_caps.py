@@ -5,7 +5,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_capsmlc.layers.convolution import convolve
+from keras_capsmlc.layers.convolution import convolve, convolve_channels
 from keras_capsmlc.layers.spaces import SPACES, mask_or_ones
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
@@ -61,14 +61,10 @@ class LocalCaps(keras.layers.Layer):
             for size in self.windows
         ]
 
-    def call(
-        self, embeddings: Tensor, mask: Tensor | None = None, training: bool = False
-    ) -> Tensor:
+    def call(self, embeddings: Tensor, mask: Tensor | None = None) -> Tensor:
         present = ops.expand_dims(mask_or_ones(mask, embeddings), -1)
         words = embeddings * (present * self.capsule_dim**-0.5)
-        window: Any = self._convolve
-        if self.depthwise:
-            window = self._rolled if training else self._shifted
+        window = self._by_channel if self.depthwise else self._convolve
         features = [window(words, kernel) for kernel in self.kernels]
         if len(features) > 1:
             shape = (ops.shape(words)[0], ops.shape(words)[1] * len(features), self.capsule_dim)
@@ -80,21 +76,10 @@ class LocalCaps(keras.layers.Layer):
             convolve(ops.pad(words, [[0, 0], [0, kernel.shape[0] - 1], [0, 0]]), kernel)
         )
 
-    def _shifted(self, words: Tensor, kernel: Tensor) -> Tensor:
-        size, length = kernel.shape[0], ops.shape(words)[1]
-        padded = ops.pad(words, [[0, 0], [(size - 1) // 2, size // 2], [0, 0]])
+    def _by_channel(self, words: Tensor, kernel: Tensor) -> Tensor:
         # A capsule starts as its middle word.
-        return sum((padded[:, k : k + length] * kernel[k] for k in range(size)), words)
-
-    def _rolled(self, words: Tensor, kernel: Tensor) -> Tensor:
-        # The same sum, which trains faster on a CPU. ONNX has no such op, so prediction avoids it.
-        centre, places = (kernel.shape[0] - 1) // 2, ops.arange(ops.shape(words)[1])[:, None]
-        features = words * (1 + kernel[centre])
-        for shift in np.delete(np.arange(kernel.shape[0]) - centre, centre).tolist():
-            inside = ops.logical_and(places + shift >= 0, places + shift < ops.shape(words)[1])
-            weights = ops.cast(inside, words.dtype) * kernel[centre + shift]
-            features += ops.roll(words, -shift, axis=1) * weights
-        return features
+        middle = np.arange(kernel.shape[0])[:, None] == (kernel.shape[0] - 1) // 2
+        return convolve_channels(words, kernel + ops.cast(middle, words.dtype))
 
     def compute_mask(self, embeddings: Tensor, mask: Tensor | None = None) -> Tensor | None:
         if mask is None or len(self.windows) == 1:

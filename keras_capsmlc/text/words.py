@@ -143,12 +143,14 @@ def _lower(words: tf.Tensor, plain_i: bool) -> tf.Tensor:
     For UTF-8, `tf.strings.lower` follows the process's locale. Turkish and Lithuanian have rules
     of their own for some capitals, so those are lowered first.
     """
-    words = tf.strings.lower(words)  # ASCII alone.
+    plain = tf.strings.lower(words)  # ASCII alone, which is far quicker.
+    others = tf.where(~tf.strings.regex_full_match(plain, "[ -~]*"))
+    words = tf.gather(plain, others[:, 0])
     for capital in "İÌÍĨĮ":
         words = tf.strings.regex_replace(words, capital, capital.lower())
     if plain_i:
         words = tf.strings.regex_replace(words, "İ".lower(), "i")
-    return tf.strings.lower(words, encoding="utf-8")
+    return tf.tensor_scatter_nd_update(plain, others, tf.strings.lower(words, encoding="utf-8"))
 
 
 def _clean(texts: tf.Tensor) -> tf.Tensor:
