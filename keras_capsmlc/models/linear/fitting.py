@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.metrics import ndcg_score
 
+from keras_capsmlc.models.linear.columns import without_empty_columns
 from keras_capsmlc.models.linear.dual_descent import DualDescent
 from keras_capsmlc.models.linear.sparse_blocks import Block
 from keras_capsmlc.models.ranker import Examples
@@ -71,12 +72,9 @@ def fit_block(
     `start` is `[labels, features]`, and the penalty is on the weights' distance from it.
     """
     features = training.features
-    used, columns = np.unique(np.append(features.indices, start.indices), return_inverse=True)
-    local = scipy.sparse.csr_array(
-        (features.data, columns[: features.nnz], features.indptr), (features.shape[0], len(used))
-    )
+    used, local, start = without_empty_columns(features, start)
     solver = DualDescent(local, training.labels, seed, training.weights)
-    solver.weights[columns[features.nnz :], start.tocoo().row] = start.data
+    solver.weights[start.indices, start.tocoo().row] = start.data
     for _ in range(_SWEEPS):
         solver.sweep(cost)
     block = _prune(solver, _column_means(local), limit)
