@@ -20,6 +20,7 @@ from keras_capsmlc.data import Corpus, read_records
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.evaluation import format_figures
 from keras_capsmlc.evaluation.bootstrap import intervals
+from keras_capsmlc.evaluation.operating_point import RAW_POINT
 from keras_capsmlc.pipeline import model_folder
 
 
@@ -104,7 +105,9 @@ def _print_figures(classifier: Any) -> None:
         )
     shown = {name: found for name, found in columns.items() if found}
     table = format_figures(shown, intervals(*classifier.held_out_))
-    print(f"{where}, which also chose the threshold:\n{table}")
+    if classifier.model_.point != RAW_POINT:
+        where += ", which also chose the threshold"
+    print(f"{where}:\n{table}")
 
 
 def _check_folder(folder: Path, resume: bool, overwrite: bool) -> None:

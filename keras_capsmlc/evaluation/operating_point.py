@@ -107,6 +107,10 @@ class OperatingPoint:
         return replace(point, top_k=None) if allow_empty else point
 
 
+RAW_POINT = OperatingPoint(0.5, allow_empty=True)
+"""The point of a model whose scores are not calibrated."""
+
+
 def _is_fraction(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1
 

@@ -52,6 +52,12 @@ class HeldOut:
             fitted[place].fit(shown, scores, hits(self.truth.matrix, shown), counts)
         return fitted
 
+    def uncalibrated(self, num_labels: int) -> Calibration:
+        """Returns a calibration that leaves the first source's scores as they are."""
+        identity = Calibration(num_labels, list(self.scores.named)[:1], in_context=False)
+        identity.kernel.assign([1.0, 0.0])
+        return identity
+
     def ranked(self, pipeline: Pipeline) -> tuple[np.ndarray, np.ndarray]:
         """Returns a pipeline's labels and probabilities."""
         spans = (slice(first, first + _BATCH) for first in range(0, len(self.truth), _BATCH))

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any, Self
 
 from keras_capsmlc.evaluation import OperatingPoint, Ranking, Truth, figures, precision_curve
+from keras_capsmlc.evaluation.operating_point import RAW_POINT
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline.choosing import Chooser
 from keras_capsmlc.pipeline.correction import Correction
@@ -34,23 +35,30 @@ class Judge:
     def blended(self, fits: Fits, job: Job, textless: TextlessLabels | None) -> "Judged":
         """Fits the calibrations and the threshold on the held-out texts."""
         held = HeldOut.of(fits, self.truth, job.routed, textless)
-        first, blend = held.calibrations(job.training.counts, self.options.rich_calibration)
+        if self._is_raw(held):
+            first, blend = held.uncalibrated(len(job.labels)), None
+        else:
+            first, blend = held.calibrations(job.training.counts, self.options.rich_calibration)
         correction = Correction.of(self.labels, self.options.correction, len(job.labels))
         parts = fits.sources[-1], first, blend, job.routed, job.encoder, correction
         return self.judged(Pipeline(len(self.labels), *parts, textless=textless), held)
 
     def judged(self, pipeline: Pipeline, held: HeldOut) -> "Judged":
         labels, chances = held.ranked(pipeline)
-        point, counts = held.best_point(labels, chances), None
+        point = RAW_POINT if self._is_raw(held) else held.best_point(labels, chances)
+        counts = None
         if self.single_label:
             point = OperatingPoint(point.threshold)
             counts = self.truth.train_counts[: len(self.labels)].tolist()
         ranking = Ranking(*Chooser(self.labels, point, counts)(labels, chances))
         return Judged(pipeline, point, ranking, held)
 
-    def without_rich_calibration(self) -> Self:
-        options = dataclasses.replace(self.options, rich_calibration=False)
+    def with_platt_scaling(self) -> Self:
+        options = dataclasses.replace(self.options, calibrate=True, rich_calibration=False)
         return dataclasses.replace(self, options=options)
+
+    def _is_raw(self, held: HeldOut) -> bool:
+        return not self.options.calibrate and len(held.scores.named) == 1
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,6 +5,7 @@ import warnings
 import zlib
 
 import numpy as np
+import scipy.sparse
 
 from keras_capsmlc.sources.job import Split
 
@@ -32,6 +33,18 @@ class Round:
 def held_out(training: Split, validation: Split) -> list[Round]:
     """Returns the one round of a corpus that has validation texts."""
     return [Round(training, validation, np.arange(len(validation)))]
+
+
+def refitted(training: Split, validation: Split) -> list[Round]:
+    """Returns a round that the validation texts judge, and a last one that learns from them too."""
+    if validation.texts is training.texts:
+        return held_out(training, validation)
+    labels = scipy.sparse.vstack([training.labels, validation.labels], format="csr")
+    weights = training.weights
+    if weights is not None:
+        weights = np.append(weights, np.ones(len(validation)))
+    both = Split(training.texts.joined(validation.texts), labels, weights)
+    return [Round(training, validation, np.arange(len(validation)), "Trial"), Round(both)]
 
 
 def cross_validation(split: Split, folds: int, seed: int) -> list[Round]:

@@ -117,13 +117,13 @@ class Run:
             training: dict[str, Any] = {
                 "texts": len(job.training),
                 "label_counts": counts,
-                "folds": len(fits.rounds) - 1,
+                "folds": 0 if job.validation else len(fits.rounds) - 1,
                 **measured(judged, self._baseline(job, fits, judge, judged)),
                 "history": fits.history,
                 "finished": fits.stopped is None,
                 "name_calibration": name_calibration,
                 "columns": material.find_columns(),
-                "sketch": self._sketch(job.training.texts),
+                "sketch": self._sketch(fits.rounds[-1].training.texts),
             }
         model = TrainedModel(
             self.settings.to_json(), judged.pipeline, labels, judged.point, training
@@ -164,7 +164,7 @@ class Run:
             strategy=self.strategy,
             checkpoint=Checkpoint(self.checkpoints, identity, self.resume, is_chief(self.strategy)),
             progress=self.progress,
-            cross_validated=validation is None,
+            cross_validated=validation is None or plan.trainer.refit,
         )
         if plan.trainer.fine_tune and encoder is not None:
             tuning = dataclasses.replace(job, checkpoint=job.checkpoint.within("encoder"))
@@ -192,9 +192,8 @@ class Run:
         known = self.previous.pipeline.sources if self.previous else ()
         kinds = taking_part(self.plan.sources, job, known)
         if job.validation is not None:
-            return fit_rounds(
-                kinds, job, rounds.held_out(job.training, job.validation), self.previous
-            )
+            make = rounds.refitted if self.plan.trainer.refit else rounds.held_out
+            return fit_rounds(kinds, job, make(job.training, job.validation), self.previous)
         is_slow = any(kind.is_slow for kind in kinds.values())
         folds = self.plan.trainer.folds or (_SLOW_FOLDS if is_slow else _FOLDS)
         return fit_rounds(
@@ -228,7 +227,7 @@ class Run:
         )
         try:
             fitted = fit_rounds({"ranker": RankerSource}, linear, fits.rounds)
-            return judge.without_rich_calibration().blended(fitted, linear, None)
+            return judge.with_platt_scaling().blended(fitted, linear, None)
         except (InputError, KeyboardInterrupt) as error:
             # The model is trained by now, and a mere comparison must not cost it.
             warnings.warn(f"The linear baseline was skipped. {error}", stacklevel=2)

@@ -32,6 +32,10 @@ class TrainerOptions:
         folds: Cross-validates in this many folds, over the training and the validation texts.
             None does so on a small corpus that has no validation split.
         blank_is_unlabelled: Whether a text with no label is one that nobody has labelled yet.
+        calibrate: False leaves a lone source's scores as they are, and chooses the labels that
+            reach 0.5, which may be none. A blend of sources is always calibrated.
+        refit: Whether the model is trained again on the training and the validation texts
+            together, for as many epochs as were best. Its figures are those of the first fit.
     """
 
     capsules: bool = True
@@ -42,6 +46,8 @@ class TrainerOptions:
     fine_tune: bool = False
     folds: Annotated[int | None, AtLeast(2)] = None
     blank_is_unlabelled: bool = False
+    calibrate: bool = True
+    refit: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
