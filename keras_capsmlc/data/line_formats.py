@@ -12,6 +12,7 @@ from keras_capsmlc.data.tables import HEADER_SEARCH_ROWS
 from keras_capsmlc.errors import InputError
 
 BOOK_START = re.compile(r"<book[\s>]")
+_BOOK_TEXT = ("title", "body")
 _QUOTED_CELL = re.compile(r'"(?:[^"]++|"")*+"')
 _TOPIC = re.compile(r"<(?:d\d+|topic(?:\s[^<>]*)?)>([^<]*)</")
 _CODE = re.compile(r"\w|[A-Z]{2,}|\S*(\d|\w[_.:]+\w)\S*")
@@ -86,8 +87,10 @@ def unquote(cell: str) -> str:
 def read_blurbs(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     """Yields the `<book>` records of BlurbGenreCollection and GermEval 2019.
 
-    The files have no root element and hold bare `&`, so an XML parser refuses them.
+    The files have no root element and hold bare `&`, so an XML parser refuses them. A book's
+    text is its title and its body, or those of the two that `text_columns` names.
     """
+    tags = [tag for tag in request.options.text_columns or () if tag in _BOOK_TEXT] or _BOOK_TEXT
     parts: list[str] = []
     where, size = name, 0
     for number, line in lines:
@@ -105,16 +108,16 @@ def read_blurbs(lines: Lines, name: str, request: Request) -> Iterator[Row]:
             if size > limits.MAX_RECORD_CHARACTERS:
                 raise limits.record_too_long(where)
             if piece.endswith("</book>"):
-                yield _book("".join(parts), where)
+                yield _book("".join(parts), where, tags)
                 parts = []
     if parts:
         raise _unclosed(where)
 
 
-def _book(book: str, where: str) -> Row:
+def _book(book: str, where: str, tags: Sequence[str]) -> Row:
     if "<body>" in book and "</body>" not in book:
         raise InputError(f"{where}: this book's <body> has no </body>.")
-    text = f"{_element(book, 'title')}\n{_element(book, 'body')}".strip()
+    text = "\n".join(_element(book, tag) for tag in tags).strip()
     return Row(where, text, _TOPIC.findall(book), _element(book, "isbn") or None)
 
 

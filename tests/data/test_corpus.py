@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from keras_capsmlc.data import SAMPLE_PATH, Corpus, Record
+from keras_capsmlc.data import SAMPLE_PATH, Corpus, ReadOptions, Record
 from keras_capsmlc.errors import InputError
 
 
@@ -112,6 +112,8 @@ def test_blurbs(folder, name, topics):
     corpus = folder(files | {"hierarchy.txt": "A & B\tC\nPoetry\n", "README.txt": ""})
     assert list(corpus.records("validation")) == [Record("T\n1 < 2\n& 3", ("A & B", "C"), "9")] * 2
     assert corpus.hierarchy().edges == (("A & B", "C"),)
+    bodies = Corpus(corpus.name, ReadOptions(text_columns=("body",)))
+    assert next(bodies.records("train")).text == "1 < 2\n& 3"
 
 
 def test_wos(folder):
