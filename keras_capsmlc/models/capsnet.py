@@ -13,6 +13,7 @@ from keras_capsmlc.layers.fixed_length import FixedLength
 from keras_capsmlc.layers.primary_caps import PrimaryCaps
 from keras_capsmlc.losses import MarginLoss
 from keras_capsmlc.models.aly_recipe import ALY_OPTIONS
+from keras_capsmlc.models.common.max_norm import limit_norm
 from keras_capsmlc.models.recipe import Recipe, Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
 from keras_capsmlc.poincare import Tensor
@@ -45,6 +46,8 @@ class CapsNet(ZooModel):
         cascade: Whether each level of the hierarchy has a capsule layer of its own, which reads
             the primary capsules and the capsules of the level above (the paper's section 6).
         levels: For `cascade`, each label's depth in the hierarchy.
+        max_norm: Training keeps each of the convolution's weights, as a vector along the window,
+            within this length. Aly et al.'s code has 3.
 
     Input shape: `[batch, length]` token ids. Output shape: `[batch, num_labels]` probabilities.
 
@@ -74,6 +77,7 @@ class CapsNet(ZooModel):
         rescale: bool = True,
         cascade: bool = False,
         levels: Sequence[int] | None = None,
+        max_norm: float | None = None,
         **kwargs: Any,
     ) -> None:
         levels = None if levels is None else [int(level) for level in levels]
@@ -89,7 +93,9 @@ class CapsNet(ZooModel):
             vocabulary_size, embedding_dim, mask_zero=True, embeddings_initializer=start
         )(tokens)
         words = keras.layers.Dropout(dropout)(words)
-        primary = PrimaryCaps(channels, primary_dim, window, pool, name="primary_caps")(words)
+        primary_caps = PrimaryCaps(channels, primary_dim, window, pool, name="primary_caps")
+        primary = primary_caps(words)
+        limit_norm(primary_caps.conv.kernel, max_norm)
 
         capsules: list[Tensor] = []
         couplings = []
@@ -189,6 +195,7 @@ RECIPES = {
         primary_dim=8,
         capsule_dim=16,
         dropout=0.5,
+        max_norm=3.0,
         pool=False,
         rescale=False,
         loss=MarginLoss,

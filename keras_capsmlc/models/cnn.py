@@ -7,6 +7,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.text_conv import TextConv
 from keras_capsmlc.models.aly_recipe import ALY_OPTIONS
 from keras_capsmlc.models.common.dense_head import DenseHeadModel, dense_head
+from keras_capsmlc.models.common.max_norm import limit_norm
 from keras_capsmlc.models.common.max_over_time import MaxOverTime
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.zoo_model import token_input, word_embedding
@@ -26,6 +27,8 @@ class CNN(DenseHeadModel):
         filters: The number of filters for each window.
         windows: The windows' widths, in tokens.
         dropout: The rate on the pooled features.
+        max_norm: Training keeps each of the convolution's weights, as a vector along the window,
+            within this length. Aly et al.'s code has 3.
 
     Input shape: `[batch, length]` token ids. Output shape: `[batch, num_labels]` probabilities.
 
@@ -45,6 +48,7 @@ class CNN(DenseHeadModel):
         filters: int = 128,
         windows: Sequence[int] = (1, 2, 3),
         dropout: float = 0.3,
+        max_norm: float | None = None,
         **kwargs: Any,
     ) -> None:
         arguments = self.arguments_of(locals())
@@ -53,10 +57,11 @@ class CNN(DenseHeadModel):
             raise InputError(f"`windows` must list one width or more. Received: windows={windows}")
         token_ids = token_input()
         words = word_embedding(vocabulary_size, embedding_dim, mask_zero=True)(token_ids)
-        pooled = [
-            MaxOverTime()(TextConv(filters, window, name=f"convolution_{place}")(words))
-            for place, window in enumerate(windows)
-        ]
+        pooled = []
+        for place, window in enumerate(windows):
+            convolution = TextConv(filters, window, name=f"convolution_{place}")
+            pooled.append(MaxOverTime()(convolution(words)))
+            limit_norm(convolution.kernel, max_norm)
         outputs = dense_head(keras.ops.concatenate(pooled, axis=-1), num_labels, dropout)
         super().__init__(token_ids, outputs, arguments, **kwargs)
 
@@ -70,6 +75,7 @@ RECIPES = {
         filters=1000,
         windows=[3, 4, 5],
         dropout=0.5,
+        max_norm=3.0,
         epochs=20,
         min_steps=60,
         learning_rate=1e-3,

@@ -35,9 +35,7 @@ class SLEEC(Ranker):
 
     A new text `x` goes to its nearest cluster, where the texts nearest to `x V` vote.
 
-    Departures from the paper: nearness is by cosine throughout; the projection starts from the
-    SVD of `Y`, because texts with equal labels leave `Ω` too little to go on; a vote is weighted
-    by its cosine; and one more vote, shared by frequency, ranks the labels that got none.
+    `docs/baselines.md` lists the departures from the authors' work.
 
     Make one with `fit`. The constructor only sizes the weights.
 
@@ -334,4 +332,4 @@ def _regress(
     return features.T @ dual
 
 
-RECIPES = {"default": Recipe.of_ranker(SLEEC, max_features=50_000)}
+RECIPES = {"default": Recipe.of_ranker(SLEEC, learners=5, max_features=50_000)}

@@ -18,8 +18,7 @@ class XMLCNN(DenseHeadModel):
 
     `p = sigmoid(W_o ReLU(W_h [chunk maxima of each filter]))`, trained by binary cross-entropy.
 
-    Departures from the paper: the chunks divide each text's own length, not the padded one, so
-    a short text fills them all; the sizes suit a CPU; and word vectors need not be pretrained.
+    `docs/baselines.md` lists the departures from the authors' work.
 
     Args:
         num_labels: The number of labels.
@@ -29,7 +28,8 @@ class XMLCNN(DenseHeadModel):
         widths: The filters' widths, in tokens.
         chunks: The number of parts of a text that are pooled apart.
         bottleneck: The size of the layer between the pooled features and the labels.
-        dropout: The share of word vectors' and of the bottleneck's values dropped in training.
+        dropout: The share of word vectors' values dropped in training.
+        head_dropout: The share of the bottleneck's. None is `dropout`.
 
     Input shape: token ids `[batch, length]`. Output shape: `[batch, num_labels]`.
 
@@ -49,6 +49,7 @@ class XMLCNN(DenseHeadModel):
         chunks: int = 2,
         bottleneck: int = 256,
         dropout: float = 0.3,
+        head_dropout: float | None = None,
         **kwargs: Any,
     ) -> None:
         arguments = self.arguments_of(locals())
@@ -61,12 +62,19 @@ class XMLCNN(DenseHeadModel):
         )
         pooled = ChunkMaxPooling(chunks)(features, words)
         hidden = keras.layers.Dense(bottleneck, activation="relu", name="bottleneck")(pooled)
-        outputs = dense_head(hidden, num_labels, dropout)
+        outputs = dense_head(hidden, num_labels, dropout if head_dropout is None else head_dropout)
         super().__init__(inputs, outputs, arguments, **kwargs)
 
 
 RECIPES = {
     "default": Recipe.of_network(
-        XMLCNN, max_length=128, epochs=9, learning_rate=5e-3, word_dropout=0.1
+        XMLCNN,
+        bottleneck=512,
+        dropout=0.25,
+        head_dropout=0.5,
+        max_length=128,
+        epochs=9,
+        learning_rate=5e-3,
+        word_dropout=0.1,
     )
 }

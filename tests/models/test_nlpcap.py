@@ -11,20 +11,20 @@ from keras_capsmlc.models.nlpcap.kde_routing import KDERouting
 from keras_capsmlc.models.recipe import Task
 
 
-def squash(x):
+def squash(x, offset=1):
     length = np.linalg.norm(x, axis=-1, keepdims=True)
-    return x * length / (1 + length**2)
+    return x * length / (offset + length**2)
 
 
-def route(capsules, kernel, max_rounds, tolerance):
+def route(capsules, kernel, max_rounds, tolerance, leak=True, offset=1):
     """Returns one text's label lengths, and the number of rounds that it took."""
     votes = np.einsum("id,jide->jie", capsules, kernel)
     logits, agreements = np.zeros(votes.shape[:2]), [np.inf]
     for _ in range(max_rounds):
-        coupling = np.exp(logits) / (1 + np.exp(logits).sum(axis=0))
+        coupling = np.exp(logits) / (leak + np.exp(logits).sum(axis=0))
         coupling /= coupling.sum(axis=1, keepdims=True)
-        centres = squash((coupling[..., None] * votes).sum(axis=1))
-        density = np.maximum(0, 1 - ((squash(votes) - centres[:, None]) ** 2).sum(axis=-1))
+        centres = squash((coupling[..., None] * votes).sum(axis=1), offset)
+        density = np.maximum(0, 1 - ((squash(votes, offset) - centres[:, None]) ** 2).sum(axis=-1))
         logits += density
         agreements.append(np.log((coupling * density).sum()))
         if abs(agreements[-1] - agreements[-2]) < tolerance:
@@ -50,6 +50,14 @@ def test_each_text_is_routed_until_it_alone_converges(max_rounds, different_roun
     np.testing.assert_allclose(layer(capsules), lengths, atol=1e-5)
 
 
+def test_the_authors_routing_has_no_leak_and_a_steeper_squash():
+    layer, kernel, capsules = routing(4, leak=False, squash_offset=0.5)
+    lengths = [route(one, kernel, 5, 0.01, leak=False, offset=0.5)[0] for one in capsules]
+    np.testing.assert_allclose(layer(capsules), lengths, atol=1e-5)
+    with pytest.raises(InputError, match="Received: squash_offset=0"):
+        KDERouting(4, squash_offset=0)
+
+
 def test_training_routes_to_the_true_labels_and_a_fresh_sample_of_others():
     layer, kernel, capsules = routing(30, negatives=3, seed=0)
     labels = np.zeros((6, 30), "float32")
@@ -67,14 +75,15 @@ def test_training_routes_to_the_true_labels_and_a_fresh_sample_of_others():
     assert np.all(layer(capsules)[-1] > 0)
 
 
-def test_compression_is_a_weighted_sum_of_primary_capsules():
+@pytest.mark.parametrize("offset", [1, 0.5])
+def test_compression_is_a_weighted_sum_of_primary_capsules(offset):
     random = np.random.default_rng(0)
-    layer = CompressedNgramCaps(num_capsules=2, channels=3, capsule_dim=4)
+    layer = CompressedNgramCaps(num_capsules=2, channels=3, capsule_dim=4, squash_offset=offset)
     features = random.normal(size=(2, 5, 6))
     layer.build(features.shape)
     kernel, by_position, by_channel = (random.normal(size=one.shape) for one in layer.weights)
     layer.set_weights([kernel, by_position, by_channel])
-    primary = squash((features @ kernel).reshape(2, 5, 3, 4))
+    primary = squash((features @ kernel).reshape(2, 5, 3, 4), offset)
     sums = np.einsum("tk,ck,btcd->bkd", by_position, by_channel, primary)
     expected = sums / np.sqrt((sums**2).sum(axis=(1, 2), keepdims=True) / 2)
     np.testing.assert_allclose(layer(features), expected, atol=1e-5)

@@ -31,7 +31,8 @@ def next_symbol(cell, states, sequence):
     hidden = carry = np.zeros(3)
     context, belief = states.mean(axis=0), np.eye(END + 1)[END]
     for step, last in enumerate([END, *sequence]):
-        mean = belief @ symbols
+        sharp = belief ** (1 / cell.temperature)
+        mean = sharp / sharp.sum() @ symbols
         share = expit(np.r_[symbols[last], mean] @ gate + gate_bias)
         embedding = (1 - share) * symbols[last] + share * mean
         i, f, c, o = np.split(np.r_[embedding, context] @ kernel + hidden @ recurrent + bias, 4)
@@ -54,9 +55,10 @@ def every_sequence(cell, states, max_labels, sequence=(), probability=1.0):
         yield from every_sequence(cell, states, max_labels, (*sequence, label), belief[label])
 
 
-@pytest.mark.parametrize("max_labels", [2, 4])
-def test_a_wide_beam_gives_the_marginals_of_exhaustive_search(max_labels):
-    layer = decoder(beams=24, max_labels=max_labels)
+@pytest.mark.parametrize(("max_labels", "temperature"), [(2, 1), (4, 1), (3, 0.1)])
+def test_a_wide_beam_gives_the_marginals_of_exhaustive_search(max_labels, temperature):
+    layer = decoder(beams=24, max_labels=max_labels, temperature=temperature)
+    assert layer.cell.temperature == temperature
     for states, found in zip(TEXTS, layer(STATES, TOKEN_IDS), strict=True):
         expected = np.zeros(NUM_LABELS)
         for sequence, probability in every_sequence(layer.cell, states, max_labels):

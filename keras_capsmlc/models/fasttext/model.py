@@ -21,10 +21,8 @@ class FastText(DenseHeadModel):
 
     `p = sigmoid(W mean(x_1, …, x_n, x_12, …, x_(n-1)n) + b)`
 
-    Departures from the paper: a sigmoid for each label replaces the hierarchical softmax, which
-    can choose only one; the layer has a bias; Adam replaces SGD; and the bigram table grows with
-    the vocabulary, where the paper has ten million rows. It starts at zero, so a row that
-    training never read adds no noise.
+    The bigram table starts at zero, so a row that training never read adds no noise.
+    `docs/baselines.md` lists the departures from the authors' work.
 
     Args:
         num_labels: The number of labels.

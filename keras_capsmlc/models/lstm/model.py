@@ -27,8 +27,9 @@ class LSTM(DenseHeadModel):
         vocabulary_size: The number of token ids, with 0 for padding.
         embedding_dim: The size of a word vector.
         units: The size of the state.
-        dropout: The rate on the state, from one token to the next and before the last layer.
+        dropout: The rate on the state, from one token to the next.
         pool: Whether to read each unit's largest value. Otherwise the last state is read.
+        head_dropout: The rate before the last layer. None is `dropout`. Aly et al.'s code has 0.
 
     Input shape: `[batch, length]` token ids. Output shape: `[batch, num_labels]` probabilities.
 
@@ -48,6 +49,7 @@ class LSTM(DenseHeadModel):
         units: int = 128,
         dropout: float = 0.2,
         pool: bool = True,
+        head_dropout: float | None = None,
         **kwargs: Any,
     ) -> None:
         arguments = self.arguments_of(locals())
@@ -62,7 +64,8 @@ class LSTM(DenseHeadModel):
         recurrence = keras.layers.RNN(cell, return_sequences=pool, name="lstm")
         recurrence.supports_masking = True  # Keras' base RNN reads a mask, but says it does not.
         states = recurrence(words)
-        outputs = dense_head(MaxOverTime()(states) if pool else states, num_labels, dropout)
+        rate = dropout if head_dropout is None else head_dropout
+        outputs = dense_head(MaxOverTime()(states) if pool else states, num_labels, rate)
         super().__init__(token_ids, outputs, arguments, **kwargs)
 
 
@@ -84,6 +87,7 @@ RECIPES = {
         embedding_dim=300,
         units=1000,
         dropout=0.5,
+        head_dropout=0.0,
         pool=False,
         epochs=25,
         min_steps=80,

@@ -3,7 +3,7 @@ import math
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.squash import squash
+from keras_capsmlc.models.nlpcap.steep_squash import require_offset, steep_squash
 from keras_capsmlc.poincare import Tensor, norm
 from keras_capsmlc.support.checks import require_counts
 
@@ -23,6 +23,7 @@ class CompressedNgramCaps(keras.layers.Layer):
         num_capsules: The number of output capsules.
         channels: The number of primary capsules at each position.
         capsule_dim: The size of a capsule.
+        squash_offset: `squash` gives the length `|x|² / (squash_offset + |x|²)`.
 
     Input shape: `[batch, length, dim]`, with a known length.
     Output shape: `[batch, num_capsules, capsule_dim]`.
@@ -34,13 +35,20 @@ class CompressedNgramCaps(keras.layers.Layer):
     """
 
     def __init__(
-        self, num_capsules: int, channels: int, capsule_dim: int, **kwargs: object
+        self,
+        num_capsules: int,
+        channels: int,
+        capsule_dim: int,
+        squash_offset: float = 1.0,
+        **kwargs: object,
     ) -> None:
         super().__init__(**kwargs)
         require_counts(num_capsules=num_capsules, channels=channels, capsule_dim=capsule_dim)
+        require_offset(squash_offset)
         self.num_capsules = num_capsules
         self.channels = channels
         self.capsule_dim = capsule_dim
+        self.squash_offset = squash_offset
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         _, length, dim = input_shape
@@ -56,7 +64,7 @@ class CompressedNgramCaps(keras.layers.Layer):
         count = self.by_position.shape[0] * self.channels
         primary = ops.reshape(ops.matmul(features, self.kernel), (-1, count, self.capsule_dim))
         weights = ops.reshape(self.by_position[:, None, :] * self.by_channel, (count, -1))
-        sums = ops.einsum("ik,bid->bkd", weights, squash(primary))
+        sums = ops.einsum("ik,bid->bkd", weights, steep_squash(primary, self.squash_offset))
         size = norm(ops.reshape(sums, (-1, 1, self.num_capsules * self.capsule_dim)))
         return sums * (math.sqrt(self.num_capsules) / size)
 
@@ -66,4 +74,5 @@ class CompressedNgramCaps(keras.layers.Layer):
             "num_capsules": self.num_capsules,
             "channels": self.channels,
             "capsule_dim": self.capsule_dim,
+            "squash_offset": self.squash_offset,
         }

@@ -4,9 +4,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.squash import squash
 from keras_capsmlc.layers.true_labels import true_labels
 from keras_capsmlc.layers.word_table import take_rows
+from keras_capsmlc.models.nlpcap.steep_squash import require_offset, steep_squash
 from keras_capsmlc.poincare import Tensor, norm
 from keras_capsmlc.support.checks import require_counts, require_non_negative
 from keras_capsmlc.support.memory import require_memory
@@ -23,7 +23,7 @@ class KDERouting(keras.layers.Layer):
     This is the adaptive and partial routing of Zhao et al. 2019. With votes `û_ji = W_ji u_i`
     and logits `b` that start at zero, one round is
 
-    - `c` = the leaky softmax of `b` over labels, scaled so that `Σ_i c_ji = 1`
+    - `c` = the softmax of `b` over labels, scaled so that `Σ_i c_ji = 1`
     - `v_j = squash(Σ_i c_ji û_ji)`
     - `k_ji = max(0, 1 - |squash(û_ji) - v_j|²)`, the Epanechnikov kernel, and `b += k`.
 
@@ -39,6 +39,9 @@ class KDERouting(keras.layers.Layer):
         tolerance: The change of agreement under which a text stops.
         negatives: The number of false labels that a training step routes to.
         seed: For the choice of those.
+        leak: Whether the softmax has one more label, with a logit of zero, for capsules that
+            suit no real one.
+        squash_offset: `squash` gives the length `|x|² / (squash_offset + |x|²)`.
 
     Input shape: `[batch, capsules, dim]`. Output shape: `[batch, num_labels]`.
 
@@ -55,16 +58,21 @@ class KDERouting(keras.layers.Layer):
         tolerance: float = 0.01,
         negatives: int = 128,
         seed: int | None = None,
+        leak: bool = True,
+        squash_offset: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
         require_counts(num_labels=num_labels, max_rounds=max_rounds, negatives=negatives)
         require_non_negative(tolerance=tolerance)
+        require_offset(squash_offset)
         self.num_labels = num_labels
         self.max_rounds = max_rounds
         self.tolerance = tolerance
         self.negatives = negatives
         self.seed = seed
+        self.leak = leak
+        self.squash_offset = squash_offset
         self.seed_generator = keras.random.SeedGenerator(seed)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
@@ -98,17 +106,17 @@ class KDERouting(keras.layers.Layer):
 
     def _route(self, capsules: Tensor, kernel: Tensor) -> Tensor:
         votes = ops.einsum("bid,jide->bjie", capsules, kernel)
-        coupling = _coupling(self._settle(ops.stop_gradient(votes)))
-        return norm(_centres(coupling, votes))[..., 0]
+        coupling = self._coupling(self._settle(ops.stop_gradient(votes)))
+        return norm(self._centres(coupling, votes))[..., 0]
 
     def _settle(self, votes: Tensor) -> Tensor:
         """Returns the `[batch, labels, capsules]` logits of each text's last round."""
-        points = squash(votes)
+        points = steep_squash(votes, self.squash_offset)
         squares = ops.sum(ops.square(points), axis=-1)
 
         def one_round(logits: Tensor, before: Tensor, moving: Tensor) -> tuple[Tensor, ...]:
-            coupling = _coupling(logits)
-            centres = _centres(coupling, votes)
+            coupling = self._coupling(logits)
+            centres = self._centres(coupling, votes)
             products = ops.matmul(points, centres[..., None])[..., 0]
             distances = squares - 2.0 * products + ops.square(norm(centres))
             density = ops.relu(1.0 - distances)
@@ -124,6 +132,14 @@ class KDERouting(keras.layers.Layer):
             maximum_iterations=self.max_rounds - 1,
         )[0]
 
+    def _coupling(self, logits: Tensor) -> Tensor:
+        rivals = ops.pad(logits, [[0, 0], [0, 1], [0, 0]]) if self.leak else logits
+        return ops.softmax(logits - ops.logsumexp(rivals, axis=1, keepdims=True), axis=-1)
+
+    def _centres(self, coupling: Tensor, votes: Tensor) -> Tensor:
+        sums = ops.matmul(coupling[:, :, None, :], votes)[:, :, 0]
+        return steep_squash(sums, self.squash_offset)
+
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return input_shape[0], self.num_labels
 
@@ -135,14 +151,6 @@ class KDERouting(keras.layers.Layer):
             "tolerance": self.tolerance,
             "negatives": self.negatives,
             "seed": self.seed,
+            "leak": self.leak,
+            "squash_offset": self.squash_offset,
         }
-
-
-def _coupling(logits: Tensor) -> Tensor:
-    # The leak is one more label, with a logit of zero, for capsules that suit no real one.
-    total = ops.logsumexp(ops.pad(logits, [[0, 0], [0, 1], [0, 0]]), axis=1, keepdims=True)
-    return ops.softmax(logits - total, axis=-1)
-
-
-def _centres(coupling: Tensor, votes: Tensor) -> Tensor:
-    return squash(ops.matmul(coupling[:, :, None, :], votes)[:, :, 0])

@@ -21,11 +21,7 @@ class NLPCap(ZooModel):
     A label's probability is the length of its capsule. `CompressedNgramCaps` and `KDERouting`
     give the formulas.
 
-    Departures from the paper: a primary capsule reads all the filters at its position, not one;
-    a compression weight is the product of one for the position and one for the channel, which
-    needs far fewer texts to learn; the compressed capsules are rescaled; and the sizes suit a
-    CPU. Rounds end for each text apart, where the public code ends them for the whole batch.
-    Only training routes to a subset of the labels, so prediction needs no shortlist.
+    `docs/baselines.md` lists the departures from the authors' work.
 
     Args:
         num_labels: The number of labels.
@@ -41,6 +37,9 @@ class NLPCap(ZooModel):
         tolerance: The change of agreement under which a text's routing stops.
         negatives: The number of false labels that a training step routes to.
         dropout: The share of word vectors' values dropped in training.
+        leak: Whether routing lets a capsule go to no label. The authors' code does not.
+        squash_offset: `squash` gives the length `|x|² / (squash_offset + |x|²)`. The authors'
+            code has 0.5.
 
     Input shape: token ids `[batch, any length]`. Output shape: `[batch, num_labels]`.
 
@@ -65,6 +64,8 @@ class NLPCap(ZooModel):
         tolerance: float = 0.01,
         negatives: Annotated[int, AtLeast(0)] = 128,
         dropout: float = 0.3,
+        leak: bool = True,
+        squash_offset: float = 1.0,
         **kwargs: Any,
     ) -> None:
         arguments = self.arguments_of(locals())
@@ -75,9 +76,17 @@ class NLPCap(ZooModel):
             keras.layers.Dropout(dropout)(vectors), words
         )
         capsules = CompressedNgramCaps(
-            num_capsules, channels, capsule_dim, dtype="float32", name="primary"
+            num_capsules, channels, capsule_dim, squash_offset, dtype="float32", name="primary"
         )(features)
-        outputs = KDERouting(num_labels, max_rounds, tolerance, negatives, name="routing")(capsules)
+        outputs = KDERouting(
+            num_labels,
+            max_rounds,
+            tolerance,
+            negatives,
+            leak=leak,
+            squash_offset=squash_offset,
+            name="routing",
+        )(capsules)
         super().__init__(inputs, outputs, arguments, **kwargs)
 
     @classmethod
@@ -90,6 +99,9 @@ RECIPES = {
         NLPCap,
         max_length=128,
         loss=MarginLoss,
+        leak=False,
+        squash_offset=0.5,
+        tolerance=0.05,
         epochs=5,
         learning_rate=5e-3,
         word_dropout=0.1,

@@ -22,10 +22,10 @@ class RegGNN(DenseHeadModel):
     The CNN's maxima keep a text's most telling phrases, and the LSTM's mean state keeps its
     context. Each is projected to one size, and `p = sigmoid(W ((1 - g) local + g context) + b)`.
 
-    Departures from the paper: this follows its abstract and the account by Chen et al. 2020, so
-    the pooling, the sizes and the formulas of `GatedMix` and `CooccurrencePenalty` are this
-    package's own. The penalty needs the training labels: build the model with `for_task`, or
-    call `model.get_layer("cooccurrence").adapt(labels)`.
+    The penalty needs the training labels: build the model with `for_task`, or call
+    `model.get_layer("cooccurrence").adapt(labels)`.
+
+    `docs/baselines.md` lists the departures from the authors' work.
 
     Args:
         num_labels: The number of labels.

@@ -3,6 +3,7 @@ from typing import NamedTuple
 import keras
 from keras import ops
 
+from keras_capsmlc.errors import InputError
 from keras_capsmlc.models.common.gated_mix import GatedMix
 from keras_capsmlc.models.common.token_mean import TokenMean
 from keras_capsmlc.poincare import Tensor
@@ -10,6 +11,7 @@ from keras_capsmlc.support.checks import require_counts
 from keras_capsmlc.support.memory import require_memory
 
 _IMPOSSIBLE = -1e9
+_TINY = 1e-12
 
 
 class Source(NamedTuple):
@@ -66,6 +68,7 @@ class LabelDecoderCell(keras.layers.Layer):
     Args:
         num_labels: The number of labels.
         units: The size of the LSTM, of a label's embedding and of the attention.
+        temperature: Divides the logits of the distribution that the global embedding reads.
 
     Inputs: a `Source` and a `Prefix`, both first made by `start`.
     Outputs: `log y_t`, `[batch, beams, num_labels + 1]`, and the state that awaits a symbol.
@@ -78,12 +81,17 @@ class LabelDecoderCell(keras.layers.Layer):
     TensorShape([1, 5, 4])
     """
 
-    def __init__(self, num_labels: int, units: int, **kwargs: object) -> None:
+    def __init__(
+        self, num_labels: int, units: int, temperature: float = 1.0, **kwargs: object
+    ) -> None:
         super().__init__(**kwargs)
         require_counts(num_labels=num_labels, units=units)
         require_memory(2 * num_labels * units, "The label decoder", "Lower `units`.")
+        if not temperature > 0:
+            raise InputError(f"`temperature` must be above 0. Received: temperature={temperature}")
         self.num_labels = num_labels
         self.units = units
+        self.temperature = temperature
         policy = self.dtype_policy
         self.mean = TokenMean(dtype=policy)
         self.global_embedding = GatedMix(dtype=policy)
@@ -114,8 +122,11 @@ class LabelDecoderCell(keras.layers.Layer):
 
     def step(self, source: Source, prefix: Prefix) -> tuple[Tensor, Prefix]:
         """Returns the next symbol's log-probabilities, and the state that awaits the symbol."""
+        belief = prefix.belief
+        if self.temperature != 1:
+            belief = ops.softmax(ops.log(ops.maximum(belief, _TINY)) / self.temperature)
         embedding = self.global_embedding(
-            ops.matmul(prefix.last, self.symbols), ops.matmul(prefix.belief, self.symbols)
+            ops.matmul(prefix.last, self.symbols), ops.matmul(belief, self.symbols)
         )
         inputs = ops.concatenate([embedding, prefix.context], axis=-1)
         flat = [ops.reshape(x, (-1, x.shape[-1])) for x in (inputs, prefix.hidden, prefix.carry)]
@@ -137,4 +148,9 @@ class LabelDecoderCell(keras.layers.Layer):
         )
 
     def get_config(self) -> dict[str, object]:
-        return {**super().get_config(), "num_labels": self.num_labels, "units": self.units}
+        return {
+            **super().get_config(),
+            "num_labels": self.num_labels,
+            "units": self.units,
+            "temperature": self.temperature,
+        }

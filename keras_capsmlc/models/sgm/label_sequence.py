@@ -32,6 +32,7 @@ class LabelSequence(keras.layers.Layer):
         units: The size of the decoder.
         beams: The number of sequences kept for each text.
         max_labels: The most labels in a sequence. A text with more keeps the most frequent.
+        temperature: Divides the logits of the distribution that the global embedding reads.
 
     Input shapes: encoder states `[batch, length, dim]` and token ids `[batch, length]`.
     Output shape: `[batch, num_labels]`.
@@ -43,7 +44,13 @@ class LabelSequence(keras.layers.Layer):
     """
 
     def __init__(
-        self, num_labels: int, units: int, beams: int = 5, max_labels: int = 32, **kwargs: Any
+        self,
+        num_labels: int,
+        units: int,
+        beams: int = 5,
+        max_labels: int = 32,
+        temperature: float = 1.0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
         require_counts(beams=beams, max_labels=max_labels)
@@ -51,7 +58,7 @@ class LabelSequence(keras.layers.Layer):
         self.units = units
         self.beams = beams
         self.max_labels = max_labels
-        self.cell = LabelDecoderCell(num_labels, units, dtype=self.dtype_policy)
+        self.cell = LabelDecoderCell(num_labels, units, temperature, dtype=self.dtype_policy)
         self.priority = self.add_weight(
             name="priority", shape=(num_labels,), initializer="zeros", trainable=False
         )
@@ -145,4 +152,5 @@ class LabelSequence(keras.layers.Layer):
             "units": self.units,
             "beams": self.beams,
             "max_labels": self.max_labels,
+            "temperature": self.cell.temperature,
         }

@@ -24,9 +24,7 @@ class SGM(ZooModel):
     The order needs the training labels: build the model with `for_task`, or call
     `model.get_layer("decoder").adapt(labels)`. Without them it is the order of the columns.
 
-    Departures from the paper: the output is each label's probability over all the beams, not the
-    best beam's labels, so that every label is ranked; the decoder starts from the encoder's mean
-    state; and the LSTMs have one layer each, of a size that suits a CPU.
+    `docs/baselines.md` lists the departures from the authors' work.
 
     Args:
         num_labels: The number of labels.
@@ -37,6 +35,8 @@ class SGM(ZooModel):
         beams: The number of sequences that the search keeps for each text.
         max_labels: The most labels in a sequence.
         dropout: The share of word vectors' values dropped in training.
+        temperature: Divides the logits of the distribution that the global embedding reads.
+            The authors' code has 0.1.
 
     Input shape: token ids `[batch, length]`. Output shape: `[batch, num_labels]`.
 
@@ -56,6 +56,7 @@ class SGM(ZooModel):
         beams: int = 5,
         max_labels: int = 32,
         dropout: float = 0.3,
+        temperature: float = 1.0,
         **kwargs: Any,
     ) -> None:
         arguments = self.arguments_of(locals())
@@ -63,7 +64,7 @@ class SGM(ZooModel):
         lstm = functools.partial(
             keras.layers.LSTM, encoder_units, return_sequences=True, use_cudnn=False
         )
-        decoder = LabelSequence(num_labels, units, beams, max_labels, name="decoder")
+        decoder = LabelSequence(num_labels, units, beams, max_labels, temperature, name="decoder")
 
         inputs = token_input()
         words = PackTokens()(inputs)
@@ -82,5 +83,7 @@ class SGM(ZooModel):
 
 
 RECIPES = {
-    "default": Recipe.of_network(SGM, max_length=96, epochs=7, learning_rate=0.01, word_dropout=0.1)
+    "default": Recipe.of_network(
+        SGM, temperature=0.1, max_length=96, epochs=7, learning_rate=0.01, word_dropout=0.1
+    )
 }
