@@ -1,6 +1,9 @@
 """Aly et al.'s Table 2, with their settings, on a corpus folder as its makers distribute it.
 
-python examples/aly_2019.py --data=BlurbGenreCollection --settings=bgc --vectors=wiki.en.vec
+    python examples/aly_2019.py --data=WOS11967 --vectors=wiki.en.vec
+    python examples/aly_2019.py --data=BGC --settings=bgc --text_columns=body --vectors=wiki.en.vec
+
+The authors read a book's blurb without its title, which `--text_columns=body` does.
 """
 
 import importlib

@@ -2,6 +2,7 @@
 
     python examples/compare_architectures.py --data=FOLDER --seeds=1 --architectures=hypercaps,svm
 
+Every text is cut to `--words` before any model reads it, so no model sees more than another.
 Stop it at any time: run again, it trains only the models that it has not finished.
 """
 
@@ -14,11 +15,12 @@ from keras_capsmlc.evaluation import figures, head_and_tail
 from keras_capsmlc.models.registry import ARCHITECTURES
 
 CHOSEN = flags.DEFINE_list("architectures", list(ARCHITECTURES), "NAME or NAME:paper, ...")
+WORDS = flags.DEFINE_integer("words", 128, "The words kept of each text.", lower_bound=1)
 COLUMNS = ("P@1", "P@3", "P@5", "nDCG@3", "nDCG@5", "micro-F1", "tail nDCG@5")
 
 
 def main(_: list[str]) -> None:
-    experiment = Experiment()
+    experiment = Experiment(WORDS.value)
     runs = {}
     for name in CHOSEN.value:
         architecture, _colon, recipe = name.partition(":")
@@ -29,10 +31,10 @@ def main(_: list[str]) -> None:
         found = over_seeds(seeds, lambda run: figures(run.ranking, run.truth))
         table[name] = {
             **percentages({column: found[column] for column in COLUMNS}),
-            "Training, s": f"{statistics.mean(run.seconds for run in seeds):.0f}",
+            "Training, CPU s": f"{statistics.mean(run.seconds for run in seeds):.0f}",
             "Size, MB": f"{statistics.mean(run.megabytes for run in seeds):.0f}",
         }
-    experiment.write_table("table-2", "All labels", table)
+    experiment.write_table("table-2", f"All labels, from the first {WORDS.value:,} words", table)
     for part in ("head", "tail"):
 
         def measure(run: Run, part: str = part) -> dict[str, float | None]:

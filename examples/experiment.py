@@ -20,12 +20,13 @@ from absl import flags
 
 import keras_capsmlc
 from keras_capsmlc.cli.flags import parse_options
-from keras_capsmlc.data import SAMPLE_PATH, Corpus, Record
+from keras_capsmlc.data import SAMPLE_PATH, Corpus, ReadOptions, Record
 from keras_capsmlc.evaluation import Interval, Ranking, Truth, t_interval
 from keras_capsmlc.files import replacing
 from keras_capsmlc.tuning import tune_process
 
 DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A corpus folder, or one file.")
+TEXT = flags.DEFINE_list("text_columns", None, "The parts of a record to read, such as body.")
 OUT = flags.DEFINE_string("out", "results", "The folder for runs, tables and figures.")
 SEEDS = flags.DEFINE_integer("seeds", 3, "The runs of each model.", lower_bound=1)
 SUBSET = flags.DEFINE_integer("subset", None, "Train on a sample of this many texts.")
@@ -36,7 +37,7 @@ VECTORS = flags.DEFINE_string("vectors", None, "A GloVe or fastText text file.")
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """A trained model's answers on the test texts, and what the model cost."""
+    """A trained model's answers on the test texts, and its CPU seconds of training and its size."""
 
     ranking: Ranking
     truth: Truth
@@ -45,12 +46,19 @@ class Run:
 
 
 class Experiment:
-    """The corpus that the flags name. With no test split, a fifth of the texts is set aside."""
+    """The corpus that the flags name. With no test split, a fifth of the texts is set aside.
 
-    def __init__(self) -> None:
+    Args:
+        words: If given, every text is cut to this many words, and every model reads them all.
+    """
+
+    def __init__(self, words: int | None = None) -> None:
         tune_process()
-        corpus = Corpus(DATA.value)
+        corpus = Corpus(DATA.value, ReadOptions(text_columns=tuple(TEXT.value or ())))
         splits = {name: list(corpus.records(name)) for name in corpus.splits}
+        if words:
+            splits = {name: first_words(records, words) for name, records in splits.items()}
+        self.options = {"max_length": words} if words else {}
         self.hierarchy, self.validation = corpus.hierarchy(), splits.get("validation")
         self.train, self.test = splits["train"], splits.get("test", [])
         if SUBSET.value or not self.test:
@@ -64,11 +72,13 @@ class Experiment:
 
     def classifier(self, seed: int = 0, **settings: Any) -> Any:
         """Returns an untrained classifier with these settings and the flags'."""
-        options = dict(sorted((settings.pop("options", {}) | parse_options(OPTIONS.value)).items()))
+        options = settings.pop("options", {}) | self.options | parse_options(OPTIONS.value)
         neural = settings.get("architecture") not in ("svm", "sleec")
         shared = {"epochs": EPOCHS.value, "vectors": VECTORS.value if neural else None}
         settings = {"hierarchy": self.hierarchy, **shared, **settings}
-        return keras_capsmlc.TextClassifier(seed=seed, options=options, **settings)
+        return keras_capsmlc.TextClassifier(
+            seed=seed, options=dict(sorted(options.items())), **settings
+        )
 
     def fit(self, classifier: Any, train: Sequence[Record] | None = None) -> Any:
         held = self.validation and columns(self.validation)
@@ -115,9 +125,9 @@ class Experiment:
         digest = hashlib.sha256(ascii(made_from).encode()).hexdigest()[:12]
         path = self.folder / f"{classifier.architecture}-{digest}.npz"
         if not path.exists():
-            since = time.monotonic()
+            since = time.process_time()
             self.fit(classifier, train)
-            seconds = time.monotonic() - since
+            seconds = time.process_time() - since
             with tempfile.TemporaryDirectory() as saved:
                 classifier.save(saved)
                 size = sum(file.stat().st_size for file in Path(saved).iterdir())
@@ -136,6 +146,18 @@ class Experiment:
         """Returns each record's labels with their ancestors."""
         close = self.hierarchy.close if self.hierarchy is not None else list
         return [close(record.labels) for record in records]
+
+
+def first_words(records: Sequence[Record], count: int) -> list[Record]:
+    """Cuts each text to its first words, as the models split and count them."""
+    # This imports TensorFlow, which must come after `tune_process`.
+    from keras_capsmlc.text.words import split_words, text_batches
+
+    cut = list(records)
+    for places, texts in text_batches(columns(records)[0]):
+        for place, words in zip(places, split_words(texts).typed.numpy(), strict=True):
+            cut[place] = dataclasses.replace(cut[place], text=b" ".join(words[:count]).decode())
+    return cut
 
 
 def columns(records: Sequence[Record]) -> tuple[list[str], list[tuple[str, ...]]]:

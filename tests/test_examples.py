@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from absl import flags
+from absl.testing import flagsaver
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 TINY = "--options=embedding_dim=8,capsule_dim=4,max_length=4"
@@ -62,9 +63,22 @@ def test_the_comparison_continues_where_it_stopped(example, tmp_path):
     assert (tmp_path / "results/figure-4-tail.png").stat().st_size
 
 
+def test_an_experiment_cuts_every_split_where_the_models_count_words(tmp_path, monkeypatch):
+    monkeypatch.setattr("keras_capsmlc.tuning.tune_process", lambda: None)
+    for split in ("train", "validation", "test"):
+        (tmp_path / f"{split}.tsv").write_text("text\tlabels\nOne-two! four five\ta\nshort\tb\n")
+    with flagsaver.flagsaver():
+        shared = runpy.run_path(str(EXAMPLES / "experiment.py"))
+        flags.FLAGS(["", f"--data={tmp_path}", f"--out={tmp_path / 'results'}"])
+        experiment = shared["Experiment"](words=3)
+        assert experiment.classifier(architecture="sgm").options == {"max_length": 3}
+    for split in (experiment.train, experiment.validation, experiment.test):
+        assert shared["columns"](split) == (["One two !", "short"], [("a",), ("b",)])
+
+
 def test_alys_tables_and_figures(example, tmp_path):
     for name in ("aly_2019.py", "hierarchy_breakdowns.py", "altered_labels.py"):
-        example(name, "--architectures=svm", "--seeds=1")
+        example(name, "--architectures=svm", "--seeds=1", "--options=refit=false")
     whole = cell(tmp_path / "results/aly-table-2.md", "svm", "F1")
     assert whole > max(
         90, cell(tmp_path / "results/altered-labels.md", "svm", "Parent or child: F1")
