@@ -1,5 +1,6 @@
 import copy
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from keras_capsmlc import InputError, TextClassifier
 from keras_capsmlc.evaluation import figures
+from keras_capsmlc.sources.word_capsules import WordCapsules
 from tests.corpus import FILLER, HIERARCHY, ODD_TEXTS, SMALL, WORDS, make_texts
 
 TEXTS, LABELS = make_texts(120, 7)
@@ -101,6 +103,16 @@ def test_many_labels_with_rare_universal_missing_and_countless_ones_train():
     assert classifier.score(texts[:130], labels[:130]) > 0.9
     assert np.isfinite([epoch["loss"] for epoch in classifier.model_.training["history"]]).all()
     assert classifier.explain("the word7").to_json()["labels"][-1]["words"][0]["word"] == "word7"
+
+
+def test_very_many_labels_get_word_capsules_only_if_asked(monkeypatch):
+    monkeypatch.setattr("keras_capsmlc.sources.word_capsules._MOST_LABELS", 9)
+    job = SimpleNamespace(
+        training=range(5_000), given=set(), recipe=None, encoder=None, cross_validated=False
+    )
+    for count, given, suits in [(9, set(), True), (10, set(), False), (10, {"capsule_dim"}, True)]:
+        job.labels, job.given = range(count), given
+        assert WordCapsules.suits(job) == suits
 
 
 def test_the_capsules_learn_a_word_order_that_the_linear_layer_cannot_see():

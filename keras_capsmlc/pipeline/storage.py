@@ -40,7 +40,7 @@ def save_model(model: TrainedModel, folder: Path, overwrite: bool) -> None:
         weights = folder / f"weights-{uuid.uuid4().hex[:12]}.npz"
         try:
             with replacing(weights) as stream:
-                np.savez(stream, allow_pickle=False, **arrays_of(model))
+                np.savez_compressed(stream, allow_pickle=False, **arrays_of(model))
             with replacing(folder / model_folder.MANIFEST) as stream:
                 stream.write(json.dumps({**manifest_of(model), "weights": weights.name}).encode())
         except OSError as error:

@@ -20,6 +20,7 @@ from keras_capsmlc.support.options import AtLeast, declared_by, filled
 from keras_capsmlc.text.batch import Batch
 
 _LEAST_TEXTS, _LEAST_IN_FOLDS = 600, 1_000
+_MOST_LABELS = 10_000
 _WITH_ENCODER = {"max_length": 200, "epochs": 4, "min_steps": 450, "learning_rate": 2e-3}
 
 
@@ -53,11 +54,16 @@ class WordCapsules(NetworkSource):
 
     @classmethod
     def suits(cls, job: Job) -> bool:
-        """A network with so many weights learns little from a few hundred texts."""
+        """A network with so many weights learns little from a few hundred texts.
+
+        On very many labels it would double the time and the size for less than half a point.
+        """
         asked = job.given & {"vectors", "capsules", *cls.option_types(job.recipe)}
         # An encoder reads `max_length` too, and the linear layer `stop_words`.
         if asked - {"max_length", "stop_words"}:
             return True
+        if len(job.labels) > _MOST_LABELS and job.encoder is None:
+            return False
         return len(job.training) >= (_LEAST_IN_FOLDS if job.cross_validated else _LEAST_TEXTS)
 
     @classmethod

@@ -82,12 +82,12 @@ def measured(model: Judged, baseline: Judged | None) -> dict[str, Any]:
         "validation": {"model": model.figures, "baseline": baseline and baseline.figures},
         "held_out": len(truth),
         "precision_curve": precision_curve(model.ranking, truth),
+        "candidate_recall": model.held.candidate_recall(model.pipeline.routed),
     }
     if baseline is not None and baseline.held is model.held:
         found |= {
             "baseline_threshold": baseline.point.threshold,
             "baseline_allows_empty": baseline.point.allow_empty,
             "baseline_precision_curve": precision_curve(baseline.ranking, truth),
-            "candidate_recall": model.held.candidate_recall(model.pipeline.routed),
         }
     return found

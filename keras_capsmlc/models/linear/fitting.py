@@ -16,7 +16,9 @@ COSTS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 USUAL_COST = 1.6
 """For a corpus too small to choose one by."""
 
-_SWEEPS = 4
+_SWEEPS, _CLUSTER_SWEEPS = 4, 3
+# With this many texts, one pass says how good a cost is.
+_MANY_TEXTS = 200_000
 _SMALLEST_WEIGHT = 0.02
 _VALIDATION_TEXTS = 10_000
 
@@ -42,9 +44,8 @@ def search_cost(
         start.weights.toarray(out=solver.weights)
         solver.bias += start.bias
     means = _column_means(training.features)
-    solver.sweep(costs[0])
     if validation is None or len(costs) == 1:
-        for _ in track(list(range(_SWEEPS)), "Linear layer"):
+        for _ in track(list(range(1 + _SWEEPS)), "Linear layer"):
             solver.sweep(costs[0])
         return _prune(solver, means, limit), costs[0]
 
@@ -52,15 +53,20 @@ def search_cost(
     truth = validation.labels[:_VALIDATION_TEXTS].toarray()
     # With few validation texts, one step's loss may be noise, and such a corpus is quick to fit.
     patience = 1 if truth.sum() > 2_000 else 2
-    best_score, best_place = -np.inf, 0
+    is_large = training.labels.shape[0] >= _MANY_TEXTS
+    best_score, best_place, best = -np.inf, 0, None
     for place, cost in enumerate(track(list(costs), "Linear layer")):
-        for _ in range(2):
+        for _ in range(1 if is_large else 2 if place else 3):
             solver.sweep(cost)
         score = _ndcg(truth, features @ solver.weights + solver.bias)
         if score >= best_score:
-            best_score, best_place, best = score, place, _prune(solver, means, limit)
+            best_score, best_place = score, place
+            best = None if is_large else _prune(solver, means, limit)
         elif place - best_place >= patience:
             break
+    if best is None:  # A last pass leads back to the best cost, with less noise than it had.
+        solver.sweep(costs[best_place])
+        best = _prune(solver, means, limit)
     return best, costs[best_place]
 
 
@@ -75,7 +81,7 @@ def fit_block(
     used, local, start = without_empty_columns(features, start)
     solver = DualDescent(local, training.labels, seed, training.weights)
     solver.weights[start.indices, start.tocoo().row] = start.data
-    for _ in range(_SWEEPS):
+    for _ in range(_CLUSTER_SWEEPS):
         solver.sweep(cost)
     block = _prune(solver, _column_means(local), limit)
     places = (used[block.weights.row], block.weights.col)

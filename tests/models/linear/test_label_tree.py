@@ -7,6 +7,8 @@ from scipy.special import expit
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
+from keras_capsmlc.models.linear import fitting
+from keras_capsmlc.models.linear.clusters import cluster_labels
 from keras_capsmlc.models.linear.dual_descent import DualDescent
 from keras_capsmlc.models.linear.label_tree import LOG_ODDS, LabelTree
 from keras_capsmlc.models.linear.sparse_blocks import Block, SparseBlocks
@@ -37,6 +39,26 @@ def test_dual_descent_reaches_scikit_learns_svm():
         svm.fit(data.features, data.labels.toarray()[:, label])
         assert_allclose(solver.weights[:, label], svm.coef_[0], atol=2e-3)
         assert_allclose(solver.bias[label], svm.intercept_[0], atol=2e-3)
+
+
+def test_a_large_corpus_ends_at_the_svm_of_the_best_cost_and_not_of_the_last(monkeypatch):
+    monkeypatch.setattr(fitting, "_MANY_TEXTS", 100)
+    scores = iter([0.5, 0.6, 0.4, 0.3])
+    monkeypatch.setattr(fitting, "_ndcg", lambda *_: next(scores))
+    data = examples(300, 30, 0)
+    block, cost = fitting.search_cost(data, data, 0, 10_000, lambda items, _: items)
+    distances = {}
+    for each in fitting.COSTS:
+        svm = LinearSVC(C=each, intercept_scaling=0.3)
+        svm.fit(data.features, data.labels.toarray()[:, 0])
+        distances[each] = np.linalg.norm(block.weights.toarray()[:, 0] - svm.coef_[0])
+    assert cost == min(distances, key=distances.get) == 0.2
+
+
+def test_labels_that_share_a_feature_share_a_cluster():
+    # Two-means finds a local optimum, so an unlucky start may miss.
+    found = [cluster_labels(examples(800, 20, 0), 10, seed) for seed in range(10)]
+    assert sum(list(range(10)) in [group.tolist() for group in groups] for groups in found) >= 7
 
 
 @pytest.mark.parametrize("width", [12, 300])
