@@ -60,6 +60,7 @@ def run_product(data: str, settings: dict[str, Any], keep: str | None) -> dict[s
     with tempfile.TemporaryDirectory() as folder:
         _, seconds = timed(lambda: classifier.fit_corpus(data).save(keep or folder, overwrite=True))
         model, rows = keras_capsmlc.TextClassifier.load(keep or folder).model_, {}
+        size = sum(path.stat().st_size for path in Path(keep or folder).iterdir())
     texts, labels = read(Corpus(data), "test")
     for name, each in {"hypercaps": model, "linear layer": model.baseline()}.items():
         if each is not None:
@@ -70,6 +71,7 @@ def run_product(data: str, settings: dict[str, Any], keep: str | None) -> dict[s
                 "Texts/s": len(texts) / predicting,
             }
     rows["hypercaps"] |= {"Training, s": seconds, "Peak, MB": peak_megabytes()}
+    rows["hypercaps"]["Saved, MB"] = size / 1e6
     rows["hypercaps"]["candidate recall"] = model.training.get("candidate_recall")
     rows["hypercaps"]["validation"] = model.training["validation"]
     return rows

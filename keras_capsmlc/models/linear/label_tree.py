@@ -17,6 +17,8 @@ from keras_capsmlc.support.options import AtLeast
 # A margin of the squared hinge, times this, is about the log-odds.
 LOG_ODDS = 4.0
 _ABSENT = -30.0
+# A cluster has few of the texts, so its best cost is about this many times the first layer's.
+_WITHIN_CLUSTERS = 2
 # A flat solver holds a number for each label and each text or feature. This many are 2 GB.
 _MOST_FLAT_CELLS = 500_000_000
 
@@ -106,14 +108,14 @@ class LabelTree(Ranker):
             )
             assert coarse is not None
             start = _from_names((members.T @ names).minimum(names.max() / 2))
-            top, cost = search_cost(coarse, held, seed, max_weights // 4, track, costs, start)
+            top, chosen = search_cost(coarse, held, seed, max_weights // 4, track, costs, start)
             root = SparseBlocks.of([top])
             by_label = training.labels.tocsc()
             blocks = [
                 fit_block(
                     _within(training, by_label[:, group]),
                     names[group],
-                    cost,
+                    cost or _WITHIN_CLUSTERS * chosen,
                     seed,
                     max_weights * 3 // 4 // len(groups),
                 )
