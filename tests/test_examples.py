@@ -1,11 +1,18 @@
 """Runs each example as a script. They share this process, since TensorFlow is slow to import."""
 
+import re
 import runpy
 import sys
+import textwrap
 from pathlib import Path
 
+import keras
+import numpy as np
 import pytest
+import tensorflow as tf
 from absl import flags
+
+from keras_capsmlc.data import Corpus
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 TINY = "--options=embedding_dim=8,capsule_dim=4,max_length=4"
@@ -36,6 +43,20 @@ def example(corpus_folder, tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.fixture
+def short_fits(monkeypatch):
+    """Cuts each `fit` to one eager step, since tracing is slow, and lists what it was given."""
+    fits, fit = [], keras.Model.fit
+
+    def short_fit(model, *arguments, **settings):
+        fits.append((model, settings))
+        model.run_eagerly = True
+        return fit(model, *arguments, **settings, steps_per_epoch=1)
+
+    monkeypatch.setattr(keras.Model, "fit", short_fit)
+    return fits
+
+
 def cell(table, row, column):
     header, _, *rows = (line.strip("|").split("|") for line in table.read_text().splitlines())
     (cells,) = (cells for cells in rows if cells[0].strip() == row)
@@ -49,9 +70,33 @@ def test_classify_texts(example):
     )
 
 
-def test_keras_fit(example, tmp_path):
+def test_keras_fit(example, short_fits, tmp_path):
     assert "val_precision_at_1" in example("keras_fit.py", "--epochs=1").out
     assert (tmp_path / "hypercaps.keras").stat().st_size
+
+
+def test_own_models_export_answers_raw_text_as_the_model_does(example, short_fits, corpus_folder):
+    assert "P@1" in example("own_model.py", "--epochs=1", "--export=export").out
+    ((model, settings),) = short_fits
+    token_ids, _ = settings["validation_data"]
+    assert isinstance(model.distribute_strategy, tf.distribute.MirroredStrategy)
+
+    records = list(Corpus(corpus_folder).records("validation"))
+    served = tf.saved_model.load("export")
+    answers = served.signatures["serving_default"](texts=tf.constant([r.text for r in records]))
+    expected = model(token_ids).numpy()
+    np.testing.assert_allclose(answers["scores"], expected, atol=1e-5)
+    names = np.unique([name for record in records for name in record.labels])
+    assert answers["labels"].numpy()[:, 0].astype(str).tolist() == list(names[expected.argmax(1)])
+
+
+def test_the_guides_code_is_the_examples():
+    guide = (EXAMPLES.parent / "docs/own-model.md").read_text("utf-8")
+    source = (EXAMPLES / "own_model.py").read_text("utf-8")
+    blocks = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
+    assert blocks
+    for block in blocks:
+        assert block in source or textwrap.indent(block, "    ") in source
 
 
 def test_the_comparison_continues_where_it_stopped(example, tmp_path):
