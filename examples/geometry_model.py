@@ -32,7 +32,7 @@ class LabelPoints(keras.layers.Layer):
 
         space = "tangent" if hyperbolic else "euclidean"
         self.routing = HyperbolicCaps(len(counts), routings=1, space=space)
-        self.routing.build((None, None, dim))
+        self.routing.build((1, corpus.train.token_ids.shape[1], dim))
         # With gates of its own, each label would have its own space, and its parent another.
         self.routing.gates.trainable = False
         self.projection = self.add_weight((corpus.word_vectors.shape[1], dim))
