@@ -7,7 +7,8 @@ def without_empty_columns(*matrices: scipy.sparse.csr_array) -> tuple:
     is_used = np.zeros(matrices[0].shape[1], bool)
     for matrix in matrices:
         is_used[matrix.indices] = True
-    used, place_of = np.flatnonzero(is_used), np.cumsum(is_used, dtype=np.int32) - 1
+    used = np.flatnonzero(is_used).astype(np.int32)
+    place_of = np.cumsum(is_used, dtype=np.int32) - 1
     return used, *(
         scipy.sparse.csr_array((m.data, place_of[m.indices], m.indptr), (m.shape[0], len(used)))
         for m in matrices

@@ -6,6 +6,8 @@ from threadpoolctl import threadpool_limits
 # The bias is the weight of a constant feature. A small one keeps the rows far from parallel,
 # which is what makes a few passes enough.
 _CONSTANT = np.float32(0.3)
+# More duals than this are held in 16 bits. Their rounding is far below the passes' own noise.
+_MANY_DUALS = 100_000_000
 
 
 class DualDescent:
@@ -35,8 +37,9 @@ class DualDescent:
     ) -> None:
         self._importance = np.ones(labels.shape[0]) if importance is None else importance
         self._features = features
-        self._signs = labels.astype(np.int8).toarray() * np.int8(2) - np.int8(1)
-        self._duals = np.zeros(labels.shape, np.float32)
+        self._labels = scipy.sparse.csr_array(labels > 0)
+        is_large = labels.shape[0] * labels.shape[1] > _MANY_DUALS
+        self._duals = np.zeros(labels.shape, np.float16 if is_large else np.float32)
         self._random = np.random.default_rng(seed)
         self.weights = np.zeros((features.shape[1], labels.shape[1]), np.float32)
         self.bias = np.zeros(labels.shape[1], np.float32)
@@ -51,7 +54,9 @@ class DualDescent:
         starts = self._features.indptr.tolist()
         columns, values = np.asarray(self._features.indices), np.asarray(self._features.data)
         ridges, constant = np.asarray(0.5 / (cost * self._importance), np.float32), _CONSTANT**2
+        true_starts, true = self._labels.indptr.tolist(), self._labels.indices.astype(np.intp)
         width = len(self.bias)
+        negative = np.full(width, -1, np.float32)
         # With each row seen as one item, NumPy copies it whole.
         row_type = np.dtype((np.void, 4 * width))
         rows_view, flat_view = self.weights.view(row_type)[:, 0], self.weights.reshape(-1)
@@ -59,12 +64,13 @@ class DualDescent:
         for text in self._random.permutation(len(starts) - 1).tolist():
             span = slice(starts[text], starts[text + 1])
             used, x = columns[span].astype(np.intp), values[span]
-            signs, duals = self._signs[text].astype(np.float32), self._duals[text]
+            signs, duals = negative.copy(), self._duals[text].astype(np.float32, copy=False)
+            signs[true[true_starts[text] : true_starts[text + 1]]] = 1
             ridge = ridges[text]
             rows = self.weights.take(used, axis=0)
             slack = 1 - signs * (x @ rows + self.bias) - ridge * duals
             step = np.maximum(slack / (x @ x + constant + ridge), -duals)
-            duals += step
+            self._duals[text] = duals + step
             step *= signs
             self.bias += constant * step
             moved = step.nonzero()[0]

@@ -53,25 +53,17 @@ class SparseBlocks(keras.layers.Layer):
         """Rounds and packs blocks."""
         features, width = blocks[0].weights.shape[0], max(len(block.bias) for block in blocks)
         scale = max(np.abs(block.weights.data).max(initial=1e-6) for block in blocks) / LEVELS**2
-        keys, rows = [], []
-        for place, block in enumerate(blocks):
-            used, row_of = np.unique(block.weights.row, return_inverse=True)
-            entries = (to_levels(block.weights.data, scale), (row_of, block.weights.col))
-            keys.append(used.astype(np.int64) * len(blocks) + place)
-            rows.append(scipy.sparse.csr_array(entries, shape=(len(used), width)))
-        # A last row in each store, which no key reaches, keeps its arrays from being empty.
-        all_keys = np.concatenate([*keys, [len(blocks) * features] * 2])
-        last = scipy.sparse.csr_array(([1, 1], ([0, 1], [0, 0])), (2, width), np.int8)
+        all_keys, levels = _stacked(blocks, width, scale)
         order = np.argsort(all_keys, kind="stable")
-        all_keys, levels = all_keys[order], scipy.sparse.vstack([*rows, last], format="csr")[order]
+        all_keys, levels = all_keys[order], levels[order]
         full = np.diff(levels.indptr) >= _FULL_SHARE * width
         full[-2:] = True, False
 
-        sparse = levels[~full]
+        sparse, levels = levels[~full], levels[full]
         layer = cls(len(blocks), features, width, int(full.sum()), sparse.shape[0], sparse.nnz)
         layer.scale.assign(scale)
         layer.bias.assign(np.stack([np.pad(b.bias, (0, width - len(b.bias))) for b in blocks]))
-        layer.full.fill(all_keys[full], levels[full])
+        layer.full.fill(all_keys[full], levels)
         layer.sparse.fill(all_keys[~full], sparse)
         return layer
 
@@ -140,3 +132,18 @@ class SparseBlocks(keras.layers.Layer):
             "sparse_rows": self.sparse.keys.shape[0],
             "entries": self.sparse.levels.shape[0],
         }
+
+
+def _stacked(blocks: list[Block], width: int, scale: float) -> tuple[np.ndarray, Any]:
+    """Returns the keys and the rounded weights of the rows that hold any, block after block."""
+    keys, rows = [], []
+    for place, block in enumerate(blocks):
+        used, row_of = np.unique(block.weights.row, return_inverse=True)
+        places = (row_of.astype(np.int32), block.weights.col.astype(np.int32))
+        entries = (to_levels(block.weights.data, scale), places)
+        keys.append(used.astype(np.int64) * len(blocks) + place)
+        rows.append(scipy.sparse.csr_array(entries, shape=(len(used), width)))
+    # A last row in each store, which no key reaches, keeps its arrays from being empty.
+    keys.append(np.full(2, len(blocks) * blocks[0].weights.shape[0]))
+    rows.append(scipy.sparse.csr_array(np.eye(1, width, dtype=np.int8).repeat(2, axis=0)))
+    return np.concatenate(keys), scipy.sparse.vstack(rows, format="csr")

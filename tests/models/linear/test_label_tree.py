@@ -29,7 +29,9 @@ def sparse(features):
     return tf.sparse.from_dense(features.toarray())
 
 
-def test_dual_descent_reaches_scikit_learns_svm():
+@pytest.mark.parametrize("many", [10, 10**8])
+def test_dual_descent_reaches_scikit_learns_svm(many, monkeypatch):
+    monkeypatch.setattr("keras_capsmlc.models.linear.dual_descent._MANY_DUALS", many)
     data = examples(120, 30, 0)
     solver = DualDescent(data.features, data.labels, seed=0)
     for cost in [0.1] * 2 + [1.0] * 25:
