@@ -15,13 +15,13 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from keras_capsmlc import InputError, TextClassifier
 from keras_capsmlc.evaluation import figures
 from keras_capsmlc.sources.word_capsules import WordCapsules
-from tests.corpus import FILLER, HIERARCHY, ODD_TEXTS, SMALL, WORDS, make_texts
+from tests.corpus import FILLER, HIERARCHY, LARGE_CORPUS, ODD_TEXTS, SMALL, WORDS, make_texts
 
 TEXTS, LABELS = make_texts(120, 7)
 
 
 def linear(**settings):
-    return TextClassifier("svm", verbose=False, **settings)
+    return TextClassifier("svm", verbose=False, **{"options": {"folds": 2}, **settings})
 
 
 def test_its_score_is_scikit_learns_micro_f1(classifier):
@@ -73,11 +73,11 @@ def test_it_works_in_scikit_learns_tools_on_pandas_columns():
     estimator = linear(hierarchy=HIERARCHY)
     assert clone(estimator).get_params() == estimator.get_params()
     assert min(cross_val_score(estimator, frame["text"], frame["labels"], cv=2)) > 0.85
-    grid = {"options": [{"max_features": 1}, {}]}
+    grid = {"options": [{"folds": 2, "max_features": 1}, {"folds": 2}]}
     search = GridSearchCV(estimator, grid, cv=2, error_score="raise").fit(
         frame["text"], frame["labels"]
     )
-    assert search.best_params_ == {"options": {}}
+    assert search.best_params_ == {"options": {"folds": 2}}
     assert search.predict(["compiler template"]) == [["C++"]]
 
 
@@ -98,7 +98,8 @@ def test_many_labels_with_rare_universal_missing_and_countless_ones_train():
     ]
     labels += [[]] * len(ODD_TEXTS)
     options = {**SMALL, "flat_labels": 50, "cluster_size": 20, "beam": 4, "global_caps": False}
-    classifier = TextClassifier(epochs=2, options=options).fit(texts, labels)
+    classifier = TextClassifier(epochs=2, options=options | LARGE_CORPUS)
+    classifier.fit(texts, labels, validation=(texts[:130], labels[:130]))
     assert "once" in classifier.classes_
     assert classifier.score(texts[:130], labels[:130]) > 0.9
     assert np.isfinite([epoch["loss"] for epoch in classifier.model_.training["history"]]).all()
@@ -126,7 +127,7 @@ def test_the_capsules_learn_a_word_order_that_the_linear_layer_cannot_see():
         ]
         return texts, [["ordinary" if first == "dog" else "news"] for first, _ in pairs]
 
-    options = {**SMALL, "max_share": 1.0, "word_dropout": 0.0}
+    options = {**SMALL, **LARGE_CORPUS, "max_share": 1.0, "word_dropout": 0.0}
     model = TextClassifier(epochs=6, options=options).fit(*orders(400, 0), orders(100, 1)).model_
     texts, labels = orders(200, 2)
     with_capsules, without = (

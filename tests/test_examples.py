@@ -101,8 +101,9 @@ def test_the_guides_code_is_the_examples():
 
 
 def test_the_comparison_continues_where_it_stopped(example, tmp_path):
-    example("compare_architectures.py", "--architectures=svm", "--seeds=2")
-    err = example("compare_architectures.py", "--architectures=svm,svm:paper", "--seeds=2").err
+    quick = ("--seeds=2", "--options=refit=false")
+    example("compare_architectures.py", "--architectures=svm", *quick)
+    err = example("compare_architectures.py", "--architectures=svm,svm:paper", *quick).err
     assert err.count("training texts") == 2
     assert cell(tmp_path / "results/table-2.md", "svm:paper", "P@1") > 90
     assert (tmp_path / "results/figure-4-tail.png").stat().st_size

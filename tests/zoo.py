@@ -27,7 +27,13 @@ ZOO = {
     "svm-paper": {},
     "svm-default": {"flat_labels": 2, "cluster_size": 2},
     "fasttext-default": {**NEURAL, "buckets": 64, "learning_rate": 0.1},
-    "xmlcnn-default": {**NEURAL, "filters": 8, "widths": [2], "bottleneck": 16},
+    "xmlcnn-default": {
+        **NEURAL,
+        "filters": 8,
+        "widths": [2],
+        "bottleneck": 16,
+        "head_dropout": 0.25,
+    },
     "nlpcap-default": {
         **NEURAL,
         "length": 32,

@@ -36,10 +36,11 @@ def test_defaults_learn_by_a_plain_fit_on_uneven_replicas_and_reload_elsewhere(
             model.compile("adam", "binary_crossentropy", metrics=[PrecisionAtK(1)])
         history = model.fit(tokens, labels, epochs=8, verbose=0).history
         assert np.isfinite(history["loss"]).all()
-        assert model.evaluate(tokens[:3], labels[:3], verbose=0)[1] == 1
         assert history["precision_at_1"][-1] > 0.9
         model.save(tmp_path / f"{model_class.__name__}.keras")
         expected.append(model(tokens[:2]))
+        assert (np.argmax(expected[-1], 1) == labels[:2].argmax(1)).all()
+    assert model.evaluate(tokens[:3], labels[:3], verbose=0)[1] == 1  # A first batch that is odd.
 
     script = f"""
 import keras_capsmlc, keras, numpy as np

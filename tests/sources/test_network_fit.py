@@ -9,7 +9,7 @@ from keras_capsmlc.data import Record
 from keras_capsmlc.layers.word_table import WordTable
 from keras_capsmlc.sources.network.lazy_adam import LazyAdam
 from keras_capsmlc.training.holdout import Holdout
-from tests.corpus import SMALL, make_texts
+from tests.corpus import LARGE_CORPUS, SMALL, make_texts
 
 
 @pytest.mark.parametrize("lazy", [True, False])
@@ -60,7 +60,8 @@ def test_mixed_precision_learns_with_the_geometry_in_float32(monkeypatch):
         return fit(model, *arguments, **settings)
 
     monkeypatch.setattr(keras.Model, "fit", spy)
-    classifier = TextClassifier(epochs=3, options={**SMALL, "mixed_precision": True})
+    options = {**SMALL, **LARGE_CORPUS, "mixed_precision": True}
+    classifier = TextClassifier(epochs=3, options=options)
     history = classifier.fit(*make_texts(200), make_texts(40, 1)).model_.training["history"]
     assert fitted == [["bfloat16", "float32"]] * 3
     assert history[-1]["loss"] < history[0]["loss"]
