@@ -22,13 +22,9 @@ from keras_capsmlc.data import SAMPLE_PATH, Corpus, Record
 from keras_capsmlc.text.encoders.choice import ENGLISH, MULTILINGUAL
 from keras_capsmlc.tuning import tune_process
 
-OTHERS = [
-    "intfloat/e5-small-v2",
-    "distilbert/distilbert-base-uncased",
-    "sentence-transformers/all-mpnet-base-v2",
-]
+SMALL = [ENGLISH, MULTILINGUAL, "intfloat/e5-small-v2"]
 DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A folder with a validation split.")
-ENCODERS = flags.DEFINE_list("encoders", ["none", ENGLISH, MULTILINGUAL, *OTHERS], "Their names.")
+ENCODERS = flags.DEFINE_list("encoders", ["none", *SMALL], "Their names.")
 TRAINING = flags.DEFINE_integer("training", 1_000, "The texts to learn from.")
 BLENDING = flags.DEFINE_integer("blending", 200, "The texts that fit the blend.")
 JUDGING = flags.DEFINE_integer("judging", 1_000, "The most texts that judge the model.")
