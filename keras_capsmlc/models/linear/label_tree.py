@@ -70,7 +70,7 @@ class LabelTree(Ranker):
         max_weights: int = 60_000_000,
         flat_labels: int = 1_000,
         cluster_size: int = 128,
-        beam: int = 8,
+        beam: int = 16,
         kept: Annotated[int, AtLeast(MIN_SHORTLIST)] = 100,
         start: Block | None = None,
         names: scipy.sparse.csr_array | None = None,
