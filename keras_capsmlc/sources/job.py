@@ -48,6 +48,15 @@ class Split:
         weights = None if self.weights is None else self.weights[rows]
         return type(self)(self.texts.take(rows), self.labels[rows], weights)
 
+    def joined(self, other: "Split") -> Self:
+        """Returns these texts and then `other`."""
+        labels = scipy.sparse.vstack([self.labels, other.labels], "csr", np.float32)
+        weights = None
+        if self.weights is not None or other.weights is not None:
+            parts = [np.ones(len(s)) if s.weights is None else s.weights for s in (self, other)]
+            weights = np.concatenate(parts)
+        return type(self)(self.texts.joined(other.texts), labels, weights)
+
 
 class Shortlists(Protocol):
     """The first source's `[texts, k]` labels and scores, for a later source to train on."""

@@ -5,7 +5,6 @@ import warnings
 import zlib
 
 import numpy as np
-import scipy.sparse
 
 from keras_capsmlc.sources.job import Split
 
@@ -39,12 +38,8 @@ def refitted(training: Split, validation: Split) -> list[Round]:
     """Returns a round that the validation texts judge, and a last one that learns from them too."""
     if validation.texts is training.texts:
         return held_out(training, validation)
-    labels = scipy.sparse.vstack([training.labels, validation.labels], format="csr")
-    weights = training.weights
-    if weights is not None:
-        weights = np.append(weights, np.ones(len(validation)))
-    both = Split(training.texts.joined(validation.texts), labels, weights)
-    return [Round(training, validation, np.arange(len(validation)), "Trial"), Round(both)]
+    trial = Round(training, validation, np.arange(len(validation)), "Trial")
+    return [trial, Round(training.joined(validation))]
 
 
 def cross_validation(split: Split, folds: int, seed: int) -> list[Round]:

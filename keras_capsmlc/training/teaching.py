@@ -44,12 +44,9 @@ def taught_rounds(
         rows, places = np.nonzero((labels >= 0) & (labels < count))
         cells = chances[rows, places], (rows, labels[rows, places])
         guesses = _chosen(smoothing @ scipy.sparse.csr_array(cells, (len(labels), count)), point)
-        known = np.ones(len(split)) if split.weights is None else split.weights
-        training = Split(
-            split.texts.joined(unlabelled),
-            scipy.sparse.vstack([split.labels, guesses], "csr", np.float32),
-            np.append(known, np.full(len(unlabelled), _GUESS_WEIGHT * known.mean())),
-        )
+        usual = 1.0 if split.weights is None else split.weights.mean()
+        weights = np.full(len(unlabelled), _GUESS_WEIGHT * usual)
+        training = split.joined(Split(unlabelled, guesses, weights))
         rounds.append(dataclasses.replace(each, taught=training))
     return rounds
 

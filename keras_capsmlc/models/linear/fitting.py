@@ -54,9 +54,11 @@ def search_cost(
     # With few validation texts, one step's loss may be noise, and such a corpus is quick to fit.
     patience = 1 if truth.sum() > 2_000 else 2
     is_large = training.labels.shape[0] >= _MANY_TEXTS
+    if not is_large:
+        solver.sweep(costs[0])
     best_score, best_place, best = -np.inf, 0, None
     for place, cost in enumerate(track(list(costs), "Linear layer")):
-        for _ in range(1 if is_large else 2 if place else 3):
+        for _ in range(1 if is_large else 2):
             solver.sweep(cost)
         score = _ndcg(truth, features @ solver.weights + solver.bias)
         if score >= best_score:

@@ -5,7 +5,7 @@ from keras_capsmlc.poincare import Tensor
 
 def steep_squash(x: Tensor, offset: float) -> Tensor:
     """Returns `|x|² / (offset + |x|²) · x / |x|`. Sabour et al. have 1, and Zhao et al. 0.5."""
-    return squash(x if offset == 1 else x * offset**-0.5)
+    return squash(x * offset**-0.5)
 
 
 def require_offset(offset: float) -> None:
