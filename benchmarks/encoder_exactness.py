@@ -18,7 +18,7 @@ from absl import app, flags, logging
 from huggingface_hub import hf_hub_download
 
 from keras_capsmlc.data import read_records
-from keras_capsmlc.text.encoders.choice import ENGLISH, MULTILINGUAL
+from keras_capsmlc.encoders.choice import ENGLISH, MULTILINGUAL
 
 ENCODERS = flags.DEFINE_list("encoder", [ENGLISH, MULTILINGUAL], "Names on the hub.")
 TEXTS, MAX_LENGTH, STATE_LENGTH = 400, 200, 150
@@ -47,7 +47,7 @@ def their_states(name: str, ids: np.ndarray) -> np.ndarray:
 
 
 def main(arguments: list[str]) -> None:
-    from keras_capsmlc.text.encoders.loading import load_encoder
+    from keras_capsmlc.encoders.loading import load_encoder
 
     logging.set_verbosity(logging.WARNING)
     files = {

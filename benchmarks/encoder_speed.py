@@ -20,7 +20,7 @@ from clock import timed
 from huggingface_hub import hf_hub_download
 
 from keras_capsmlc.data import SAMPLE_PATH, Corpus
-from keras_capsmlc.text.encoders.choice import ENGLISH
+from keras_capsmlc.encoders.choice import ENGLISH
 from keras_capsmlc.tuning import tune_process
 
 DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A folder with a test split.")
@@ -52,8 +52,8 @@ def onnx_side(batch: int) -> Side:
 
 def our_sides() -> dict[str, Side]:
     from keras_capsmlc import TextClassifier
-    from keras_capsmlc.text.encoders.arithmetic import arithmetic
-    from keras_capsmlc.text.encoders.loading import load_encoder
+    from keras_capsmlc.encoders.arithmetic import arithmetic
+    from keras_capsmlc.encoders.loading import load_encoder
 
     encoder = load_encoder(ENGLISH, MAX_LENGTH)
 

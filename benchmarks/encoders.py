@@ -19,7 +19,7 @@ from absl import app, flags
 
 import keras_capsmlc
 from keras_capsmlc.data import SAMPLE_PATH, Corpus, Record
-from keras_capsmlc.text.encoders.choice import ENGLISH, MULTILINGUAL
+from keras_capsmlc.encoders.choice import ENGLISH, MULTILINGUAL
 from keras_capsmlc.tuning import tune_process
 
 SMALL = [ENGLISH, MULTILINGUAL, "intfloat/e5-small-v2"]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -24,6 +25,10 @@ class Label:
         synonyms: Its other names.
         description: What it covers.
         parents: The codes of the labels directly above it.
+        related: The codes of labels that belong with it, and are neither above nor below it.
+        translations: `(language, name)` for each language in which the vocabulary names it.
+        deprecated: Whether it is retired. A model never chooses such a label.
+        replaced_by: The codes of the labels that take a retired label's place.
 
     Example:
 
@@ -38,19 +43,26 @@ class Label:
     synonyms: tuple[str, ...] = ()
     description: str = ""
     parents: tuple[str, ...] = ()
+    related: tuple[str, ...] = ()
+    translations: tuple[tuple[str, str], ...] = ()
+    deprecated: bool = False
+    replaced_by: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for field in ("synonyms", "parents"):
+        for field in ("synonyms", "parents", "related", "replaced_by"):
             value = getattr(self, field)
             object.__setattr__(self, field, (value,) if isinstance(value, str) else tuple(value))
-        words = (self.code, self.name, self.description, *self.synonyms, *self.parents)
+        object.__setattr__(self, "translations", tuple(dict(self.translations).items()))
+        words = [self.code, self.name, self.description, *self.synonyms, *self.parents]
+        words += [*self.related, *self.replaced_by, *itertools.chain(*self.translations)]
         if not all(isinstance(word, str) for word in words) or not self.code:
             raise InputError(f"Expected a label with a code, made of strings. Received: {self}")
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The name and the synonyms, as a model reads them. The code stands in for no name."""
-        spaced = (re.sub(r"[_\s]+", " ", name).strip() for name in (self.name, *self.synonyms))
+        """All its names and synonyms, as a model reads them. The code stands in for no name."""
+        given = (self.name, *dict(self.translations).values(), *self.synonyms)
+        spaced = (re.sub(r"[_\s]+", " ", name).strip() for name in given)
         name, *synonyms = spaced
         return tuple(dict.fromkeys([name or self.code.replace("_", " "), *filter(None, synonyms)]))
 
@@ -60,6 +72,7 @@ class Labels:
 
     Args:
         labels: `Label`s, or bare codes.
+        is_thesaurus: Whether its parents are broader terms, as in SKOS, which a text need not have.
 
     Raises:
         InputError: A code is listed twice, or the parents form a cycle.
@@ -71,9 +84,10 @@ class Labels:
     ('Fantasy', ('823',))
     """
 
-    def __init__(self, labels: Iterable[Label | str] = ()) -> None:
+    def __init__(self, labels: Iterable[Label | str] = (), is_thesaurus: bool = False) -> None:
         if isinstance(labels, str | os.PathLike):
             raise InputError(f"`Labels.read` opens a file. Received: Labels({labels!r})")
+        self.is_thesaurus = is_thesaurus
         self._labels: dict[str, Label] = {}
         for each in labels:
             label = each if isinstance(each, Label) else Label(each)
@@ -113,13 +127,43 @@ class Labels:
         """The graph that the labels' parents make."""
         return self._hierarchy
 
-    def names(self) -> dict[str, str]:
-        """Returns the name of each label whose name is not its code."""
-        return {label.code: label.name for label in self if label.name not in ("", label.code)}
+    def names(self, language: str | None = None) -> dict[str, str]:
+        """Returns each name that is not its label's code: in `language`, where there is one."""
+        named = ((x.code, dict(x.translations).get(language or "", x.name)) for x in self)
+        return {code: name for code, name in named if name not in ("", code)}
+
+    def resolve(self, spellings: Iterable[str]) -> list[str]:
+        """Returns the codes that a text's labels stand for.
+
+        A name that only one label has stands for that label, and a retired label for those that
+        replace it. What the vocabulary does not know stays as it is.
+
+        >>> old = Label("w", "Wireless", deprecated=True, replaced_by=["r"])
+        >>> Labels([old, Label("r", "Radio"), Label("b", "Boats")]).resolve(["w", "boats", "x"])
+        ['b', 'x', 'r']
+        """
+        known = (x if x in self else self._code_of.get(x.casefold(), x) for x in spellings)
+        codes = list(dict.fromkeys(known))
+        for code in codes:  # The list is also the queue, since a replacement may be retired too.
+            if code in self and self[code].deprecated:
+                codes += [each for each in self[code].replaced_by if each not in codes]
+        return [code for code in codes if code not in self or not self[code].deprecated]
+
+    @functools.cached_property
+    def _code_of(self) -> dict[str, str]:
+        """Each name that only one label has. A preferred name comes before a synonym."""
+        owners: dict[str, dict[tuple[bool, bool], set[str]]] = {}
+        for label in self:
+            preferred = {label.name, *dict(label.translations).values()} - {""}
+            for name in (*preferred, *label.synonyms):
+                rank = label.deprecated, name not in preferred
+                owners.setdefault(name.casefold(), {}).setdefault(rank, set()).add(label.code)
+        best = {name: ranks[min(ranks)] for name, ranks in owners.items()}
+        return {name: min(codes) for name, codes in best.items() if len(codes) == 1}
 
     def select(self, codes: Iterable[str]) -> "Labels":
         """Returns these labels, in this order. One that the vocabulary lacks is a bare code."""
-        return Labels(self._labels.get(code, code) for code in codes)
+        return Labels((self._labels.get(code, code) for code in codes), self.is_thesaurus)
 
     def __or__(self, newer: "Labels") -> "Labels":
         """Adds the labels of `newer`. Where both have a label, what `newer` states wins."""
@@ -129,7 +173,7 @@ class Labels:
         for label in newer:
             stated = {field: value for field, value in vars(label).items() if value}
             merged[label.code] = dataclasses.replace(merged.get(label.code, label), **stated)
-        return Labels(merged.values())
+        return Labels(merged.values(), self.is_thesaurus or newer.is_thesaurus)
 
     def __getitem__(self, code: str) -> Label:
         return self._labels[code]

@@ -59,8 +59,8 @@ HOMES = {
     "ShortlistCaps": "models.shortlist_caps",
     "SLEEC": "models.sleec",
     "XMLCNN": "models.xmlcnn",
-    "TopLayers": "text.encoders.top_layers",
-    "Transformer": "text.encoders.transformer",
+    "TopLayers": "encoders.top_layers",
+    "Transformer": "encoders.transformer",
 }
 """The module of each class that is registered with Keras. A name here is never changed."""
 

@@ -92,6 +92,6 @@ def python():
 
 @pytest.fixture(scope="session")
 def encoder_folder(tmp_path_factory):
-    from tests.text.encoders.tiny import tiny_encoder
+    from tests.encoders.tiny import tiny_encoder
 
     return tiny_encoder(tmp_path_factory.mktemp("encoder"))

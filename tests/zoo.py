@@ -13,7 +13,7 @@ import numpy as np
 from keras_capsmlc import TextClassifier
 from keras_capsmlc.pipeline.model_folder import FORMAT_VERSION
 from tests.corpus import HIERARCHY, ODD_TEXTS, make_texts, make_vocabulary, without
-from tests.text.encoders.tiny import tiny_encoder
+from tests.encoders.tiny import tiny_encoder
 
 KEPT = Path(__file__).resolve().parent / "pipeline" / "formats" / str(FORMAT_VERSION)
 NEURAL = {"embedding_dim": 8, "learning_rate": 0.03, "batch_size": 16, "max_length": 32}

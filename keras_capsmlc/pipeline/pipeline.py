@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.evaluation.ranking import ranking_width
 from keras_capsmlc.pipeline.calibration import Calibration
 from keras_capsmlc.pipeline.correction import ABSENT, Correction
 from keras_capsmlc.pipeline.textless import TextlessLabels
 from keras_capsmlc.sources.source import Candidates, Source
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.encoders.encoder import Encoder
 from keras_capsmlc.text.words import split_words
 
 

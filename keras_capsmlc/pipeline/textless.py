@@ -9,11 +9,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.sources.names import Names
 from keras_capsmlc.sources.source import Candidates
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.encoders.encoder import Encoder
 
 # Up to this many are all scored. Of more, a text's best are.
 _ALL_SCORED, _SHORTLIST = 256, 96

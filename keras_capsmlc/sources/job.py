@@ -8,11 +8,11 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.support.checkpoint import Checkpoint
 from keras_capsmlc.support.progress import Progress
-from keras_capsmlc.text.encoders.encoder import Encoder
 from keras_capsmlc.text.label_states import label_meanings
 from keras_capsmlc.text.states import States
 from keras_capsmlc.text.texts import Texts

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_capsmlc.text.encoders.encoder import Encoder
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.text.ngrams import Counts, Ngrams, count_ngrams, find_ngrams
 from keras_capsmlc.text.words import Words
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.slots import slots_of
-from keras_capsmlc.text.encoders.encoder import Encoder
 from keras_capsmlc.text.states import States, unit
 from keras_capsmlc.text.texts import Texts
 

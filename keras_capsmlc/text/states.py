@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows, Spool
-from keras_capsmlc.text.encoders.encoder import Encoder
 
 _BATCH_TOKENS = 1_500
 _SAMPLED_PIECES = 20_000

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows, runs
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.encoders.encoder import Encoder
 from keras_capsmlc.text.key_counter import KeyCounter
 from keras_capsmlc.text.states import States
 from keras_capsmlc.text.words import (

@@ -11,6 +11,9 @@ from typing import Annotated
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.encoders.arithmetic import arithmetic
+from keras_capsmlc.encoders.encoder import Encoder
+from keras_capsmlc.encoders.top_layers import TopLayers
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.sources.job import Job, Split
@@ -21,9 +24,6 @@ from keras_capsmlc.sources.network.validation import validator
 from keras_capsmlc.support.options import AtLeast, filled
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows
-from keras_capsmlc.text.encoders.arithmetic import arithmetic
-from keras_capsmlc.text.encoders.encoder import Encoder
-from keras_capsmlc.text.encoders.top_layers import TopLayers
 from keras_capsmlc.text.states import States
 from keras_capsmlc.training.tuning_network import (
     GAIN,

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from keras_capsmlc.encoders.choice import choose_encoder
+from keras_capsmlc.encoders.encoder import Encoder
+from keras_capsmlc.encoders.loading import load_encoder
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.evaluation import Ranking, Truth
 from keras_capsmlc.hierarchy import Hierarchy
@@ -22,9 +25,6 @@ from keras_capsmlc.support.checkpoint import Checkpoint
 from keras_capsmlc.support.options import among
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.sketch import sketch_of
-from keras_capsmlc.text.encoders.choice import choose_encoder
-from keras_capsmlc.text.encoders.encoder import Encoder
-from keras_capsmlc.text.encoders.loading import load_encoder
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.word_vectors import vector_size
 from keras_capsmlc.training import hints, rounds

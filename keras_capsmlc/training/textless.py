@@ -4,11 +4,11 @@ import numpy as np
 import tensorflow as tf
 from sklearn.metrics import roc_auc_score
 
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline.calibration import logistic_regression
 from keras_capsmlc.pipeline.textless import TextlessLabels
 from keras_capsmlc.sources.job import Job, Split
-from keras_capsmlc.text.encoders.encoder import Encoder
 
 _MOST_REFERENCE = 128
 _MOST_TEXTS = 1_000

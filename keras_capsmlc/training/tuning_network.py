@@ -8,10 +8,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.encoders.top_layers import TopLayers
 from keras_capsmlc.models.zoo_model import ZooModel
 from keras_capsmlc.sources.job import hits
 from keras_capsmlc.sources.network.batches import Batches
-from keras_capsmlc.text.encoders.top_layers import TopLayers
 
 CANDIDATES = 256
 """The most labels that a training text is scored on."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.labels import Labels
@@ -13,7 +14,6 @@ from keras_capsmlc.pipeline.correction import Correction
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.textless import TextlessLabels
 from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.text.encoders.encoder import Encoder
 from keras_capsmlc.training.settings import Settings
 from keras_capsmlc.training.textless import expected_rate, reference_of, usual_kernel
 from keras_capsmlc.training.vocabulary import with_parents

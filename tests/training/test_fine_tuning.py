@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import ndcg_score
 
 from keras_capsmlc import InputError
+from keras_capsmlc.encoders.loading import load_encoder
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.models.registry import find_recipe
 from keras_capsmlc.sources.job import Job, Split
@@ -16,14 +17,13 @@ from keras_capsmlc.sources.network.options import NetworkOptions
 from keras_capsmlc.support.checkpoint import Checkpoint
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows
-from keras_capsmlc.text.encoders.loading import load_encoder
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.training import fine_tuning
 from keras_capsmlc.training.fine_tuning import fine_tuned
 from keras_capsmlc.training.seeding import seeded
 from keras_capsmlc.training.tuning_network import CANDIDATES, TuningBatches
 from tests.corpus import WORDS, make_texts
-from tests.text.encoders.tiny import tiny_encoder
+from tests.encoders.tiny import tiny_encoder
 
 CODES = sorted(WORDS)
 OPTIONS = {"tuned_layers": 1, "tuned_learning_rate": 0.01, "tuned_epochs": 2}

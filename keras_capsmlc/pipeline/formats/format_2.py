@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.labels import Label, Labels
@@ -21,7 +22,6 @@ from keras_capsmlc.pipeline.textless import TextlessLabels
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.sources.registry import find_source, kind_of
 from keras_capsmlc.support.weights import named_weights
-from keras_capsmlc.text.encoders.encoder import Encoder
 
 CLASSES_DIGEST = "classes"
 """The array that ties the weights to the list of classes that they were saved with."""

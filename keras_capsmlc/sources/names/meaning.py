@@ -4,10 +4,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.support.slots import slots_of
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.encoders.encoder import Encoder
 from keras_capsmlc.text.label_states import label_meanings, name_slots, name_states
 from keras_capsmlc.text.states import unit
 

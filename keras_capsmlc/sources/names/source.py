@@ -3,13 +3,13 @@ from typing import Self
 
 import tensorflow as tf
 
+from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.sources.job import FEW_TEXTS, Job
 from keras_capsmlc.sources.names.meaning import Meaning
 from keras_capsmlc.sources.names.spelling import Spelling
 from keras_capsmlc.sources.source import MOST_FLAT_LABELS, Candidates, Fitted, Source
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.encoders.encoder import Encoder
 
 # Each output times this moves about as the log-odds do.
 _SCALES = {"spelling": 5.0, "whole": 10.0, "pieces": 10.0}

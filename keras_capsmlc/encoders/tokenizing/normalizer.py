@@ -1,13 +1,13 @@
 import keras
 import tensorflow as tf
 
-from keras_capsmlc.support.look_up import look_up
-from keras_capsmlc.text.encoders.tokenizing.characters import (
+from keras_capsmlc.encoders.tokenizing.characters import (
     Characters,
     count_up,
     previous,
     range_of,
 )
+from keras_capsmlc.support.look_up import look_up
 
 ITSELF = -1
 """In a replacement, the character that is replaced."""

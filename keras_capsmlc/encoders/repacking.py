@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from keras_capsmlc.text.encoders.frozen_block import BLOCK_PARTS
-from keras_capsmlc.text.encoders.packed_transformer import PackedTransformer, Pretrained
-from keras_capsmlc.text.encoders.transformer import Transformer
+from keras_capsmlc.encoders.frozen_block import BLOCK_PARTS
+from keras_capsmlc.encoders.packed_transformer import PackedTransformer, Pretrained
+from keras_capsmlc.encoders.transformer import Transformer
 
 
 def repacked(old: Transformer) -> PackedTransformer:

@@ -7,13 +7,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.encoders.packed_transformer import PackedTransformer
+from keras_capsmlc.encoders.repacking import repacked
+from keras_capsmlc.encoders.tokenizing.tokenizer import Tokenizer
+from keras_capsmlc.encoders.top_layers import TopLayers
+from keras_capsmlc.encoders.transformer import Transformer
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.checks import require_choice, require_counts
-from keras_capsmlc.text.encoders.packed_transformer import PackedTransformer
-from keras_capsmlc.text.encoders.repacking import repacked
-from keras_capsmlc.text.encoders.tokenizing.tokenizer import Tokenizer
-from keras_capsmlc.text.encoders.top_layers import TopLayers
-from keras_capsmlc.text.encoders.transformer import Transformer
 from keras_capsmlc.text.pieces import Pieces
 from keras_capsmlc.text.words import as_tensor, split_words
 

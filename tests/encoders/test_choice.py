@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from keras_capsmlc.text.encoders.choice import ENGLISH, MULTILINGUAL, choose_encoder
+from keras_capsmlc.encoders.choice import ENGLISH, MULTILINGUAL, choose_encoder
 from tests.corpus import make_texts
 
 

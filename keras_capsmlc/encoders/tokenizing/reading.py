@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from keras_capsmlc.text.encoders.settings import refusal, require_setting
-from keras_capsmlc.text.encoders.tokenizing.normalizer_tables import normalizer_tables
-from keras_capsmlc.text.encoders.tokenizing.tokenizer import SPACE_MARK, Tokenizer
+from keras_capsmlc.encoders.settings import refusal, require_setting
+from keras_capsmlc.encoders.tokenizing.normalizer_tables import normalizer_tables
+from keras_capsmlc.encoders.tokenizing.tokenizer import SPACE_MARK, Tokenizer
 
 Json = Mapping[str, Any]
 

@@ -4,14 +4,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.text.encoders.tokenizing.characters import (
+from keras_capsmlc.encoders.tokenizing.characters import (
     Characters,
     count_up,
     places_of,
     previous,
     spans_of,
 )
-from keras_capsmlc.text.encoders.tokenizing.piece_table import PieceTable
+from keras_capsmlc.encoders.tokenizing.piece_table import PieceTable
 
 _UNKNOWN_PENALTY = 10.0  # SentencePiece scores an unknown character this far below any piece.
 

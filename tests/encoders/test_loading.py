@@ -7,9 +7,9 @@ import huggingface_hub.errors
 import pytest
 
 from keras_capsmlc import InputError
-from keras_capsmlc.text.encoders.loading import load_encoder
+from keras_capsmlc.encoders.loading import load_encoder
 from keras_capsmlc.text.words import as_tensor, split_words
-from tests.text.encoders.tiny import PIECES, added_token, tiny_encoder
+from tests.encoders.tiny import PIECES, added_token, tiny_encoder
 
 COMMITS = {None: "c2", "v1": "c1", "c1": "c1", "c2": "c2"}
 

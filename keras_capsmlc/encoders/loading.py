@@ -3,16 +3,16 @@
 import re
 from typing import Any
 
+from keras_capsmlc.encoders.bert import Bert
+from keras_capsmlc.encoders.checkpoint import Checkpoint
+from keras_capsmlc.encoders.distilbert import DistilBert
+from keras_capsmlc.encoders.encoder import Encoder
+from keras_capsmlc.encoders.mpnet import MpNet
+from keras_capsmlc.encoders.settings import refusal, require_setting
+from keras_capsmlc.encoders.tokenizing.reading import read_tokenizer
+from keras_capsmlc.encoders.xlm_roberta import XlmRoberta
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.checks import require_counts
-from keras_capsmlc.text.encoders.bert import Bert
-from keras_capsmlc.text.encoders.checkpoint import Checkpoint
-from keras_capsmlc.text.encoders.distilbert import DistilBert
-from keras_capsmlc.text.encoders.encoder import Encoder
-from keras_capsmlc.text.encoders.mpnet import MpNet
-from keras_capsmlc.text.encoders.settings import refusal, require_setting
-from keras_capsmlc.text.encoders.tokenizing.reading import read_tokenizer
-from keras_capsmlc.text.encoders.xlm_roberta import XlmRoberta
 
 FAMILIES: dict[str, type[Bert]] = {
     "bert": Bert,

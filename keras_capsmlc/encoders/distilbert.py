@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from keras_capsmlc.text.encoders.bert import Bert
+from keras_capsmlc.encoders.bert import Bert
 
 
 class DistilBert(Bert):

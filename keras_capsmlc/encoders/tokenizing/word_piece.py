@@ -1,7 +1,7 @@
 import tensorflow as tf
 
-from keras_capsmlc.text.encoders.tokenizing.characters import Characters, places_of, spans_of
-from keras_capsmlc.text.encoders.tokenizing.piece_table import PieceTable
+from keras_capsmlc.encoders.tokenizing.characters import Characters, places_of, spans_of
+from keras_capsmlc.encoders.tokenizing.piece_table import PieceTable
 
 
 class WordPiece(PieceTable):

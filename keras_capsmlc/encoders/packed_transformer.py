@@ -6,10 +6,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.encoders.arithmetic import arithmetic
+from keras_capsmlc.encoders.frozen_block import ACTIVATIONS, FrozenBlock, Norm, Pair
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.checks import require_choice, require_counts
-from keras_capsmlc.text.encoders.arithmetic import arithmetic
-from keras_capsmlc.text.encoders.frozen_block import ACTIVATIONS, FrozenBlock, Norm, Pair
 
 PRECISIONS = ("bfloat16", "float32")
 MASKED = -1e9

@@ -4,10 +4,10 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_capsmlc.encoders.frozen_block import ACTIVATIONS, BLOCK_PARTS, Pair
+from keras_capsmlc.encoders.packed_transformer import MASKED, distance_bias
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice, require_counts
-from keras_capsmlc.text.encoders.frozen_block import ACTIVATIONS, BLOCK_PARTS, Pair
-from keras_capsmlc.text.encoders.packed_transformer import MASKED, distance_bias
 
 
 class _TunedBlock(keras.layers.Layer):

@@ -1,4 +1,4 @@
-from keras_capsmlc.text.encoders.bert import Bert
+from keras_capsmlc.encoders.bert import Bert
 
 
 class XlmRoberta(Bert):

@@ -7,11 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import erf, softmax
 
-from keras_capsmlc.text.encoders import loading
-from keras_capsmlc.text.encoders.bert import Bert
-from keras_capsmlc.text.encoders.loading import load_encoder
-from tests.text.encoders import tiny
-from tests.text.encoders.tiny import BERT_BLOCK, BERT_CONFIG, DEPTH, HEADS, WIDTH
+from keras_capsmlc.encoders import loading
+from keras_capsmlc.encoders.bert import Bert
+from keras_capsmlc.encoders.loading import load_encoder
+from tests.encoders import tiny
+from tests.encoders.tiny import BERT_BLOCK, BERT_CONFIG, DEPTH, HEADS, WIDTH
 
 DISTIL_BLOCK = [
     f"transformer.layer.{{}}.{name}"

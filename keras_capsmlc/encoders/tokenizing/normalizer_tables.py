@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from keras_capsmlc.text.encoders.settings import refusal
-from keras_capsmlc.text.encoders.tokenizing import normalizer
-from keras_capsmlc.text.encoders.tokenizing.charsmap import read_charsmap
+from keras_capsmlc.encoders.settings import refusal
+from keras_capsmlc.encoders.tokenizing import normalizer
+from keras_capsmlc.encoders.tokenizing.charsmap import read_charsmap
 
 # From each of these code points up to the next, Unicode treats all alike.
 _POINTS = (*range(0x30001), *range(0xE0000, 0xE0201), 0xF0000, 0xFFFFE, 0x100000, 0x10FFFE)

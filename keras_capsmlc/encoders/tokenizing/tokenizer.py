@@ -4,8 +4,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_capsmlc.support.checks import require_choice, require_counts
-from keras_capsmlc.text.encoders.tokenizing.characters import (
+from keras_capsmlc.encoders.tokenizing.characters import (
     SPACE,
     Characters,
     count_up,
@@ -16,9 +15,10 @@ from keras_capsmlc.text.encoders.tokenizing.characters import (
     readable,
     word_places,
 )
-from keras_capsmlc.text.encoders.tokenizing.normalizer import PUNCTUATION, WHITE, Normalizer
-from keras_capsmlc.text.encoders.tokenizing.unigram import Unigram
-from keras_capsmlc.text.encoders.tokenizing.word_piece import WordPiece
+from keras_capsmlc.encoders.tokenizing.normalizer import PUNCTUATION, WHITE, Normalizer
+from keras_capsmlc.encoders.tokenizing.unigram import Unigram
+from keras_capsmlc.encoders.tokenizing.word_piece import WordPiece
+from keras_capsmlc.support.checks import require_choice, require_counts
 from keras_capsmlc.text.words import Words
 
 MODELS: dict[str, Any] = {"word_piece": WordPiece, "unigram": Unigram}
