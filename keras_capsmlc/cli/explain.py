@@ -3,6 +3,7 @@
 Shows the words that spoke for and against each chosen label.
 """
 
+import dataclasses
 import os
 import sys
 
@@ -34,5 +35,5 @@ def run(values: shared.Flags, *words: str) -> None:
     else:
         print(format_explanation(explanation, sys.stdout.isatty() and not os.getenv("NO_COLOR")))
     if values.report:
-        write_explanation(values.report, explanation)
+        write_explanation(values.report, dataclasses.replace(explanation, model_name=values.model))
         shared.say(f"Wrote {values.report}.")

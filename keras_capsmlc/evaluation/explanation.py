@@ -11,13 +11,15 @@ from keras_capsmlc.support.printable import beside
 class LabelEvidence:
     """One label, its probability, and each word's signed contribution to its logit.
 
-    `name` is what people call the label, if that is not `label` itself.
+    `name` is what people call the label, if that is not `label` itself. `selected` is whether the
+    model chose it.
     """
 
     label: str
     score: float
     weights: list[float]
     name: str = ""
+    selected: bool = True
 
     @property
     def title(self) -> str:
@@ -33,6 +35,7 @@ class Explanation:
         text: The text as it was given.
         labels: The evidence for each label, with one weight for each of `words`.
         words: The text's tokens in order, spelled as in the NFC-normalised text.
+        model_name: What a page calls the model.
 
     Example:
 
@@ -44,6 +47,7 @@ class Explanation:
     text: str
     labels: list[LabelEvidence]
     words: list[str]
+    model_name: str = ""
 
     def __post_init__(self) -> None:
         for evidence in self.labels:
@@ -94,6 +98,7 @@ class Explanation:
                 "label": str(evidence.label),
                 **({"name": evidence.name} if evidence.name else {}),
                 "score": float(evidence.score),
+                "selected": evidence.selected,
                 "words": [{"word": w, "weight": weight} for w, weight in self.merged(evidence)],
             }
             for evidence in self.labels

@@ -33,9 +33,10 @@ def explain(model: TrainedModel, text: str, top_k: int | None) -> Explanation:
     else:
         weights = _by_deletion(model, typed, words.keys.numpy(), labels)
     codes, names = [model.classes[label] for label in labels], model.labels.names()
+    chosen = ranking.selected[0, shown].tolist()
     evidence = [
-        LabelEvidence(code, float(score), column.tolist(), names.get(code, ""))
-        for code, score, column in zip(codes, scores, weights.T, strict=True)
+        LabelEvidence(code, float(score), column.tolist(), names.get(code, ""), selected)
+        for code, score, column, selected in zip(codes, scores, weights.T, chosen, strict=True)
     ]
     return Explanation(text=text, labels=evidence, words=typed)
 

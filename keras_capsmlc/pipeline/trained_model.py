@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.evaluation import OperatingPoint, Ranking, Report, Truth
+from keras_capsmlc.evaluation import OperatingPoint, Ranking, Truth
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline.choosing import MOST_CHOSEN, Chooser
 from keras_capsmlc.pipeline.pipeline import Pipeline
-from keras_capsmlc.pipeline.reporting import report_of
 from keras_capsmlc.support.overlap import overlapped
 from keras_capsmlc.support.sketch import share_in
 from keras_capsmlc.text.words import TEXTS, text_batches, warn_of_cuts
@@ -111,12 +110,6 @@ class TrainedModel:
             self.training["baseline_threshold"], allow_empty, None, self.point.exclude
         )
         return dataclasses.replace(self, pipeline=self.pipeline.first_alone(), point=point)
-
-    def report(
-        self, texts: Sequence[str], label_lists: Sequence[Sequence[str]], name: str, data_name: str
-    ) -> Report:
-        """Ranks labelled texts, beside the baseline, for `write_report`."""
-        return report_of(self, texts, label_lists, name, data_name)
 
     def trained_share(self, texts: Iterable[str]) -> float | None:
         """Estimates the share of these texts that the model learned from, if it can tell."""

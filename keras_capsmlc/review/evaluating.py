@@ -1,12 +1,18 @@
 """Scores one model on labelled texts."""
 
 import dataclasses
+import warnings
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Report
-from keras_capsmlc.pipeline.reporting import report_of
 from keras_capsmlc.review import inputs
+
+if TYPE_CHECKING:
+    from keras_capsmlc.pipeline.trained_model import TrainedModel
 
 
 def evaluate(
@@ -34,8 +40,49 @@ def evaluate(
     point = opened.point.changed(**rule, curve=opened.training["precision_curve"])
     point = point if exclude is None else point.without(exclude, opened.classes)
     records, data_name = inputs.read_split(data, split, opened)
-    changed = dataclasses.replace(opened, point=point)
-    texts, labels = [record.text for record in records], inputs.true_labels(records, changed)
-    report = report_of(changed, texts, labels, name, data_name, **rule)
+    opened = dataclasses.replace(opened, point=point)
+    texts, baseline = [record.text for record in records], _baseline(opened, rule)
+    report = Report(
+        model_name=name,
+        data_name=data_name,
+        texts=texts,
+        ranking=opened.rank(texts),
+        truth=opened.truth(inputs.true_labels(records, opened)),
+        hierarchy=opened.hierarchy,
+        baseline=None if baseline is None else baseline.rank(texts),
+        validation=opened.training["validation"],
+        history=opened.training["history"],
+        label_vectors=_label_vectors(opened),
+        train_size=opened.training["texts"],
+        label_names=opened.labels.names(),
+        trained_share=opened.trained_share(texts),
+        single_label=opened.single_label,
+    )
     inputs.warn_of_training_texts(name, report.trained_share)
     return report
+
+
+def _label_vectors(model: "TrainedModel") -> np.ndarray | None:
+    """Returns the first source's that has any. A label with no texts has learned none."""
+    for source in model.pipeline.sources.values():
+        if (vectors := source.label_vectors()) is not None:
+            textless = len(model.classes) - len(vectors)
+            return np.pad(vectors, [(0, textless), (0, 0)], constant_values=np.nan)
+    return None
+
+
+def _baseline(model: "TrainedModel", rule: dict[str, Any]) -> "TrainedModel | None":
+    """The baseline under the model's rule. A precision is looked up in its own curve."""
+    baseline = model.baseline()
+    if baseline is None:
+        return None
+    point = dataclasses.replace(baseline.point, top_k=model.point.top_k)
+    curve = model.training.get("baseline_precision_curve")
+    try:
+        return dataclasses.replace(baseline, point=point.changed(**rule, curve=curve))
+    except InputError:  # The model took the same rule, so only the precision can be at fault.
+        cause = "it never reached that precision on the validation texts"
+        if not curve:
+            cause = "this model does not hold the baseline's precision at each threshold"
+        warnings.warn(f"The baseline is left out, since {cause}.", stacklevel=1)
+        return None

@@ -24,7 +24,7 @@ def test_json_merges_repeats_and_puts_the_strongest_support_first():
     words = [{"word": w, "weight": x} for w, x in [("Wheat", 2), ("not", 0), ("oil", -1)]]
     assert json.loads(json.dumps(WHEAT.to_json())) == {
         "text": WHEAT.text,
-        "labels": [{"label": "grain", "score": 0.75, "words": words}],
+        "labels": [{"label": "grain", "score": 0.75, "selected": True, "words": words}],
     }
 
 

@@ -15,3 +15,9 @@ def test_one_very_long_word_does_not_make_every_word_as_large():
         tracemalloc.stop()
     # In an array of fixed-width strings, the words would take 160 MB for each deleted word.
     assert len(explanation.words) == 1_003 and peak < 20e6
+
+
+def test_each_label_says_whether_it_was_chosen(classifier):
+    explanation = classifier.explain("a dragon and a wizard", top_k=5)
+    chosen = [evidence.label for evidence in explanation.labels if evidence.selected]
+    assert chosen == classifier.predict([explanation.text])[0] and 0 < len(chosen) < 5

@@ -10,7 +10,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import average_precision_score
 
-from keras_capsmlc import InputError, Label, Labels, TextClassifier
+from keras_capsmlc import InputError, Label, Labels, TextClassifier, review
 from keras_capsmlc.evaluation import figures, write_report
 from keras_capsmlc.sources.names import meaning
 from keras_capsmlc.sources.source import Candidates
@@ -55,7 +55,10 @@ def test_held_out_figures_do_not_flatter_labels_that_cannot_be_learned(tmp_path)
 
 
 def test_the_report_scores_a_label_with_no_texts_and_maps_only_the_others(encoded, tmp_path):
-    report = encoded.model_.report(*without(["C++"], *TEST), "model", "texts")
+    rows = zip(*without(["C++"], *TEST), strict=True)
+    lines = (json.dumps({"text": text, "labels": labels}) for text, labels in rows)
+    (tmp_path / "test.jsonl").write_text("\n".join(lines))
+    report = review.evaluate(encoded, tmp_path / "test.jsonl")
     write_report(tmp_path / "report.html", report)
     dots = re.findall(r"<title>(\w+)[^<]*training text", (tmp_path / "report.html").read_text())
     assert sorted(dots) == sorted(KNOWN) and "Crime" in report.truth.names
