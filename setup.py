@@ -31,7 +31,7 @@ setup(
     package_data={
         "keras_capsmlc": ["py.typed"],
         "keras_capsmlc.data": ["sample/*"],
-        "keras_capsmlc.evaluation": ["assets/*"],
+        "keras_capsmlc.reports": ["assets/*"],
         "keras_capsmlc.serving": ["assets/*"],
         "keras_capsmlc.presets": ["*/README.md", "*/*/assets.extra/*.json", "*/*/variables/*"],
     },

@@ -47,7 +47,7 @@ def their_states(name: str, ids: np.ndarray) -> np.ndarray:
 
 
 def main(arguments: list[str]) -> None:
-    from keras_capsmlc.encoders.loading import load_encoder
+    from keras_capsmlc.encoders.pretrained import load_encoder
 
     logging.set_verbosity(logging.WARNING)
     files = {

@@ -53,7 +53,7 @@ def onnx_side(batch: int) -> Side:
 def our_sides() -> dict[str, Side]:
     from keras_capsmlc import TextClassifier
     from keras_capsmlc.encoders.arithmetic import arithmetic
-    from keras_capsmlc.encoders.loading import load_encoder
+    from keras_capsmlc.encoders.pretrained import load_encoder
 
     encoder = load_encoder(ENGLISH, MAX_LENGTH)
 

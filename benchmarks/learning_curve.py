@@ -64,7 +64,7 @@ def plot(curves: dict[str, dict[int, list[float]]], path: str) -> None:
 
 def main(_: list[str]) -> None:
     tune_process()
-    from keras_capsmlc.encoders.loading import load_encoder
+    from keras_capsmlc.encoders.pretrained import load_encoder
     from keras_capsmlc.text.label_states import encoded
 
     warnings.simplefilter("ignore")

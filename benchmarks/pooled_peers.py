@@ -67,7 +67,7 @@ def _load(name: str) -> Any:
     # Here, so that TensorFlow is not in the other peers' memory.
     import tensorflow as tf
 
-    from keras_capsmlc.encoders.loading import load_encoder
+    from keras_capsmlc.encoders.pretrained import load_encoder
     from keras_capsmlc.training.settings import TrainerOptions
 
     tf.config.threading.set_intra_op_parallelism_threads(1)

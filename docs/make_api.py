@@ -13,6 +13,7 @@ PUBLIC = {
     "keras_capsmlc": None,
     "keras_capsmlc.review": None,
     "keras_capsmlc.data": None,
+    "keras_capsmlc.reports": None,
     "keras_capsmlc.evaluation": None,
     "keras_capsmlc.models": None,
     "keras_capsmlc.layers": None,

@@ -7,7 +7,7 @@ from absl import app, flags
 
 from keras_capsmlc import TextClassifier
 from keras_capsmlc.data import SAMPLE_PATH, Corpus
-from keras_capsmlc.evaluation import format_explanation
+from keras_capsmlc.reports import format_explanation
 
 DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A corpus folder, or one file.")
 TEXT = flags.DEFINE_string("text", "A chess game for the terminal, written in Python", "To label.")

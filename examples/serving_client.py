@@ -28,8 +28,7 @@ def main(arguments: list[str]) -> None:
         sys.exit(str(error))
     for text, answer in zip(texts, answers, strict=True):
         print(text)
-        # An export from 0.1.0 has no names.
-        for place, name in enumerate(answer.get("names", answer["labels"])):
+        for place, name in enumerate(answer["names"]):
             if answer["selected"][place]:
                 words = answer["words"][place] if EXPLAIN.value else []
                 print(f"  {answer['scores'][place]:.2f} {name}", *filter(None, words[:5]))

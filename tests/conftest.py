@@ -11,6 +11,8 @@ from keras_capsmlc.cli.main import main
 from keras_capsmlc.tuning import tune_process
 from tests.corpus import HIERARCHY, LARGE_CORPUS, SMALL, make_texts
 
+pytest_plugins = ["tests.problems"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -4,6 +4,7 @@ import re
 import runpy
 import sys
 import textwrap
+from collections import Counter
 from pathlib import Path
 
 import keras
@@ -12,8 +13,11 @@ import pytest
 import tensorflow as tf
 from absl import flags
 from absl.testing import flagsaver
+from matplotlib.container import BarContainer
+from matplotlib.figure import Figure
 
 from keras_capsmlc.data import Corpus
+from tests.corpus import HIERARCHY
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 TINY = "--options=embedding_dim=8,capsule_dim=4,max_length=4"
@@ -58,6 +62,25 @@ def short_fits(monkeypatch):
     return fits
 
 
+@pytest.fixture
+def drawn(monkeypatch):
+    """Each figure that an example saved, by its file's name."""
+    figures, save = {}, Figure.savefig
+
+    def keep(figure, path, **settings):
+        figures[Path(path).name] = figure
+        save(figure, path, **settings)
+
+    monkeypatch.setattr(Figure, "savefig", keep)
+    return figures
+
+
+def bars(figure):
+    """The heights of each named series of bars."""
+    series = (each for each in figure.axes[0].containers if isinstance(each, BarContainer))
+    return {each.get_label(): [bar.get_height() for bar in each] for each in series}
+
+
 def cell(table, row, column):
     header, _, *rows = (line.strip("|").split("|") for line in table.read_text().splitlines())
     (cells,) = (cells for cells in rows if cells[0].strip() == row)
@@ -100,13 +123,17 @@ def test_the_guides_code_is_the_examples():
         assert block in source or textwrap.indent(block, "    ") in source
 
 
-def test_the_comparison_continues_where_it_stopped(example, tmp_path):
+def test_the_comparison_continues_where_it_stopped(example, drawn, tmp_path):
     quick = ("--seeds=2", "--options=refit=false")
     example("compare_architectures.py", "--architectures=svm", *quick)
     err = example("compare_architectures.py", "--architectures=svm,svm:paper", *quick).err
     assert err.count("training texts") == 2
     assert cell(tmp_path / "results/table-2.md", "svm:paper", "P@1") > 90
-    assert (tmp_path / "results/figure-4-tail.png").stat().st_size
+    table = tmp_path / "results/figure-4-tail.md"
+    assert bars(drawn["figure-4-tail.png"]) == {
+        name: pytest.approx([cell(table, name, f"nDCG@{k}") for k in (1, 3, 5)], abs=0.06)
+        for name in ("svm", "svm:paper")
+    }
 
 
 def test_an_experiment_cuts_every_split_where_the_models_count_words(tmp_path, monkeypatch):
@@ -122,16 +149,27 @@ def test_an_experiment_cuts_every_split_where_the_models_count_words(tmp_path, m
         assert shared["columns"](split) == (["One two !", "short"], [("a",), ("b",)])
 
 
-def test_alys_tables_and_figures(example, tmp_path):
+def test_alys_tables_and_figures(example, drawn, corpus_folder, tmp_path):
     for name in ("aly_2019.py", "hierarchy_breakdowns.py", "altered_labels.py"):
         example(name, "--architectures=svm", "--seeds=1", "--options=refit=false")
     whole = cell(tmp_path / "results/aly-table-2.md", "svm", "F1")
     assert whole > max(
         90, cell(tmp_path / "results/altered-labels.md", "svm", "Parent or child: F1")
     )
-    assert len(list(tmp_path.glob("results/f1-by-*.png"))) == 3
+    for name in ("level", "number-of-labels", "label-combination"):
+        row = (tmp_path / f"results/f1-by-{name}.md").read_text().splitlines()[-1]
+        printed = list(map(float, re.findall(r"\d+\.\d+", row)))
+        assert printed and bars(drawn[f"f1-by-{name}.png"]) == {
+            "svm": pytest.approx(printed, abs=0.06)
+        }
     example("coupling_map.py", "--recipe=default", "--epochs=1", TINY)
-    assert (tmp_path / "results/couplings.png").stat().st_size
+    panels = [axes for axes in drawn["couplings.png"].axes if axes.images]
+    for axes, record in zip(panels, list(Corpus(corpus_folder).records("test"))[:2], strict=True):
+        names = [name.get_text() for name in axes.get_yticklabels()]
+        couplings = axes.images[0].get_array()
+        assert couplings.shape == (len(names), len(axes.get_xticks())) and len(set(names)) == 5
+        assert couplings.min() >= 0 and 0.5 < couplings.sum(axis=0).max() <= 1.001
+        assert all(name.endswith(" (true)") == (name.split()[0] in record.labels) for name in names)
 
 
 def test_chens_table_and_ablation(example, tmp_path):
@@ -145,16 +183,24 @@ def test_chens_table_and_ablation(example, tmp_path):
     assert cell(ablation, "L+G+H", "P@3") == cell(table, "HyperCaps", "P@3")
 
 
-def test_both_geometries_learn_and_a_second_run_trains_nothing(example, tmp_path):
+def test_both_geometries_learn_and_a_second_run_trains_nothing(example, drawn):
     small = ["--dims=4", "--seeds=1", "--steps=40", "--learning_rates=0.1", "--parent_weights=0.1"]
     first = example("geometry.py", *small)
     scores = re.findall(r"^\| (?:Hyperbolic|Euclidean)[^|−]*\| ([\d.]+) \|", first.out, re.M)
     assert len(scores) == 8 and min(map(float, scores[:4])) > 90
-    assert (tmp_path / "results/geometry.png").stat().st_size
+    series = [each for axes in drawn["geometry.png"].axes for each in axes.containers]
+    points = [point for each in series for point in each.lines[0].get_xydata()]
+    assert [round(2**x) for x, _ in points] == [4] * 8
+    assert [y for _, y in points] == pytest.approx(list(map(float, scores)), abs=0.06)
     again = example("geometry.py", *small)
     assert "CPU seconds" in first.err and "CPU seconds" not in again.err and again.out == first.out
 
 
-def test_corpus_tables(example, corpus_folder, tmp_path):
+def test_corpus_tables(example, drawn, corpus_folder):
     assert "300" in example("corpus_tables.py", corpus_folder, data=False).out
-    assert (tmp_path / "results/label-frequencies.png").stat().st_size
+    records = Corpus(corpus_folder).records("train")
+    counts = Counter(label for record in records for label in HIERARCHY.close(record.labels))
+    (line,) = drawn["label-frequencies.png"].axes[0].lines
+    assert line.get_xydata().tolist() == [
+        [n, c] for n, (_, c) in enumerate(counts.most_common(), 1)
+    ]

@@ -1,6 +1,6 @@
 """The first promise: what a release made public still works in the same way.
 
-Each file in `released/` lists one release's names, arguments, flags and options. None ever changes.
+Each file in `released/` lists the names, arguments, flags and options that one release documented.
 """
 
 import importlib

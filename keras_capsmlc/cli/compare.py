@@ -11,7 +11,7 @@ from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import remembered_columns, start_tensorflow
 from keras_capsmlc.data.output import json_line
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.evaluation import format_comparison, write_comparison
+from keras_capsmlc.reports import format_comparison, write_comparison
 
 
 def define_flags(values: shared.Flags) -> None:

@@ -13,7 +13,7 @@ from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import load_classifier
 from keras_capsmlc.data.output import json_line
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.evaluation import format_explanation, write_explanation
+from keras_capsmlc.reports import format_explanation, write_explanation
 
 
 def define_flags(values: shared.Flags) -> None:

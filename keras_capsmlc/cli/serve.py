@@ -12,7 +12,7 @@ from absl import flags
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import start_tensorflow
 from keras_capsmlc.serving.server import serve
-from keras_capsmlc.serving.version_folders import VersionFolders
+from keras_capsmlc.serving.versions import VersionFolders
 
 
 def define_flags(values: shared.Flags) -> None:

@@ -18,10 +18,10 @@ from keras_capsmlc.cli.flags import Flags, define_data, open_corpus, read_option
 from keras_capsmlc.cli.training_flags import classifier_of, define_training
 from keras_capsmlc.data import Corpus, read_records
 from keras_capsmlc.errors import InputError, TrainingStopped
-from keras_capsmlc.evaluation import format_figures
 from keras_capsmlc.evaluation.bootstrap import intervals
 from keras_capsmlc.evaluation.operating_point import RAW_POINT
 from keras_capsmlc.pipeline import model_folder
+from keras_capsmlc.reports import format_figures
 
 
 def define_flags(values: Flags) -> None:

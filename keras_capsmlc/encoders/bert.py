@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from keras_capsmlc.encoders.checkpoint import Arrays
+from keras_capsmlc.encoders.model_files import Arrays
 from keras_capsmlc.encoders.packed_transformer import Pretrained
-from keras_capsmlc.encoders.settings import require_setting
+from keras_capsmlc.encoders.refusals import require_setting
 
 _ACTIVATIONS = {"gelu": "gelu", "gelu_python": "gelu", "relu": "relu"}
 _ACTIVATIONS |= dict.fromkeys(("gelu_new", "gelu_fast", "gelu_pytorch_tanh"), "gelu_tanh")

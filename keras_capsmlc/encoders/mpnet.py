@@ -3,8 +3,8 @@ from typing import Any
 import numpy as np
 
 from keras_capsmlc.encoders.bert import Bert
-from keras_capsmlc.encoders.checkpoint import Arrays
-from keras_capsmlc.encoders.settings import require_setting
+from keras_capsmlc.encoders.model_files import Arrays
+from keras_capsmlc.encoders.refusals import require_setting
 
 _BUCKETS, _EXACT, _FARTHEST = 32, 8, 128
 

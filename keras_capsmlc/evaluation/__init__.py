@@ -1,6 +1,9 @@
-"""Scores and true labels in; figures, tables and pages out. Nothing here imports Keras."""
+"""Scores and true labels in; figures out. Nothing here imports Keras."""
 
-from keras_capsmlc.evaluation.bootstrap import paired_intervals
+import importlib
+from typing import Any
+
+from keras_capsmlc.evaluation.bootstrap import Interval, paired_intervals, t_interval
 from keras_capsmlc.evaluation.breakdowns import (
     by_combination,
     by_label_count,
@@ -9,25 +12,19 @@ from keras_capsmlc.evaluation.breakdowns import (
     micro_scores,
 )
 from keras_capsmlc.evaluation.comparison import Answers, Comparison
-from keras_capsmlc.evaluation.comparison_page import write_comparison
-from keras_capsmlc.evaluation.comparison_text import format_comparison
 from keras_capsmlc.evaluation.confusion import ConfusionMatrix
 from keras_capsmlc.evaluation.counts import MicroScores
 from keras_capsmlc.evaluation.explanation import Explanation, LabelEvidence
-from keras_capsmlc.evaluation.explanation_views import format_explanation, write_explanation
-from keras_capsmlc.evaluation.headline import figures, format_figures
-from keras_capsmlc.evaluation.intervals import Interval, t_interval
-from keras_capsmlc.evaluation.operating_point import OperatingPoint
-from keras_capsmlc.evaluation.rank_metrics import (
+from keras_capsmlc.evaluation.measures import (
+    figures,
     head_and_tail,
     ndcg_at_k,
     precision_at_k,
     propensity_scored_precision,
 )
+from keras_capsmlc.evaluation.operating_point import OperatingPoint
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.report import Report
-from keras_capsmlc.evaluation.report_page import write_report
-from keras_capsmlc.evaluation.report_text import format_report, report_json
 from keras_capsmlc.evaluation.thresholds import best_threshold, precision_curve
 from keras_capsmlc.evaluation.truth import Truth
 
@@ -66,3 +63,10 @@ __all__ = [
     "write_explanation",
     "write_report",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The functions of `reports`, which show these figures, can be imported from here too."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module("keras_capsmlc.reports"), name)

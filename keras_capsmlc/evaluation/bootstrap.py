@@ -1,12 +1,13 @@
-"""How far a figure would move on other texts of the same kind: the bootstrap over texts."""
+"""How far a figure would move: on other texts of the same kind, or with another seed."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
-from keras_capsmlc.evaluation.counts import Counts
-from keras_capsmlc.evaluation.headline import figures
-from keras_capsmlc.evaluation.rank_metrics import ndcg_by_text
+from keras_capsmlc.evaluation.counts import Tally
+from keras_capsmlc.evaluation.measures import figures, ndcg_by_text
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
 
@@ -93,7 +94,7 @@ def _draws(count: int, width: int, seed: int) -> Iterator[np.ndarray]:
 def _scorer(ranking: Ranking, truth: Truth) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
     """Every figure but macro-F1 is one sum over the texts divided by another."""
     chosen, true, labelled = truth.chosen(ranking), truth.matrix, truth.sizes > 0
-    texts = Counts.by_text(chosen, true)
+    texts = Tally.by_text(chosen, true)
     ratios = {
         **{f"P@{k}": (truth.hits(ranking, k).sum(axis=1) / k, labelled) for k in (1, 3, 5)},
         **{f"nDCG@{k}": ndcg_by_text(ranking, truth, k) for k in (3, 5)},
@@ -105,7 +106,35 @@ def _scorer(ranking: Ranking, truth: Truth) -> Callable[[np.ndarray], dict[str, 
 
     def score(times: np.ndarray) -> dict[str, np.ndarray]:
         found = {name: (times @ part) / (times @ whole) for name, (part, whole) in ratios.items()}
-        labels = Counts(*(times @ matrix for matrix in by_label))
+        labels = Tally(*(times @ matrix for matrix in by_label))
         return found | {"macro-F1": labels.f1.sum(axis=1) / (labels.true > 0).sum(axis=1)}
 
     return score
+
+
+@dataclass(frozen=True)
+class Interval:
+    """`mean` plus or minus `margin`, from `runs` values. One run has no margin."""
+
+    mean: float
+    margin: float | None
+    runs: int
+
+
+def t_interval(values: Iterable[float], confidence: float = 0.95) -> Interval:
+    """Student's interval for the mean: `mean +- t(n - 1) * s / sqrt(n)`.
+
+    Example:
+
+    >>> round(t_interval([0.70, 0.72, 0.74]).margin, 3)
+    0.05
+    """
+    runs = np.fromiter(values, float)
+    if not runs.size:
+        raise ValueError("Expected at least one value. Received: values=[]")
+    if not 0 < confidence < 1:
+        raise ValueError(f"Expected a confidence between 0 and 1. Received: {confidence=}")
+    if runs.size == 1:
+        return Interval(float(runs[0]), None, 1)
+    margin = stdtrit(runs.size - 1, (1 + confidence) / 2) * runs.std(ddof=1) / np.sqrt(runs.size)
+    return Interval(float(runs.mean()), float(margin), runs.size)

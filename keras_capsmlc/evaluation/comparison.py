@@ -10,10 +10,11 @@ from scipy import sparse
 from scipy.special import bdtr
 
 from keras_capsmlc.evaluation.bootstrap import Intervals, differences, paired_intervals
-from keras_capsmlc.evaluation.counts import Counts
-from keras_capsmlc.evaluation.headline import figures, signed
+from keras_capsmlc.evaluation.counts import Tally
+from keras_capsmlc.evaluation.measures import figures
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
+from keras_capsmlc.support.printable import signed
 
 # On very many texts, even the gap between two seeds of one model is beyond chance.
 _LEAST_CHANGE = 0.005
@@ -42,7 +43,7 @@ class Answers:
 
     @cached_property
     def f1_by_label(self) -> dict[str, float]:
-        counts = Counts.by_label(self.truth.chosen(self.ranking), self.truth.matrix)
+        counts = Tally.by_label(self.truth.chosen(self.ranking), self.truth.matrix)
         return dict(zip(self.truth.names, counts.f1.tolist(), strict=True))
 
 

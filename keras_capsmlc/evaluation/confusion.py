@@ -8,11 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from keras_capsmlc.evaluation.breakdowns import ancestor_matrix
-from keras_capsmlc.evaluation.headline import aligned
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy
-from keras_capsmlc.support.printable import printable, shortened
+from keras_capsmlc.support.printable import aligned, printable, shortened
 
 _MOST_PRINTED = 15
 

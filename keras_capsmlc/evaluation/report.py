@@ -8,7 +8,7 @@ import numpy as np
 
 from keras_capsmlc.evaluation import bootstrap
 from keras_capsmlc.evaluation.confusion import ConfusionMatrix
-from keras_capsmlc.evaluation.headline import Figures, figures
+from keras_capsmlc.evaluation.measures import Figures, figures
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy

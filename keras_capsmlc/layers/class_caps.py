@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.layers.squash import squash
+from keras_capsmlc.layers.spaces import squash
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_counts
 from keras_capsmlc.support.memory import require_memory

@@ -3,8 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.spaces import mask_or_ones
-from keras_capsmlc.layers.squash import squash
+from keras_capsmlc.layers.spaces import mask_or_ones, squash
 from keras_capsmlc.poincare import Tensor, mobius_scale, mobius_sum
 from keras_capsmlc.support.checks import require_choice
 

@@ -5,8 +5,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_capsmlc.layers.convolution import convolve, convolve_channels
 from keras_capsmlc.layers.spaces import SPACES, mask_or_ones
+from keras_capsmlc.layers.text_conv import convolve, convolve_channels
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
 

@@ -3,7 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.squash import squash
+from keras_capsmlc.layers.spaces import squash
 from keras_capsmlc.layers.text_conv import TextConv
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_counts

@@ -5,7 +5,6 @@ import numpy as np
 from keras import ops
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.layers.convolution import convolve
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_counts
 from keras_capsmlc.support.memory import require_memory
@@ -148,3 +147,26 @@ def _spectral_conv(tokens: Tensor, kernel: Tensor) -> Tensor:
     product = ops.reshape(ops.matmul(blocks, spectrum), (2 * bins, batch, filters))
     inverse = (shares * waves)[..., :windows].reshape(2 * bins, windows).T
     return ops.transpose(transform(inverse, product), (1, 0, 2))
+
+
+def convolve(tokens: Tensor, kernel: Tensor, padding: str = "valid") -> Tensor:
+    """Convolves `[batch, length, features]` tokens with a `[window, features, filters]` kernel."""
+    found = ops.conv(_never_empty(tokens), kernel, padding=padding, data_format="channels_last")
+    return found[: ops.shape(tokens)[0]]
+
+
+def convolve_channels(tokens: Tensor, kernel: Tensor) -> Tensor:
+    """Convolves each channel alone with its column of a centred `[window, channels]` kernel."""
+    found = ops.depthwise_conv(
+        _never_empty(tokens), kernel[..., None], padding="same", data_format="channels_last"
+    )
+    return found[: ops.shape(tokens)[0]]
+
+
+def _never_empty(tokens: Tensor) -> Tensor:
+    """Gives an empty batch a blank text.
+
+    A replica's share of a batch may be empty, and oneDNN then returns the shape of the input.
+    """
+    blanks = 1 // (ops.shape(tokens)[0] + 1)  # One or none, be the size a number or a tensor.
+    return ops.pad(tokens, [[0, blanks], [0, 0], [0, 0]])

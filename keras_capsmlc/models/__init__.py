@@ -8,12 +8,12 @@ from keras_capsmlc.registration import HOMES
 if TYPE_CHECKING:
     from keras_capsmlc.models.capsnet import CapsNet
     from keras_capsmlc.models.cnn import CNN
-    from keras_capsmlc.models.fasttext.model import FastText
+    from keras_capsmlc.models.fasttext import FastText
     from keras_capsmlc.models.hypercaps import HyperCaps
-    from keras_capsmlc.models.lstm.model import LSTM
-    from keras_capsmlc.models.nlpcap.model import NLPCap
-    from keras_capsmlc.models.reggnn.model import RegGNN
-    from keras_capsmlc.models.sgm.model import SGM
+    from keras_capsmlc.models.lstm import LSTM
+    from keras_capsmlc.models.nlpcap import NLPCap
+    from keras_capsmlc.models.reggnn import RegGNN
+    from keras_capsmlc.models.sgm import SGM
     from keras_capsmlc.models.xmlcnn import XMLCNN
 
 __all__ = ["CNN", "LSTM", "SGM", "XMLCNN", "CapsNet", "FastText", "HyperCaps", "NLPCap", "RegGNN"]

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+import keras
+
+from keras_capsmlc.support.checks import require_non_negative
+
 ALY_PROTOCOL: dict[str, Any] = {
     "stop_words": False,
     "correction": "threshold",
@@ -18,3 +22,13 @@ ALY_OPTIONS: dict[str, Any] = {
     "lazy": False,
 }
 """For the three networks."""
+
+
+def limit_norm(kernel: Any, max_norm: float | None) -> None:
+    """Keeps a convolution's kernel within `max_norm` after each step, as Aly et al.'s code does.
+
+    The norm runs along the window: there is one for each pair of an input feature and a filter.
+    """
+    if max_norm is not None:
+        require_non_negative(max_norm=max_norm)
+        kernel.constraint = keras.constraints.MaxNorm(max_norm, axis=0)

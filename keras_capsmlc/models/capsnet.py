@@ -12,8 +12,7 @@ from keras_capsmlc.layers.class_caps import ClassCaps
 from keras_capsmlc.layers.fixed_length import FixedLength
 from keras_capsmlc.layers.primary_caps import PrimaryCaps
 from keras_capsmlc.losses import MarginLoss
-from keras_capsmlc.models.aly_recipe import ALY_OPTIONS
-from keras_capsmlc.models.common.max_norm import limit_norm
+from keras_capsmlc.models.aly_recipe import ALY_OPTIONS, limit_norm
 from keras_capsmlc.models.recipe import Recipe, Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input, word_embedding
 from keras_capsmlc.poincare import Tensor

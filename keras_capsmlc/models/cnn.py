@@ -5,10 +5,9 @@ import keras
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.text_conv import TextConv
-from keras_capsmlc.models.aly_recipe import ALY_OPTIONS
-from keras_capsmlc.models.common.dense_head import DenseHeadModel, dense_head
-from keras_capsmlc.models.common.max_norm import limit_norm
-from keras_capsmlc.models.common.max_over_time import MaxOverTime
+from keras_capsmlc.models.aly_recipe import ALY_OPTIONS, limit_norm
+from keras_capsmlc.models.baseline_layers import MaxOverTime
+from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.zoo_model import token_input, word_embedding
 from keras_capsmlc.support.checks import require_counts

@@ -1,14 +1,15 @@
 """The fast form's graph, from which both `HyperCaps` and `ShortlistCaps` are built."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
+from keras import ops
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.adaptive_routing import AdaptiveRouting
 from keras_capsmlc.layers.global_caps import GlobalCaps
 from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
-from keras_capsmlc.layers.join_capsules import JoinCapsules
 from keras_capsmlc.layers.label_readout import LabelReadout
 from keras_capsmlc.layers.lead_gain import LeadGain
 from keras_capsmlc.layers.local_caps import LocalCaps
@@ -75,3 +76,20 @@ def fast_logits(
     )
     label_capsules, _ = routing(capsules, candidates)
     return LabelReadout(num_labels, name=f"{prefix}readout")(label_capsules, candidates)
+
+
+@keras.saving.register_keras_serializable(package="keras_capsmlc")
+class JoinCapsules(keras.layers.Layer):
+    """Joins sets of capsules and their masks. `Concatenate` widens each mask to `d` to do so.
+
+    Input shapes: a list of `[batch, n_i, d]`. Output shape: `[batch, Σ n_i, d]`.
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "dtype": "float32"})
+
+    def call(self, sets: Sequence[Tensor]) -> Tensor:
+        return ops.concatenate(sets, axis=1)
+
+    def compute_mask(self, sets: Sequence[Tensor], mask: Any = None) -> Tensor | None:
+        return None if mask is None or mask[0] is None else ops.concatenate(mask, axis=1)

@@ -3,10 +3,8 @@ from typing import Any
 
 import keras
 
-from keras_capsmlc.models.common.chunk_max_pooling import ChunkMaxPooling
-from keras_capsmlc.models.common.dense_head import DenseHeadModel, dense_head
-from keras_capsmlc.models.common.ngram_features import NgramFeatures
-from keras_capsmlc.models.common.pack_tokens import PackTokens
+from keras_capsmlc.models.baseline_layers import ChunkMaxPooling, NgramFeatures, PackTokens
+from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.zoo_model import token_input, word_embedding
 from keras_capsmlc.support.checks import require_counts

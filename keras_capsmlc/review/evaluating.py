@@ -25,7 +25,7 @@ def evaluate(
 ) -> Report:
     """Ranks labelled texts with a model and with its baseline.
 
-    `format_report`, `report_json` and `write_report` in `keras_capsmlc.evaluation` show the result.
+    `format_report`, `report_json` and `write_report` in `keras_capsmlc.reports` show the result.
 
     Args:
         model: A fitted classifier, a model's folder or a preset's name. It is left as it is.

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from keras_capsmlc.serving import limits
+from keras_capsmlc.serving import capacity
 
 Outputs = dict[str, np.ndarray]
 Function = Callable[[Sequence[bytes]], Outputs]
@@ -30,7 +30,7 @@ class Batcher:
 
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
-        self._room = limits.Allowance(limits.MAX_QUEUED_TEXTS, "texts")
+        self._room = capacity.Allowance(capacity.MAX_QUEUED_TEXTS, "texts")
         self._waiting: list[_Job] = []
         self._worker: asyncio.Task[None] | None = None
 
@@ -42,7 +42,7 @@ class Batcher:
         """
         with self._room.holding(len(texts)):
             # Each part queues after the last is done, so short requests pass a long one.
-            parts = [await self._enqueue(function, part) for part in limits.in_parts(texts)]
+            parts = [await self._enqueue(function, part) for part in capacity.in_parts(texts)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _enqueue(self, function: Function, texts: list[bytes]) -> "asyncio.Future[Outputs]":
@@ -62,7 +62,7 @@ class Batcher:
         left, count, size = [], 0, 0
         for job in self._waiting:
             grown = count + len(job.texts), size + sum(map(len, job.texts))
-            if not batch or (job.function is batch[0].function and limits.fits_batch(*grown)):
+            if not batch or (job.function is batch[0].function and capacity.fits_batch(*grown)):
                 batch.append(job)
                 count, size = grown
             else:

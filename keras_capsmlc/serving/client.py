@@ -17,7 +17,7 @@ import numpy as np
 
 from keras_capsmlc.data.in_memory import as_texts
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.serving.limits import in_parts
+from keras_capsmlc.serving.capacity import in_parts
 
 DEFAULT_SIGNATURE = "serving_default"
 INPUT = "text"

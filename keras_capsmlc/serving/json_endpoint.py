@@ -7,8 +7,8 @@ from http import HTTPStatus
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from keras_capsmlc.serving import limits
-from keras_capsmlc.serving.limits import Refusal
+from keras_capsmlc.serving import capacity
+from keras_capsmlc.serving.capacity import Refusal
 from keras_capsmlc.serving.rest import to_json
 
 _DISCARDING_SECONDS = 5
@@ -23,7 +23,7 @@ class JsonEndpoint:
     """
 
     def __init__(
-        self, answer: Callable[[Request, bytes], Awaitable[bytes]], room: limits.Allowance
+        self, answer: Callable[[Request, bytes], Awaitable[bytes]], room: capacity.Allowance
     ) -> None:
         self._answer, self._room = answer, room
 
@@ -60,14 +60,14 @@ class JsonEndpoint:
     async def _read(self, upload: "_Upload", held: contextlib.ExitStack) -> bytes:
         body = bytearray()
         try:
-            async with asyncio.timeout(limits.MAX_BODY_SECONDS):
+            async with asyncio.timeout(capacity.MAX_BODY_SECONDS):
                 while not upload.ended:
                     chunk = await upload.next_chunk()
                     _require_small(len(body) + len(chunk))
                     held.enter_context(self._room.holding(len(chunk)))
                     body += chunk
         except TimeoutError:
-            message = f"The body did not arrive within {limits.MAX_BODY_SECONDS} seconds."
+            message = f"The body did not arrive within {capacity.MAX_BODY_SECONDS} seconds."
             raise Refusal(message, HTTPStatus.REQUEST_TIMEOUT) from None
         return bytes(body)
 
@@ -87,9 +87,9 @@ class _Upload:
 
 
 def _require_small(size: int) -> None:
-    if size > limits.MAX_BODY_BYTES:
+    if size > capacity.MAX_BODY_BYTES:
         raise Refusal(
-            f"The body is over the limit of {limits.MAX_BODY_BYTES:,} bytes. "
+            f"The body is over the limit of {capacity.MAX_BODY_BYTES:,} bytes. "
             "Send the texts in several requests.",
             HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
         )

@@ -8,8 +8,8 @@ from google.protobuf import json_format
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.serving.capacity import Refusal
 from keras_capsmlc.serving.client import INPUT
-from keras_capsmlc.serving.limits import Refusal
 from keras_capsmlc.serving.server_files import WARM_UP_TEXT
 from keras_capsmlc.serving.signatures import servable
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
+from keras_capsmlc.serving.capacity import MAX_REQUEST_TEXTS, Refusal
 from keras_capsmlc.serving.client import DEFAULT_SIGNATURE, INPUT
-from keras_capsmlc.serving.limits import MAX_REQUEST_TEXTS, Refusal
 
 _VERSION = r"(?:/versions/(?P<version>[0-9]+)|/labels/(?P<label>[^/:]+))?"
 _PATHS = {

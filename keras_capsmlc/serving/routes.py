@@ -13,13 +13,13 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from keras_capsmlc.serving import limits, rest, try_page
+from keras_capsmlc.serving import capacity, rest, try_page
 from keras_capsmlc.serving.batcher import Batcher
+from keras_capsmlc.serving.capacity import Refusal
 from keras_capsmlc.serving.client import DEFAULT_SIGNATURE
 from keras_capsmlc.serving.json_endpoint import JsonEndpoint
-from keras_capsmlc.serving.limits import Refusal
 from keras_capsmlc.serving.model_version import ModelVersion
-from keras_capsmlc.serving.version_manager import VersionManager
+from keras_capsmlc.serving.versions import VersionManager
 
 
 class Routes:
@@ -38,8 +38,8 @@ class Routes:
         # Explaining for the page can take seconds, so it has a thread apart from the batches'.
         self._model_thread, self._page_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._batcher = Batcher(self._model_thread)
-        self._page_texts = limits.Allowance(limits.MAX_QUEUED_PAGE_TEXTS, "of the page's texts")
-        room = limits.Allowance(limits.MAX_QUEUED_BYTES, "bytes")
+        self._page_texts = capacity.Allowance(capacity.MAX_QUEUED_PAGE_TEXTS, "of the page's texts")
+        room = capacity.Allowance(capacity.MAX_QUEUED_BYTES, "bytes")
         self.app = Starlette(
             routes=[
                 Route("/v1/{rest:path}", JsonEndpoint(self._v1, room)),

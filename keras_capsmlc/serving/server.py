@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
-from keras_capsmlc.serving.version_folders import VersionFolders
+from keras_capsmlc.serving.versions import VersionFolders, VersionManager
 
 _LIBRARIES = ("orjson", "starlette", "uvicorn")
 
@@ -63,7 +63,6 @@ def serve(
     from keras_capsmlc.serving.model_version import ModelVersion
     from keras_capsmlc.serving.routes import Routes
     from keras_capsmlc.serving.server_files import served_name
-    from keras_capsmlc.serving.version_manager import VersionManager
 
     def load(number: int, folder: Path) -> ModelVersion:
         classifier = TextClassifier.load(folder).set_operating_point(*point, exclude)

@@ -9,8 +9,8 @@ from pathlib import Path
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
+from keras_capsmlc.serving.capacity import BATCH_TEXTS, MAX_QUEUED_TEXTS, MAX_REQUEST_TEXTS
 from keras_capsmlc.serving.client import predict_request
-from keras_capsmlc.serving.limits import BATCH_TEXTS, MAX_QUEUED_TEXTS, MAX_REQUEST_TEXTS
 
 WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
 WARM_UP_TEXT = "A first request, in café German or 中文, makes the server prepare its kernels!"

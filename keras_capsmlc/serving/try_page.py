@@ -9,8 +9,8 @@ from string import Template
 from typing import Any
 from urllib.parse import quote
 
-from keras_capsmlc.evaluation.page import counted, escape
-from keras_capsmlc.serving.limits import Refusal
+from keras_capsmlc.reports.page import counted, escape
+from keras_capsmlc.serving.capacity import Refusal
 from keras_capsmlc.serving.model_version import ModelVersion
 from keras_capsmlc.support.printable import printable, shortened
 from keras_capsmlc.text.words import MAX_CHARACTERS
@@ -25,7 +25,7 @@ Answer = Mapping[str, list[Any]]
 def document(name: str, version: ModelVersion) -> str:
     """Returns the page, which needs no other file."""
     own, report = (
-        resources.files(f"keras_capsmlc.{part}") / "assets" for part in ("serving", "evaluation")
+        resources.files(f"keras_capsmlc.{part}") / "assets" for part in ("serving", "reports")
     )
     script = (own / "try.js").read_text("utf-8")
     return Template((own / "try.html").read_text("utf-8")).substitute(

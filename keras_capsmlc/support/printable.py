@@ -1,7 +1,7 @@
 """Users' text, made safe to show."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 _BREAKS = re.compile("[\t-\r\x1c-\x1f\x85\u2028\u2029]")
 # Controls drive a terminal, direction overrides reorder their neighbours, and a lone surrogate
@@ -22,3 +22,22 @@ def shortened(text: str, length: int) -> str:
 def beside(label: str, names: Mapping[str, str]) -> str:
     """A label as the data spells it and then, if it has one, its name in brackets."""
     return f"{label} ({names[label]})" if label in names else label
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """A table whose first column is set to the left, and whose others are set to the right."""
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+        for name, *cells in rows
+    )
+
+
+def percent(value: float | None) -> str:
+    """A fraction in percent, with one decimal."""
+    return "-" if value is None else f"{100 * value:.1f}"
+
+
+def signed(change: float | None) -> str:
+    """A change between two fractions, in points."""
+    return "-" if change is None else f"{100 * change:+z.1f}"

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from keras_capsmlc.encoders.choice import choose_encoder
 from keras_capsmlc.encoders.encoder import Encoder
-from keras_capsmlc.encoders.loading import load_encoder
+from keras_capsmlc.encoders.pretrained import load_encoder
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.evaluation import Ranking, Truth
 from keras_capsmlc.hierarchy import Hierarchy

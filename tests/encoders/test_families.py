@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import erf, softmax
 
-from keras_capsmlc.encoders import loading
+from keras_capsmlc.encoders import pretrained
 from keras_capsmlc.encoders.bert import Bert
-from keras_capsmlc.encoders.loading import load_encoder
+from keras_capsmlc.encoders.pretrained import load_encoder
 from tests.encoders import tiny
 from tests.encoders.tiny import BERT_BLOCK, BERT_CONFIG, DEPTH, HEADS, WIDTH
 
@@ -119,7 +119,7 @@ def test_a_new_family_is_one_class_and_one_registry_line(tmp_path, monkeypatch):
     class Stacked(Bert):
         BLOCK = "stack"
 
-    monkeypatch.setitem(loading.FAMILIES, "stacked", Stacked)
+    monkeypatch.setitem(pretrained.FAMILIES, "stacked", Stacked)
     folder, expected = written(
         "bert", tmp_path, lambda name: name.replace("encoder.layer", "stack"), model_type="stacked"
     )

@@ -9,8 +9,8 @@ import tokenizers
 from huggingface_hub import hf_hub_download
 
 from keras_capsmlc.encoders.choice import ENGLISH, MULTILINGUAL
-from keras_capsmlc.encoders.tokenizing.reading import read_tokenizer
 from keras_capsmlc.encoders.tokenizing.tokenizer import Tokenizer
+from keras_capsmlc.encoders.tokenizing.tokenizer_json import read_tokenizer
 from keras_capsmlc.text.words import as_tensor, split_words
 from tests.corpus import ODD_TEXTS
 from tests.encoders.tiny import PIECES, added_token, word_piece_file

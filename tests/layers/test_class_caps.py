@@ -6,7 +6,7 @@ import tensorflow as tf
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers import class_caps
 from keras_capsmlc.layers.class_caps import ClassCaps
-from keras_capsmlc.layers.squash import squash
+from keras_capsmlc.layers.spaces import squash
 
 CAPSULES = np.random.default_rng(0).normal(size=(2, 6, 3)).astype("float32")
 

@@ -12,7 +12,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.losses import MarginLoss
 from keras_capsmlc.models import capsnet, cnn, lstm
 from keras_capsmlc.models.capsnet import CapsNet
-from keras_capsmlc.models.lstm.tied_dropout_cell import TiedDropoutCell
+from keras_capsmlc.models.lstm import TiedDropoutCell
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.training.settings import Settings
 

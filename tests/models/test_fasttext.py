@@ -5,8 +5,7 @@ import pytest
 from scipy.special import expit
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.models.fasttext import FastText
-from keras_capsmlc.models.fasttext.hashed_bigrams import HashedBigrams
+from keras_capsmlc.models.fasttext import FastText, HashedBigrams
 
 
 def bucket(first, second, buckets):

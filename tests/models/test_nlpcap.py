@@ -6,8 +6,7 @@ import tensorflow as tf
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.true_labels import showing_labels
 from keras_capsmlc.models.nlpcap import NLPCap
-from keras_capsmlc.models.nlpcap.compressed_ngram_caps import CompressedNgramCaps
-from keras_capsmlc.models.nlpcap.kde_routing import KDERouting
+from keras_capsmlc.models.nlpcap_layers import CompressedNgramCaps, KDERouting
 from keras_capsmlc.models.recipe import Task
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from keras_capsmlc.models.common.pack_tokens import PackTokens
+from keras_capsmlc.models.baseline_layers import PackTokens
 
 
 def test_tokens_keep_their_order_and_the_padding_goes():

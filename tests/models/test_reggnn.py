@@ -3,10 +3,9 @@ import scipy.sparse
 from scipy.special import expit
 
 from keras_capsmlc.layers.true_labels import showing_labels
-from keras_capsmlc.models.common.gated_mix import GatedMix
+from keras_capsmlc.models.baseline_layers import GatedMix
 from keras_capsmlc.models.recipe import Task
-from keras_capsmlc.models.reggnn import RegGNN
-from keras_capsmlc.models.reggnn.cooccurrence_penalty import CooccurrencePenalty
+from keras_capsmlc.models.reggnn import CooccurrencePenalty, RegGNN
 
 LABELS = np.array([[1, 1, 0, 0], [1, 1, 1, 0], [1, 0, 0, 0], [0, 0, 1, 0]], "float32")
 

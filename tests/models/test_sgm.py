@@ -5,9 +5,8 @@ from scipy.special import expit, softmax
 
 from keras_capsmlc.layers.true_labels import showing_labels
 from keras_capsmlc.models.recipe import Task
-from keras_capsmlc.models.sgm import SGM
-from keras_capsmlc.models.sgm.label_sequence import LabelSequence
-from keras_capsmlc.models.sgm.reverse_tokens import ReverseTokens
+from keras_capsmlc.models.sgm import SGM, ReverseTokens
+from keras_capsmlc.models.sgm_decoder import LabelSequence
 
 END = NUM_LABELS = 4
 STATES = np.random.default_rng(0).normal(size=(2, 3, 5))

@@ -14,7 +14,7 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 
 from keras_capsmlc import InputError
-from keras_capsmlc.serving import limits
+from keras_capsmlc.serving import capacity
 from keras_capsmlc.serving.client import ask_rest
 from keras_capsmlc.serving.model_version import Signature
 from tests.corpus import ODD_TEXTS, make_texts
@@ -183,14 +183,14 @@ def test_a_large_body_is_refused_however_it_is_sent(url, connection):
 
 
 def test_a_body_that_stalls_is_given_up(connection, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BODY_SECONDS", 0.05)
+    monkeypatch.setattr(capacity, "MAX_BODY_SECONDS", 0.05)
     connection.request("POST", PREDICT, b"{", {"Content-Length": "20"})
     assert connection.getresponse().status == 408
 
 
 def test_a_full_queue_is_refused_while_the_model_is_busy(linear_model, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_QUEUED_TEXTS", 3)
-    monkeypatch.setattr(limits, "MAX_QUEUED_BYTES", 1_000)
+    monkeypatch.setattr(capacity, "MAX_QUEUED_TEXTS", 3)
+    monkeypatch.setattr(capacity, "MAX_QUEUED_BYTES", 1_000)
     entered, released, run = threading.Event(), threading.Event(), Signature.__call__
 
     def held(signature, texts):

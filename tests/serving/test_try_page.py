@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from keras_capsmlc import Hierarchy, Label, Labels, TextClassifier
 from tests.corpus import make_texts
-from tests.evaluation.conftest import CHROMIUM_FLAGS
+from tests.problems import CHROMIUM_FLAGS
 from tests.serving.running import call, chosen, running
 
 MARKUP = "\"'><img src=x onerror=\"document.title='ran'\"><u>&amp;"

@@ -11,12 +11,10 @@ import pytest
 
 from keras_capsmlc import InputError, TextClassifier
 from keras_capsmlc.pipeline.model_folder import presets
-from keras_capsmlc.serving import version_manager
 from keras_capsmlc.serving.client import ask_rest
 from keras_capsmlc.serving.model_version import ModelVersion
 from keras_capsmlc.serving.signatures import servable
-from keras_capsmlc.serving.version_folders import VersionFolders
-from keras_capsmlc.serving.version_manager import VersionManager
+from keras_capsmlc.serving.versions import VersionFolders, VersionManager
 from tests.serving.running import call, chosen, eventually, running
 
 WEIGHTS = "variables/variables.data-00000-of-00001"
@@ -60,7 +58,7 @@ def test_each_kind_of_model_has_its_name_and_versions(linear_model, books):
 
 
 def test_a_new_version_takes_over_under_load_with_no_request_lost(books, exports, monkeypatch):
-    monkeypatch.setattr(version_manager, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr("keras_capsmlc.serving.versions._POLL_SECONDS", 0.05)
     (books / "1" / "saved_model.pb").write_text("A program, which is never opened.")
     done, seen = threading.Event(), [[], [], []]
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import ndcg_score
 
 from keras_capsmlc import InputError
-from keras_capsmlc.encoders.loading import load_encoder
+from keras_capsmlc.encoders.pretrained import load_encoder
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.models.registry import find_recipe
 from keras_capsmlc.sources.job import Job, Split

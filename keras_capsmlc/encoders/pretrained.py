@@ -1,0 +1,86 @@
+"""Reads a pretrained encoder from a folder or from the Hugging Face hub."""
+
+import re
+from typing import Any
+
+from keras_capsmlc.encoders.bert import Bert
+from keras_capsmlc.encoders.distilbert import DistilBert
+from keras_capsmlc.encoders.encoder import Encoder
+from keras_capsmlc.encoders.model_files import ModelFiles
+from keras_capsmlc.encoders.mpnet import MpNet
+from keras_capsmlc.encoders.refusals import refusal, require_setting
+from keras_capsmlc.encoders.tokenizing.tokenizer_json import read_tokenizer
+from keras_capsmlc.encoders.xlm_roberta import XlmRoberta
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.support.checks import require_counts
+
+FAMILIES: dict[str, type[Bert]] = {
+    "bert": Bert,
+    "distilbert": DistilBert,
+    "mpnet": MpNet,
+    "xlm-roberta": XlmRoberta,
+}
+"""The reader for each `model_type` of `config.json`."""
+
+# E5's files do not state its prefix. Its authors give this one for every use but retrieval.
+_E5, _E5_PREFIX = r"(?i)(^|[-_])e5[-_](small|base|large)(?!.*instruct)", "query: "
+
+
+def load_encoder(name: str, max_length: int, precision: str = "bfloat16") -> Encoder:
+    """Reads an encoder. Its settings are checked before its weights are downloaded.
+
+    Args:
+        name: A folder, or a name on the Hugging Face hub, as `NAME` or `NAME@REVISION`.
+        max_length: The most pieces read from a text, if the model has that many positions.
+        precision: "bfloat16", or "float32", which is larger and slower, and rounds nothing.
+
+    Raises:
+        InputError: A file is missing or damaged, or has a setting that would not be honoured.
+    """
+    require_counts(max_length=max_length)
+    files = ModelFiles(str(name))
+    try:
+        return _read(files, max_length, precision)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    except KeyError as error:
+        raise InputError(f"{name}: its files must define {error}, and do not.") from error
+    except (AttributeError, IndexError, OSError, TypeError, ValueError) as error:
+        raise InputError(f"{name}: its files are damaged, or do not agree: {error}") from error
+
+
+def _read(files: ModelFiles, max_length: int, precision: str) -> Encoder:
+    config = files.json("config.json")
+    family = FAMILIES[require_setting("model_type", config.get("model_type"), FAMILIES)](config)
+    arguments = family.arguments()
+    length = min(max_length, arguments["positions"])
+    tokenizer = read_tokenizer(_tokenizer_file(files), length, _prefix(files))
+    if tokenizer.last_id > arguments["pieces"]:
+        expected = f"at least {tokenizer.last_id}, as in tokenizer.json"
+        raise refusal("vocab_size", arguments["pieces"], expected)
+    encoder = Encoder(
+        {"kind": "tokenizer", "config": tokenizer.config},
+        {"kind": "packed", "config": arguments | {"positions": length, "precision": precision}},
+    )
+    tokenizer.fill(encoder.tokenizer)
+    encoder.transformer.fill(family.weights(files.arrays(), length))
+    return encoder
+
+
+def _tokenizer_file(files: ModelFiles) -> dict[str, Any]:
+    name = "do_lower_case"  # Sentence Transformers would lower the text before it is tokenised.
+    lowers = files.json("sentence_bert_config.json", optional=True).get(name, False)
+    file = files.json("tokenizer.json")
+    normalizer = file.get("normalizer") or {}
+    if lowers and not normalizer.get("lowercase"):
+        steps = [step for step in (normalizer, {"type": "Lowercase"}) if step]
+        file["normalizer"] = {"type": "Sequence", "normalizers": steps}
+    return file
+
+
+def _prefix(files: ModelFiles) -> str:
+    """Returns what the model was trained to find before a text."""
+    stated = files.json("config_sentence_transformers.json", optional=True)
+    if stated.get("default_prompt_name"):
+        return stated["prompts"][stated["default_prompt_name"]]
+    return _E5_PREFIX if re.search(_E5, files.title) else ""

@@ -1,1 +1,0 @@
-"""Layers that several baselines share. They are not public."""

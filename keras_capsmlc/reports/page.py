@@ -1,0 +1,116 @@
+"""The parts that every HTML page is made of.
+
+Arguments named `text` or `title` are escaped here. All others are taken as HTML.
+"""
+
+import base64
+import contextlib
+import hashlib
+import html
+import os
+import uuid
+from collections.abc import Iterable, Sequence
+from importlib import resources
+from pathlib import Path
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.support.printable import printable
+
+MISSING = "–"
+
+
+def escape(text: str) -> str:
+    """`text` as it must be written in an element or a quoted attribute."""
+    return html.escape(printable(str(text)))
+
+
+def percent(value: float | None) -> str:
+    """A fraction in percent, with one decimal and no sign."""
+    return MISSING if value is None else f"{100 * value:.1f}"
+
+
+def counted(number: int, noun: str) -> str:
+    """`number` and `noun`, which is made plural when it needs to be."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def chip(text: str, kind: str = "") -> str:
+    """A label's name."""
+    return f'<bdi class="chip {kind}">{escape(text)}</bdi>'
+
+
+def note(body: str) -> str:
+    """A paragraph in small type."""
+    return f'<p class="note">{body}</p>'
+
+
+def caution(body: str) -> str:
+    """A paragraph that must be read before the figures."""
+    return f'<p class="caution">{body}</p>'
+
+
+def columns(*bodies: str) -> str:
+    """Blocks side by side, or stacked on a narrow screen."""
+    return f'<div class="columns">{"".join(f"<div>{body}</div>" for body in bodies)}</div>'
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> str:
+    """A table whose first `names` columns hold words, and whose others hold numbers."""
+
+    def line(tag: str, cells: Sequence[str]) -> str:
+        kinds = [' class="name"'] * names + [""] * (len(cells) - names)
+        joined = "".join(f"<{tag}{k}>{cell}</{tag}>" for k, cell in zip(kinds, cells, strict=True))
+        return f"<tr>{joined}</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    return (
+        f'<div class="scroll"><table><thead>{line("th", header)}</thead>'
+        f"<tbody>{body}</tbody></table></div>"
+    )
+
+
+def write_page(path: str | os.PathLike[str], title: str, body: str) -> None:
+    """Writes a page that needs no other file, and is either whole or absent.
+
+    Raises:
+        InputError: `path` cannot be written, or is an existing file that is not named as a page.
+    """
+    target = Path(path)
+    partial = target.parent / f".{uuid.uuid4().hex}.partial"
+    document = _document(title, body)
+    try:
+        if target.is_dir():
+            raise InputError(f"{target} is a folder. Name a file, such as {target / 'page.html'}.")
+        if target.exists() and target.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{target} exists and is not an .html file, so it is left as it is.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_text(document, encoding="utf-8", newline="\n")
+        partial.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}.") from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def _document(title: str, body: str) -> str:
+    assets = resources.files("keras_capsmlc.reports") / "assets"
+    style, script = ((assets / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    # A second guard behind escaping: the browser runs only this script, and fetches nothing.
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{escape(title)}</title>
+<style>{style}</style>
+</head>
+<body>
+<main>{body}</main>
+<script>{script}</script>
+</body>
+</html>
+"""

@@ -1,0 +1,103 @@
+"""What `capsmlc evaluate` and `capsmlc compare` print."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from keras_capsmlc.evaluation.comparison import ChangedText, Comparison
+from keras_capsmlc.evaluation.measures import Figures
+from keras_capsmlc.evaluation.report import Report
+from keras_capsmlc.support.printable import aligned, beside, percent, printable, shortened, signed
+
+_MOST_LABELS, _MOST_TEXTS = 8, 3
+_MARKED = "\n* More than the luck of these texts. The luck of training can add a point or two."
+MACRO_NOTE = "macro-F1 averages the labels that occur in the evaluated texts."
+
+
+def format_figures(
+    columns: Mapping[str, Figures], intervals: Mapping[str, Sequence[float]] | None = None
+) -> str:
+    """An aligned table in percent, with no final newline.
+
+    Args:
+        columns: The figures to show under each heading.
+        intervals: The first column's `bootstrap.intervals`, which then make a last column.
+    """
+    names = list(dict.fromkeys(name for column in columns.values() for name in column))
+    rows = [["%", *columns]]
+    rows += [[name, *(percent(each.get(name)) for each in columns.values())] for name in names]
+    if intervals:
+        ranges = (" to ".join(map(percent, intervals.get(name, ()))) or "-" for name in names)
+        for row, cell in zip(rows, [f"{rows[0][1]}, 95% interval", *ranges], strict=True):
+            row.append(cell)
+    return aligned(rows) + f"\n\n{MACRO_NOTE}" * ("macro-F1" in names)
+
+
+def format_report(report: Report) -> str:
+    """The figures beside the baseline's and, for a single-label model, the confusion matrix."""
+    titles = {"Model": "model", "Baseline": "tf-idf linear"}
+    columns = {titles[name]: found for name, found in report.figures.items()}
+    table = format_figures(columns, report.intervals)
+    return f"{table}\n\n{report.confusion.format(report.shown)}" if report.single_label else table
+
+
+def report_json(report: Report, with_intervals: bool = False) -> dict[str, Any]:
+    """The model's figures by name, with `"confusion"` for a single-label model."""
+    found: dict[str, Any] = dict(report.figures["Model"])
+    if report.single_label:
+        found["confusion"] = report.confusion.to_json(report.truth.names)
+    return found | ({"intervals": report.intervals} if with_intervals else {})
+
+
+def format_comparison(comparison: Comparison) -> str:
+    """The verdict, the figures, and the first labels and texts that got worse."""
+    rows = [["%", "old", "new", "change", "95% interval", ""]]
+    for name, old in comparison.old.figures.items():
+        interval = " to ".join(map(signed, comparison.intervals.get(name, ())))
+        cells = percent(old), percent(comparison.new.figures[name])
+        mark = "*" * (comparison.judge(name) != "level")
+        rows.append([name, *cells, signed(comparison.changes.get(name)), interval or "-", mark])
+    table = aligned(rows) + _MARKED * any(row[-1] for row in rows)
+    return "\n\n".join([comparison.sentence, table, _labels(comparison), _texts(comparison)])
+
+
+def changes_in_words(comparison: Comparison) -> str:
+    """Counts the texts whose answers changed."""
+    gains = [text.gain for text in comparison.changed_texts]
+    if not gains:
+        return "No text's answer changed."
+    return (
+        f"The answer changed for {len(gains):,} of {len(comparison.texts):,} texts: "
+        f"{sum(gain > 0 for gain in gains):,} better, {sum(gain < 0 for gain in gains):,} worse."
+    )
+
+
+def place_of(text: ChangedText) -> str:
+    """Says where to find a text in its file."""
+    return f"text {text.row:,}" if text.id is None else f"id {text.id}"
+
+
+def _labels(comparison: Comparison) -> str:
+    worse = comparison.worse_labels
+    if not worse:
+        return "No label's F1 fell."
+    rows = [["label", "texts", "old F1", "new F1", ""]]
+    for each in worse[:_MOST_LABELS]:
+        name = shortened(printable(beside(each.label, comparison.label_names)), 60)
+        cells = f"{each.texts:,}", percent(each.old), percent(each.new)
+        rows.append([name, *cells, "beyond chance" * each.clear])
+    clear = sum(each.clear for each in worse)
+    heading = f"Labels whose F1 fell: {len(worse):,}, of which {clear:,} beyond chance."
+    if len(worse) > _MOST_LABELS:
+        heading += f" The {_MOST_LABELS} surest:"
+    return f"{heading}\n{aligned(rows)}"
+
+
+def _texts(comparison: Comparison) -> str:
+    lines = [changes_in_words(comparison)]
+    for text in comparison.changed_texts[:_MOST_TEXTS]:
+        start = " ".join(comparison.texts[text.row - 1][:1000].split())
+        lines.append(shortened(f"[{place_of(text)}] {start}", 96))
+        for side, labels in (("true", text.true), ("old", text.old), ("new", text.new)):
+            shown = ", ".join(beside(label, comparison.label_names) for label in labels)
+            lines.append(f"  {side:4}  {shortened(shown, 200) or '(none)'}")
+    return "\n".join(map(printable, lines))

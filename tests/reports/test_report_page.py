@@ -1,0 +1,209 @@
+import re
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.evaluation import Ranking, Report, Truth, figures, write_report
+from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.reports.charts import Axis
+
+
+@pytest.fixture
+def report(problem):
+    p = problem(labels=300)
+    return Report(
+        model_name="model",
+        data_name="data",
+        texts=[f"text {i}" for i in range(len(p.lists))],
+        ranking=p.ranking,
+        truth=p.truth,
+        hierarchy=Hierarchy([(p.classes[i // 10], p.classes[i]) for i in range(1, 300)]),
+        baseline=Ranking.from_dense(p.scores[::-1]),
+        history=[{"epoch": e, "loss": 1 / e, "nDCG@5": 1 - 0.5 / e} for e in (1, 2, 3)],
+        label_vectors=np.random.default_rng(0).normal(size=(300, 8)),
+        train_size=2000,
+    )
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "report.html"
+
+
+def written(path, report):
+    write_report(path, report)
+    body = re.search("<main>(.*)</main>", path.read_text("utf-8"), re.S)[1]
+    assert not re.search(r"\b(nan|inf)\b|>None<", body)
+    return body
+
+
+def test_every_section_is_drawn_and_nothing_is_fetched(path, report, problem):
+    body = written(path, report)
+    assert re.findall('href="#(.*?)"', body) == re.findall('<section id="(.*?)"', body)
+    assert body.count("<svg") == 5 and body.count('<path class="hue') == 299
+    for words in ("PSP@5", "Hierarchical F1", "Head against tail", "Chosen instead", "Perhaps"):
+        assert words in body
+    p = problem(labels=300)
+    f1 = [100 * metrics.f1_score(p.true, c, average="micro") for c in (p.chosen, p.chosen[::-1])]
+    assert f"<td>{f1[0]:.1f}</td><td>{f1[1]:.1f}</td>" in body
+    assert not re.search(r'https?:|src=|url\(|@import|href="[^#]', path.read_text("utf-8"))
+
+
+def test_validation_figures_stand_in_for_a_missing_baseline(path, report):
+    measured = figures(report.ranking, report.truth)
+    validation = {"model": measured | {"P@1": 0.5}, "baseline": measured | {"P@1": 0.625}}
+    body = written(path, replace(report, baseline=None, validation=validation))
+    assert "Validation: baseline" in body
+    assert '<td>50.0</td><td>62.5</td><td><span class="worse">−12.5' in body
+    assert "Validation:" not in written(path, replace(report, validation=validation))
+
+
+@pytest.mark.filterwarnings("error", "ignore:The model lacks")
+@pytest.mark.parametrize("lists", [[], [[]], [["a"]], [["new"]], [["a", "b", "c"], []]])
+@pytest.mark.parametrize("score", [0.0, 1.0, -2.0])
+@pytest.mark.parametrize("hierarchy", [None, [], [("a", "b"), ("absent", "b")]])
+def test_degenerate_data_still_gives_a_page(path, lists, score, hierarchy):
+    report = Report(
+        "model",
+        "data",
+        [""] * len(lists),
+        Ranking.from_dense(np.full((len(lists), 3), score)),
+        Truth.of(lists, ["a", "b", "c"], [1, 0, 0]),
+        None if hierarchy is None else Hierarchy(hierarchy),
+        validation={"model": {"P@1": None}, "baseline": None},
+        history=[{"epoch": 1, "loss": 0.0, "nDCG@5": None}, {"epoch": 2, "loss": float("nan")}],
+        label_vectors=np.zeros((3, 1)),
+    )
+    assert written(path, report).count("<section") == 11
+
+
+def test_many_labels_need_no_dense_table(path):
+    texts, labels = 10_000, 25_000
+    rng = np.random.default_rng(0)
+    ranked = (rng.integers(labels, size=(texts, 1)) + np.arange(20)) % labels
+    scores = -np.sort(-(rng.random((texts, 20)) ** 8))
+    classes = [f"label {i}" for i in range(labels)]
+    lists = [[classes[i] for i in row] for row in ranked[:, [0, 5]]]
+    lists[0] = classes[:3079]
+    tracemalloc.start()
+    try:
+        truth = Truth.of(lists, classes, rng.integers(100, size=labels))
+        ranking = Ranking(ranked, scores, scores > 0.5)
+        vectors = rng.normal(size=(labels, 4))
+        write_report(path, Report("m", "d", ["x"] * texts, ranking, truth, label_vectors=vectors))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < texts * labels / 2
+    assert path.stat().st_size < 6e6
+
+
+@pytest.mark.parametrize("values", [[0], [1], [0.5, 0.5], [0.8712, 0.8719], [1e-7, 3e-7], [2, 970]])
+def test_an_axis_covers_its_values_with_a_few_distinct_ticks(values):
+    axis = Axis.around("y", values)
+    assert axis.ticks[0] - 1e-12 <= min(values) and max(values) <= axis.ticks[-1] + 1e-12
+    assert 2 <= len({axis.format(tick) for tick in axis.ticks}) == len(axis.ticks) <= 8
+
+
+def test_a_page_replaces_only_a_page(tmp_path, report):
+    data = tmp_path / "data.csv"
+    data.write_text("text,labels")
+    for target, cause in [
+        (data, "not an .html"),
+        (tmp_path, "folder"),
+        (data / "r.html", "Cannot"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            write_report(target, report)
+    assert data.read_text() == "text,labels" and list(tmp_path.iterdir()) == [data]
+
+
+def test_parts_must_agree(report):
+    with pytest.raises(ValueError, match="one row for each text"):
+        replace(report, texts=["one"])
+    with pytest.raises(ValueError, match="label_vectors"):
+        replace(report, label_vectors=np.zeros((2, 2)))
+
+
+def test_the_table_sorts_filters_and_pages_in_a_browser(path, report, in_browser):
+    write_report(path, report)
+    found = in_browser(
+        path,
+        """const column = (i) => all("#label-table tbody tr").filter((row) => row.offsetHeight)
+            .map((row) => row.cells[i].firstChild.textContent);
+        const sorted = (i) => (all("#label-table th button")[i].click(), column(i));
+        const found = {first: column(0), most: sorted(1)};
+        const [more, filter] = ["more", "filter"].map((id) => document.getElementById(id));
+        more.click();
+        more.click();
+        Object.assign(found, {names: sorted(0), down: sorted(4), up: sorted(4), end: more.hidden});
+        filter.value = "LABEL 29";
+        filter.dispatchEvent(new Event("input"));
+        return {...found, filtered: column(0)};""",
+    )
+    assert len(found["first"]) == 15
+    assert found["most"][:3] == ["1,000", "500", "333"]
+    assert found["names"] == [f"label {i}" for i in range(300)] and found["end"]
+    numbers = [value for value in found["up"] if value != "–"]
+    assert found["up"][: len(numbers)] == sorted(numbers, key=float)
+    assert found["down"][: len(numbers)] == sorted(numbers, key=float, reverse=True)
+    assert sorted(found["filtered"]) == ["label 29", *(f"label {i}" for i in range(290, 300))]
+
+
+def test_markup_stays_text_in_a_browser(path, in_browser, hostile):
+    # One text in each five has its neighbour's label, so the names reach every section.
+    true = np.repeat(np.arange(4), 5)
+    scores = np.eye(4)[(true + (np.arange(20) % 5 == 0)) % 4]
+    report = Report(
+        hostile[2],
+        hostile[1],
+        [" ".join(hostile) + "\ud800"] * 20,
+        Ranking.from_dense(scores),
+        Truth.of([[hostile[i]] for i in true], hostile, [5] * 4),
+        Hierarchy([(hostile[2], hostile[3])]),
+        label_vectors=np.eye(4),
+    )
+    write_report(path, report)
+    found = in_browser(
+        path,
+        """const texts = (query) => [...new Set(all(query).map((e) => e.textContent))].sort();
+        return {
+            strays: all("img, u, main script").length, title: document.title,
+            table: texts("#label-table bdi"), confused: texts("#confusions .chip"),
+            suspects: texts(".suspects .chip"), excerpts: texts(".suspects p[dir]"),
+            dots: texts(".dots title"),
+        };""",
+        policy=False,
+    )
+    assert found == {
+        "strays": 0,
+        "title": f"{hostile[2]} on {hostile[1]}",
+        "table": sorted(hostile),
+        "confused": sorted(hostile),
+        "suspects": sorted(hostile),
+        "excerpts": [" ".join(hostile) + "\ufffd"],
+        "dots": sorted(f"{name}: 5 training texts" for name in hostile),
+    }
+
+
+def test_labels_with_no_few_and_many_training_texts_are_scored_apart(path, report, problem):
+    p = problem(labels=300)
+    counts = np.repeat([0, 10, 11], [50, 100, 150])
+    body = written(path, replace(report, truth=Truth.of(p.lists, p.classes, counts)))
+    rows = re.findall("<tr>(.*?)</tr>", re.search('id="examples".*?</section>', body)[0])[1:]
+    for row, count in zip(rows, (0, 10, 11), strict=True):
+        true, chosen = p.true[:, counts == count], p.chosen[:, counts == count]
+        cells = re.findall("<td>(.*?)</td>", row)
+        assert cells[0] == str(true.shape[1])
+        assert cells[4] == f"{100 * metrics.f1_score(true, chosen, average='micro'):.1f}"
+
+
+def test_training_texts_get_a_caution_and_a_pointer_to_audit(path, report):
+    seen, unseen = (written(path, replace(report, trained_share=share)) for share in (1.0, 0.0))
+    assert "about 100% of these texts" in seen and "capsmlc audit" in seen
+    assert "None stands out" not in seen and "Perhaps wrong" not in seen
+    assert "caution" not in unseen and "Perhaps wrong" in unseen
