@@ -18,7 +18,7 @@ from pathlib import Path
 from absl import app, flags
 
 from keras_capsmlc.data import SAMPLE_PATH, Corpus, Record
-from keras_capsmlc.data.chunks import chunks
+from keras_capsmlc.data.record import chunks
 
 DATA = flags.DEFINE_string("data", str(SAMPLE_PATH), "A folder with train and validation splits.")
 PARTS = flags.DEFINE_list("parts", ["texts", "labels", "length", "all"], "Those to train on.")

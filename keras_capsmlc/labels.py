@@ -113,7 +113,7 @@ class Labels:
             options: What to do where a table is ambiguous.
         """
         # Here, since the readers import this module.
-        from keras_capsmlc.data.vocabulary_file import read_labels
+        from keras_capsmlc.data.vocabulary.vocabulary_file import read_labels
 
         return read_labels(path, language, options)
 

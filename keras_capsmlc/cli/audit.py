@@ -6,28 +6,23 @@ Each row is judged by a model that did not learn from it. The other flags are th
 
 from collections import Counter
 
-from absl import flags
-
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.training_flags import classifier_of, define_training
 from keras_capsmlc.data import SAMPLE_PATH
-from keras_capsmlc.data.corpus_sheet import WholeCorpus
+from keras_capsmlc.data.writing.corpus_sheet import WholeCorpus
 from keras_capsmlc.review.audit_findings import PROBLEMS
 from keras_capsmlc.review.auditing import audit
-from keras_capsmlc.review.outputs import check_beside
 
 
 def define_flags(values: shared.Flags) -> None:
-    summary = "An .xlsx, .csv, .jsonl or .parquet file to write."
-    flags.DEFINE_string("output", None, summary, values, required=True)
+    shared.define_output(values)
     define_training(values)
     shared.define_data(values, required=False)
 
 
 def run(values: shared.Flags) -> None:
     corpus = WholeCorpus(values.data or SAMPLE_PATH, shared.read_options(values), shared.say)
-    check_beside(values.output, corpus.paths)
-    found = audit(corpus, values.output, classifier_of(values, corpus))
+    found = audit(corpus, values.output, classifier_of(values, corpus), values.overwrite)
     counts = Counter(problem for finding in found for problem in finding.problems)
     print(f"Rows: {len(found):,}. With a problem: {sum(bool(f.problems) for f in found):,}.")
     for problem in PROBLEMS:

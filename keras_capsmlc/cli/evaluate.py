@@ -8,7 +8,7 @@ from absl import flags
 from keras_capsmlc import review
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import remembered_columns, start_tensorflow
-from keras_capsmlc.data.output import json_line
+from keras_capsmlc.data.writing.predictions import json_line
 from keras_capsmlc.reports import format_report, report_json, write_report
 
 

@@ -11,7 +11,7 @@ from absl import flags
 
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import load_classifier
-from keras_capsmlc.data.output import json_line
+from keras_capsmlc.data.writing.predictions import json_line
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.reports import format_explanation, write_explanation
 

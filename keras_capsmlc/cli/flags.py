@@ -10,7 +10,7 @@ from typing import Any
 from absl import flags
 
 from keras_capsmlc.data import SAMPLE_PATH, Corpus, ReadOptions
-from keras_capsmlc.data.columns import OnRead
+from keras_capsmlc.data.request import OnRead
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.printable import printable
 
@@ -25,8 +25,15 @@ def define_model(values: Flags) -> None:
 
 def define_reading(values: Flags) -> None:
     for field in dataclasses.fields(ReadOptions):
-        define = flags.DEFINE_list if field.name.endswith("columns") else flags.DEFINE_string
-        define(field.name, None, field.metadata["help"], values)
+        define: Any = flags.DEFINE_list if field.name.endswith("columns") else flags.DEFINE_string
+        define = flags.DEFINE_bool if field.default is False else define
+        define(field.name, field.default, field.metadata["help"], values)
+
+
+def define_output(values: Flags, required: bool = True) -> None:
+    summary = "An .xlsx, .csv, .jsonl or .parquet file to write."
+    flags.DEFINE_string("output", None, summary, values, required=required)
+    flags.DEFINE_bool("overwrite", False, "Replace the --output file if it exists.", values)
 
 
 def define_data(values: Flags, required: bool = True) -> None:
@@ -50,7 +57,7 @@ def say(message: object) -> None:
 
 
 def read_options(values: Flags) -> ReadOptions:
-    return ReadOptions(**{f.name: values[f.name].value for f in dataclasses.fields(ReadOptions)})
+    return ReadOptions(**{f.name: getattr(values, f.name) for f in dataclasses.fields(ReadOptions)})
 
 
 def define_operating_point(values: Flags) -> None:

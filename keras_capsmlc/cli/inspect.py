@@ -12,7 +12,7 @@ from absl import flags
 from keras_capsmlc.cli.flags import Flags, define_data, open_corpus
 from keras_capsmlc.data import format_summary, read_hierarchy, read_labels, summarise
 from keras_capsmlc.data.notices import warn
-from keras_capsmlc.data.output import json_line
+from keras_capsmlc.data.writing.predictions import json_line
 
 
 def define_flags(values: Flags) -> None:

@@ -58,10 +58,13 @@ def main(arguments: Sequence[str]) -> int:
     except flags.Error as error:
         return _fail(f"{str(error).rstrip('.')}. See `capsmlc {name} --help`.")
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return 0
-    except (InputError, OSError) as error:
+    except InputError as error:
         return _fail(str(error))
+    except OSError as error:
+        name = error.filename or ("standard output" if _output_is_stuck() else "")
+        return _fail(f"{name}: {error.strerror}." if name else str(error))
     except KeyboardInterrupt:
         return _fail("Interrupted.", 130)
 
@@ -89,7 +92,18 @@ def _run_command(name: str, arguments: list[str]) -> int:
             flag.value = list(map(_at_home, flag.value)) if many else _at_home(flag.value)
     if texts and name not in ("predict", "explain", "compare"):
         raise flags.Error(f"Expected only flags, such as --name=value. Received: {texts[0]!r}")
+    if "output" in values and values.output is not None:
+        _check_output(values)
     return command.run(values, *texts) or 0
+
+
+def _check_output(values: flags.FlagValues) -> None:
+    """Refuses, before any work, an output that exists or that another flag names."""
+    from keras_capsmlc.data import check_output  # Here, so that `--help` does not wait for it.
+
+    given = [values[name].value for name in _PATH_FLAGS.intersection(values) - {"output"}]
+    inputs = [path for each in given for path in (each if isinstance(each, list) else [each])]
+    check_output(values.output, *filter(None, inputs), overwrite=values.overwrite)
 
 
 def _refuse_repeats(values: flags.FlagValues) -> None:
@@ -102,6 +116,21 @@ def _refuse_repeats(values: flags.FlagValues) -> None:
 def _at_home(path: str) -> str:
     """Expands the tilde of `--flag=~/path`, which a shell leaves as it is."""
     return str(Path.home() / path[2:]) if path.startswith("~/") else path
+
+
+def _output_is_stuck() -> bool:
+    """Tells whether it was standard output that could not be written, as on a full disk."""
+    try:
+        print(flush=True)
+    except OSError:
+        _drop_output()
+        return True
+    return False
+
+
+def _drop_output() -> None:
+    """Otherwise Python would try to write it again at exit, and print a second error."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str, status: int = 1) -> int:

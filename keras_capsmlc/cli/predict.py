@@ -13,10 +13,10 @@ from absl import flags
 
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import load_classifier, remembered_columns
-from keras_capsmlc.data import OUTPUT_FORMATS, Record, check_output, read_records, write_predictions
-from keras_capsmlc.data.chunks import chunks
+from keras_capsmlc.data import OUTPUT_FORMATS, Record, read_records, write_predictions
+from keras_capsmlc.data.record import chunks
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.review.tagging import MAX_DOUBT, TOP_K, tag_file
+from keras_capsmlc.review.tagging import MAX_DOUBT, TOP_K, review_cells, tag_file
 
 _TOP_K = 5
 
@@ -24,10 +24,10 @@ _TOP_K = 5
 def define_flags(values: shared.Flags) -> None:
     shared.define_model(values)
     flags.DEFINE_string("input", None, "A file of texts, or - for standard input.", values)
-    flags.DEFINE_string("output", None, "An .xlsx, .csv, .jsonl or .parquet file to write.", values)
+    shared.define_output(values, required=False)
     summary = f"How many labels' scores to show. Default: {_TOP_K}, or {TOP_K} with --output."
     flags.DEFINE_integer("top_k", _TOP_K, summary, 1, None, values)
-    summary = "With --output, mark the rows whose doubt is above this for review."
+    summary = "Mark the texts whose doubt is above this for review."
     flags.DEFINE_float("max_doubt", MAX_DOUBT, summary, 0, 1, values)
     flags.DEFINE_enum("format", "table", OUTPUT_FORMATS, "The output's format.", values)
     shared.define_operating_point(values)
@@ -45,38 +45,37 @@ def run(values: shared.Flags, *texts: str) -> None:
             raise InputError("--output takes a file of texts, and its format from its suffix.")
         _tag(values, path)
         return
-    if values["max_doubt"].present:
-        raise InputError("--max_doubt marks the rows of a file. Give --output too.")
+    if values["max_doubt"].present and values.format != "jsonl":
+        raise InputError("--max_doubt marks texts for review. Give --output or --format=jsonl too.")
     records: Iterable[Record] = map(Record, texts)
     if not texts:
         options, columns = shared.read_options(values), remembered_columns(values.model)
         records = read_records(path, options, False, columns, shared.say)
     classifier = load_classifier(values)
-    rows = _predictions(classifier, records, values.top_k, values.format)
+    rows = _predictions(classifier, records, values.top_k, values.format, values.max_doubt)
     write_predictions(rows, sys.stdout, values.format, classifier.model_.labels.names())
 
 
 def _tag(values: shared.Flags, path: str) -> None:
     options = shared.read_options(values)
-    check_output(values.output, path)
     top_k = values.top_k if values["top_k"].present else TOP_K
-    settings = top_k, values.max_doubt, options, shared.say
-    done = tag_file(load_classifier(values), path, values.output, *settings, verbose=True)
+    settings = top_k, values.max_doubt, options, shared.say, True, values.overwrite
+    done = tag_file(load_classifier(values), path, values.output, *settings)
     shared.say(f"Wrote {values.output}. Rows: {done.rows:,}. To review: {done.to_review:,}.")
 
 
 def _predictions(
-    classifier: Any, records: Iterable[Record], top_k: int, format: str
-) -> Iterator[tuple[Record, list[str], dict[str, float]]]:
+    classifier: Any, records: Iterable[Record], top_k: int, format: str, max_doubt: float
+) -> Iterator[tuple[Record, list[str], dict[str, float], dict[str, Any]]]:
     classes = classifier.model_.classes
     for chunk in chunks(records):
-        ranking = classifier.rank([record.text for record in chunk])
+        texts = [record.text for record in chunk]
+        ranking = classifier.rank(texts)
         shown = (np.arange(ranking.labels.shape[1]) < top_k) & (ranking.labels >= 0)
         if format == "table":  # It has a line for each chosen label anyway.
             shown |= ranking.selected
-        rows = zip(ranking.labels, ranking.scores, shown, strict=True)
-        for record, chosen, (labels, scores, kept) in zip(
-            chunk, ranking.chosen(classes), rows, strict=True
-        ):
-            names = [classes[label] for label in labels[kept]]
-            yield record, chosen, dict(zip(names, scores[kept].tolist(), strict=True))
+        chosen, remarks = ranking.chosen(classes), review_cells(texts, ranking, max_doubt)
+        for row, (record, kept) in enumerate(zip(chunk, shown, strict=True)):
+            names = [classes[label] for label in ranking.labels[row, kept]]
+            scores = dict(zip(names, ranking.scores[row, kept].tolist(), strict=True))
+            yield record, chosen[row], scores, remarks[row]

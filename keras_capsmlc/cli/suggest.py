@@ -7,7 +7,6 @@ from absl import flags
 
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import load_classifier
-from keras_capsmlc.data import check_output
 from keras_capsmlc.review.suggesting import suggest
 
 
@@ -15,8 +14,7 @@ def define_flags(values: shared.Flags) -> None:
     shared.define_model(values)
     summary = "A file of unlabelled texts, or - for standard input."
     flags.DEFINE_string("input", None, summary, values, required=True)
-    summary = "An .xlsx, .csv, .jsonl or .parquet file to write."
-    flags.DEFINE_string("output", None, summary, values, required=True)
+    shared.define_output(values)
     flags.DEFINE_integer("count", 100, "How many rows to write.", 1, None, values)
     summary = "Labelled texts, of which no copy is suggested. Give it again for more."
     flags.DEFINE_multi_string("data", None, summary, values)
@@ -26,7 +24,6 @@ def define_flags(values: shared.Flags) -> None:
 
 def run(values: shared.Flags) -> None:
     options = shared.read_options(values)
-    check_output(values.output, values.input)
     given = values.input, values.output, values.count, values.data
-    places = suggest(load_classifier(values), *given, options, shared.say, verbose=True)
+    places = suggest(load_classifier(values), *given, options, shared.say, True, values.overwrite)
     shared.say(f"Wrote {values.output}. Rows: {len(places):,}, the most useful first.")

@@ -2,21 +2,19 @@
 
 from pathlib import Path
 
-from keras_capsmlc.data.columns import Reading
 from keras_capsmlc.data.corpus import Corpus
-from keras_capsmlc.data.hierarchy_check import hierarchy_warning
-from keras_capsmlc.data.hierarchy_file import read_hierarchy
-from keras_capsmlc.data.options import ReadOptions
-from keras_capsmlc.data.output import OUTPUT_FORMATS, write_predictions
-from keras_capsmlc.data.reading import read_records
+from keras_capsmlc.data.reader import read_records
 from keras_capsmlc.data.record import Record
-from keras_capsmlc.data.sheet import Sheet, SheetRow
-from keras_capsmlc.data.sheet_values import LabelList
-from keras_capsmlc.data.sheet_writing import check_output, write_sheet
+from keras_capsmlc.data.request import Reading, ReadOptions
 from keras_capsmlc.data.statistics import corpus_statistics
-from keras_capsmlc.data.summary import summarise
-from keras_capsmlc.data.summary_text import format_summary
-from keras_capsmlc.data.vocabulary_file import read_labels
+from keras_capsmlc.data.summary import format_summary, summarise
+from keras_capsmlc.data.vocabulary.hierarchy_check import hierarchy_warning
+from keras_capsmlc.data.vocabulary.hierarchy_file import read_hierarchy
+from keras_capsmlc.data.vocabulary.vocabulary_file import read_labels
+from keras_capsmlc.data.writing.predictions import OUTPUT_FORMATS, write_predictions
+from keras_capsmlc.data.writing.sheet import Sheet, SheetRow
+from keras_capsmlc.data.writing.sheet_writer import check_output, write_sheet
+from keras_capsmlc.data.writing.values import LabelList
 
 SAMPLE_PATH = Path(__file__).with_name("sample")
 

@@ -8,18 +8,23 @@ from operator import or_
 from pathlib import Path
 from typing import Any
 
-from keras_capsmlc.data.building import build_hierarchy
-from keras_capsmlc.data.columns import Columns, OnRead, Reading, without_repeats
-from keras_capsmlc.data.folder_entries import SPLIT_NAMES
-from keras_capsmlc.data.labels import LabelParser
-from keras_capsmlc.data.layout import find_layout
-from keras_capsmlc.data.options import DEFAULT_OPTIONS, ReadOptions
-from keras_capsmlc.data.paths import edges_from_paths
-from keras_capsmlc.data.reading import to_records
+from keras_capsmlc.data.columns.label_parser import LabelParser
+from keras_capsmlc.data.columns.paths import edges_from_paths
+from keras_capsmlc.data.folders import SPLIT_NAMES, find_layout
+from keras_capsmlc.data.notices import built
+from keras_capsmlc.data.opening import PathLike, Source
+from keras_capsmlc.data.reader import to_records
 from keras_capsmlc.data.record import Record
-from keras_capsmlc.data.request import Request
-from keras_capsmlc.data.source import PathLike, Source
-from keras_capsmlc.data.vocabulary_file import read_labels
+from keras_capsmlc.data.request import (
+    DEFAULT_OPTIONS,
+    Columns,
+    OnRead,
+    Reading,
+    ReadOptions,
+    Request,
+    without_repeats,
+)
+from keras_capsmlc.data.vocabulary.vocabulary_file import read_labels
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
@@ -66,7 +71,7 @@ class Corpus:
         if len(set(map(os.path.realpath, paths))) < len(paths):
             raise InputError(f"Expected each file once. Received: path={path!r}")
         self.name = " + ".join(Source(each).name for each in paths)
-        self.options = options
+        self.paths, self.options = paths, options
         self._readings: dict[str, Reading] = {}
         remembered = Columns.from_dict(columns)
         self._layouts = [
@@ -103,7 +108,7 @@ class Corpus:
         If nothing has been read yet, this reads the first record.
         """
         if not self._readings:
-            next(self._records(self.splits[0]))
+            next(self._records(self.splits[0]), None)
         return next((reading.columns for reading in self.readings if reading.columns), None)
 
     @property
@@ -151,7 +156,7 @@ class Corpus:
                 pass
         paths = [path for parser in self._parsers or () for path in parser.paths]
         edges += edges_from_paths(paths, self.name)
-        return build_hierarchy(edges, self.name) if edges else None
+        return built(Hierarchy, edges, self.name) if edges else None
 
     def _records(self, split: str) -> Iterator[Record]:
         parsers = []

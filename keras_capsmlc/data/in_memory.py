@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from keras_capsmlc.data.building import build_hierarchy
-from keras_capsmlc.data.labels import LabelParser
-from keras_capsmlc.data.options import ReadOptions
-from keras_capsmlc.data.paths import edges_from_paths
+from keras_capsmlc.data.columns.label_parser import LabelParser
+from keras_capsmlc.data.columns.paths import edges_from_paths
+from keras_capsmlc.data.notices import built
 from keras_capsmlc.data.record import Marks, Row
+from keras_capsmlc.data.request import ReadOptions
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 
@@ -59,7 +59,7 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> LabelLists:
     lists = [parser.parse(row.labels, row.where) for row in rows]
     if not names.issuperset(name for each in lists for name in each):
         parser.finish(are_classes=True)
-    return LabelLists(lists, build_hierarchy(edges_from_paths(parser.paths, "labels"), "labels"))
+    return LabelLists(lists, built(Hierarchy, edges_from_paths(parser.paths, "labels"), "labels"))
 
 
 def _as_text(text: Any, place: int) -> str:

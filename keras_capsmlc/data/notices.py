@@ -1,9 +1,13 @@
 """What the readers say to the user. It quotes their files, so it is made safe for a terminal."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
+from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.printable import printable, shortened
+
+_Built = TypeVar("_Built")
 
 
 def warn(message: str) -> None:
@@ -20,3 +24,11 @@ def listed(names: Iterable[str], most: int = 8) -> str:
     names = list(names)
     shown = ", ".join(repr(shortened(name, 60)) for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def built(kind: Callable[[Any], _Built], parts: Any, source_name: str) -> _Built:
+    """Makes a hierarchy or a vocabulary of what was read, with errors that name the file."""
+    try:
+        return kind(parts)
+    except InputError as error:
+        raise InputError(f"{source_name}: {error}") from None

@@ -1,9 +1,185 @@
-"""What a reader of texts is asked for."""
+"""What a reader is asked for, and what it says of how it read a file."""
 
-from dataclasses import dataclass, replace
+import io
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from keras_capsmlc.data.columns import Columns, OnRead
-from keras_capsmlc.data.options import ReadOptions
+from keras_capsmlc.data.notices import listed
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.support.printable import printable
+
+INPUT_FORMATS = (
+    "csv", "tsv", "json", "jsonl", "xlsx", "parquet",
+    "fasttext", "libmultilabel", "annif", "blurbs", "lines",
+)  # fmt: skip
+NONE = "none"
+STANDARD = "standard"
+_SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "newline": "\n", "\\n": "\n"}
+
+
+def _option(help: str, default: Any = None) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file. What is left as `None` is found from the file itself.
+
+    Each field is also a command-line flag, described by its `metadata["help"]`.
+
+    Example:
+
+    >>> ReadOptions(text_columns=("Title", "Summary"), separator="tab").separator
+    '\\t'
+    """
+
+    text_columns: tuple[str, ...] | None = _option(
+        "The columns or JSON keys that hold the text. Several are joined, in this order."
+    )
+    label_column: str | None = _option(
+        "The column or JSON key that holds the labels. 'a,b' names several, and 'a>b' levels."
+    )
+    indicator_columns: tuple[str, ...] | None = _option(
+        "The columns that each stand for one label, and hold 0 or 1."
+    )
+    id_column: str | None = _option("The column or JSON key that identifies a record.")
+    separator: str | None = _option("The character between columns, or 'tab'.")
+    label_separator: str | None = _option(
+        "What stands between the labels in a cell, or 'space', 'newline' or 'none'."
+    )
+    path_separator: str | None = _option(
+        "What stands between parent and child in a label, or 'none'. The default is ' > '."
+    )
+    quoting: str | None = _option(
+        "'none' reads quotation marks in CSV and TSV as plain text, and 'standard' as quoting."
+    )
+    sheet: str | None = _option("The sheet to read from a workbook.")
+    encoding: str | None = _option("The encoding of text files, such as cp1252. Default: UTF-8.")
+    input_format: str | None = _option(f"The input's format: {', '.join(INPUT_FORMATS)}.")
+    language: str | None = _option("The language of the labels' names to read, such as en.")
+    trust_unreviewed: bool = _option(
+        "Take a tagged file's labels as true even where nobody has reviewed them.", False
+    )
+
+    def __post_init__(self) -> None:
+        for name in ("text_columns", "indicator_columns"):
+            value = getattr(self, name)
+            columns = (value,) if isinstance(value, str) else tuple(value or ())
+            object.__setattr__(self, name, columns or None)
+        for name in ("separator", "label_separator", "path_separator"):
+            value = getattr(self, name)
+            object.__setattr__(self, name, _SPELLED.get(value, value) or None)
+        if self.separator and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise _expected("one character, or 'tab'", "separator", self.separator)
+        if self.quoting not in (None, NONE, STANDARD):
+            raise _expected("'none', 'standard', or no value", "quoting", self.quoting)
+        if self.input_format not in (None, *INPUT_FORMATS):
+            raise _expected(f"one of {', '.join(INPUT_FORMATS)}", "input_format", self.input_format)
+        if self.label_column and self.indicator_columns:
+            raise InputError("Pass --label_column or --indicator_columns, not both.")
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
+        except LookupError:
+            raise _expected("an encoding such as cp1252", "encoding", self.encoding) from None
+
+
+DEFAULT_OPTIONS = ReadOptions()
+
+
+def _expected(what: str, flag: str, value: object) -> InputError:
+    return InputError(f"Expected {what}. Received: --{flag}={value!r}")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The roles of a table's columns, or of JSON keys.
+
+    Args:
+        text: The columns that are joined into the text.
+        labels: The columns that give the labels.
+        id: The column that identifies a record.
+        ignored: All the others.
+        indicators: Whether each label column is named after a label, and holds 0 or 1.
+        levels: Whether the label columns are the levels of a hierarchy, from the top down.
+    """
+
+    text: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    id: str | None = None
+    ignored: tuple[str, ...] = ()
+    indicators: bool = False
+    levels: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the roles for JSON. `indicators` and `levels` appear only where they hold."""
+        roles = {"text": [*self.text], "labels": [*self.labels], "id": self.id}
+        kinds = {kind: True for kind in ("indicators", "levels") if getattr(self, kind)}
+        return roles | {"ignored": [*self.ignored]} | kinds
+
+    @classmethod
+    def from_dict(cls, roles: Mapping[str, Any] | None) -> "Columns":
+        """Undoes `to_dict`. What `roles` lacks is left empty."""
+        roles = roles or {}
+        lists = [roles.get(role) or [] for role in ("text", "labels", "ignored")]
+        if not isinstance(roles.get("id") or "", str) or not all(
+            isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+            for names in lists
+        ):
+            raise InputError(f"Expected lists of column names. Received: columns={roles!r:.200}")
+        text, labels, ignored = map(tuple, lists)
+        kinds = (bool(roles.get(kind)) for kind in ("indicators", "levels"))
+        return cls(text, labels, roles.get("id"), ignored, *kinds)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one file was read. `str` gives it as a sentence.
+
+    Args:
+        source: The file's name, with the sheet's if it is a workbook.
+        columns: For a table, `{"text": [...], "labels": [...], "id": ..., "ignored": [...]}`.
+        layout: For any other file, its layout in words.
+
+    Example:
+
+    >>> print(Reading("a.csv", {"text": ["title"], "labels": ["tags"], "ignored": ["year"]}))
+    a.csv: text from 'title'; labels from 'tags'; ignored 'year'.
+    """
+
+    source: str
+    columns: dict[str, Any] | None = None
+    layout: str = ""
+
+    def __str__(self) -> str:
+        if self.columns is None:
+            return printable(f"{self.source}: read as {self.layout}.")
+        found = Columns.from_dict(self.columns)
+        kind = "the 0/1 columns " if found.indicators else "the levels " if found.levels else ""
+        parts = {
+            "text from ": found.text,
+            f"labels from {kind}": found.labels,
+            "id from ": [found.id] if found.id else [],
+            "ignored ": found.ignored,
+        }
+        said = "; ".join(role + listed(names, 12) for role, names in parts.items() if names)
+        return printable(f"{self.source}: {said}.")
+
+
+OnRead = Callable[[Reading], object]
+
+
+def without_repeats(on_read: OnRead | None) -> OnRead:
+    """Passes on only the readings that take their text, labels or id from somewhere new."""
+    said = set()
+
+    def tell(reading: Reading) -> None:
+        found = Columns.from_dict(reading.columns)
+        if on_read and (key := (found.text, found.labels, found.id, reading.layout)) not in said:
+            said.add(key)
+            on_read(reading)
+
+    return tell
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.files import PARTIAL, require_room
+from keras_capsmlc.files import require_room, whole_name
 from keras_capsmlc.support.checkpoint import STAGES
 
 FORMAT_VERSION = 2
@@ -134,16 +134,15 @@ def locked(path: Path, patience: float) -> Iterator[None]:
 
 def is_leftover(path: Path) -> bool:
     """Whether a file has a name that `save_model` gives to weights, whole or not."""
-    name = path.name.removesuffix(PARTIAL)
-    return re.fullmatch(r"weights-[0-9a-f]{12}\.npz", name) is not None
+    return re.fullmatch(r"weights-[0-9a-f]{12}\.npz", whole_name(path)) is not None
 
 
 def _is_ours(path: Path) -> bool:
     """Whether it is what a stopped run or a broken save leaves, which a new one may delete."""
     if path.name == CHECKPOINT and path.is_dir():
-        names = (inner.name.removesuffix(PARTIAL) for inner in path.iterdir())
+        names = map(whole_name, path.iterdir())
         return all(name == BEST or fnmatch.fnmatch(name, STAGES) for name in names)
-    return is_leftover(path) or path.name.removesuffix(PARTIAL) in (MANIFEST, _LOCK)
+    return is_leftover(path) or whole_name(path) in (MANIFEST, _LOCK)
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from keras_capsmlc.data.corpus_sheet import CorpusSheet, WholeCorpus
+from keras_capsmlc.data.columns.own_columns import AUDITED
+from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.data.record import Record
-from keras_capsmlc.data.sheet_values import LabelList
-from keras_capsmlc.data.sheet_writing import write_sheet
-from keras_capsmlc.data.source import PathLike
-from keras_capsmlc.data.usual_names import AUDITED
+from keras_capsmlc.data.writing.corpus_sheet import CorpusSheet, WholeCorpus
+from keras_capsmlc.data.writing.sheet_writer import check_output, write_sheet
+from keras_capsmlc.data.writing.values import LabelList
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Ranking
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.review.audit_findings import Finding, findings
-from keras_capsmlc.review.outputs import check_beside
 
 if TYPE_CHECKING:
     from keras_capsmlc.classifier import TextClassifier
@@ -28,6 +27,7 @@ def audit(
     data: PathLike | Sequence[PathLike] | WholeCorpus,
     output: PathLike | None = None,
     classifier: "TextClassifier | None" = None,
+    overwrite: bool = False,
 ) -> list[Finding]:
     """Judges each training row by a model that did not learn from it.
 
@@ -39,13 +39,14 @@ def audit(
         output: An `.xlsx`, `.csv`, `.jsonl` or `.parquet` file for every row with its own cells,
             and `doubt`, `problem`, `to_add`, `to_remove`, `copy_of` and `found_at`.
         classifier: The settings to train with. It is left as it is.
+        overwrite: Whether to replace a file that is at `output`.
 
     Returns:
-        A finding for each row, the most doubtful first.
+        A finding for each row, the most doubtful first. Rows that training leaves out are last.
     """
     corpus = data if isinstance(data, WholeCorpus) else WholeCorpus(data)
     if output is not None:
-        check_beside(output, corpus.paths)
+        check_output(output, *corpus.paths, overwrite=overwrite)
     sheet = CorpusSheet(corpus)
     rows = list(sheet)
     held = [
@@ -53,8 +54,10 @@ def audit(
         for split in corpus.splits
         if split != "train"
         for record, row, _ in corpus.rows(split)
+        if not row.left_out
     ]
-    found = _judged(corpus, [row.record for row in rows], [text for text, _ in held], classifier)
+    records = [row.record for row in rows]
+    found = _judged(corpus, records, sheet.left_out, [text for text, _ in held], classifier)
 
     def cells(finding: Finding) -> dict[str, Any]:
         copies = [] if finding.held_copy is None else [held[finding.held_copy][1]]
@@ -70,7 +73,8 @@ def audit(
         }
 
     if output is not None:
-        write_sheet(output, sheet, ((rows[each.place], cells(each)) for each in found), _COLUMNS)
+        ordered = ((rows[each.place], cells(each)) for each in found)
+        write_sheet(output, sheet, ordered, _COLUMNS, overwrite)
     return found
 
 
@@ -81,6 +85,7 @@ def _name(record: Record, split: str, where: str) -> str:
 def _judged(
     corpus: WholeCorpus,
     records: Sequence[Record],
+    left_out: Sequence[str],
     held_texts: Sequence[str],
     classifier: "TextClassifier | None",
 ) -> list[Finding]:
@@ -93,6 +98,7 @@ def _judged(
     # Training passes over the rows that nobody has labelled yet, and so does the audit.
     skips = options.get("blank_is_unlabelled")
     places = [place for place, record in enumerate(records) if record.labels or not skips]
+    places = [place for place in places if not left_out[place]]
     if len(distinct := {records[place].text for place in places}) < _LEAST_TEXTS:
         raise InputError(
             f"{corpus.name}: an audit needs at least {_LEAST_TEXTS} different labelled texts, so "

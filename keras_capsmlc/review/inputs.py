@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from keras_capsmlc.data import Corpus, Record
-from keras_capsmlc.data.source import PathLike
+from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation.report import MANY_TRAINED
 from keras_capsmlc.support.printable import printable

@@ -1,5 +1,6 @@
 """Finds the unlabelled texts that are most worth labelling next, and writes them with guesses."""
 
+import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -8,16 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from keras_capsmlc.data import Corpus, ReadOptions, Sheet, SheetRow, check_output, write_sheet
-from keras_capsmlc.data.chunks import chunks
-from keras_capsmlc.data.columns import OnRead
+from keras_capsmlc.data.columns.own_columns import Review
 from keras_capsmlc.data.in_memory import as_texts
-from keras_capsmlc.data.options import DEFAULT_OPTIONS
-from keras_capsmlc.data.source import PathLike
+from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.record import chunks
+from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Ranking
 from keras_capsmlc.review import inputs
 from keras_capsmlc.review.copies import copy_groups
-from keras_capsmlc.review.outputs import check_beside
 from keras_capsmlc.review.suggest_choice import Guesses, choose
 from keras_capsmlc.review.tagging import MAX_DOUBT, TOP_K, Tagger
 from keras_capsmlc.support.progress import Progress
@@ -55,6 +55,7 @@ def suggest(
     options: ReadOptions = DEFAULT_OPTIONS,
     on_read: OnRead | None = None,
     verbose: bool = False,
+    overwrite: bool = False,
 ) -> list[int]:
     """Writes the rows that `suggest_texts` chooses, as `tag_file` would, and returns their places.
 
@@ -67,25 +68,30 @@ def suggest(
         options: What to do where a file is ambiguous.
         on_read: Is told how each file is read.
         verbose: Whether to show progress on standard error.
+        overwrite: Whether to replace a file that is at `output`.
     """
     _check_count(count)
-    check_output(output, path)
+    paths = [labelled] if isinstance(labelled, str | os.PathLike) else list(labelled or ())
+    check_output(output, path, *paths, overwrite=overwrite)
     tagger = Tagger(inputs.trained(model), TOP_K, MAX_DOUBT)
     columns, known = tagger.model.columns, []
-    if labelled is not None:
-        check_beside(output, labelled)
-        corpus = Corpus(labelled, options, columns, on_read)
+    if paths:
+        corpus = Corpus(paths, options, columns, on_read)
         known = [record.text for split in corpus.splits for record in corpus.records(split)]
     sheet = Sheet(path, options, columns=columns, on_read=on_read)
+    review = Review(sheet.header)
+    known += (
+        [row.record.text for row in sheet if review.is_done(row.cells)] if review.columns else []
+    )
     places = _places(tagger.model, [row.record.text for row in sheet], count, known, verbose)
     wanted = set(places)
     rows = {place: row for place, row in enumerate(sheet) if place in wanted}
 
     def tagged() -> Iterator[tuple[SheetRow, dict[str, Any]]]:
         for chunk in chunks(map(rows.__getitem__, places), lambda row: row.record.text):
-            yield from zip(chunk, tagger.cells([row.record.text for row in chunk]), strict=True)
+            yield from zip(chunk, tagger.cells(chunk, review), strict=True)
 
-    write_sheet(output, sheet, tagged(), tagger.columns)
+    write_sheet(output, sheet, tagged(), tagger.columns, overwrite)
     return places
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from keras_capsmlc.data import LabelList, ReadOptions, Sheet, SheetRow, check_output, write_sheet
-from keras_capsmlc.data.chunks import chunks
-from keras_capsmlc.data.columns import OnRead
-from keras_capsmlc.data.options import DEFAULT_OPTIONS
-from keras_capsmlc.data.source import PathLike
-from keras_capsmlc.data.usual_names import PREDICTED
+from keras_capsmlc.data.columns.own_columns import CUT, GUESSED, PREDICTED, REVIEWED, Review, piped
+from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.record import chunks
+from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead
+from keras_capsmlc.data.writing.values import as_text
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.evaluation import Ranking
 from keras_capsmlc.review import inputs
 from keras_capsmlc.review.doubt import answer_doubt
 from keras_capsmlc.support.progress import Progress
@@ -38,8 +39,11 @@ def tag_file(
     options: ReadOptions = DEFAULT_OPTIONS,
     on_read: OnRead | None = None,
     verbose: bool = False,
+    overwrite: bool = False,
 ) -> Tagged:
     """Writes every row and column of a file, and after them the model's answers.
+
+    In a file that was tagged before, the rows that a person has reviewed keep their labels.
 
     Args:
         model: A fitted classifier, a model's folder or a preset's name.
@@ -50,12 +54,13 @@ def tag_file(
         options: What to do where the file is ambiguous.
         on_read: Is told how the file is read.
         verbose: Whether to show progress on standard error.
+        overwrite: Whether to replace a file that is at `output`.
     """
     if not isinstance(top_k, int) or top_k < 1:
         raise InputError(f"Expected top_k to be a whole number, at least 1. Received: {top_k=}")
     if not 0 <= max_doubt <= 1:
         raise InputError(f"Expected a doubt from 0 to 1. Received: {max_doubt=}")
-    check_output(output, path)
+    check_output(output, path, overwrite=overwrite)
     tagger = Tagger(inputs.trained(model), top_k, max_doubt)
     sheet = Sheet(path, options, columns=tagger.model.columns, on_read=on_read)
     marks: Counter[str] = Counter()
@@ -63,13 +68,23 @@ def tag_file(
     def rows() -> Iterator[tuple[SheetRow, dict[str, Any]]]:
         with Progress(verbose).bar("Tagging", total=len(sheet)) as bar:
             for chunk in chunks(sheet, lambda row: row.record.text):
-                cells = tagger.cells([row.record.text for row in chunk])
+                cells = tagger.cells(chunk, Review(sheet.header))
                 marks.update(each["needs_review"] for each in cells)
                 yield from zip(chunk, cells, strict=True)
                 bar.update(len(chunk))
 
-    write_sheet(output, sheet, rows(), tagger.columns)
+    write_sheet(output, sheet, rows(), tagger.columns, overwrite)
     return Tagged(marks.total(), marks["yes"])
+
+
+def review_cells(texts: Sequence[str], ranking: Ranking, max_doubt: float) -> list[dict[str, Any]]:
+    """Returns each text's `doubt`, `needs_review` and `review_reason`."""
+    found = []
+    for text, doubt in zip(texts, answer_doubt(ranking).round(_DIGITS).tolist(), strict=True):
+        reason = "cut" if CUT in text else "doubt" if doubt > max_doubt else ""
+        doubt, reason = (doubt, reason) if text.strip() else (1.0, "empty")
+        found.append({"doubt": doubt, "needs_review": bool(reason), "review_reason": reason})
+    return found
 
 
 class Tagger:
@@ -87,30 +102,33 @@ class Tagger:
         """The columns in order, with their types. Names and words only if the model has them."""
         found: dict[str, type] = {PREDICTED: LabelList}
         found |= {"predicted_names": LabelList} if self._names else {}
-        found |= {"needs_review": str, "doubt": float}
+        found |= {REVIEWED: str, "needs_review": str, "doubt": float, "review_reason": str}
         for place in range(1, self._top_k + 1):
             found[f"label_{place}"] = str
             found |= {f"name_{place}": str} if self._names else {}
             found[f"score_{place}"] = float
             found |= {"words_1": str} if place == 1 and self._find_words else {}
-        return found
+        return found | {GUESSED: LabelList}
 
-    def cells(self, texts: Sequence[str]) -> list[dict[str, Any]]:
-        """Returns each text's cells."""
+    def cells(self, chunk: Sequence[SheetRow], review: Review) -> list[dict[str, Any]]:
+        """Returns each row's new cells. What a person has reviewed stays as they left it."""
+        texts = [row.record.text for row in chunk]
         ranking, classes = self.model.rank(texts), self.model.classes
-        doubts = answer_doubt(ranking).round(_DIGITS).tolist()
+        remarks = review_cells(texts, ranking, self._max_doubt)
         words = self._find_words(texts, ranking.labels[:, 0]) if self._find_words else None
         rows = []
         for row, best_guess in enumerate(ranking.chosen(classes)):
-            # Training reads the chosen labels back, so a row with no text gets none.
-            chosen, doubt = (best_guess, doubts[row]) if texts[row] else ([], 1.0)
-            cells = {
-                PREDICTED: chosen,
-                "predicted_names": [self._names.get(label, label) for label in chosen],
-                "needs_review": "yes" if doubt > self._max_doubt or not texts[row] else "no",
-                "doubt": doubt,
-                "words_1": ", ".join(words[row]) if words else None,
-            }
+            chosen, old = best_guess if texts[row] else [], chunk[row].cells
+            left = {name: _as_left(old.get(own)) for name, own in review.columns.items()}
+            cells = remarks[row] | {PREDICTED: chosen, GUESSED: chosen}
+            cells[REVIEWED] = as_text(left.get(REVIEWED)) or None
+            if review.is_done(old):
+                cells |= left | {REVIEWED: cells[REVIEWED] or "yes"}
+                cells |= {"needs_review": False, "review_reason": ""}
+                chosen = piped(old.get(PREDICTED))
+            cells["needs_review"] = "yes" if cells["needs_review"] else "no"
+            cells["predicted_names"] = [self._names.get(label, label) for label in chosen]
+            cells["words_1"] = ", ".join(words[row]) if words else None
             best = (
                 table[row, : self._top_k].tolist() for table in (ranking.labels, ranking.scores)
             )
@@ -121,3 +139,7 @@ class Tagger:
                     cells[f"score_{place}"] = round(score, _DIGITS)
             rows.append(cells)
         return rows
+
+
+def _as_left(cell: Any) -> Any:
+    return cell if isinstance(cell, list) else as_text(cell)

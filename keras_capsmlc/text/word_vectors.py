@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_capsmlc.data.notices import warn
-from keras_capsmlc.data.source import SURROGATE, Source
+from keras_capsmlc.data.opening import SURROGATE, Source
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.text.words import as_tensor, split_words

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from keras_capsmlc.data import Record
-from keras_capsmlc.data.chunks import chunks
+from keras_capsmlc.data.record import chunks
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels

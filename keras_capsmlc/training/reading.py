@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from keras_capsmlc.data import Record
-from keras_capsmlc.data.chunks import chunks
+from keras_capsmlc.data.record import chunks
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Truth
 from keras_capsmlc.labels import Labels

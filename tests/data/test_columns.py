@@ -186,7 +186,7 @@ REVIEWED = pd.DataFrame(
         "predicted_names": PROSE,
         "label_1": "c",
         "score_1": 1,
-        "evidence": [PROSE + str(n) for n in range(3)],
+        "reviewed": ["x", "AB", True],
         "needs_review": ["yes", "no", "no"],
     }
 )
@@ -197,6 +197,13 @@ def test_reviewed_predictions_train_as_they_are(read, table):
     options = {"text_columns": "Klappentext"} if "stock" in table else {}
     records = read("a.csv", table.to_csv(index=False), **options)
     assert records == [("x", ["a", "b"]), ("y", ["b"]), ("z", [])]
+
+
+def test_guesses_with_no_record_of_a_review_are_left_out_unless_trusted(read):
+    content = REVIEWED.drop(columns="reviewed").to_csv(index=False)
+    with pytest.warns(UserWarning, match="3 of 3 rows are left out"):
+        assert read("a.csv", content) == []
+    assert read("a.csv", content, trust_unreviewed=True)[1] == ("y", ["b"])
 
 
 def test_a_tables_own_labels_come_before_predictions(read):

@@ -1,6 +1,9 @@
 import csv
 import datetime
+import io
 import json
+import re
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -11,19 +14,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_capsmlc import InputError
-from keras_capsmlc.data import LabelList, Sheet, read_records, write_sheet
-from keras_capsmlc.data.formulas import guarded, unguarded
+from keras_capsmlc.data import LabelList, ReadOptions, Sheet, read_records, write_sheet
+from keras_capsmlc.data.columns.own_columns import guarded, unguarded
 
 SUFFIXES = [".xlsx", ".csv", ".jsonl", ".parquet"]
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-def tag(source, target, guesses=None):
+TRUSTING = ReadOptions(trust_unreviewed=True)
+
+
+def tag(source, target, guesses=None, overwrite=False):
     sheet = Sheet(source)
     guesses = guesses or [["a", "b"]] * len(sheet)
     cells = [{"predicted_labels": each, "score_1": 0.5} for each in guesses]
     added = {"predicted_labels": LabelList, "score_1": float}
-    write_sheet(target, sheet, zip(sheet, cells, strict=True), added)
+    write_sheet(target, sheet, zip(sheet, cells, strict=True), added, overwrite)
     return target
 
 
@@ -33,7 +39,7 @@ def written(path, content):
 
 
 def labels_of(path):
-    return [list(record.labels) for record in read_records(path)]
+    return [list(record.labels) for record in read_records(path, TRUSTING)]
 
 
 def test_a_workbook_keeps_its_values_and_their_formats(tmp_path):
@@ -56,7 +62,7 @@ def test_a_workbook_keeps_its_values_and_their_formats(tmp_path):
         0.5,
     ]
     assert (page["A2"].number_format, page["E2"].number_format) == ("000", "0%")
-    assert (page.freeze_panes, page.auto_filter.ref) == ("A2", "A1:H2")
+    assert page.auto_filter.ref == "A1:H2"
     assert (row["code"], row["day"], row["share"]) == ("007", "2024-02-29", 0.25)
 
 
@@ -93,7 +99,7 @@ def test_odd_texts_and_labels_are_read_back(tmp_path, suffix):
     guesses = [["Mind, Body"], ["C#"], ["a|b"], ["-x"], []]
     source = written(tmp_path / "in.jsonl", "\n".join(json.dumps({"text": t}) for t in texts))
     target = tag(source, tmp_path / f"out{suffix}", guesses)
-    assert [record.text for record in read_records(target)] == texts
+    assert [record.text for record in read_records(target, TRUSTING)] == texts
     assert labels_of(target) == guesses
     if suffix == ".xlsx":
         assert {cell.data_type for cell in openpyxl.load_workbook(target).active["A"]} == {"s"}
@@ -124,23 +130,105 @@ def test_guesses_never_replace_a_files_own_labels(tmp_path, content, expected):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_tagging_again_keeps_the_corrections_and_the_users_own_columns(tmp_path, suffix):
-    once = tag(written(tmp_path / "in.csv", "text,score_1\nx,mine\n"), tmp_path / f"1{suffix}")
+def test_predictions_that_may_hold_corrections_and_the_users_own_columns_are_kept(tmp_path, suffix):
+    content = "text,name_1,predicted_labels,label_1,score_1,score_2024\nx,mine,a|b,a,1,too\n"
     with pytest.warns(UserWarning, match="kept as 'previous_labels'"):
-        twice = tag(once, tmp_path / f"2{suffix}", [["c"]])
-    header = ["text", "score_1", "previous_labels", "predicted_labels", "predicted_score_1"]
-    [row] = sheet = Sheet(twice)
-    assert sheet.header == header
-    assert row.cells["score_1"] == "mine" and row.cells["previous_labels"] in ("a|b", ["a", "b"])
-    assert labels_of(twice) == [["c"]]
+        [row] = Sheet(tag(written(tmp_path / "in.csv", content), tmp_path / f"2{suffix}", [["c"]]))
+    assert [*row.cells] == [
+        "text",
+        "name_1",
+        "score_2024",
+        "previous_labels",
+        "predicted_labels",
+        "score_1",
+    ]
+    assert [*row.cells.values()][:4] == ["x", "mine", "too", "a|b"]
+    assert labels_of(tmp_path / f"2{suffix}") == [["c"]]
+
+
+def test_a_new_column_gives_way_to_the_users_own_of_the_same_name(tmp_path):
+    [row] = Sheet(tag(written(tmp_path / "in.csv", "text,score_1\nx,mine\n"), tmp_path / "o.csv"))
+    assert (row.cells["score_1"], row.cells["predicted_score_1"]) == ("mine", "0.5")
 
 
 def test_a_refused_write_leaves_every_file_as_it_was(tmp_path):
-    source = written(tmp_path / "in.csv", "text\n" + "x" * 40_000)
+    source = written(tmp_path / "in.csv", "text\nx")
     (tmp_path / "link.csv").symlink_to(source)
     old = written(tmp_path / "old.xlsx", "old")
-    causes = {"link.csv": "never replaced", "a.txt": "ends in", "old.xlsx": "row 2.*32,767"}
-    for name, cause in causes.items():
+    for name, cause in {"link.csv": "never replaced", "a.txt": "ends in"}.items():
         with pytest.raises(InputError, match=cause):
-            tag(source, tmp_path / name)
+            tag(source, tmp_path / name, overwrite=True)
+    with pytest.raises(InputError, match="--overwrite"):
+        tag(source, old)
     assert old.read_text() == "old" and len(list(tmp_path.iterdir())) == 3
+    assert labels_of(tag(source, old, overwrite=True)) == [["a", "b"]]
+
+
+def test_a_text_too_long_for_a_cell_is_cut_and_never_learned_from(tmp_path):
+    source = written(tmp_path / "in.csv", "text\n" + "😀 long " * 5000 + "\nshort")
+    with pytest.warns(UserWarning, match="cells cut at 32,767 characters: 1"):
+        target = tag(source, tmp_path / "out.xlsx")
+    cell = openpyxl.load_workbook(target).active["A2"].value
+    assert len(cell.encode("utf-16-le")) // 2 in (32_766, 32_767) and "cut to fit" in cell[-40:]
+    with pytest.warns(UserWarning, match="row 2: 1 of 2 rows are left out.*cut"):
+        assert [record.text for record in read_records(target, TRUSTING)] == ["short"]
+
+
+def test_a_new_workbook_keeps_dates_numbers_and_truth_values(tmp_path):
+    row = {"text": "x", "at": datetime.datetime(2024, 2, 29, 8, 30), "n": 7, "on": True}
+    pd.DataFrame([row | {"big": 2**60}]).to_parquet(tmp_path / "in.parquet")
+    page = openpyxl.load_workbook(tag(tmp_path / "in.parquet", tmp_path / "out.xlsx")).active
+    assert [cell.value for cell in page[2]] == [*row.values(), str(2**60), "a|b", 0.5]
+    assert (page.freeze_panes, page["F2"].number_format, page["A1"].font.b) == ("A2", "@", True)
+
+
+def test_pandas_gets_its_index_and_its_types_back(tmp_path):
+    table = pd.DataFrame({"text": ["x", "y"], "n": pd.array([2**60 + 1, None], "Int64")})
+    table.set_index(pd.Index(["p", "q"], name="key")).to_parquet(source := tmp_path / "in.parquet")
+    found = pd.read_parquet(tag(source, tmp_path / "out.parquet"))
+    pd.testing.assert_frame_equal(found[["text", "n"]], pd.read_parquet(source))
+
+
+@pytest.fixture
+def decorated(tmp_path):
+    """A workbook with a title, notes, links, fills, a hidden row, and a formula with its value."""
+    book = openpyxl.Workbook()
+    for row in (["Our stock"], [], ["text", "twice"], ["one", "=2*1"], ["two"], ["three"]):
+        book.active.append(row)
+    book.active["A4"].comment = openpyxl.comments.Comment("check", "me")
+    book.active["A5"].hyperlink = "https://example.org/two"
+    book.active["A6"].fill = openpyxl.styles.PatternFill("solid", "FFFF0000")
+    book.active.row_dimensions[5].hidden = True
+    book.create_sheet("Notes")["B2"] = "keep me"
+    book.save(saved := io.BytesIO())
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(path := tmp_path / "in.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"(?<=</f>)<v ?(/>|></v>)", b"<v>2</v>", old.read(name)))
+    return path
+
+
+def assert_decorated(path, one, two, three):
+    book = openpyxl.load_workbook(path)
+    page = book.active
+    assert (page["A1"].value, book["Notes"]["B2"].value) == ("Our stock", "keep me")
+    assert [page.cell(row, 1).value for row in (one, two, three)] == ["one", "two", "three"]
+    assert page.cell(one, 1).comment.text == "check"
+    assert page.cell(two, 1).hyperlink.target == "https://example.org/two"
+    assert [row for row in (4, 5, 6) if page.row_dimensions[row].hidden] == [two]
+    assert page.cell(three, 1).fill.fgColor.rgb == "FFFF0000"
+    assert openpyxl.load_workbook(path, data_only=True).active.cell(one, 2).value == 2
+    return page
+
+
+def test_a_workbook_comes_back_whole(decorated, tmp_path):
+    page = assert_decorated(tag(decorated, tmp_path / "out.xlsx", [["a"], ["b"], ["c"]]), 4, 5, 6)
+    assert [cell.value for cell in page["C"][2:]] == ["predicted_labels", "a", "b", "c"]
+    assert page["B4"].value == "=2*1"
+
+
+def test_a_workbooks_rows_take_their_notes_with_them_when_sorted(decorated, tmp_path):
+    one, two, three = sheet = Sheet(decorated)
+    rows = [(row, {"rank": rank}) for rank, row in enumerate([two, three, one])]
+    write_sheet(tmp_path / "out.xlsx", sheet, rows, {"rank": int})
+    page = assert_decorated(tmp_path / "out.xlsx", 6, 4, 5)
+    assert [cell.value for cell in page["C"][2:]] == ["rank", 0, 1, 2]

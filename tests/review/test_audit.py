@@ -5,8 +5,8 @@ import pytest
 
 from keras_capsmlc import TextClassifier
 from keras_capsmlc.data import Corpus, write_sheet
-from keras_capsmlc.data.corpus_sheet import CorpusSheet, WholeCorpus
-from keras_capsmlc.data.usual_names import AUDITED
+from keras_capsmlc.data.columns.own_columns import AUDITED
+from keras_capsmlc.data.writing.corpus_sheet import CorpusSheet, WholeCorpus
 from keras_capsmlc.review.auditing import audit
 from tests.corpus import HIERARCHY, make_texts
 
@@ -96,6 +96,7 @@ def test_files_with_their_own_columns_and_separators_come_out_as_one_that_trains
         {"id": "2", "title": "Emma", "abstract": "Tea", "tags": "Crime; Mind, Body"},
     ]
     new = [{"text": "Atoms", "year": "1999", "predicted_labels": "Physics|C++", "label_1": "X"}]
+    new[0] |= {"score_1": "0.5", "reviewed": "yes"}
     paths = write_csv(tmp_path / "old.csv", old), write_csv(tmp_path / "new.csv", new)
     output = rewritten(paths, tmp_path / f"both.{suffix}")
     assert records_of(output) == records_of(*paths)
@@ -106,7 +107,7 @@ def test_files_with_their_own_columns_and_separators_come_out_as_one_that_trains
 @pytest.mark.parametrize(
     "labels",
     [
-        {"predicted_labels": "Crime|C++"},
+        {"predicted_labels": "Crime|C++", "reviewed": "", "model_labels": "Crime"},
         {"Crime": "1", "Physics": "0"},
         {"tags": "Physics", "problem": "the user's own"},
     ],
@@ -116,6 +117,18 @@ def test_an_audits_columns_are_never_read_as_labels_and_give_way_to_the_next(tmp
     once = rewritten(path, tmp_path / "once.csv")
     assert records_of(once) == records_of(path)
     assert read_csv(rewritten(once, tmp_path / "twice.csv")) == read_csv(once)
+
+
+@pytest.mark.filterwarnings("ignore:.*left out")
+@pytest.mark.parametrize("beside", [0, 1])
+def test_guesses_stay_guesses_and_corrections_stay(tmp_path, beside):
+    columns = "text", "tags", "predicted_labels", "reviewed", "model_labels"
+    rows = [("a", "", "X", "", "X"), ("b", "Own", "Y", "", "X"), ("c", "", "", "x", "")]
+    paths = [write_csv(tmp_path / "a.csv", [dict(zip(columns, r, strict=True)) for r in rows])]
+    paths += [write_csv(tmp_path / "b.csv", [{"text": "d", "labels": "Z"}])] * beside
+    output = rewritten(paths, tmp_path / "out.csv")
+    expected = [("b", ["Y"], "None"), ("c", [], "None"), *[("d", ["Z"], "None")] * beside]
+    assert records_of(output) == expected and read_csv(output)[0]["predicted_labels"] == "X"
 
 
 def test_refusals(capsmlc, corpus_folder, tmp_path):

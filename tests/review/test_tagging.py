@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -22,7 +24,7 @@ def test_a_spreadsheet_comes_back_tagged_and_trains_once_corrected(
     status, out, err = capsmlc("predict", *flags, "--top_k=2")
     assert (status, out) == (0, "") and "text from 'Klappe'" in err and "Rows: 4" in err
 
-    found = pd.read_excel(output, dtype={"id": str}).fillna("")
+    found = pd.read_excel(output, dtype={"id": str}, keep_default_na=False)
     assert found[["id", "Klappe"]].equals(table)
     *chosen, for_no_text = found["predicted_labels"]
     assert [cell.split("|") for cell in chosen] == named.predict(TEXTS[:3]) and not for_no_text
@@ -33,15 +35,84 @@ def test_a_spreadsheet_comes_back_tagged_and_trains_once_corrected(
     [evidence] = (explanation := named.explain(TEXTS[1], 1)).labels
     assert found["words_1"][1].split(", ")[:2] == [w for w, _ in explanation.merged(evidence)[:2]]
 
+    assert found["review_reason"].tolist() == ["", "", "doubt", "empty"]
+
     book = openpyxl.load_workbook(output)
     book.active["C4"] = "Crime|Poetry"
     book.save(output)
-    records = list(Corpus([corpus_folder / "test.jsonl", output]).records("train"))
-    assert len(records) == 64 and records[62].labels == ("Crime", "Poetry")
+    with pytest.warns(UserWarning, match="3 of 4 rows are left out.*--trust_unreviewed"):
+        records = list(Corpus([corpus_folder / "test.jsonl", output]).records("train"))
+    assert len(records) == 61 and records[60].labels == ("Crime", "Poetry")
+
+
+READERS = {
+    "csv": lambda path: pd.read_csv(path, dtype=object),
+    "xlsx": lambda path: pd.read_excel(path, dtype=object),
+    "jsonl": lambda path: pd.read_json(path, lines=True, dtype=False).astype(object),
+    "parquet": lambda path: pd.read_parquet(path).astype(object),
+}
+
+
+def save(table, path):
+    if path.suffix == ".jsonl":
+        table.to_json(path, orient="records", lines=True)
+    else:
+        getattr(table, f"to_{path.suffix[1:].replace('xlsx', 'excel')}")(path, index=False)
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_only_reviewed_rows_count_and_they_survive_tagging_again(capsmlc, named, tmp_path, suffix):
+    texts, own = [f"old compiler pointer {n}" for n in range(5)], ["Mine", None, None, None, "Mine"]
+    pd.DataFrame({"text": texts, "tags": own}).to_csv(tmp_path / "in.csv", index=False)
+    once, twice = tmp_path / f"1.{suffix}", tmp_path / f"2.{suffix}"
+    tag_file(named, tmp_path / "in.csv", once)
+    table = READERS[suffix](once).assign(score_2024="ours", name_7="too", words_1x="three")
+    poetry = ["Poetry"] if suffix in ("jsonl", "parquet") else "Poetry"
+    table["predicted_labels"] = [
+        poetry if n < 2 else x for n, x in enumerate(table.predicted_labels)
+    ]
+    table["reviewed"] = [None, None, "x", "not yet", None]
+    save(table, once)
+
+    tag_file(named, once, twice, top_k=2)
+
+    found = READERS[suffix](twice)
+    assert found[["score_2024", "name_7"]].to_numpy().tolist() == [["ours", "too"]] * 5
+    assert found["reviewed"].fillna("").tolist() == ["yes", "yes", "x", "not yet", ""]
+    guess = dict.fromkeys(named.predict(texts[2:3])[0], 1)
+    for path in (once, twice):
+        _, out, err = capsmlc("inspect", f"--data={path}", "--json")
+        assert json.loads(out)["labels"] == {"Poetry": 2, "Mine": 1} | guess
+        assert "1 of 5 rows are left out" in err
+    _, out, _ = capsmlc("inspect", f"--data={twice}", "--json", "--trust_unreviewed")
+    assert json.loads(out)["texts"] == 5
+
+
+def test_json_lines_say_what_needs_review(capsmlc, named_folder):
+    _, out, _ = capsmlc("predict", f"--model={named_folder}", "--format=jsonl", *TEXTS[1:])
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert [row["needs_review"] for row in rows] == [False, True, True]
+    assert rows[0]["doubt"] < 0.25 < rows[1]["doubt"] and rows[2]["review_reason"] == "empty"
+
+
+def test_an_output_replaces_a_file_only_when_told_to(capsmlc, named_folder, tmp_path):
+    (tmp_path / "in.csv").write_text("text\na\n")
+    (old := tmp_path / "out.csv").write_text("label\nmine\n")
+    files = f"--input={tmp_path}/in.csv", f"--output={old}"
+    for command, *flags, cause in [
+        ("predict", f"--model={named_folder}", *files, "--overwrite"),
+        ("suggest", f"--model={named_folder}", *files, "--overwrite"),
+        ("audit", files[1], "--overwrite"),
+        ("audit", files[1], f"--labels={old}", "--overwrite", "never replaced"),
+    ]:
+        status, _, err = capsmlc(command, *flags)
+        assert status == 1 and cause in err and old.read_text() == "label\nmine\n"
+    assert capsmlc("predict", f"--model={named_folder}", *files, "--overwrite")[0] == 0
+    assert "predicted_labels" in old.read_text()
 
 
 def test_rows_keep_their_order_across_chunks(classifier, tmp_path, monkeypatch):
-    monkeypatch.setattr("keras_capsmlc.data.chunks._RECORDS", 2)
+    monkeypatch.setattr("keras_capsmlc.data.record._RECORDS", 2)
     texts = TEXTS[:3] * 3
     (tmp_path / "in.txt").write_text("\n".join(texts))
     done = tag_file(classifier, tmp_path / "in.txt", tmp_path / "out.jsonl", max_doubt=1)

@@ -1,0 +1,90 @@
+"""The columns of one table, from which each role takes its own."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from keras_capsmlc.data.columns.own_columns import own_output
+from keras_capsmlc.data.columns.usual_names import Tiers, is_index, plain_name
+from keras_capsmlc.data.notices import listed
+from keras_capsmlc.errors import InputError
+
+Fields = Mapping[str, Any]
+# Where each record is, and the record.
+Items = Iterator[tuple[str, Fields]]
+
+SAMPLED_ROWS = 200
+
+
+class Repeated(list):
+    """The cells under a name that heads several columns, as Jira's `Labels` does."""
+
+
+class Header:
+    """Column names with the first records. `free` holds the names that no role has taken.
+
+    Args:
+        where: Where the names are, for messages.
+        names: The names, each once.
+        sample: The first records.
+    """
+
+    def __init__(self, where: str, names: Sequence[str], sample: Sequence[Fields]) -> None:
+        self.where, self.names, self.sample = where, names, sample
+        added = own_output(names)
+        self.free = [name for name in names if not is_index(name) and name not in added]
+
+    def values(self, name: str) -> list[Any]:
+        """Returns a column's cells in the sample, without the empty ones."""
+        return filled(row.get(name) for row in self.sample)
+
+    def matching(self, wanted: Iterable[str]) -> list[str]:
+        """Returns those of the `wanted` columns that are there, as this table spells them."""
+        found = []
+        for name in wanted:
+            similar = [other for other in self.names if plain_name(other) == plain_name(name)]
+            found += [name] if name in self.names else similar if len(similar) == 1 else []
+        return list(dict.fromkeys(found))
+
+    def take(self, names: Iterable[str]) -> list[str]:
+        """Gives these columns to a role."""
+        taken = dict.fromkeys(names)
+        self.free = [name for name in self.free if name not in taken]
+        return list(taken)
+
+    def take_given(self, flag: str, wanted: Sequence[str]) -> list[str]:
+        """Takes the columns that the user has named with `--flag`."""
+        for name in wanted:
+            if not self.matching([name]):
+                raise self.error(f"no column called {name!r}", f"Check --{flag}.")
+        return self.take(self.matching(wanted))
+
+    def take_remembered(self, wanted: Iterable[str]) -> list[str]:
+        """Takes those of a model's columns that are there, and that no flag has taken."""
+        return self.take([name for name in self.matching(wanted) if name in self.free])
+
+    def take_usual(self, tiers: Tiers, flag: str, exclude: Iterable[str] = ()) -> list[str]:
+        """Takes the one column, if any, that has a usual name for the role."""
+        names = [name for name in self.free if name not in exclude]
+        for tier in tiers:
+            found = [name for name in names if plain_name(name) in tier]
+            if len(found) > 1:
+                raise self.ambiguous(found, flag)
+            if found:
+                return self.take(found)
+        return []
+
+    def ambiguous(self, names: Sequence[str], flag: str) -> InputError:
+        """Returns the error for several columns that could have one role."""
+        cause = f"{' and '.join(map(repr, names))} could each be the column to read"
+        return self.error(cause, f"Choose with --{flag}.")
+
+    def error(self, cause: str, advice: str) -> InputError:
+        """Returns an error that lists the columns."""
+        shown = listed(self.names, 20)
+        return InputError(f"{self.where}: {cause}. The columns are {shown}. {advice}")
+
+
+def filled(cells: Iterable[Any]) -> list[Any]:
+    """Returns the cells that hold something, with those of a repeated column one by one."""
+    spread = (each for cell in cells for each in (cell if isinstance(cell, Repeated) else [cell]))
+    return [cell for cell in spread if cell not in (None, "", [])]

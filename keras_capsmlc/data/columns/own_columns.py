@@ -1,0 +1,121 @@
+"""What `predict`, `suggest` and `audit` add to a table, and how it is known when read again."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import count, pairwise, takewhile
+from typing import Any
+
+from keras_capsmlc.data.columns.written_lists import as_mark, written_list
+from keras_capsmlc.data.record import Formatted
+from keras_capsmlc.errors import InputError
+
+PREDICTED, REVIEWED, GUESSED = "predicted_labels", "reviewed", "model_labels"
+PREVIOUS = "previous_labels"
+AUDITED = ("doubt", "problem", "to_add", "to_remove", "copy_of", "found_at")
+CUT = " [... cut to fit a spreadsheet's cell]"
+"""Ends a cell that holds only the start of its text."""
+
+_REMARKS = ("predicted_names", "needs_review", "doubt", "review_reason")
+_RANKED = re.compile(r"(predicted_)*(label|name|score|words)_\d+")
+_NOT_YET = re.compile(r"nein|non|not( .*)?|to ?do|open|pending|nan|none|null|<?n/?a>?|[-?]+", re.I)
+
+_SIGN = r'[ \0"]{0,64}[=+\-@＝＋－＠]'
+_FIRST = rf"(?![+-][\d.,]*(?:[eE][+-]?\d+)?\Z)(?:{_SIGN}|[\t\r])"
+# A spreadsheet set to another separator starts a cell after any of these. There a dash is mostly
+# a bullet, so a sign counts only before what a formula needs to do harm.
+_BREAK = r"(?<=[,;\t\r\n])"
+_LATER = rf'(?:[\0"]{{0,64}}[=＝]|{_SIGN}[^\r\n]{{0,256}}?(?:[|!]|\w\())'
+_UNGUARDED = re.compile(rf"\A(?='*{_FIRST})|{_BREAK}(?='*{_LATER})")
+_GUARD = re.compile(rf"\A'(?='*{_FIRST})|{_BREAK}'(?='*{_LATER})")
+
+
+class Review:
+    """Tells what a person has done to the rows of a tagged table, whose header is `names`.
+
+    Attributes:
+        columns: Those of `predicted_labels`, `reviewed` and `model_labels` that it has, each with
+            its name in the table.
+    """
+
+    def __init__(self, names: Sequence[str]) -> None:
+        found = {name: _ours(name, names) for name in (REVIEWED, GUESSED)} | {PREDICTED: PREDICTED}
+        self.columns = {name: own for name, own in found.items() if {own, PREDICTED} <= {*names}}
+
+    def is_corrected(self, cells: Mapping[str, Any]) -> bool:
+        """Whether a row's `predicted_labels` are no longer the model's."""
+        if GUESSED not in self.columns:
+            return False
+        return {*piped(cells.get(PREDICTED))} != {*piped(cells.get(self.columns[GUESSED]))}
+
+    def is_done(self, cells: Mapping[str, Any]) -> bool:
+        """Whether a row is corrected, or has a mark such as `x` or initials under `reviewed`."""
+        marks = piped(cells.get(self.columns[REVIEWED])) if REVIEWED in self.columns else []
+        is_marked = any(as_mark(m) is not False and not _NOT_YET.fullmatch(m) for m in marks)
+        return is_marked or self.is_corrected(cells)
+
+
+def piped(cell: Any) -> list[str]:
+    """Returns the labels in a cell of ours: a list, or names with `|` between them."""
+    if not isinstance(cell, list):
+        text = cell.shown if isinstance(cell, Formatted) else "" if cell is None else str(cell)
+        cell = text.split("|")
+        with suppress(InputError):
+            cell = cell if (items := written_list(text.strip(), "")) is None else items
+    return [name for item in cell if (name := str(item).strip())]
+
+
+def earlier_output(names: Sequence[str]) -> set[str]:
+    """Returns the columns that are sure to be ours, and that a later run may write anew."""
+    audited = {_ours(name, names) for name in AUDITED}
+    found = audited if audited <= {*names} else set()
+    if PREDICTED in names:
+        # Each rank has a label and a score, so a `score_2024` or a lone `name_1` is the user's.
+        after = names[names.index(PREDICTED) :]
+        pairs = (
+            {_ours(f"{part}_{rank}", names) for part in ("label", "score")} for rank in count(1)
+        )
+        for rank, pair in enumerate(takewhile({*after}.issuperset, pairs), 1):
+            found |= pair
+            if _ours("predicted_names", names) in after:
+                found |= {_ours(f"name_{rank}", names)} & {*after}
+        if (_ours("score_1", names), words := _ours("words_1", names)) in pairwise(after):
+            found.add(words)
+        review = Review(names).columns
+        remarks = _REMARKS if GUESSED in review else _REMARKS[:-1]
+        found |= {_ours(name, names) for name in remarks} & {*after}
+        found |= {*review.values()} if GUESSED in review else {PREDICTED}
+    return {name for name in found if names.count(name) == 1}
+
+
+def own_output(names: Sequence[str]) -> set[str]:
+    """Returns the columns that may be ours, none of which is read as text or as labels."""
+    if PREDICTED not in names:
+        return earlier_output(names)
+    after = names[names.index(PREDICTED) :]
+    found = {name for name in names if name.startswith(PREVIOUS)} | earlier_output(names)
+    return found | {*Review(names).columns.values(), *filter(_RANKED.fullmatch, after)}
+
+
+def is_our_output(names: Sequence[str]) -> bool:
+    """Tells the header of a file that `predict`, `audit` or `suggest` wrote."""
+    return PREDICTED in names or "doubt" in names
+
+
+def _ours(name: str, names: Sequence[str]) -> str:
+    """Where the user has a column of the same name, ours has a prefix."""
+    return _ours(f"predicted_{name}", names) if f"predicted_{name}" in names else name
+
+
+def guarded(cell: str) -> str:
+    """Puts an apostrophe before whatever could start a formula. A number is left alone.
+
+    >>> guarded("=1+1"), guarded("-3.5")
+    ("'=1+1", '-3.5')
+    """
+    return _UNGUARDED.sub("'", cell)
+
+
+def unguarded(cell: str) -> str:
+    """Undoes `guarded`."""
+    return _GUARD.sub("", cell) if "'" in cell else cell

@@ -1,0 +1,241 @@
+"""Gives each column its role: by the user's flags, a model's memory, or the usual names."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Header, Repeated
+from keras_capsmlc.data.columns.own_columns import PREDICTED, own_output
+from keras_capsmlc.data.columns.usual_names import (
+    ID,
+    LABEL_WORD,
+    LABELS,
+    TEXT,
+    TITLE,
+    bookkeeping,
+    header_score,
+    is_among,
+    is_numbered_category,
+    is_unnamed,
+    level_columns,
+    name_words,
+    plain_name,
+    suggests_labels,
+    suggests_text,
+)
+from keras_capsmlc.data.columns.written_lists import as_mark, is_vector
+from keras_capsmlc.data.request import Columns, ReadOptions, Request
+
+_NUMBERED = re.compile(r"(label|tag|category|topic|genre)s?\d+")
+_GUESSES = re.compile(rf"{PREDICTED}|(predicted_)*label_\d+")
+_ANY_NUMBERED = re.compile(rf"{LABEL_WORD}\d+")
+
+
+def find_columns(header: Header, request: Request) -> Columns:
+    """Returns the roles of a header's columns. There may be none for the labels.
+
+    Raises:
+        InputError: The text has no column, or a role could have several.
+    """
+    options, remembered = request.options, request.remembered
+    text = header.take_given("text_columns", options.text_columns or ())
+    ids = header.take_given("id_column", [options.id_column] if options.id_column else [])
+    labels = _given_labels(header, options) if request.labelled else Columns()
+    known = [] if text else header.take_remembered(remembered.text)
+    ids = ids or header.take_remembered([remembered.id] if remembered.id else [])
+    if request.labelled and not labels.labels:
+        labels = _remembered_labels(header, remembered)
+    ids = ids or header.take_usual(ID, "id_column")
+    header.take(bookkeeping(header.names))
+    if not text:
+        is_whole = 0 < len(known) == len(remembered.text)
+        text = known if is_whole else _usual_text(header, known, request.labelled)
+    if request.labelled and not labels.labels:
+        labels = _usual_labels(header, has_text=bool(text))
+    text = text or _last_column(header, request)
+    if request.labelled:
+        labels = _completed_labels(header, labels, options)
+    singles = [*(() if options.text_columns else text), *ids]
+    for name in [*singles, *(labels.labels if labels.indicators or labels.levels else ())]:
+        if isinstance(header.sample[0].get(name), Repeated):
+            raise header.error(f"two columns are called {name!r}", "Rename one of them.")
+    used = {*text, *labels.labels, *ids}
+    ignored = (
+        name
+        for name in header.names
+        if name not in used and (not is_unnamed(name) or header.values(name))
+    )
+    identifier = ids[0] if ids else None
+    kinds = labels.indicators, labels.levels
+    return Columns(tuple(text), labels.labels, identifier, tuple(ignored), *kinds)
+
+
+def _usual_text(header: Header, known: list[str], labelled: bool) -> list[str]:
+    # In a table of indicators, `question` or `review` may be a label's name.
+    words = {
+        name
+        for name in (header.free if labelled else ())
+        if holds_marks(header, name) and "1" in map(str, header.values(name))
+    }
+    text = header.take_usual(TEXT, "text_columns", words)
+    if not text:
+        likely = [name for name in header.free if suggests_text(name) and name not in words]
+        text = header.take(likely if len(likely) == 1 else [])
+    if not known and (not text or plain_name(text[0]) not in TEXT[0]):
+        text = header.take_usual(TITLE, "text_columns", words) + text
+    return sorted(known + text, key=lambda name: plain_name(name) not in TITLE[0])
+
+
+def _last_column(header: Header, request: Request) -> list[str]:
+    if not request.labelled or len(header.free) > 1:
+        header.take([name for name in header.free if header_score([name], request)])
+    # With no name recognised, the supposed header may be the first record.
+    if len(header.free) != 1 or len(header.names) == 1:
+        advice = "Name it with --text_columns or, if the file has no header, add one."
+        raise header.error("no text column", advice)
+    return header.take(header.free)
+
+
+def _given_labels(header: Header, options: ReadOptions) -> Columns:
+    """Returns the label columns that the user has named, which may be none."""
+    if options.indicator_columns:
+        names = header.take_given("indicator_columns", options.indicator_columns)
+        return Columns(labels=tuple(names), indicators=True)
+    wanted = options.label_column
+    if not wanted:
+        return Columns()
+    mark = "" if header.matching([wanted]) else ">" if ">" in wanted else ","
+    parts = [part.strip() for part in wanted.split(mark)] if mark else [wanted]
+    return Columns(labels=tuple(header.take_given("label_column", parts)), levels=mark == ">")
+
+
+def _remembered_labels(header: Header, before: Columns) -> Columns:
+    """Returns those of a model's label columns that are there, with any new ones like them."""
+    present = header.matching(before.labels)
+    if before.indicators:
+        # A label may share its name with a column of another kind.
+        present = [name for name in present if not header.values(name) or holds_marks(header, name)]
+    names = header.take_remembered(present)
+    if not names:
+        return Columns()
+    new = [name for name in header.free if name not in header.matching(before.ignored)]
+    if before.indicators:
+        names += header.take(name for name in new if holds_marks(header, name))
+    else:
+        names += header.take(name for name in new if name_words(name) in map(name_words, names))
+    return Columns(labels=tuple(names), indicators=before.indicators, levels=before.levels)
+
+
+def _usual_labels(header: Header, has_text: bool) -> Columns:
+    """Returns the label columns that their names or their cells suggest, which may be none."""
+    marked = [name for name in header.free if holds_marks(header, name)]
+    levels = _levels(header, [name for name in header.free if name not in marked])
+    labels = header.take_usual(LABELS[:1], "label_column", levels)
+    if levels and not labels:
+        if rivals := [n for n in header.free if is_among(n, LABELS[1:2]) and n not in levels]:
+            raise header.ambiguous([" > ".join(levels), *rivals], "label_column")
+        return Columns(labels=tuple(header.take(levels)), levels=True)
+    several = marked if len(marked) > 1 else []
+    labels = labels or header.take_usual(LABELS[1:], "label_column", several)
+    if labels and _repeats_indicators(header, labels[0], several):
+        labels = []
+    unmarked = [name for name in header.free if name not in marked]
+    numbered = _NUMBERED if labels else _ANY_NUMBERED
+    labels += header.take(name for name in unmarked if numbered.fullmatch(plain_name(name)))
+    if not labels and PREDICTED not in header.names:
+        likely = [] if several else [name for name in unmarked if suggests_labels(name)]
+        # Label Studio names the column as its user named the control.
+        if has_text and bookkeeping(header.names) and len(header.free) == 1:
+            likely = header.free
+        labels = header.take(likely if len(likely) == 1 else [])
+    if labels:
+        return Columns(labels=tuple(labels))
+    if PREDICTED in header.names:
+        return _like_predictions(header, marked)
+    # One 0/1 column is more likely a flag than the labels, if another column could be those.
+    is_doubtful = len(header.take(marked)) == 1 and len(header.free) > (not has_text)
+    return Columns() if is_doubtful else Columns(labels=tuple(marked), indicators=True)
+
+
+def _completed_labels(header: Header, found: Columns, options: ReadOptions) -> Columns:
+    """Adds the labels that run on to the right of the header, and the reviewed predictions."""
+    if options.indicator_columns:
+        return found
+    labels = list(found.labels)
+    if labels and not found.indicators and not found.levels:
+        labels += _spilled(header, labels)
+    if PREDICTED in header.names and not options.label_column:
+        labels.append(PREDICTED)
+    return dataclasses.replace(found, labels=tuple(labels))
+
+
+def holds_marks(header: Header, name: str) -> bool:
+    """Goes by the majority, so that a stray value is reported and its label is not lost."""
+    marks = [as_mark(value) for value in header.values(name)]
+    if not marks:
+        return len(header.sample) >= SAMPLED_ROWS  # A rare label may first be marked further down.
+    return marks.count(None) * 2 < len(marks)
+
+
+def holds_one_label(name: str) -> bool:
+    """Tells a column of a series, in whose cells a comma is part of the label."""
+    return is_unnamed(name) or bool(_ANY_NUMBERED.fullmatch(plain_name(name)))
+
+
+def _like_predictions(header: Header, marked: Sequence[str]) -> Columns:
+    """Finds a tagged table's own labels, by their column's name or by their likeness to ours."""
+    guesses = [name for name in own_output(header.names) if _GUESSES.fullmatch(name)]
+    known = {label for name in guesses for cell in header.values(name) for label in _pieces(cell)}
+    if known.intersection(marked):
+        used = [name for name in marked if name in known or header.values(name)]
+        return Columns(labels=tuple(header.take(used)), indicators=True)
+    named = [name for name in header.free if name not in marked and suggests_labels(name)]
+    if len(named) == 1:
+        return Columns(labels=tuple(header.take(named)))
+
+    def holds_labels(name: str) -> bool:
+        found = [not known.isdisjoint(_pieces(cell)) for cell in header.values(name)]
+        are_short = all(len(str(cell)) < 500 for cell in header.values(name))
+        return are_short and sum(found) * 2 > len(found) and name not in marked
+
+    found = [name for name in header.free if holds_labels(name)]
+    # Any column of small numbers overlaps with labels that are numbers.
+    if found and all(label.isdecimal() for label in known):
+        raise header.ambiguous([*found, PREDICTED], "label_column")
+    return Columns(labels=tuple(header.take(found)))
+
+
+def _pieces(cell: object) -> set[str]:
+    """Returns whatever could be a label in a cell, under any separator."""
+    pieces = [*str(cell).split("|"), *re.split(r"[|;,\n]| > ", str(cell))]
+    return {piece.strip(" []'\"") for piece in pieces} - {""}
+
+
+def _levels(header: Header, names: Sequence[str]) -> list[str]:
+    levels = level_columns(names)
+    if not levels or not is_numbered_category(levels[-1]):
+        return levels
+    # Levels have labels of their own, each below one parent. Columns side by side share theirs.
+    pairs = {(str(row.get(levels[0])), str(row.get(levels[1]) or "")) for row in header.sample}
+    tops = {top for top, _ in pairs}
+    parents = Counter(below for _, below in pairs if below)
+    odd = sum(count > 1 or below in tops for below, count in parents.items())
+    return levels if odd * 5 <= len(parents) else []
+
+
+def _repeats_indicators(header: Header, name: str, marked: Sequence[str]) -> bool:
+    """Tells a column of vectors that says again what the 0/1 columns beside it say."""
+    vectors = [re.findall(r"[^\s,;|\[\]()]+", str(cell)) for cell in header.values(name)]
+    return bool(vectors) and all(len(each) == len(marked) and is_vector(each) for each in vectors)
+
+
+def _spilled(header: Header, labels: Sequence[str]) -> list[str]:
+    after = header.names[max(map(header.names.index, labels)) + 1 :]
+    after = [name for name in after if name not in own_output(header.names)]
+    spilled = [name for name in after if header.values(name)]
+    if not spilled or not all(map(is_unnamed, after)):
+        return []
+    # A label is met again in another column, whereas a note in the margin is not.
+    met = Counter(v for name in [*labels, *spilled] for v in set(map(str, header.values(name))))
+    return spilled if max(met.values()) > 1 else []

@@ -1,0 +1,1 @@
+"""One file for each format or tool, whose reader yields rows."""

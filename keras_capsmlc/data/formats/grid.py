@@ -1,0 +1,155 @@
+"""Finds the header in a grid of cells, and reads the records below it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from keras_capsmlc.data.columns.header import Items, Repeated
+from keras_capsmlc.data.columns.own_columns import is_our_output, unguarded
+from keras_capsmlc.data.columns.usual_names import (
+    USUAL,
+    header_score,
+    is_unnamed,
+    plain_name,
+    unnamed,
+)
+from keras_capsmlc.data.formats.fields import rows_from_fields
+from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.record import KeptCells, KeptFields, Original, Row
+from keras_capsmlc.data.request import Request
+from keras_capsmlc.errors import InputError
+
+# A line or row number, and its cells. A blank line has no cells.
+GridRow = tuple[int, list[str]]
+
+HEADER_SEARCH_ROWS = 30
+_LONGEST_USUAL_NAME = 20
+
+
+def find_header(head: Sequence[GridRow], request: Request) -> tuple[int, int]:
+    """Returns the header's index in `head`, and how many roles it names (see `header_score`).
+
+    A record can hold a word such as `description` too. So a row that names one role is the
+    header only if what is above it is narrower, as a title is, or is set off by a blank row.
+    """
+    widths = [0 if cells and cells[0].startswith("# ") else _filled(cells) for _, cells in head]
+    found = None
+    for index, (_, cells) in enumerate(head):
+        score = header_score(cells, request)
+        if score > 1:
+            return index, score
+        widest_above = max(widths[:index], default=0)
+        is_set_off = index > 0 and not widths[index - 1] and sum(widths[:index]) <= 3
+        is_plausible = widest_above < _filled(cells) or is_set_off
+        # An earlier match gives way if it was a title of one cell above a wider table.
+        if score and (is_plausible if found is None else widest_above == 1 < widths[index]):
+            found = index
+    if found is not None:
+        return found, 1
+    wanted = min(2, max(_filled(cells) for _, cells in head))
+    return next(index for index, (_, cells) in enumerate(head) if _filled(cells) >= wanted), 0
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def read_table(
+    grid: Iterable[GridRow], source: str, request: Request, sheet: str | None = None
+) -> Iterator[Row]:
+    """Yields the rows below a grid's header.
+
+    Args:
+        grid: The cells, without the white space around them.
+        source: The name of the file or sheet.
+        request: What is wanted of it.
+        sheet: Its title in a workbook, whose rows may be wider or narrower than the header.
+    """
+    place = f"{source}, {'row' if sheet else 'line'}"
+    grid = iter(grid)
+    head = list(islice(grid, HEADER_SEARCH_ROWS))
+    if not any(any(cells) for _, cells in head):
+        head = list(islice((row for row in grid if any(row[1])), HEADER_SEARCH_ROWS))
+    if not head:
+        return
+    index, _ = find_header(head, request)
+    number, cells = head[index]
+    if sum(_filled(above) >= max(2, _filled(cells)) for _, above in head[:index]) > 1:
+        warn(
+            f"{place} {number}: taken as the header, so the rows above it are not read. "
+            "If they are records, move the header to the top."
+        )
+    names = _names(cells)
+    items = _fields(
+        chain(head[index + 1 :], grid), names, place, (sheet, number) if sheet else None
+    )
+    yield from rows_from_fields(items, source, request, (f"{place} {number}", names))
+
+
+def _names(cells: list[str]) -> list[str]:
+    width = max(place + 1 for place, cell in enumerate(cells) if cell)
+    return [cell or unnamed(place) for place, cell in enumerate(cells[:width])]
+
+
+def _fields(
+    grid: Iterable[GridRow], names: list[str], place: str, page: tuple[str, int] | None
+) -> Items:
+    spelled = {plain_name(name): name for name in names if not is_unnamed(name)}
+    longest = max(_LONGEST_USUAL_NAME, *map(len, names))
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    is_guarded = not page and is_our_output(names)
+    for number, row in grid:
+        where, width = f"{place} {number}", len(names)
+        cells = [unguarded(cell).strip() for cell in row] if is_guarded else row
+        # In a table of one column, `""` is how an empty text differs from a blank line.
+        if not any(cells) and not (width == 1 and cells == [""]):
+            continue
+        if width > 1 and max(map(len, cells)) <= longest and _is_header(cells, spelled):
+            names = _second_header(cells, names, where)
+            continue
+        if page:
+            cells = cells + [""] * (width - len(cells))
+        elif len(cells) < width or any(cells[width:]):
+            raise InputError(
+                f"{where}: {len(cells)} cells under a header of {width}. Put quotes around any "
+                "cell that holds the separator or a line break, or pass --separator."
+            )
+        fields = _by_name(cells, names, repeated)
+        if isinstance(row, KeptCells):
+            values = list(map(unguarded, row.values)) if is_guarded else row.values
+            original = _by_name(values + [None] * (width - len(values)), names, repeated)
+            fields = KeptFields(
+                fields, Original(original, names, row.separator, None, page, number)
+            )
+        yield where, fields
+
+
+def _by_name(cells: list, names: list[str], repeated: list[str]) -> dict[str, object]:
+    fields: dict[str, object] = dict(zip(names, cells, strict=False))
+    for name in repeated:
+        fields[name] = Repeated(cells[i] for i, other in enumerate(names) if other == name)
+    beyond = enumerate(cells[len(names) :], len(names))
+    fields.update((unnamed(i), cell) for i, cell in beyond if cell not in ("", None))
+    return fields
+
+
+def _is_header(cells: list[str], spelled: dict[str, str]) -> bool:
+    """Tells a row that is nothing but column names, as joining two files leaves."""
+    names = [plain_name(cell) for cell in cells if cell]
+    if not all(name in spelled or name in USUAL for name in names):
+        return False
+    return set(names) == spelled.keys() or len(set(names)) > 1
+
+
+def _second_header(cells: list[str], names: list[str], where: str) -> list[str]:
+    """Returns the names in their new order."""
+    new = _names(cells)
+    new += names[len(new) :] if is_our_output(names) else []  # Only the first has our columns.
+    spelled = {plain_name(name): name for name in names}
+    old, now = ([plain_name(n) for n in each if not is_unnamed(n)] for each in (names, new))
+    if sorted(old) != sorted(now):
+        raise InputError(
+            f"{where}: a second header, with other columns: {listed(new)}. Save each table as a "
+            "file, and give each as --data."
+        )
+    return names if new == names else [spelled.get(plain_name(name), name) for name in new]

@@ -1,0 +1,116 @@
+"""The papers' corpora that keep texts and labels in separate files: WOS, AAPD and Zhihu.
+
+The other four are folders of splits, in formats that `read_records` knows.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+from keras_capsmlc.data.notices import built
+from keras_capsmlc.data.opening import Source
+from keras_capsmlc.data.record import Row
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.hierarchy import Hierarchy
+
+_AAPD_SPLITS = {"train": "train", "validation": "val", "test": "test"}
+_ZHIHU_TOKEN = re.compile(r"[cw]\d+")
+
+
+class PaperFiles(NamedTuple):
+    """The readers of a corpus's splits, the names of its files, and the reader of its own tree."""
+
+    splits: dict[str, Callable[[], Iterator[Row]]]
+    names: re.Pattern[str]
+    hierarchy: Callable[[Iterable[str]], Hierarchy] | None = None
+
+
+def paper_files(folder: Path, encoding: str | None) -> PaperFiles | None:
+    """Returns how to read a folder that has one of these corpora's file names."""
+    if (folder / "X.txt").exists() and any(folder.glob("Y*.txt")):
+        names = re.compile(r"(X|Y|YL1|YL2)\.txt")
+        return PaperFiles({"train": partial(_wos, folder, encoding)}, names)
+    aapd: dict[str, Callable[[], Iterator[Row]]] = {
+        split: partial(_aapd, folder, ending, encoding)
+        for split, ending in _AAPD_SPLITS.items()
+        if (folder / f"text_{ending}").exists()
+    }
+    if aapd:
+        return PaperFiles(aapd, re.compile("(text|label)_(train|val|test)"))
+    if (folder / "question_train_set.txt").exists():
+        topics = folder / "topic_info.txt"
+        names = re.compile(r"(question_(topic_)?train_set|topic_info)\.txt")
+        hierarchy = (lambda _: _zhihu_hierarchy(topics, encoding)) if topics.exists() else None
+        return PaperFiles({"train": partial(_zhihu, folder, encoding)}, names, hierarchy)
+    return None
+
+
+def _aligned(paths: list[Path], encoding: str | None) -> Iterator[tuple[str, list[str]]]:
+    """Yields the files' lines side by side. Blank lines at the ends do not count."""
+    files = [Source(path).lines(encoding) for path in paths]
+    is_empty = True
+    for number, lines in enumerate(zip_longest(*files), 1):
+        cells = [line[1].strip() if line else "" for line in lines]
+        if not any(cells):
+            continue
+        if None in lines:
+            longer = next(path for path, cell in zip(paths, cells, strict=True) if cell)
+            raise InputError(
+                f"{paths[lines.index(None)]}: ends at line {number - 1}, but {longer.name} goes "
+                "on. The files must have one line for each text."
+            )
+        is_empty = False
+        yield f"{paths[0]}, line {number}", cells
+    if is_empty:
+        raise InputError(f"{paths[0]}: no records. It is empty.")
+
+
+def _wos(folder: Path, encoding: str | None) -> Iterator[Row]:
+    paths = [folder / name for name in ("X.txt", "YL1.txt", "YL2.txt")]
+    for where, (text, parent, child) in _aligned(paths, encoding):
+        if not (parent.isdigit() and child.isdigit()):
+            raise InputError(f"{where}: expected a number on this line of YL1.txt and YL2.txt.")
+        # YL2 numbers a child within its parent, so its name needs both numbers.
+        yield Row(where, text, [f"{parent} > {parent}.{child}"])
+
+
+def _aapd(folder: Path, ending: str, encoding: str | None) -> Iterator[Row]:
+    paths = [folder / f"text_{ending}", folder / f"label_{ending}"]
+    for where, (text, labels) in _aligned(paths, encoding):
+        yield Row(where, text, labels.split())
+
+
+def _tabbed(path: Path, encoding: str | None) -> Iterator[tuple[str, list[str]]]:
+    for number, line in Source(path).lines(encoding):
+        if line.strip():
+            # The padding stands for the empty cells that end a line.
+            yield f"{path}, line {number}", [cell.strip() for cell in line.split("\t")] + [""] * 4
+
+
+def _zhihu(folder: Path, encoding: str | None) -> Iterator[Row]:
+    topic_path = folder / "question_topic_train_set.txt"
+    topic_lines = _tabbed(topic_path, encoding)
+    # Only topics read ahead of their question are held: none, when the files share an order.
+    topics: dict[str, str] = {}
+    for where, (question, _, title, _, description, *_) in _tabbed(
+        folder / "question_train_set.txt", encoding
+    ):
+        while question not in topics:
+            if (line := next(topic_lines, None)) is None:
+                raise InputError(f"{where}: question {question} is not in {topic_path.name}.")
+            topics[line[1][0]] = line[1][1]
+        text = f"{title} {description}".replace(",", " ").strip()
+        yield Row(where, text, topics.pop(question).split(","), question)
+
+
+def _zhihu_hierarchy(path: Path, encoding: str | None) -> Hierarchy:
+    edges = [
+        (parent, topic)
+        for _, (topic, *rest) in _tabbed(path, encoding)
+        for parent in ",".join(rest).split(",")
+        if parent and not _ZHIHU_TOKEN.fullmatch(parent)
+    ]
+    return built(Hierarchy, edges, str(path))

@@ -1,0 +1,1 @@
+"""Tables, SKOS and hierarchies in; `Labels` and `Hierarchy` out."""

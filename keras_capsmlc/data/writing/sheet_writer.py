@@ -1,0 +1,194 @@
+"""Writes a sheet's rows, with new columns after their own, in the format that a suffix names."""
+
+import codecs
+import csv
+import datetime
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from keras_capsmlc.data.columns.own_columns import (
+    GUESSED,
+    PREDICTED,
+    PREVIOUS,
+    Review,
+    earlier_output,
+    guarded,
+)
+from keras_capsmlc.data.notices import warn
+from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.writing.sheet import Sheet, SheetRow
+from keras_capsmlc.data.writing.values import LabelList, Table, as_json, as_text, kind_of, plain
+from keras_capsmlc.data.writing.workbook_writer import write_workbook
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.files import replacing, require_absent, require_room
+
+_PARQUET_ROWS = 10_000
+
+
+def check_output(path: PathLike, *inputs: PathLike, overwrite: bool = False) -> None:
+    """Raises `InputError` unless `write_sheet` can write `path`, and nothing would be lost.
+
+    Args:
+        path: The output.
+        *inputs: Files and folders, of which no file is ever replaced.
+        overwrite: Whether any other file may be.
+    """
+    target = Path(path)
+    if target.suffix.lower() not in _WRITERS:
+        raise InputError(
+            f"Expected a file that ends in one of {', '.join(_WRITERS)}. "
+            f"Received: --output={os.fspath(path)!r}"
+        )
+    if target.is_dir():
+        raise InputError(f"{target}: expected a file, but this is a folder.")
+    if target.exists():
+        files = (file for each in map(Path, inputs) for file in chain([each], each.rglob("*")))
+        if any(file.exists() and target.samefile(file) for file in files):
+            raise InputError(f"{target}: this input is never replaced. Choose another name.")
+    if not overwrite:
+        require_absent(target)
+    require_room(target.parent)
+
+
+def write_sheet(
+    path: PathLike,
+    sheet: Sheet,
+    rows: Iterable[tuple[SheetRow, Mapping[str, Any]]],
+    added: Mapping[str, type],
+    overwrite: bool = False,
+) -> None:
+    """Streams rows to a file, which appears in one step when it is whole.
+
+    The columns that an earlier run added give way, but a person's review is never lost. A new
+    column whose name is that of one of the user's own gets the prefix `predicted_`.
+
+    Args:
+        path: It ends in `.xlsx`, `.csv`, `.jsonl` or `.parquet`, and is not the sheet's own file.
+        sheet: Where the rows came from.
+        rows: Any of its rows, in any order, each with its new cells.
+        added: The new columns in order, with their types: `str`, `int`, `float` or `LabelList`.
+        overwrite: Whether to replace a file that is there.
+    """
+    check_output(path, sheet.path, overwrite=overwrite)
+    review = Review(sheet.header).columns
+    replaced = earlier_output(sheet.header) - {review[name] for name in review if name not in added}
+    kept = [name for name in sheet.header if name not in replaced]
+    kinds = {name: sheet.kinds[name] for name in kept}
+    is_carried = GUESSED in review and GUESSED in added
+    if previous := _previous(sheet) if PREDICTED in replaced and not is_carried else None:
+        kinds[previous] = sheet.kinds[PREDICTED]
+        warn(
+            f"{sheet.name}: it does not say which of its {PREDICTED!r} a person has corrected, so "
+            f"they are kept as {previous!r}. To train on that column, rename it 'labels'."
+        )
+    new = {name: _unused(name, kept) for name in added}
+    kinds |= {new[name]: {kind} for name, kind in added.items()}
+    for name in {PREDICTED, GUESSED} & {*added} if is_carried else ():
+        kinds[new[name]] |= sheet.kinds[review[name]]
+
+    def joined() -> Iterator[tuple[int, dict[str, Any]]]:
+        for row, cells in rows:
+            values = {name: value for name, value in row.cells.items() if name not in replaced}
+            values |= {previous: row.cells.get(PREDICTED)} if previous else {}
+            values |= {new[name]: _typed(cells.get(name), added[name]) for name in added}
+            yield getattr(row.cells, "number", 0), values
+
+    written = [*filter(None, [previous]), *new.values()]
+    table = Table(os.fspath(path), kept + written, kinds, written, joined())
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(target, overwrite) as stream:
+        _WRITERS[target.suffix.lower()](stream, table, sheet)
+
+
+def _previous(sheet: Sheet) -> str:
+    names = chain([PREVIOUS], (f"{PREVIOUS}_{number}" for number in count(2)))
+    return next(name for name in names if name not in sheet.header)
+
+
+def _unused(name: str, taken: Iterable[str]) -> str:
+    """Takes the longest spelling, by which `earlier_output` will know the column."""
+    clashes = [other for other in taken if re.fullmatch(f"(predicted_)*{re.escape(name)}", other)]
+    return f"predicted_{max(clashes, key=len)}" if clashes else name
+
+
+def _typed(value: Any, kind: type) -> Any:
+    """Labels that a person has typed stay as typed."""
+    if value is None or (kind is LabelList and isinstance(value, str)):
+        return value
+    return kind(value)
+
+
+def _write_csv(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
+    # Excel needs the byte order mark to see UTF-8. Where it separates cells with semicolons, it
+    # expects decimal commas.
+    separator, point = ";," if sheet.separator == ";" else ",."
+    writer = csv.writer(codecs.getwriter("utf-8-sig")(stream), delimiter=separator)
+    writer.writerow(map(guarded, table.titles))
+    for values in table.spread():
+        writer.writerow(
+            str(value).replace(".", point) if _is_float(value) else guarded(as_text(value))
+            for value in values
+        )
+
+
+def _is_float(value: Any) -> bool:
+    return isinstance(value, float) and bool(re.search(r"\d", str(value)))
+
+
+def _write_jsonl(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
+    for _, row in table.rows:
+        stream.write(as_json(row).encode() + b"\n")
+
+
+def _write_parquet(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
+    import pyarrow as pa  # Imported on use, because it takes longer than most writes.
+    import pyarrow.parquet
+
+    types = {
+        **{bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()},
+        **{datetime.datetime: pa.timestamp("us"), LabelList: pa.list_(pa.string())},
+    }
+    given = {field.name: field for field in sheet.schema or () if field.name not in table.added}
+    kinds = {name: _common(each) for name, each in table.kinds.items() if name not in given}
+    kinds = {name: kind if kind in types else str for name, kind in kinds.items()}
+    schema = pa.schema(given.get(name) or (name, types[kinds[name]]) for name in table.kinds)
+    # pandas keeps its index and its types here, and Hugging Face the names of its classes.
+    metadata = dict(sheet.schema.metadata or {}) if sheet.schema else {}
+    with suppress(LookupError, TypeError, ValueError):
+        known = json.loads(metadata.pop(b"pandas"))
+        known["columns"] = [each for each in known["columns"] if each["field_name"] in given]
+        metadata[b"pandas"] = json.dumps(known)
+    schema = schema.with_metadata(metadata)
+    with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
+        while rows := [row for _, row in islice(table.rows, _PARQUET_ROWS)]:
+            for row in rows:
+                row.update({name: _as_kind(row.get(name), kind) for name, kind in kinds.items()})
+            writer.write_table(pa.Table.from_pylist(rows, schema))
+
+
+def _common(kinds: set[type]) -> type:
+    kinds = kinds - {kind_of(None)}
+    return float if kinds == {int, float} else next(iter(kinds)) if len(kinds) == 1 else str
+
+
+def _as_kind(value: Any, kind: type) -> Any:
+    if value is None:
+        return None
+    if kind is LabelList:
+        return list(map(as_text, value))
+    return as_text(value) if kind is str else float(plain(value)) if kind is float else plain(value)
+
+
+_WRITERS = {
+    ".xlsx": write_workbook,
+    ".csv": _write_csv,
+    ".jsonl": _write_jsonl,
+    ".parquet": _write_parquet,
+}

@@ -1,0 +1,125 @@
+"""The table that each format's writer is given, and its values as text or JSON."""
+
+import datetime
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from keras_capsmlc.data.columns.written_lists import written_list
+from keras_capsmlc.data.formats.fields import WrittenFloat
+from keras_capsmlc.data.opening import SURROGATE
+from keras_capsmlc.data.record import Formatted
+from keras_capsmlc.data.writing.predictions import json_line
+from keras_capsmlc.errors import InputError
+
+_OTHER_SEPARATOR = re.compile(r"[,;#\n]")
+
+
+class LabelList(list):
+    """Labels for a new cell. A table gets `a|b`, and JSON Lines and Parquet get a list."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows to write, which can be read once.
+
+    Args:
+        name: What messages call the file.
+        header: The column names in order, with any repeats.
+        kinds: The types of each column's values.
+        added: The columns that are not the user's.
+        rows: Each row's number in its workbook, and its values by column. A repeated name has
+            a list.
+    """
+
+    name: str
+    header: list[str]
+    kinds: dict[str, set[type]]
+    added: list[str]
+    rows: Iterator[tuple[int, dict[str, Any]]]
+
+    @property
+    def titles(self) -> list[str]:
+        """The header's cells. A column that had no name has none again."""
+        return ["" if name.startswith("(column ") else as_text(name) for name in self.header]
+
+    def spread(self) -> Iterator[list[Any]]:
+        """Yields each row's values in the order of `header`."""
+        repeated = [name for name, count in Counter(self.header).items() if count > 1]
+        for _, row in self.rows:
+            each = {name: iter(row[name]) for name in repeated}
+            yield [next(each[name]) if name in each else row.get(name) for name in self.header]
+
+
+def plain(value: Any) -> Any:
+    """Returns a workbook's cell for a format that has no number formats, so `007` is text."""
+    if not isinstance(value, Formatted):
+        return value
+    is_padded = re.match(r"0\d", value.shown) and isinstance(value.value, int | float)
+    return value.shown if is_padded else value.value
+
+
+def kind_of(value: Any) -> type:
+    """Returns the type that a typed column needs for a value. `LabelList` is for strings."""
+    value = plain(value)
+    if isinstance(value, WrittenFloat):
+        return float
+    if isinstance(value, list) and all(type(item) is str for item in value):
+        return LabelList
+    return object if type(value) is int and abs(value) >= 2**63 else type(value)
+
+
+def as_text(value: Any) -> str:
+    """Returns a value as one cell of text."""
+    if isinstance(value, str):
+        return value if value.isascii() else SURROGATE.sub("\ufffd", value)
+    if isinstance(value, Formatted):
+        return value.shown
+    if isinstance(value, LabelList):
+        return labels_cell(value)
+    if isinstance(value, list | dict):
+        return as_json(value)
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    return "" if is_missing(value) else value.hex() if isinstance(value, bytes) else str(value)
+
+
+def as_json(value: Any) -> str:
+    """Returns a value as JSON on one line. A JSON number keeps its spelling."""
+    value = plain(value)
+    if isinstance(value, WrittenFloat):
+        return str(value)
+    if isinstance(value, dict):
+        pairs = (f"{json_line(str(key))}: {as_json(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(as_json, value)) + "]"
+    if is_missing(value):
+        return "null"
+    is_native = isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
+    return json_line(value if is_native else as_text(value))
+
+
+def is_missing(value: Any) -> bool:
+    """Tells `None` and NaN."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def labels_cell(labels: list[str]) -> str:
+    """Writes labels so that the reader gives back the same ones.
+
+    >>> labels_cell(["a", "b"]), labels_cell(["Mind, Body"]), labels_cell(["a|b"])
+    ('a|b', 'Mind, Body|', '["a|b"]')
+    """
+    cell = "|".join(labels)
+    if len(labels) == 1 and _OTHER_SEPARATOR.search(cell):
+        cell += "|"  # It shows which separator the column uses, even if no row has two labels.
+    try:
+        is_safe = written_list(cell, "") in (None, labels) and "|" not in "".join(labels)
+    except InputError:
+        is_safe = False
+    return cell if is_safe else json.dumps(labels, ensure_ascii=False)
