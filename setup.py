@@ -8,6 +8,7 @@ from setuptools import find_packages, setup
 SERVE = [
     "httptools>=0.6",
     "orjson>=3.10",
+    "prometheus-client>=0.20",
     "starlette>=0.40",
     "uvicorn>=0.30",
     "uvloop>=0.19; sys_platform != 'win32'",
@@ -58,6 +59,7 @@ setup(
         "serve": SERVE,
         "test": [
             *SERVE,
+            "annif-client",
             "playwright",
             "hypothesis",
             "matplotlib>=3.8.4",

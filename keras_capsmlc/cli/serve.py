@@ -1,7 +1,7 @@
 """Usage: capsmlc serve --model=DIR_OR_PRESET [--name=NAME] [--host=127.0.0.1] [--port=8501]
 
-Answers TensorFlow Serving's REST routes, and a page on which to try the model. Given the folder
-that `export` writes to, it moves to each new version.
+Answers TensorFlow Serving's and Annif's REST routes, and a page on which to try the model. Given
+the folder that `export` writes to, it moves to each new version.
 """
 
 import os
@@ -22,6 +22,9 @@ def define_flags(values: shared.Flags) -> None:
         "host", "127.0.0.1", "The address to listen on. There is no authentication.", values
     )
     flags.DEFINE_integer("port", 8501, "The port. 0 takes any free one.", 0, 65535, values)
+    flags.DEFINE_multi_string("allow_host", [], "Another name that the server goes by.", values)
+    flags.DEFINE_multi_string("allow_origin", [], "Another site whose pages may call it.", values)
+    flags.DEFINE_string("language", None, "The labels' names' language, for Annif's API.", values)
     shared.define_operating_point(values)
 
 
@@ -32,4 +35,5 @@ def run(values: shared.Flags) -> None:
         # That costs more time than it saves, and 600 MB or more.
         os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
     start_tensorflow()
-    serve(values.model, values.name, values.host, values.port, **shared.rule(values))
+    names = "name", "host", "port", "allow_host", "allow_origin", "language"
+    serve(values.model, **{name: getattr(values, name) for name in names}, **shared.rule(values))

@@ -1,7 +1,8 @@
 """Asks TensorFlow Serving or `capsmlc serve` about texts.
 
 Both functions return one dictionary for each text, with the signature's outputs as lists. They send
-a long list in parts that any server takes. Only gRPC imports TensorFlow.
+a long list in parts that any server takes, and in smaller ones if it runs out of time. Only gRPC
+imports TensorFlow.
 """
 
 import http.client
@@ -10,18 +11,24 @@ import re
 import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from keras_capsmlc.data.in_memory import as_texts
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.serving.capacity import in_parts
+from keras_capsmlc.serving.capacity import BATCH_TEXTS, in_parts
 
 DEFAULT_SIGNATURE = "serving_default"
 INPUT = "text"
-_SECONDS = 30
+_SECONDS = 40  # TensorFlow Serving's REST port gives up after 30, with status 504.
+
+Rows = list[dict[str, Any]]
+
+
+class _TooSlow(InputError):
+    """The server did not finish a request in time."""
 
 
 def predict_request(
@@ -39,7 +46,7 @@ def predict_request(
 
 def ask_rest(
     address: str, model: str, texts: Sequence[str], signature: str = DEFAULT_SIGNATURE
-) -> list[dict[str, Any]]:
+) -> Rows:
     """Posts texts to a REST port.
 
     Args:
@@ -54,35 +61,52 @@ def ask_rest(
     sendable = _sendable(texts, address=address, model=model, signature=signature)
     base = address if address.startswith(("http://", "https://")) else f"http://{address}"
     url = f"{base.rstrip('/')}/v1/models/{urllib.parse.quote(model, safe='')}:predict"
-    return [row for part in in_parts(sendable) for row in _post(url, part, signature)]
+    return _in_time(lambda part: _post(url, part, signature), sendable)
 
 
 def ask_grpc(
     address: str, model: str, texts: Sequence[str], signature: str = DEFAULT_SIGNATURE
-) -> list[dict[str, Any]]:
+) -> Rows:
     """As `ask_rest`, at TensorFlow Serving's gRPC port, such as `localhost:8500`."""
     sendable = _sendable(texts, address=address, model=model, signature=signature)
     import grpc
     import tensorflow as tf
     from tensorflow_serving.apis import prediction_service_pb2_grpc
 
-    rows: list[dict[str, Any]] = []
+    def ask(part: list[str]) -> Rows:
+        try:
+            response = service.Predict(predict_request(part, model, signature), _SECONDS)
+            outputs = {k: _as_lists(tf.make_ndarray(v)) for k, v in response.outputs.items()}
+            columns = zip(*outputs.values(), strict=True)
+            found = [dict(zip(outputs, row, strict=True)) for row in columns]
+        except grpc.RpcError as error:
+            kind = _TooSlow if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED else InputError
+            raise kind(f"{address}: {error.details()}") from error
+        except (TypeError, ValueError) as error:
+            raise _nonsense(address, part, error) from error
+        if len(found) != len(part):
+            raise _nonsense(address, part, f"{len(found)} rows")
+        return found
+
     # Long labels take an answer past gRPC's usual limit of 4 MB.
     with grpc.insecure_channel(address, [("grpc.max_receive_message_length", -1)]) as channel:
         service = prediction_service_pb2_grpc.PredictionServiceStub(channel)
-        for part in in_parts(sendable):
-            try:
-                response = service.Predict(predict_request(part, model, signature), _SECONDS)
-                outputs = {k: _as_lists(tf.make_ndarray(v)) for k, v in response.outputs.items()}
-                columns = zip(*outputs.values(), strict=True)
-                found = [dict(zip(outputs, row, strict=True)) for row in columns]
-            except grpc.RpcError as error:
-                raise InputError(f"{address}: {error.details()}") from error
-            except (TypeError, ValueError) as error:
-                raise _nonsense(address, part, error) from error
-            if len(found) != len(part):
-                raise _nonsense(address, part, f"{len(found)} rows")
-            rows += found
+        return _in_time(ask, sendable)
+
+
+def _in_time(ask: Callable[[list[str]], Rows], texts: list[str]) -> Rows:
+    """Asks part by part. After a part that took too long, the rest are a quarter of its size."""
+    rows: Rows = []
+    most = BATCH_TEXTS
+    while part := next(in_parts(texts[len(rows) : len(rows) + most]), None):
+        try:
+            rows += ask(part)
+        except _TooSlow as error:
+            if len(part) == 1:
+                raise InputError(
+                    f"texts[{len(rows)}] ran out of time even alone. {error}"
+                ) from error
+            most = max(1, len(part) // 4)
     return rows
 
 
@@ -98,7 +122,7 @@ def _sendable(texts: Any, **settings: str) -> list[str]:
     return listed
 
 
-def _post(url: str, texts: list[str], signature: str) -> list[dict[str, Any]]:
+def _post(url: str, texts: list[str], signature: str) -> Rows:
     body = json.dumps({"signature_name": signature, "instances": texts}, ensure_ascii=False)
     try:
         request = urllib.request.Request(url, body.encode(), {"Content-Type": "application/json"})
@@ -110,6 +134,8 @@ def _post(url: str, texts: list[str], signature: str) -> list[dict[str, Any]]:
             content = response.read().decode(errors="replace")
     except (http.client.InvalidURL, ValueError) as error:
         raise InputError(f"{url}: expected an address such as localhost:8501: {error}") from error
+    except TimeoutError as error:
+        raise _TooSlow(f"{url}: no answer within {_SECONDS} seconds.") from error
     except OSError as error:
         raise InputError(f"{url}: no answer: {error}") from error
     except http.client.HTTPException as error:
@@ -122,7 +148,8 @@ def _post(url: str, texts: list[str], signature: str) -> list[dict[str, Any]]:
         answer = None
     fields = answer if isinstance(answer, dict) else {}
     if response.status != http.client.OK:
-        raise InputError(f"{url}: HTTP {response.status}: {fields.get('error', content)!s:.500}")
+        kind = _TooSlow if response.status in (408, 504) else InputError
+        raise kind(f"{url}: HTTP {response.status}: {fields.get('error', content)!s:.500}")
     rows = fields.get("predictions")
     if not isinstance(rows, list) or len(rows) != len(texts):
         raise _nonsense(url, texts, f"{content!r:.200}")

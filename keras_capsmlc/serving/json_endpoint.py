@@ -1,40 +1,56 @@
 import asyncio
 import contextlib
 import sys
+import time
+import zlib
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from keras_capsmlc.errors import InputError
 from keras_capsmlc.serving import capacity
 from keras_capsmlc.serving.capacity import Refusal
 from keras_capsmlc.serving.rest import to_json
 
 _DISCARDING_SECONDS = 5
+_JSON = "application/json"
+
+
+def as_error(refusal: Refusal) -> Response:
+    """Returns a refusal as TensorFlow Serving words it."""
+    return Response(to_json({"error": str(refusal)}), refusal.status, media_type=_JSON)
 
 
 class JsonEndpoint:
-    """An ASGI endpoint that reads a body within its limits, and gives any failure as JSON.
+    """An ASGI endpoint that reads a body within its limits, and answers every failure.
 
     Args:
         answer: Maps a request and its body to JSON, or raises `Refusal`.
         room: The bytes that all unanswered requests may hold.
+        refuse: Words a refusal.
+        count: Is told each answer's status and seconds.
     """
 
     def __init__(
-        self, answer: Callable[[Request, bytes], Awaitable[bytes]], room: capacity.Allowance
+        self,
+        answer: Callable[[Request, bytes], Awaitable[bytes]],
+        room: capacity.Allowance,
+        refuse: Callable[[Refusal], Response] = as_error,
+        count: Callable[[int, float], None] = lambda status, seconds: None,
     ) -> None:
-        self._answer, self._room = answer, room
+        self._answer, self._room, self._refuse, self._count = answer, room, refuse, count
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        upload = _Upload(receive)
-        status, content = await self._respond(Request(scope), upload)
-        headers = [
-            (b"content-type", b"application/json"),
-            (b"content-length", b"%d" % len(content)),
-        ]
-        await send({"type": "http.response.start", "status": int(status), "headers": headers})
+        upload, began = _Upload(receive), time.perf_counter()
+        response = await self._respond(Request(scope), upload)
+        status, content = int(response.status_code), response.body
+        self._count(status, time.perf_counter() - began)
+        await send(
+            {"type": "http.response.start", "status": status, "headers": response.raw_headers}
+        )
         await send({"type": "http.response.body", "body": content, "more_body": not upload.ended})
         if not upload.ended:
             # Many clients read only once they have sent everything. If the connection closed now,
@@ -45,17 +61,23 @@ class JsonEndpoint:
                         await upload.next_chunk()
             await send({"type": "http.response.body"})
 
-    async def _respond(self, request: Request, upload: "_Upload") -> tuple[HTTPStatus, bytes]:
+    async def _respond(self, request: Request, upload: "_Upload") -> Response:
         try:
             with contextlib.ExitStack() as held:
                 _require_small(int(request.headers.get("content-length", 0)))
-                return HTTPStatus.OK, await self._answer(request, await self._read(upload, held))
+                body = await self._read(upload, held)
+                if (encoding := request.headers.get("content-encoding", "identity")) != "identity":
+                    body = _unpacked(body, encoding)
+                    held.enter_context(self._room.holding(len(body)))
+                return Response(await self._answer(request, body), media_type=_JSON)
         except Refusal as refusal:
-            return refusal.status, to_json({"error": str(refusal)})
+            return self._refuse(refusal)
+        except InputError as error:
+            return self._refuse(Refusal(str(error)))
         except Exception as error:
             # Its message may quote a text, so only the sender gets that.
             print(f"A request failed with {type(error).__name__}.", file=sys.stderr, flush=True)
-            return HTTPStatus.INTERNAL_SERVER_ERROR, to_json({"error": repr(error)})
+            return self._refuse(Refusal(repr(error), HTTPStatus.INTERNAL_SERVER_ERROR))
 
     async def _read(self, upload: "_Upload", held: contextlib.ExitStack) -> bytes:
         body = bytearray()
@@ -84,6 +106,21 @@ class _Upload:
         if message["type"] == "http.disconnect":
             raise Refusal("The body was cut short.")
         return message.get("body", b"")
+
+
+def _unpacked(body: bytes, encoding: str) -> bytes:
+    if encoding.lower() not in ("gzip", "x-gzip"):
+        message = f"Expected the Content-Encoding gzip, or none. Received: {encoding!r:.80}"
+        raise Refusal(message, HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
+    stream = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
+    try:
+        unpacked = stream.decompress(body, capacity.MAX_BODY_BYTES + 1)
+    except zlib.error as error:
+        raise Refusal(f"The body is not gzip: {error}") from None
+    _require_small(len(unpacked))
+    if not stream.eof or stream.unused_data:
+        raise Refusal("Expected one whole gzip stream. The body is cut short, or goes on after it.")
+    return unpacked
 
 
 def _require_small(size: int) -> None:

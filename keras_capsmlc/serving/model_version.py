@@ -1,5 +1,7 @@
+import copy
 import functools
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from google.protobuf import json_format
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.serving.batcher import Function, Outputs
 from keras_capsmlc.serving.capacity import Refusal
 from keras_capsmlc.serving.client import INPUT
 from keras_capsmlc.serving.server_files import WARM_UP_TEXT
@@ -16,8 +19,7 @@ from keras_capsmlc.serving.signatures import servable
 if TYPE_CHECKING:
     from keras_capsmlc.classifier import TextClassifier
 
-Outputs = dict[str, np.ndarray]
-
+_KEPT_POINTS = 16
 _decode = np.frompyfunc(bytes.decode, 1, 1)
 
 
@@ -52,6 +54,24 @@ class Signature:
         return definition
 
 
+class _AtOwnPoint:
+    """The default signature at another operating point, which needs no new graph."""
+
+    def __init__(self, classifier: "TextClassifier") -> None:
+        self._model = model = classifier.model_
+        self._codes = np.array([*model.classes, ""], object)  # Padding is label -1.
+        self._names = np.array([*(label.name or label.code for label in model.labels), ""], object)
+
+    def __call__(self, texts: Sequence[bytes]) -> Outputs:
+        ranking = self._model.rank([text.decode(errors="replace") for text in texts])
+        labels, scores, selected = (
+            part[:, : self._model.most_chosen].copy()
+            for part in (ranking.labels, ranking.scores, ranking.selected)
+        )
+        named = {"labels": self._codes[labels], "names": self._names[labels]}
+        return named | {"scores": scores, "selected": selected}
+
+
 class ModelVersion:
     """A model that is ready to answer: its signatures are traced, and each has run once.
 
@@ -68,6 +88,7 @@ class ModelVersion:
 
     def __init__(self, number: int, classifier: "TextClassifier") -> None:
         self.number, self.classifier = number, classifier
+        self._points: dict[str, _AtOwnPoint] = {}
         # A traced function does not keep its variables alive, and the module does.
         self._module, functions = servable(classifier.model_)
         self._signatures = {name: Signature(function) for name, function in functions.items()}
@@ -82,6 +103,30 @@ class ModelVersion:
                 f"This model has: {', '.join(self._signatures)}."
             )
         return self._signatures[name]
+
+    def at(self, point: Mapping[str, Any]) -> Function:
+        """Returns the default signature under these arguments of `set_operating_point`.
+
+        The same arguments give the same function, so their requests can share a batch. The labels
+        that the server excludes stay excluded. Call it in the model's thread.
+        """
+        if (key := repr(point)) not in self._points:
+            model, asked = self.classifier.model_, type(self.classifier)()
+            model.rank([WARM_UP_TEXT])  # Traces the graph once, for all the copies to share.
+            asked.model_ = copy.copy(model)
+            excluded = [*model.point.exclude, *point.get("exclude", ())]
+            asked.set_operating_point(**{**point, "exclude": excluded})
+            self._points = dict([*self._points.items()][-_KEPT_POINTS:]) | {key: _AtOwnPoint(asked)}
+        return self._points[key]
+
+    @functools.cached_property
+    def languages(self) -> list[str]:
+        """Those in which the vocabulary names its labels, with that of the usual names first."""
+        usual: Counter[str] = Counter()
+        for label in self.classifier.model_.labels:
+            for language, name in label.translations:
+                usual[language] += name == label.name
+        return [language for language, _ in usual.most_common()]
 
     @functools.cached_property
     def metadata(self) -> dict[str, Any]:

@@ -1,19 +1,20 @@
 """TensorFlow Serving's REST protocol: its paths, and its JSON in row and column form.
 
 Messages begin with that server's own words, since clients match on them. Its sources for these
-rules are `model_servers/http_rest_api_handler.cc` and `util/json_tensor.cc`.
+rules are `model_servers/http_rest_api_handler.cc` and `util/json_tensor.cc`. Ids and the operating
+point are additions, under keys to which that server gives no meaning.
 """
 
 import base64
 import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
-from keras_capsmlc.serving.capacity import MAX_REQUEST_TEXTS, Refusal
+from keras_capsmlc.serving.capacity import MAX_EXCLUDED, MAX_REQUEST_TEXTS, Refusal
 from keras_capsmlc.serving.client import DEFAULT_SIGNATURE, INPUT
 
 _VERSION = r"(?:/versions/(?P<version>[0-9]+)|/labels/(?P<label>[^/:]+))?"
@@ -23,6 +24,8 @@ _PATHS = {
 }
 _TYPES = {dict: "Object", list: "Array", int: "Number", float: "Number", type(None): "Null"}
 _ABRIDGED: dict[type, str] = {list: "[...]", dict: "{...}"}
+_POINT = ("threshold", "top_k", "allow_empty", "precision", "exclude")
+_KEYS = ("signature_name", "instances", "inputs", "id", *_POINT)
 
 
 class Target(NamedTuple):
@@ -84,12 +87,35 @@ def texts_of(document: Mapping[str, Any]) -> list[bytes]:
     raise Refusal("Missing 'inputs' or 'instances' key")
 
 
+def point_of(document: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the arguments for `set_operating_point` that a request gives, and refuses others."""
+    require_known(document, _KEYS, "option")
+    _require_ids([document.get("id")])
+    point = {name: document[name] for name in _POINT if document.get(name) is not None}
+    if not isinstance(point.get("allow_empty", False), bool):
+        raise _misformed(point["allow_empty"], "Expecting 'allow_empty' to be true or false")
+    codes = point.get("exclude", [])
+    if not (
+        isinstance(codes, list) and len(codes) <= MAX_EXCLUDED and {*map(type, codes)} <= {str}
+    ):
+        raise _misformed(codes, f"Expecting 'exclude' to list at most {MAX_EXCLUDED:,} labels")
+    return point
+
+
+def require_known(names: Iterable[str], known: Collection[str], kind: str) -> None:
+    """Refuses, by name, the first of `names` that would not be honoured."""
+    for name in names:
+        if name not in known:
+            raise Refusal(f"Unknown {kind} {name!r:.40}. Known: {', '.join(known) or 'none'}.")
+
+
 def answer_to(document: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -> bytes:
-    """Returns a signature's outputs as JSON, in the request's form."""
+    """Returns a signature's outputs as JSON, in the request's form and with its ids."""
     if "inputs" in document:
-        return to_json({"outputs": outputs})
-    rows = zip(*outputs.values(), strict=True)
-    return to_json({"predictions": [dict(zip(outputs, row, strict=True)) for row in rows]})
+        return to_json(_id_of(document) | {"outputs": {**_id_of(document["inputs"]), **outputs}})
+    rows = zip(document["instances"], *outputs.values(), strict=True)
+    predictions = [_id_of(item) | dict(zip(outputs, row, strict=True)) for item, *row in rows]
+    return to_json(_id_of(document) | {"predictions": predictions})
 
 
 def to_json(value: Any) -> bytes:
@@ -107,8 +133,11 @@ def _rows(instances: Any) -> list[bytes]:
             wanted, found = ("object", "list") if named else ("value/list", "object")
             raise Refusal(f"Expecting {wanted} but got {found} at item {place} of input list")
         try:
-            if named and item.keys() != {INPUT}:
-                raise _misformed(item, f"keys must be equal to: {INPUT}")
+            if named:
+                if INPUT not in item:
+                    raise _misformed(item, f"keys must be equal to: {INPUT}")
+                require_known(item, (INPUT, "id"), "input")
+                _require_ids([item.get("id")])
             texts.append(_text(item[INPUT] if named else item))
         except Refusal as cause:
             raise Refusal(
@@ -121,8 +150,24 @@ def _column(inputs: Any) -> list[bytes]:
     if _is_named(inputs):
         if INPUT not in inputs:
             raise Refusal(f"Missing named input: {INPUT} in 'inputs' object.")
+        require_known(inputs, (INPUT, "id"), "input")
+        if "id" in inputs:
+            _require_ids(_listed(inputs["id"], "id"))
+            if len(inputs["id"]) != len(_listed(inputs[INPUT], "inputs")):
+                raise Refusal("Expecting one 'id' for each text in 'inputs' object.")
         inputs = inputs[INPUT]
     return [_text(item) for item in _listed(inputs, "inputs")]
+
+
+def _id_of(item: Any) -> dict[str, Any]:
+    return {"id": item["id"]} if isinstance(item, dict) and "id" in item else {}
+
+
+def _require_ids(ids: list[Any]) -> None:
+    """A float, which is what a longer integer is read as, might not come back as it was sent."""
+    for each in ids:
+        if not isinstance(each, str | int | None):
+            raise _misformed(each, "Expecting 'id' to be a string, or an integer of 64 bits")
 
 
 def _listed(value: Any, key: str) -> list[Any]:

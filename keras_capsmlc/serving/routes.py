@@ -1,4 +1,4 @@
-"""The server's routes: TensorFlow Serving's under `/v1/`, and the page's."""
+"""The server's routes: TensorFlow Serving's, Annif's, the monitors' and the page's."""
 
 import asyncio
 import contextlib
@@ -13,12 +13,14 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from keras_capsmlc.serving import capacity, rest, try_page
-from keras_capsmlc.serving.batcher import Batcher
+from keras_capsmlc.serving import annif_api, capacity, rest, try_page
+from keras_capsmlc.serving.annif_api import AnnifApi
+from keras_capsmlc.serving.batcher import Batcher, Function, Outputs
 from keras_capsmlc.serving.capacity import Refusal
 from keras_capsmlc.serving.client import DEFAULT_SIGNATURE
 from keras_capsmlc.serving.json_endpoint import JsonEndpoint
 from keras_capsmlc.serving.model_version import ModelVersion
+from keras_capsmlc.serving.monitoring import Monitor
 from keras_capsmlc.serving.versions import VersionManager
 
 
@@ -28,21 +30,28 @@ class Routes:
     Args:
         name: The model's name in paths.
         versions: Its versions.
+        language: The language of the labels' names, for Annif's API.
 
     Attributes:
         app: The ASGI application.
     """
 
-    def __init__(self, name: str, versions: VersionManager) -> None:
+    def __init__(self, name: str, versions: VersionManager, language: str | None = None) -> None:
         self._name, self._versions = name, versions
         # Explaining for the page can take seconds, so it has a thread apart from the batches'.
         self._model_thread, self._page_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._batcher = Batcher(self._model_thread)
         self._page_texts = capacity.Allowance(capacity.MAX_QUEUED_PAGE_TEXTS, "of the page's texts")
         room = capacity.Allowance(capacity.MAX_QUEUED_BYTES, "bytes")
+        self._monitor = Monitor(lambda: versions.current.number)
+        count, annif = self._monitor.count_request, AnnifApi(name, versions, language, self._best)
+        subjects = JsonEndpoint(annif.answer, room, annif_api.problem, count)
         self.app = Starlette(
             routes=[
-                Route("/v1/{rest:path}", JsonEndpoint(self._v1, room)),
+                *(Route(path, subjects) for path in annif_api.PATHS),
+                Route("/v1/{rest:path}", JsonEndpoint(self._v1, room, count=count)),
+                Route("/health", self._health),
+                Route("/metrics", self._monitor.metrics),
                 Route("/", self._page),
                 Route("/page/labels", JsonEndpoint(self._page_labels, room), methods=["POST"]),
                 Route("/page/words", JsonEndpoint(self._page_words, room), methods=["POST"]),
@@ -61,15 +70,37 @@ class Routes:
             metadata = {"signature_def": version.metadata}
             return rest.to_json({"model_spec": spec, "metadata": metadata})
         document = rest.parse_body(body)
-        signature_name = rest.signature_of(document)
-        signature = self._find(target).signature(signature_name)
+        signature_name, version = rest.signature_of(document), self._find(target)
+        signature = version.signature(signature_name)
         if target.action != "predict":
             raise Refusal(
                 f"Expected :predict, which every signature is. Received: :{target.action}"
             )
-        if texts := rest.texts_of(document):
-            return rest.answer_to(document, await self._batcher.run(signature, texts))
-        return rest.answer_to(document, dict.fromkeys(signature.outputs, np.empty(0)))
+        texts, point = rest.texts_of(document), rest.point_of(document)
+        rest.require_known(request.query_params, (), "query parameter")
+        if point and signature_name != DEFAULT_SIGNATURE:
+            raise Refusal(f"The signature {signature_name} does not take {', '.join(point)}.")
+        function = await self._at(version, point) if point else signature
+        if not texts:
+            return rest.answer_to(document, dict.fromkeys(signature.outputs, np.empty(0)))
+        outputs = await self._batcher.run(function, texts)
+        self._monitor.count_answers(outputs)
+        return rest.answer_to(document, outputs)
+
+    async def _best(self, version: ModelVersion, texts: list[bytes], count: int) -> Outputs:
+        outputs = await self._batcher.run(version.signature(DEFAULT_SIGNATURE), texts)
+        self._monitor.count_answers(outputs)
+        if outputs["labels"].shape[1] < min(count, len(version.classifier.classes_)):
+            return await self._batcher.run(await self._at(version, {"top_k": count}), texts)
+        return outputs
+
+    async def _at(self, version: ModelVersion, point: dict[str, Any]) -> Function:
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._model_thread, version.at, point)
+
+    async def _health(self, _: Request) -> Response:
+        number = self._versions.current.number
+        return JSONResponse({"status": "ok", "model": self._name, "version": number})
 
     def _statuses(self, target: rest.Target) -> list[dict[str, Any]]:
         statuses = self._versions.statuses() if target.name == self._name else {}

@@ -12,7 +12,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.serving.versions import VersionFolders, VersionManager
 
-_LIBRARIES = ("orjson", "starlette", "uvicorn")
+_LIBRARIES = ("orjson", "prometheus_client", "starlette", "uvicorn")
 
 
 def serve(
@@ -25,8 +25,11 @@ def serve(
     allow_empty: bool | None = None,
     precision: float | None = None,
     exclude: Sequence[str] | None = None,
+    allow_host: Sequence[str] = (),
+    allow_origin: Sequence[str] = (),
+    language: str | None = None,
 ) -> None:
-    """Answers TensorFlow Serving's REST routes, and a page at `/`, until SIGTERM or Ctrl-C.
+    """Answers TensorFlow Serving's and Annif's routes, and a page at `/`, until it is stopped.
 
     Args:
         model: A saved model, a preset, one exported version, or a folder of them. In a folder it
@@ -36,6 +39,9 @@ def serve(
         port: The port. With 0 the system picks one, which is printed.
         threshold, top_k, allow_empty, precision, exclude: As for
             `TextClassifier.set_operating_point`. They hold for every version.
+        allow_host: Other names by which the server may be called, such as a proxy's.
+        allow_origin: Other sites whose pages may call it, such as `https://desk.example.org`.
+        language: The language of the labels' names in Annif's API. By default, the vocabulary's.
 
     Raises:
         InputError: The `serve` extra is missing, the address is taken, or no version loads.
@@ -47,7 +53,9 @@ def serve(
     if not all(map(importlib.util.find_spec, _LIBRARIES)):
         raise InputError("Serving needs the `serve` extra: pip install '.[serve]'")
     from keras_capsmlc.serving.http_server import HttpServer, announced_url, listen
+    from keras_capsmlc.serving.origins import Admission
 
+    admission = Admission.of(host, allow_host, allow_origin)
     folders = VersionFolders(os.fspath(model))
     if name is not None and not (re.fullmatch(r"[^/:]*[^/:.][^/:]*", name) and name.isprintable()):
         raise InputError(
@@ -69,7 +77,7 @@ def serve(
         return ModelVersion(number, classifier)
 
     name, versions = name or served_name(folders.home), VersionManager(folders, load)
-    server = HttpServer(Routes(name, versions).app)
+    server = HttpServer(admission.guarding(Routes(name, versions, language).app))
     # Signals are caught from before the message, upon which a script may send one at once.
     with listen(host, port) as listener, server.capture_signals():
         url = announced_url(listener)

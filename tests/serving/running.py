@@ -36,18 +36,24 @@ def running(model, **settings):
         ended.result()
 
 
-def call(url, body=None, method=None):
+def call(url, body=None, method=None, **headers):
     """Returns the status and the JSON. A body that is not bytes is sent as JSON."""
     data = json.dumps(body).encode() if isinstance(body, dict) else body
+    status, received, content = send(url, data, method, **headers)
+    assert received["Content-Type"] == "application/json"
+    return status, json.loads(content)
+
+
+def send(url, body=None, method=None, **headers):
+    """Returns the status, the headers and the bytes. A `_` in a header's name stands for `-`."""
+    named = {name.replace("_", "-"): value for name, value in headers.items()}
     try:
-        response = urllib.request.urlopen(
-            urllib.request.Request(url, data, method=method), None, 120
-        )
+        request = urllib.request.Request(url, body, named, method=method)
+        response = urllib.request.urlopen(request, None, 120)
     except urllib.error.HTTPError as error:
         response = error
     with response:
-        assert response.headers["Content-Type"] == "application/json"
-        return response.status, json.load(response)
+        return response.status, response.headers, response.read()
 
 
 def chosen(rows):

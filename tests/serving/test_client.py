@@ -32,8 +32,13 @@ NONSENSE = {
 
 
 def fits(texts):
-    """The limits of a server that still has the first release's `batching.config`."""
+    """The limits of a server with a small `max_batch_size`."""
     return 0 < len(texts) <= 256 and sum(map(len, texts)) < 4_000_000
+
+
+def is_slow(texts):
+    """Whether a server would pass its time limit on these."""
+    return sum("slow" in str(text) for text in texts) > 5 or "endless" in str(texts)
 
 
 def answer(text):
@@ -47,6 +52,9 @@ class Rest(http.server.BaseHTTPRequestHandler):
         if self.path in NONSENSE:
             self.wfile.write(NONSENSE[self.path][0])
             return
+        if is_slow(texts):
+            self.send_error(504)
+            return
         known = self.path == "/v1/models/books:predict" and fits(texts)
         self.send_response(200 if known else 404)
         self.end_headers()
@@ -58,6 +66,8 @@ class Grpc(prediction_service_pb2_grpc.PredictionServiceServicer):
     def Predict(self, request, context):
         if request.model_spec.name != "books" or not fits(request.inputs["text"].string_val):
             context.abort(grpc.StatusCode.NOT_FOUND, "not found")
+        if is_slow(request.inputs["text"].string_val):
+            context.abort(grpc.StatusCode.DEADLINE_EXCEEDED, "Timed out")
         rows = list(map(answer, tf.make_ndarray(request.inputs["text"])))
         outputs = {
             name: tf.make_tensor_proto(tf.constant([row[name] for row in rows])) for name in rows[0]
@@ -90,6 +100,14 @@ def test_a_list_of_any_length_is_sent_in_parts_and_comes_back_in_order(ask, addr
     texts = [*map(str, range(600)), *["long " * 20_000] * 50]
     assert ask(addresses[ask], "books", iter(texts)) == list(map(answer, texts))
     assert ask(addresses[ask], "books", []) == []
+
+
+@pytest.mark.parametrize("ask", [ask_rest, ask_grpc])
+def test_parts_shrink_until_the_server_answers_in_time(ask, addresses):
+    texts = [*map(str, range(300)), *(f"slow {n}" for n in range(40))]
+    assert ask(addresses[ask], "books", texts) == list(map(answer, texts))
+    with pytest.raises(InputError, match=r"texts\[2\] ran out of time even alone"):
+        ask(addresses[ask], "books", ["a", "b", "endless", "c"])
 
 
 @pytest.mark.parametrize("ask", [ask_rest, ask_grpc])

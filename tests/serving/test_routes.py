@@ -2,6 +2,7 @@
 
 import base64
 import concurrent.futures
+import gzip
 import http.client
 import json
 import threading
@@ -9,16 +10,18 @@ import threading
 import numpy as np
 import pytest
 from google.protobuf import json_format
+from prometheus_client.parser import text_string_to_metric_families
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 
-from keras_capsmlc import InputError
+from keras_capsmlc import InputError, TextClassifier
 from keras_capsmlc.serving import capacity
 from keras_capsmlc.serving.client import ask_rest
 from keras_capsmlc.serving.model_version import Signature
+from keras_capsmlc.serving.signatures import servable
 from tests.corpus import ODD_TEXTS, make_texts
-from tests.serving.running import call, chosen, running
+from tests.serving.running import call, chosen, running, send
 from tests.serving.served import serve as in_the_cpp_loader
 
 TEXTS = [*make_texts(20, 5)[0], *ODD_TEXTS]
@@ -157,6 +160,17 @@ BAD_BODIES = {
     b'{"instances": [{"text": "a"}, "b"]}': "Expecting object but got list at item 1",
     b'{"instances": ["a", {"text": "b"}]}': "Expecting value/list but got object at item 1",
     b'{"instances": [{"b64": "not base64!"}]}': "Unable to base64 decode",
+    b'{"instances": ["a"], "treshold": 0.9}': "Unknown option 'treshold'",
+    b'{"instances": [{"text": "a", "lang": "de"}]}': "Unknown input 'lang'",
+    b'{"inputs": {"text": ["a"], "lang": ["de"]}}': "Unknown input 'lang'. Known: text, id",
+    b'{"inputs": {"text": ["a"], "id": [1, 2]}}': "one 'id' for each text",
+    b'{"inputs": ["a"], "id": 123456789012345678901234}': "an integer of 64 bits",
+    b'{"inputs": ["a"], "threshold": "high"}': "a threshold from 0 to 1",
+    b'{"inputs": ["a"], "threshold": 0.5, "top_k": 2}': "only one of threshold",
+    b'{"inputs": ["a"], "allow_empty": "no"}': "'allow_empty' to be true or false",
+    b'{"inputs": ["a"], "exclude": [["a"]]}': "'exclude' to list",
+    b'{"inputs": ["a"], "exclude": ["Fantasie"]}': "Did you mean 'Fantasy'",
+    b'{"inputs": ["a"], "top_k": 1, "signature_name": "explain"}': "does not take top_k",
     b'{"inputs": "a"}': "'inputs' to be a list",
     b'{"inputs": [true]}': "Type: True is not of expected type: string",
     b'{"inputs": {"body": ["a"]}}': "Missing named input: text",
@@ -170,6 +184,75 @@ BAD_BODIES = {
 def test_a_bad_body_gets_a_short_400(url, body):
     status, answer = call(url + PREDICT, body)
     assert status == 400 and BAD_BODIES[body] in answer["error"] and len(answer["error"]) < 200
+
+
+@pytest.mark.parametrize(
+    "point",
+    [
+        {"top_k": 3},
+        {"threshold": 0.99, "allow_empty": True},
+        {"precision": 0.8, "exclude": ["Fiction"]},
+    ],
+)
+def test_a_request_sets_its_own_operating_point_and_no_others(url, model_folder, point):
+    texts = {"inputs": TEXTS[:20] + ["", "hello"]}
+    usual = call(url + PREDICT, texts)
+    found = call(url + PREDICT, texts | point)[1]["outputs"]
+    assert call(url + PREDICT, texts) == usual and found != usual[1]["outputs"]
+    model = TextClassifier.load(model_folder).set_operating_point(**point).model_
+    _weights, signatures = servable(model)
+    expected = Signature(signatures["serving_default"])([t.encode() for t in texts["inputs"]])
+    assert found.keys() == expected.keys()
+    for name, values in expected.items():
+        is_float = values.dtype.kind == "f"
+        assert (
+            np.allclose(found[name], values, atol=1e-4)
+            if is_float
+            else found[name] == values.tolist()
+        )
+
+
+def test_ids_come_back_where_they_were_sent(url):
+    rows = call(url + PREDICT, {"instances": ["a", "b"]})[1]["predictions"]
+    instances = [{"text": "a", "id": 2**63}, {"text": "b"}]
+    assert call(url + PREDICT, {"id": "T-1", "instances": instances})[1] == {
+        "id": "T-1",
+        "predictions": [rows[0] | {"id": 2**63}, rows[1]],
+    }
+    columns = call(url + PREDICT, {"inputs": {"text": ["a", "b"], "id": ["x", 7]}})[1]
+    assert columns["outputs"]["id"] == ["x", 7] and "id" not in columns
+    assert "'top_k'" in call(f"{url}{PREDICT}?top_k=1", {"inputs": ["a"]})[1]["error"]
+
+
+def test_a_gzip_body_is_read_within_the_limit(url):
+    def packed(content, encoding="gzip"):
+        status, answer = call(url + PREDICT, content, Content_Encoding=encoding)
+        return status, answer.get("error", answer)
+
+    body = b'{"instances": ["dragon"]}'
+    assert packed(gzip.compress(body.ljust(16_000_000))) == call(url + PREDICT, body)
+    assert packed(gzip.compress(body.ljust(16_000_001)))[0] == 413
+    for damaged in (body, gzip.compress(body)[:-4], gzip.compress(body) * 2):
+        status, message = packed(damaged)
+        assert status == 400 and "gzip" in message
+    assert packed(body, "br")[0] == 415
+
+
+def test_health_and_the_share_of_texts_handed_over(linear_model):
+    with running(linear_model, threshold=0.9, allow_empty=True, exclude=["Crime"]) as url:
+        assert call(f"{url}/health") == (200, {"status": "ok", "model": "books", "version": 1})
+        texts = [*make_texts(9, 3)[0], "", "qwerty", "zxcv"]
+        rows = call(url + PREDICT, {"instances": texts, "exclude": ["C++"]})[1]["predictions"]
+        call(url + PREDICT, b"{")
+        exposed = send(f"{url}/metrics")[2].decode()
+    assert not {"Crime", "C++"} & {label for row in rows for label in row["labels"]}
+    samples = (s for family in text_string_to_metric_families(exposed) for s in family.samples)
+    found = {(s.name.removeprefix("capsmlc_"), *s.labels.values()): s.value for s in samples}
+    handed_over = sum(not labels for labels in chosen(rows))
+    assert 3 <= handed_over < 12 and "qwerty" not in exposed
+    assert (found["texts_total",], found["texts_handed_over_total",]) == (12, handed_over)
+    assert found["handed_over_share",] == handed_over / 12
+    assert found["requests_total", "200"] == found["requests_total", "400"] == 1
 
 
 def test_a_large_body_is_refused_however_it_is_sent(url, connection):

@@ -65,6 +65,8 @@ def test_it_takes_its_flags_logs_no_text_and_finishes_a_request_on_sigterm(
         ("--name=a/b", "name='a/b'"),
         ("--name=", "name=''"),
         ("--threshold=5", "a threshold from 0 to 1"),
+        ("--allow_host=https://a.example", "allow_host='https://a.example'"),
+        ("--allow_origin=a.example", "allow_origin='a.example'"),
         ("--port=70000", "65535"),
         ("--host=127.0.0.1", "already in use. Choose another --host or --port"),
     ],

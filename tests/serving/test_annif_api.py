@@ -1,0 +1,92 @@
+"""Annif's routes, through its own client. The statuses and the keys follow its OpenAPI file."""
+
+import json
+from unittest import mock
+
+import pytest
+from annif_client import AnnifClient
+
+from keras_capsmlc import Label, Labels, TextClassifier
+from tests.corpus import make_texts
+from tests.serving.running import call, running, send
+
+TEXT = "The dragon & the wizard: 100% a story of Größe"
+NAMES = {"en": "Fantastic tales", "de": "Phantastik"}
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    labels = Labels([Label("Fantasy", NAMES["en"], translations=sorted(NAMES.items()))])
+    texts, label_lists = make_texts(240)
+    many = [[*each, f"rare {n % 120}"] for n, each in enumerate(label_lists)]
+    return TextClassifier("svm", labels=labels, verbose=False).fit(texts, many, (texts, many))
+
+
+@pytest.fixture(scope="module")
+def url(tagger, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("annif")
+    tagger.save(folder)
+    with (
+        mock.patch.object(TextClassifier, "load", lambda _: tagger),
+        running(folder, name="books") as url,
+    ):
+        yield f"{url}/v1/"
+
+
+def test_the_model_is_a_project_with_a_vocabulary(url, tagger):
+    client = AnnifClient(url)
+    (project,) = client.projects
+    assert project == client.get_project("books") and client.api_info.keys() == {"title", "version"}
+    assert (project["project_id"], project["language"]) == ("books", "en")
+    vocabulary = {"vocab_id": "books", "languages": ["en", "de"], "size": len(tagger.classes_)}
+    assert (
+        call(f"{url}vocabs")[1]["vocabs"] == [project["vocab"]] == [vocabulary | {"loaded": True}]
+    )
+    with pytest.raises(ValueError, match="Project 'films' not found"):
+        client.suggest("films", TEXT)
+
+
+@pytest.mark.parametrize(("limit", "threshold"), [(None, None), (0, 0), (110, 0), (50, 0.4)])
+def test_suggestions_are_the_models_best_labels(url, tagger, limit, threshold):
+    ranking = tagger.rank([TEXT])
+    pairs = zip(tagger.classes_[ranking.labels[0]], ranking.scores[0], strict=True)
+    kept = [pair for pair in pairs if pair[1] > (threshold or 0)][: 10 if limit is None else limit]
+    results = AnnifClient(url).suggest("books", TEXT, limit, threshold)
+    assert {each["uri"]: each["score"] for each in results} == pytest.approx(dict(kept), abs=1e-5)
+    documents = [{"text": TEXT, "document_id": "a", "metadata": {"year": "1"}}, {"text": " "}]
+    first, second = AnnifClient(url).suggest_batch("books", documents, limit, threshold)
+    assert [each["uri"] for each in first["results"]] == [each["uri"] for each in results]
+    assert first["document_id"] == "a" and second == {"results": [], "document_id": None}
+
+
+@pytest.mark.parametrize(("asked", "name"), [("", NAMES["en"]), ("&language=de", NAMES["de"])])
+def test_names_come_in_the_language_asked_for(url, asked, name):
+    form = f"text=dragon+wizard&metadata_year=1{asked}".encode()
+    results = call(f"{url}projects/books/suggest", form)[1]["results"]
+    names = {each["uri"]: each["label"] for each in results}
+    assert names.pop("Fantasy") == name and all(uri == label for uri, label in names.items())
+
+
+@pytest.mark.parametrize(
+    ("operation", "body", "status", "detail"),
+    [
+        ("suggest", b"limit=1", 400, "'text' is a required property"),
+        ("suggest", b"text=a&limit=-1", 400, "'limit'"),
+        ("suggest", b"text=a&threshold=nan", 400, "'threshold'"),
+        ("suggest", b"text=a&language=fi", 400, 'language "fi" not supported by vocabulary'),
+        ("suggest", b"text=a&top_k=1", 400, "'top_k'"),
+        ("suggest", b"text=Gr%F6%DFe", 400, "UTF-8"),
+        ("suggest?limit=1", b"text=a", 400, "limit"),
+        ("suggest", None, 405, "GET"),
+        ("suggest-batch", b"[]", 400, "object"),
+        ("suggest-batch", b'{"documents": [{"text": 1}]}', 400, "'documents.0'"),
+        ("suggest-batch", json.dumps({"documents": [{"text": ""}] * 33}).encode(), 400, "too many"),
+        ("suggest-batch?limit=x", b'{"documents": []}', 400, "'limit'"),
+        ("learn", b"[]", 403, "Project 'books' is not configured to allow learning via API"),
+    ],
+)
+def test_a_refusal_is_a_problem(url, operation, body, status, detail):
+    found, headers, content = send(f"{url}projects/books/{operation}", body)
+    problem = json.loads(content)
+    assert found == problem["status"] == status and detail in problem["detail"]
+    assert headers["Content-Type"] == "application/problem+json" and problem["title"]
