@@ -54,7 +54,7 @@ setup(
         "xopen>=2.1",
     ],
     extras_require={
-        "encoders": ["huggingface-hub", "safetensors"],
+        "encoders": ["huggingface-hub>=0.26", "safetensors>=0.4"],
         "plots": ["matplotlib>=3.8.4"],
         "serve": SERVE,
         "test": [
@@ -65,7 +65,7 @@ setup(
             "matplotlib>=3.8.4",
             "pytest",
             "pytest-xdist",
-            "huggingface-hub",
+            "huggingface-hub>=0.26",
             "safetensors",
             "tokenizers>=1",
         ],

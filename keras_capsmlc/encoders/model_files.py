@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,10 @@ import numpy as np
 from keras_capsmlc.errors import InputError
 
 WEIGHTS = "model.safetensors"
+
+
+class _Absent(InputError):
+    """The model has no such file, as opposed to one that could not be fetched."""
 
 
 class ModelFiles:
@@ -44,8 +49,8 @@ class ModelFiles:
         """Returns a file's contents, or nothing for an `optional` file that the model lacks."""
         try:
             path = self._path(file)
-        except InputError as error:
-            if optional and isinstance(error.__cause__, FileNotFoundError | self._missing):
+        except _Absent:
+            if optional:
                 return {}
             raise
         try:
@@ -60,23 +65,30 @@ class ModelFiles:
         except self._safetensors.SafetensorError as error:
             raise InputError(f"{WEIGHTS} is damaged, or is a Git LFS pointer: {error}") from error
 
-    @property
-    def _missing(self) -> type[Exception]:
-        return self._hub.errors.EntryNotFoundError
-
     def _path(self, file: str) -> Path:
+        if self.folder is not None:
+            if not os.path.lexists(self.folder / file):
+                raise _Absent(f"the folder has no {file}.")
+            return self.folder / file
         try:
-            if self.folder is not None:
-                return (self.folder / file).resolve(strict=True)
             path = Path(self._hub.hf_hub_download(self.repository, file, revision=self.revision))
-        except (OSError, ValueError, self._missing) as error:
+        except Exception as error:  # The hub's client lets its HTTP libraries' errors through.
+            if self._is_absent(file, error):
+                raise _Absent(f"the model on the Hugging Face hub has no {file}.") from error
             raise InputError(
-                f"expected a folder, or a name on the Hugging Face hub, with {file}, "
-                f"but: {' '.join(str(error).split())}"
+                f"it is no folder, and its {file} could not be fetched from the Hugging Face hub: "
+                f"{' '.join(str(error).split()) or type(error).__name__}"
             ) from error
         # The other files come from the same commit, even if its branch moves on meanwhile.
         self.revision = path.parent.name
         return path
+
+    def _is_absent(self, file: str, error: Exception) -> bool:
+        """Whether the hub has said that there is no such file, now or before it went away."""
+        if not isinstance(error, self._hub.errors.LocalEntryNotFoundError):
+            return isinstance(error, self._hub.errors.EntryNotFoundError)
+        known = self._hub.try_to_load_from_cache(self.repository, file, revision=self.revision)
+        return known is self._hub._CACHED_NO_EXIST
 
 
 class Arrays:

@@ -22,22 +22,24 @@ FAMILIES: dict[str, type[Bert]] = {
 }
 """The reader for each `model_type` of `config.json`."""
 
+USUAL_LENGTH = 200
+
 # E5's files do not state its prefix. Its authors give this one for every use but retrieval.
 _E5, _E5_PREFIX = r"(?i)(^|[-_])e5[-_](small|base|large)(?!.*instruct)", "query: "
 
 
-def load_encoder(name: str, max_length: int, precision: str = "bfloat16") -> Encoder:
+def load_encoder(name: str, max_length: int | None, precision: str = "bfloat16") -> Encoder:
     """Reads an encoder. Its settings are checked before its weights are downloaded.
 
     Args:
         name: A folder, or a name on the Hugging Face hub, as `NAME` or `NAME@REVISION`.
         max_length: The most pieces read from a text, if the model has that many positions.
+            None is `USUAL_LENGTH`, or the model's own `max_seq_length` if that is less.
         precision: "bfloat16", or "float32", which is larger and slower, and rounds nothing.
 
     Raises:
         InputError: A file is missing or damaged, or has a setting that would not be honoured.
     """
-    require_counts(max_length=max_length)
     files = ModelFiles(str(name))
     try:
         return _read(files, max_length, precision)
@@ -49,12 +51,18 @@ def load_encoder(name: str, max_length: int, precision: str = "bfloat16") -> Enc
         raise InputError(f"{name}: its files are damaged, or do not agree: {error}") from error
 
 
-def _read(files: ModelFiles, max_length: int, precision: str) -> Encoder:
+def _read(files: ModelFiles, max_length: int | None, precision: str) -> Encoder:
     config = files.json("config.json")
     family = FAMILIES[require_setting("model_type", config.get("model_type"), FAMILIES)](config)
     arguments = family.arguments()
+    stated = files.json("sentence_bert_config.json", optional=True)
+    if max_length is None:
+        trained_on = stated.get("max_seq_length") or USUAL_LENGTH
+        require_counts(max_seq_length=trained_on)
+        max_length = min(USUAL_LENGTH, trained_on)
+    require_counts(max_length=max_length)
     length = min(max_length, arguments["positions"])
-    tokenizer = read_tokenizer(_tokenizer_file(files), length, _prefix(files))
+    tokenizer = read_tokenizer(_tokenizer_file(files, stated), length, _prefix(files))
     if tokenizer.last_id > arguments["pieces"]:
         expected = f"at least {tokenizer.last_id}, as in tokenizer.json"
         raise refusal("vocab_size", arguments["pieces"], expected)
@@ -67,9 +75,9 @@ def _read(files: ModelFiles, max_length: int, precision: str) -> Encoder:
     return encoder
 
 
-def _tokenizer_file(files: ModelFiles) -> dict[str, Any]:
+def _tokenizer_file(files: ModelFiles, stated: dict[str, Any]) -> dict[str, Any]:
     name = "do_lower_case"  # Sentence Transformers would lower the text before it is tokenised.
-    lowers = files.json("sentence_bert_config.json", optional=True).get(name, False)
+    lowers = stated.get(name, False)
     file = files.json("tokenizer.json")
     normalizer = file.get("normalizer") or {}
     if lowers and not normalizer.get("lowercase"):

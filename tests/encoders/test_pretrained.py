@@ -98,6 +98,13 @@ def test_e5_gets_its_prefix_and_a_stated_one_comes_first(fetched, tmp_path):
     assert load_encoder("intfloat/e5-small-v2", 20).tokenizer.prefix == "new: "
 
 
+def test_a_models_own_length_holds_unless_another_is_asked_for(tmp_path):
+    change(tiny_encoder(tmp_path) / "sentence_bert_config.json", "max_seq_length", 5)
+    text = " ".join(["hero"] * 30)
+    assert pieces(load_encoder(tmp_path, None), text) == "hero" * 3
+    assert pieces(load_encoder(tmp_path, 8), text) == "hero" * 6
+
+
 @pytest.mark.parametrize("file", ["config.json", "tokenizer.json", "model.safetensors"])
 def test_a_damaged_or_missing_file_is_named(file, tmp_path):
     (tiny_encoder(tmp_path) / file).write_text("version https://git-lfs.github.com/spec/v1")
