@@ -6,6 +6,7 @@ import sys
 import textwrap
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import keras
 import numpy as np
@@ -16,6 +17,7 @@ from absl.testing import flagsaver
 from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 
+from keras_capsmlc import HyperCaps
 from keras_capsmlc.data import Corpus
 from tests.corpus import HIERARCHY
 
@@ -97,6 +99,23 @@ def test_classify_texts(example):
 def test_keras_fit(example, short_fits, tmp_path):
     assert "val_precision_at_1" in example("keras_fit.py", "--epochs=1").out
     assert (tmp_path / "hypercaps.keras").stat().st_size
+
+
+def test_word_couplings_draws_the_best_labels_against_the_words(example, short_fits, drawn):
+    with mock.patch.object(
+        HyperCaps, "couplings", autospec=True, side_effect=HyperCaps.couplings
+    ) as spy:
+        example("word_couplings.py", "--epochs=1", "--text=Dragon, wizard; pointer")
+    model, token_ids = spy.call_args.args
+    axes, best = drawn["word-couplings.png"].axes[0], np.argsort(-model(token_ids)[0])[:5]
+    assert [word.get_text() for word in axes.get_xticklabels()[:3]] == [
+        "dragon",
+        "wizard",
+        "pointer",
+    ]
+    expected = model.couplings(token_ids).numpy()[0, :3][:, best].T
+    np.testing.assert_allclose(axes.images[0].get_array()[:, :3], expected)
+    np.testing.assert_allclose(axes.images[0].get_array().sum(axis=1), 1, atol=1e-5)
 
 
 def test_own_models_export_answers_raw_text_as_the_model_does(example, short_fits, corpus_folder):

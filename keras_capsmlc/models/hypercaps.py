@@ -3,6 +3,7 @@ from typing import Any, Self
 
 import keras
 import numpy as np
+from keras import ops
 
 from keras_capsmlc.layers.adaptive_routing import AdaptiveRouting
 from keras_capsmlc.layers.candidate_scores import CandidateScores
@@ -133,6 +134,33 @@ class HyperCaps(ZooModel):
         model.get_layer("readout").bias.assign(task.log_odds())
         return model
 
+    def couplings(self, token_ids: Tensor) -> Tensor:
+        """Returns the last round's couplings `c_ij`: how much label `j` took of input capsule `i`.
+
+        In the fast form, the inputs are a capsule for each place of `token_ids`, and then one for
+        each run of 16 places. A label's couplings sum to 1, and are 0 at padding. In the paper's
+        form, the inputs are the compressed capsules, and each one's couplings sum to 1. A label
+        that is not among a text's candidates has zeros.
+
+        Args:
+            token_ids: `[batch, length]`.
+
+        Returns:
+            `[batch, input capsules, num_labels]`.
+
+        Example:
+
+        >>> HyperCaps(num_labels=54, vocabulary_size=1000).couplings([[5, 9, 2, 0]]).shape.as_list()
+        [1, 5, 54]
+        """
+        routing, token_ids = self.get_layer("routing"), ops.cast(token_ids, "int32")
+        _capsules, *candidates = keras.tree.flatten(routing.input)
+        found = keras.Model(self.input, [routing.output[1], *candidates])(token_ids)
+        couplings, *routed = keras.tree.flatten(found)
+        if not routed:
+            return couplings
+        return ops.matmul(couplings, ops.one_hot(routed[0], routing.num_labels))
+
     def label_vectors(self) -> np.ndarray | None:
         readout = self.get_layer("readout")
         return np.array(readout.kernel) if readout.method == "projection" else None
@@ -147,9 +175,15 @@ def _paper_logits(
         start = keras.initializers.RandomNormal(stddev=dim**-0.5)
         gain = num_labels / inputs**0.5
         routing = ClassCaps(
-            num_labels, dim, routings, gain, kernel_initializer=start, name="routing"
+            num_labels,
+            dim,
+            routings,
+            gain,
+            return_couplings=True,
+            kernel_initializer=start,
+            name="routing",
         )
-        return LabelReadout(num_labels, "length", name="readout")(routing(capsules))
+        return LabelReadout(num_labels, "length", name="readout")(routing(capsules)[0])
     if candidates is not None:
         require_memory(
             num_labels * inputs * dim * dim,
@@ -158,9 +192,11 @@ def _paper_logits(
             # Each text of a batch has its own copy of its candidates' matrices, and its gradient.
             activations=2 * _PAPER_BATCH * candidates.shape[1] * inputs * dim * dim,
         )
-    routing = HyperbolicCaps(num_labels, routings, votes="matrix", name="routing")
+    routing = HyperbolicCaps(
+        num_labels, routings, votes="matrix", return_couplings=True, name="routing"
+    )
     readout = LabelReadout(num_labels, "distance", name="readout")
-    return readout(routing(capsules, candidates), candidates)
+    return readout(routing(capsules, candidates)[0], candidates)
 
 
 RECIPES = {

@@ -142,3 +142,27 @@ def test_a_shortlists_word_evidence_sums_to_its_logit_whatever_the_padding(num_l
     evidence = model.evidence(padded, candidates).numpy()
     assert not evidence[..., 21:].any()
     assert_allclose(evidence.sum(-1) + bias[candidates], logits[..., 0], atol=1e-4)
+
+
+@pytest.mark.parametrize("max_candidates", [3, 200])
+def test_fast_couplings_are_the_softmax_of_each_labels_prior_over_the_capsules(max_candidates):
+    model = HyperCaps(7, 20, embedding_dim=4, capsule_dim=4, max_candidates=max_candidates)
+    token_ids, routing = np.array([[5, 9, 2, 0], [3, 4, 0, 0]]), model.get_layer("routing")
+    routing.priors.assign(np.random.default_rng(0).normal(size=(7, 4)) * 5)
+    capsules = keras.Model(model.input, model.get_layer("capsules").output)(token_ids).numpy()
+    odds = np.exp(2 * capsules @ routing.priors.numpy().T) * np.c_[token_ids > 0, [1, 1]][..., None]
+    routed = np.ones((2, 7))
+    if max_candidates == 3:
+        candidates = keras.Model(model.input, model.get_layer("adaptive").output[0])(token_ids)
+        routed = np.eye(7)[candidates].sum(axis=1)
+    expected = odds / odds.sum(axis=1, keepdims=True) * routed[:, None]
+    np.testing.assert_allclose(model.couplings(token_ids), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("hyperbolic", "routed"), [(True, 3), (False, 7)])
+def test_in_the_papers_form_each_capsule_shares_itself_among_the_candidates(hyperbolic, routed):
+    sizes = {"embedding_dim": 4, "capsule_dim": 4, "compressed": 6, "max_length": 4}
+    model = HyperCaps(7, 20, "paper", hyperbolic=hyperbolic, max_candidates=3, **sizes)
+    (couplings,) = model.couplings(np.array([[5, 9, 2, 0]])).numpy()
+    assert couplings.shape == (6, 7) and couplings.any(axis=0).sum() == routed
+    np.testing.assert_allclose(couplings.sum(axis=1), 1, atol=1e-5)
