@@ -14,6 +14,8 @@ SERVE = [
     "uvloop>=0.19; sys_platform != 'win32'",
 ]
 
+DOCUMENTS = ["pypdfium2>=4.30", "python-docx>=1.1"]
+
 PACKAGE = Path(__file__).with_name("keras_capsmlc")
 [VERSION] = re.findall(r'__version__ = "(.*)"', (PACKAGE / "__init__.py").read_text("utf-8"))
 
@@ -54,10 +56,12 @@ setup(
         "xopen>=2.1",
     ],
     extras_require={
+        "documents": DOCUMENTS,
         "encoders": ["huggingface-hub>=0.26", "safetensors>=0.4"],
         "plots": ["matplotlib>=3.8.4"],
         "serve": SERVE,
         "test": [
+            *DOCUMENTS,
             *SERVE,
             "annif-client",
             "playwright",

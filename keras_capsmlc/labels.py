@@ -73,6 +73,8 @@ class Labels:
     Args:
         labels: `Label`s, or bare codes.
         is_thesaurus: Whether its parents are broader terms, as in SKOS, which a text need not have.
+        retired: Deprecated labels to know without listing them. `in`, `[]`, `resolve`, `select`
+            and `|` find them, whereas iterating, `len`, `codes` and `names` do not.
 
     Raises:
         InputError: A code is listed twice, or the parents form a cycle.
@@ -84,7 +86,12 @@ class Labels:
     ('Fantasy', ('823',))
     """
 
-    def __init__(self, labels: Iterable[Label | str] = (), is_thesaurus: bool = False) -> None:
+    def __init__(
+        self,
+        labels: Iterable[Label | str] = (),
+        is_thesaurus: bool = False,
+        retired: Iterable[Label] = (),
+    ) -> None:
         if isinstance(labels, str | os.PathLike):
             raise InputError(f"`Labels.read` opens a file. Received: Labels({labels!r})")
         self.is_thesaurus = is_thesaurus
@@ -93,6 +100,7 @@ class Labels:
             label = each if isinstance(each, Label) else Label(each)
             if self._labels.setdefault(label.code, label) is not label:
                 raise InputError(f"Expected each label once. Received twice: {label.code!r}")
+        self._known = {label.code: label for label in retired} | self._labels
         self._hierarchy = Hierarchy(
             (parent, label.code) for label in self for parent in label.parents
         )
@@ -113,7 +121,7 @@ class Labels:
             options: What to do where a table is ambiguous.
         """
         # Here, since the readers import this module.
-        from keras_capsmlc.data.vocabulary.vocabulary_file import read_labels
+        from keras_capsmlc.data import read_labels
 
         return read_labels(path, language, options)
 
@@ -123,13 +131,19 @@ class Labels:
         return tuple(self._labels)
 
     @property
+    def retired(self) -> tuple[Label, ...]:
+        """Every deprecated label that it knows."""
+        return tuple(label for label in self._known.values() if label.deprecated)
+
+    @property
     def hierarchy(self) -> Hierarchy:
         """The graph that the labels' parents make."""
         return self._hierarchy
 
     def names(self, language: str | None = None) -> dict[str, str]:
         """Returns each name that is not its label's code: in `language`, where there is one."""
-        named = ((x.code, dict(x.translations).get(language or "", x.name)) for x in self)
+        tag = re.split("[-_]", language or "")[0].lower()
+        named = ((x.code, dict(x.translations).get(tag, x.name)) for x in self)
         return {code: name for code, name in named if name not in ("", code)}
 
     def resolve(self, spellings: Iterable[str]) -> list[str]:
@@ -153,7 +167,7 @@ class Labels:
     def _code_of(self) -> dict[str, str]:
         """Each name that only one label has. A preferred name comes before a synonym."""
         owners: dict[str, dict[tuple[bool, bool], set[str]]] = {}
-        for label in self:
+        for label in self._known.values():
             preferred = {label.name, *dict(label.translations).values()} - {""}
             for name in (*preferred, *label.synonyms):
                 rank = label.deprecated, name not in preferred
@@ -163,23 +177,24 @@ class Labels:
 
     def select(self, codes: Iterable[str]) -> "Labels":
         """Returns these labels, in this order. One that the vocabulary lacks is a bare code."""
-        return Labels((self._labels.get(code, code) for code in codes), self.is_thesaurus)
+        return Labels((self._known.get(x, x) for x in codes), self.is_thesaurus, self.retired)
 
     def __or__(self, newer: "Labels") -> "Labels":
         """Adds the labels of `newer`. Where both have a label, what `newer` states wins."""
         if not isinstance(newer, Labels):
             return NotImplemented
         merged = dict(self._labels)
-        for label in newer:
+        for label in [*newer, *(each for each in newer.retired if each.code in merged)]:
             stated = {field: value for field, value in vars(label).items() if value}
             merged[label.code] = dataclasses.replace(merged.get(label.code, label), **stated)
-        return Labels(merged.values(), self.is_thesaurus or newer.is_thesaurus)
+        is_thesaurus = self.is_thesaurus or newer.is_thesaurus
+        return Labels(merged.values(), is_thesaurus, self.retired + newer.retired)
 
     def __getitem__(self, code: str) -> Label:
-        return self._labels[code]
+        return self._known[code]
 
     def __contains__(self, code: object) -> bool:
-        return code in self._labels
+        return code in self._known
 
     def __iter__(self) -> Iterator[Label]:
         return iter(self._labels.values())

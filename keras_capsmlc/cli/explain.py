@@ -1,4 +1,4 @@
-"""Usage: capsmlc explain --model=DIR_OR_PRESET TEXT [--json] [--report=FILE.html]
+"""Usage: capsmlc explain --model=MODEL (TEXT | --document=FILE) [--json] [--report=FILE.html]
 
 Shows the words that spoke for and against each chosen label.
 """
@@ -11,6 +11,7 @@ from absl import flags
 
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import load_classifier
+from keras_capsmlc.data.documents import read_document, refuse_path
 from keras_capsmlc.data.writing.predictions import json_line
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.reports import format_explanation, write_explanation
@@ -18,6 +19,7 @@ from keras_capsmlc.reports import format_explanation, write_explanation
 
 def define_flags(values: shared.Flags) -> None:
     shared.define_model(values)
+    flags.DEFINE_string("document", None, "A PDF, Word, HTML or text file to explain.", values)
     flags.DEFINE_integer(
         "top_k", None, "Explain the best N labels, chosen or not.", 1, None, values
     )
@@ -27,9 +29,11 @@ def define_flags(values: shared.Flags) -> None:
 
 
 def run(values: shared.Flags, *words: str) -> None:
-    if not words:
-        raise InputError('Give a text: capsmlc explain --model=DIR "the text".')
-    explanation = load_classifier(values).explain(" ".join(words), values.top_k)
+    if bool(words) == bool(values.document):
+        raise InputError('Give a text or --document: capsmlc explain --model=DIR "the text".')
+    refuse_path(" ".join(words))
+    text = read_document(values.document) if values.document else " ".join(words)
+    explanation = load_classifier(values).explain(text, values.top_k)
     if values.json:
         print(json_line(explanation.to_json()))
     else:

@@ -31,7 +31,7 @@ COMMANDS = {
 _PATH_FLAGS = {
     *("data", "model", "input", "out", "report"),
     *("hierarchy", "vectors", "encoder", "start_from"),
-    *("labels", "unlabelled", "output"),
+    *("labels", "unlabelled", "output", "document"),
 }
 _HELP = {"help", "-h", "--help"}
 

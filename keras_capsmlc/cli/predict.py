@@ -1,4 +1,4 @@
-"""Usage: capsmlc predict --model=DIR_OR_PRESET [--input=FILE | TEXT...] [flags]
+"""Usage: capsmlc predict --model=MODEL [--input=PATH | --document=FILE... | TEXT...] [flags]
 
 Labels texts, in order. With neither a file nor a text, it reads standard input.
 With --output, it writes the file back with the labels in new columns.
@@ -6,6 +6,7 @@ With --output, it writes the file back with the labels in new columns.
 
 import sys
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,30 @@ from absl import flags
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import load_classifier, remembered_columns
 from keras_capsmlc.data import OUTPUT_FORMATS, Record, read_records, write_predictions
+from keras_capsmlc.data.documents import refuse_path
+from keras_capsmlc.data.reader import read_documents
 from keras_capsmlc.data.record import chunks
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.review.tagging import MAX_DOUBT, TOP_K, review_cells, tag_file
+from keras_capsmlc.review.tagging import (
+    MAX_DOUBT,
+    SUGGESTIONS,
+    TOP_K,
+    review_cells,
+    tag_documents,
+    tag_file,
+)
 
 _TOP_K = 5
 
 
 def define_flags(values: shared.Flags) -> None:
     shared.define_model(values)
-    flags.DEFINE_string("input", None, "A file of texts, or - for standard input.", values)
+    summary = "A file of texts, a folder of documents, or - for standard input."
+    flags.DEFINE_string("input", None, summary, values)
+    summary = "A PDF, Word, HTML or text file to read as one text. Give it again for more."
+    flags.DEFINE_multi_string("document", None, summary, values)
+    summary = "Write a file with this suffix beside each document of a folder, as Annif does."
+    flags.DEFINE_string("beside", None, summary, values)
     shared.define_output(values, required=False)
     summary = f"How many labels' scores to show. Default: {_TOP_K}, or {TOP_K} with --output."
     flags.DEFINE_integer("top_k", _TOP_K, summary, 1, None, values)
@@ -35,22 +50,34 @@ def define_flags(values: shared.Flags) -> None:
 
 
 def run(values: shared.Flags, *texts: str) -> None:
-    if texts and values.input is not None:
-        raise InputError("Give --input or texts, not both.")
-    if not texts and values.input is None and sys.stdin.isatty():
+    given = [bool(texts), values.input is not None, bool(values.document)]
+    if sum(given) > 1:
+        raise InputError("Give one of --input, --document and texts, not both.")
+    if not any(given) and sys.stdin.isatty():
         raise InputError("Give a text, or --input=FILE, or pipe texts in.")
-    path = "-" if values.input is None else values.input
+    path, options = "-" if values.input is None else values.input, shared.read_options(values)
+    if values.beside is not None:
+        if values.output is not None or values["format"].present or not Path(path).is_dir():
+            raise InputError("--beside takes a folder as --input, and no --output or --format.")
+        top_k = values.top_k if values["top_k"].present else SUGGESTIONS
+        settings = values.beside, top_k, options, values.overwrite
+        written = tag_documents(load_classifier(values), path, *settings)
+        shared.say(f"Wrote {written:,} files of suggestions in {path}.")
+        return
     if values.output is not None:
-        if texts or values["format"].present:
-            raise InputError("--output takes a file of texts, and its format from its suffix.")
+        if texts or values.document or values["format"].present:
+            raise InputError("--output takes a file or a folder, and its format from its suffix.")
         _tag(values, path)
         return
     if values["max_doubt"].present and values.format != "jsonl":
         raise InputError("--max_doubt marks texts for review. Give --output or --format=jsonl too.")
+    for text in () if options.literal_texts else texts:
+        refuse_path(text)
     records: Iterable[Record] = map(Record, texts)
-    if not texts:
-        options, columns = shared.read_options(values), remembered_columns(values.model)
-        records = read_records(path, options, False, columns, shared.say)
+    if values.document:
+        records = read_documents(values.document, options)
+    elif not texts:
+        records = read_records(path, options, False, remembered_columns(values.model), shared.say)
     classifier = load_classifier(values)
     rows = _predictions(classifier, records, values.top_k, values.format, values.max_doubt)
     write_predictions(rows, sys.stdout, values.format, classifier.model_.labels.names())
@@ -76,6 +103,7 @@ def _predictions(
             shown |= ranking.selected
         chosen, remarks = ranking.chosen(classes), review_cells(texts, ranking, max_doubt)
         for row, (record, kept) in enumerate(zip(chunk, shown, strict=True)):
+            kept &= bool(record.text.strip())
             names = [classes[label] for label in ranking.labels[row, kept]]
             scores = dict(zip(names, ranking.scores[row, kept].tolist(), strict=True))
-            yield record, chosen[row], scores, remarks[row]
+            yield record, chosen[row] if record.text.strip() else [], scores, remarks[row]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from keras_capsmlc.data.corpus import Corpus
+from keras_capsmlc.data.documents import read_document
 from keras_capsmlc.data.reader import read_records
 from keras_capsmlc.data.record import Record
 from keras_capsmlc.data.request import Reading, ReadOptions
@@ -32,6 +33,7 @@ __all__ = [
     "corpus_statistics",
     "format_summary",
     "hierarchy_warning",
+    "read_document",
     "read_hierarchy",
     "read_labels",
     "read_records",

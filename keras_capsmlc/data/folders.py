@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from keras_capsmlc.data.formats import annif
@@ -22,6 +23,7 @@ from keras_capsmlc.support.printable import printable
 
 Reader = Callable[[], Iterator[Row]]
 
+_COMPARED_ROWS = 3
 _UNLABELLED = "unlabell?ed"
 SPLIT_NAMES = {"train": "train|training", "validation": "validation|valid|val|dev", "test": "test"}
 _ANY_SPLIT = "|".join(SPLIT_NAMES.values())
@@ -166,8 +168,31 @@ def _body(folder: Path, entries: list[Path], request: Request) -> tuple[Reader |
 
 
 def _read_files(paths: Sequence[Path], request: Request) -> Iterator[Row]:
-    for path in paths:
-        yield from read_rows(Source(path), request)
+    """Some of the shards may be empty, as Spark's are."""
+    rows = (read_rows(Source(path), request, may_be_empty=len(paths) > 1) for path in paths)
+    shards = ((head, rest) for rest in rows if (head := list(islice(rest, _COMPARED_ROWS))))
+    if not (firsts := list(islice(shards, 2))):
+        raise InputError(f"{paths[0].parent}: no records. Each of its shards is empty.")
+    joined = (row for shard in chain(firsts, shards) for row in chain(*shard))
+    heads = [[(row.id, row.text) for row in head] for head, _ in firsts]
+    are_annotators = heads[1:] == heads[:1] and heads[0][0][0] is not None
+    yield from _once_each(joined, paths[0].parent) if are_annotators else joined
+
+
+def _once_each(rows: Iterable[Row], folder: Path) -> Iterator[Row]:
+    """Joins the copies that a tool such as doccano writes for each of its annotators."""
+    found: dict[object, Row] = {}
+    disputed = set()
+    for row in rows:
+        before = found.setdefault(key := (row.id, row.text), row)
+        if row.labels:
+            found[key] = row
+            disputed |= {key} if before.labels and before.labels != row.labels else set()
+    warn(
+        f"{folder}: its files hold the same texts, as annotators' do. Each is read once, with the "
+        f"last labels that it was given. Texts on which they differ: {len(disputed):,}."
+    )
+    return iter(found.values())
 
 
 def _shards(folder: Path, entries: list[Path]) -> list[Path]:

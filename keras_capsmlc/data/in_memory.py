@@ -1,6 +1,6 @@
 """Texts and labels given in Python: lists, arrays and pandas columns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,8 @@ import scipy.sparse
 
 from keras_capsmlc.data.columns.label_parser import LabelParser
 from keras_capsmlc.data.columns.paths import edges_from_paths
-from keras_capsmlc.data.notices import built
+from keras_capsmlc.data.columns.usual_names import TEXT, TITLE, is_among, suggests_text
+from keras_capsmlc.data.notices import built, listed, warn
 from keras_capsmlc.data.record import Marks, Row
 from keras_capsmlc.data.request import ReadOptions
 from keras_capsmlc.errors import InputError
@@ -24,10 +25,16 @@ class LabelLists(NamedTuple):
 
 
 def as_texts(texts: Any) -> list[str]:
-    """Returns one string for each text. A missing value is empty, and columns are joined."""
+    """Returns one string for each text. A missing value is empty, and columns are joined.
+
+    Of a data frame's columns, those are read that are named as a title or a text. If none is, all
+    are, provided that they hold text.
+    """
+    if isinstance(texts, pd.DataFrame) and texts.shape[1] > 1:
+        texts = _text_columns(texts)
     if getattr(texts, "ndim", 1) == 2:
         return [" ".join(as_texts(row)).strip() for row in np.asarray(texts, object)]
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise InputError(f"Expected a list of texts. Received: one {type(texts).__name__}")
     return [_as_text(text, place) for place, text in enumerate(texts)]
 
@@ -48,7 +55,7 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> LabelLists:
     if isinstance(labels, pd.DataFrame):
         marks = labels.rename(columns=str).astype(object).fillna(0).to_dict("records")
         cells: list[Any] = [Marks(row) for row in marks]
-    elif isinstance(labels, Iterable) and not isinstance(labels, str):
+    elif isinstance(labels, Iterable) and not isinstance(labels, str | Mapping):
         cells = [_as_cell(cell, names) for cell in labels]
     else:
         raise InputError(f"Expected a list of labels for each text. Received: labels={labels!r}")
@@ -60,6 +67,21 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> LabelLists:
     if not names.issuperset(name for each in lists for name in each):
         parser.finish(are_classes=True)
     return LabelLists(lists, built(Hierarchy, edges_from_paths(parser.paths, "labels"), "labels"))
+
+
+def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    names = [str(name) for name in frame.columns]
+    read = [name for name in names if is_among(name, TEXT + TITLE) or suggests_text(name)] or names
+    kept = frame.loc[:, [name in read for name in names]]
+    if others := [name for name in names if name not in read]:
+        warn(f"The text is in {listed(read)}. Not read: {listed(others)}. To read more, join them.")
+    elif not all(
+        isinstance(cell, str)
+        for cell in kept.head(200).to_numpy().flat
+        if pd.isna(cell) is not True
+    ):
+        raise InputError(f"Expected only columns of text. Received: the columns {listed(names)}")
+    return kept
 
 
 def _as_text(text: Any, place: int) -> str:

@@ -25,7 +25,7 @@ Lines = Iterator[tuple[int, str]]
 SURROGATE = re.compile("[\ud800-\udfff]")
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _SYSTEM = re.compile(r"\.|~\$|__MACOSX$|__pycache__$|thumbs\.db$|desktop\.ini$|.*~$", re.I)
-_START_BYTES = 4096
+_START_BYTES, _DEEPEST = 4096, 20
 _ZIP, _PARQUET, _OLD_OFFICE = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 
 
@@ -39,17 +39,28 @@ class Source:
 
     def __init__(self, path: PathLike, rereadable: bool = True) -> None:
         self._is_stdin = os.fspath(path) == "-"
-        self._path = Path(path)
+        self.path = Path(path)
         self._rereadable = rereadable
         self._copy: IO[bytes] | None = None
         self.name = "standard input" if self._is_stdin else printable(os.fspath(path))
+        self.folder = None if self._is_stdin else self.path.parent
+
+    @property
+    def is_folder(self) -> bool:
+        """Whether it is a folder."""
+        return not self._is_stdin and os.path.isdir(self.path)  # noqa: PTH112 - It never raises.
 
     @contextmanager
     def open(self) -> Iterator["Content"]:
         """Opens the source. A failure to read it, now or later, becomes an `InputError`."""
         try:
             with ExitStack() as stack:
-                yield self._unpack(self._open_bytes(stack), stack)
+                stream = self._open_bytes(stack)
+                size = None if self._is_stdin and not self._copy else _size(stream)
+                content = self._unpack(stream, stack)
+                if size is not None:
+                    content.room = max(limits.MAX_SWELLING * size, limits.ALWAYS_UNPACKED)
+                yield content
         except FileNotFoundError:
             raise InputError(f"{self.name}: no such file or folder.") from None
         except IsADirectoryError:
@@ -94,7 +105,7 @@ class Source:
         return self._open_bytes(stack)
 
     def _open_file(self, stack: ExitStack) -> io.BufferedReader:
-        file = io.FileIO(self._path)
+        file = io.FileIO(self.path)
         file.name = ""  # With no name, xopen goes by the content, and a wrong suffix is harmless.
         return stack.enter_context(io.BufferedReader(file))
 
@@ -163,6 +174,9 @@ class Content:
         suffix: Its suffix without the dot or, if it is not text, its format.
         stream: Its decompressed bytes.
         is_text: Whether the bytes are to be decoded.
+
+    Attributes:
+        room: The most that it may unpack to. A pipe has no size to go by.
     """
 
     def __init__(self, name: str, suffix: str, stream: Any, is_text: bool) -> None:
@@ -170,16 +184,31 @@ class Content:
         self.suffix = suffix
         self.stream = stream
         self.is_text = is_text
+        self.room = sys.maxsize
 
     def start(self) -> bytes:
         """Returns the first bytes, and leaves them to be read."""
         with self._reading():
             return self.stream.peek(_START_BYTES)[:_START_BYTES]
 
-    def read(self, size: int) -> bytes:
-        """Returns at most `size` bytes."""
+    def whole(self) -> bytes:
+        """Returns all the bytes."""
+        most = min(self.room, limits.MAX_DOCUMENT_SIZE)
         with self._reading():
-            return self.stream.read(size)
+            data = self.stream.read(most + 1)
+        self.check_size(len(data), is_whole=True)
+        return data
+
+    def check_size(self, size: int, is_whole: bool = False) -> None:
+        """Refuses an unpacked size that the file's own is far below, or that cannot be held."""
+        if size > self.room:
+            what = "times its own size, when unpacked"
+            raise limits.exceeded(
+                self.name, what, limits.MAX_SWELLING, "If it is sound, unpack it."
+            )
+        if is_whole and size > limits.MAX_DOCUMENT_SIZE:
+            advice = "Split it, or save it as CSV or JSON Lines."
+            raise limits.exceeded(self.name, "bytes to hold", limits.MAX_DOCUMENT_SIZE, advice)
 
     def lines(self, encoding: str | None, strict: bool = True) -> Lines:
         """Yields `(line number, line)`, with every kind of line end given as `"\\n"`.
@@ -188,12 +217,17 @@ class Content:
         """
         # Escaping the bad bytes, and then refusing them, tells which line they are on.
         text = io.TextIOWrapper(self.stream, encoding or "utf-8-sig", "surrogateescape")
-        limit, number = limits.MAX_RECORD_CHARACTERS, 0
+        limit, number, size, blanks = limits.MAX_RECORD_CHARACTERS, 0, 0, 0
         try:
             while line := text.readline(limit + 1):
                 number += 1
                 if len(line) > limit:
                     line = self._long_line(line, number, text)
+                if (size := size + len(line)) > self.room:
+                    self.check_size(size)
+                blanks = 0 if line.strip(' \t\n,;|"') else blanks + 1
+                if blanks > limits.MAX_BLANKS:
+                    raise limits.too_many_blanks(f"{self.name}, line {number}")
                 if not line.isascii():
                     if strict and SURROGATE.search(line):
                         raise self._undecodable(number, encoding)
@@ -223,13 +257,24 @@ class Content:
         # Minified JSON is the one format that puts many records on a line.
         if number > 1 or not (self.suffix == "json" or re.match(r"\s*\[\s*\{", start)):
             raise limits.record_too_long(where)
-        return start if start.endswith("\n") else start + text.readline(limits.MAX_DOCUMENT_SIZE)
+        most = min(self.room, limits.MAX_DOCUMENT_SIZE)
+        line = start if start.endswith("\n") else start + text.readline(most)
+        self.check_size(len(line), is_whole=True)
+        return line
 
     def _undecodable(self, number: int, encoding: str | None) -> InputError:
         return InputError(
             f"{self.name}, line {number}: not {encoding or 'UTF-8'} text. Save the file as UTF-8, "
             "or name its encoding, as in --encoding=cp1252 or --encoding=utf-16."
         )
+
+
+def _size(stream: io.BufferedReader) -> int | None:
+    if not stream.seekable():
+        return None
+    size = stream.seek(0, os.SEEK_END)
+    stream.seek(0)
+    return size
 
 
 def _unreadable(name: str, error: Exception) -> InputError:
@@ -253,3 +298,14 @@ def entries_of(folder: Path) -> list[Path]:
         raise InputError(f"{folder}: cannot be read: {error.strerror}.") from None
     # Numbers sort by value, so that shard 10 follows shard 9.
     return sorted(entries, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name))
+
+
+def files_under(folder: Path, depth: int = 1) -> Iterator[Path]:
+    """Yields the files in and below a folder, in order."""
+    for path in entries_of(folder):
+        if not path.is_dir():
+            yield path
+        elif depth < _DEEPEST:
+            yield from files_under(path, depth + 1)
+        else:
+            raise limits.exceeded(str(path), "folders in a path", _DEEPEST, "Is a link in a loop?")

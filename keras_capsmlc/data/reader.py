@@ -1,12 +1,16 @@
 """The one reader behind every command, which tells a format from its suffix and first lines."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.label_parser import LabelParser
+from keras_capsmlc.data.documents import document_row, is_document, read_document, read_folder
 from keras_capsmlc.data.formats import fasttext_lines, line_formats
 from keras_capsmlc.data.formats.annif import is_annif_tsv, read_annif_tsv
 from keras_capsmlc.data.formats.delimited import has_header, read_delimited
@@ -29,6 +33,7 @@ from keras_capsmlc.data.request import (
     without_repeats,
 )
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.support.printable import printable
 
 _BINARY_READERS = {"xlsx": read_workbook, "parquet": read_parquet}
 _TEXT_READERS = {
@@ -62,7 +67,8 @@ def read_records(
     """Yields the records of one file, in order, as they are read.
 
     Args:
-        path: The file, or `"-"` for standard input.
+        path: The file, or `"-"` for standard input. If not `labelled`, it may also be a document
+            or a folder of them.
         options: What to do where the file is ambiguous.
         labelled: Whether to read labels. If not, the file needs none, plain lines are
             accepted, and every record's `labels` is empty.
@@ -87,15 +93,39 @@ def read_records(
     return to_records(read_rows(source, request), parser)
 
 
-def read_rows(source: Source, request: Request) -> Iterator[Row]:
+def read_documents(paths: Sequence[PathLike], options: ReadOptions) -> Iterator[Record]:
+    """Yields a record for each document, with its path as its id.
+
+    Raises:
+        InputError: One is missing. One that cannot be read only gets a warning, and no text.
+    """
+    if missing := [os.fspath(path) for path in paths if not Path(path).exists()]:
+        raise InputError(f"{printable(missing[0])}: no such file or folder.")
+    request = Request(options, labelled=False)
+    return to_records((document_row(path, request, id=Source(path).name) for path in paths), None)
+
+
+def read_rows(source: Source, request: Request, may_be_empty: bool = False) -> Iterator[Row]:
     """Yields the rows of a file in any format, with their label cells not yet parsed."""
-    with source.open() as content:
-        rows = _dispatch(content, request)
-        first = next(rows, None)
-        if first is None:
-            raise InputError(f"{source.name}: no records. It is empty, or holds only a header.")
-        yield first
-        yield from rows
+    if source.is_folder and not request.labelled:
+        yield from read_folder(source.path, request)
+    elif is_document(source.path.name, plain=False) and not request.options.input_format:
+        if request.labelled:
+            raise InputError(
+                f"{source.name}: a document has no labels. List it in a table, beside its labels."
+            )
+        text = read_document(source.path, request.options.encoding)
+        yield Row(source.name, text, id=source.name)
+    else:
+        with source.open() as content:
+            rows = _dispatch(content, replace(request, folder=source.folder))
+            first = list(islice(rows, 1))
+            if not first and not may_be_empty:
+                raise InputError(
+                    f"{source.name}: no records. It is empty, or holds only a header. If that is "
+                    "a record, name the columns, as in --columns=labels,text."
+                )
+            yield from chain(first, rows)
 
 
 def to_records(rows: Iterable[Row], parser: LabelParser | None) -> Iterator[Record]:
@@ -107,7 +137,7 @@ def with_records(rows: Iterable[Row], parser: LabelParser | None) -> Iterator[tu
     """Checks each row's text and, given a parser, parses its labels."""
     left_out: Counter[str] = Counter()
     firsts: dict[str, str] = {}
-    has_warned, blanks, first_blank, count = False, 0, "", 0
+    has_warned, blanks, first_blank, count, run = False, 0, "", 0, 0
     for row in rows:
         where, text, cell, identifier, _, cause = row
         if len(text) > limits.MAX_RECORD_CHARACTERS:
@@ -120,6 +150,10 @@ def with_records(rows: Iterable[Row], parser: LabelParser | None) -> Iterator[tu
                 has_warned = True
         labels = parser.parse(cell, where) if parser else ()
         count += 1
+        run = 0 if text or labels or cause else run + 1
+        if run > limits.MAX_EMPTY_RECORDS:
+            advice = "Is this the right file?"
+            raise limits.exceeded(where, "empty records in a row", limits.MAX_EMPTY_RECORDS, advice)
         if cause:
             left_out[cause] += 1
             firsts.setdefault(cause, where)
@@ -146,6 +180,8 @@ def _dispatch(content: Content, request: Request) -> Iterator[Row]:
             f"{content.name}: not an uncompressed {claimed} file. Save it again, or name its "
             "true format with --input_format."
         )
+    if claimed in ("yaml", "yml"):
+        raise InputError(f"{content.name}: YAML is not read. Save it as JSON or CSV.")
     lines = content.lines(request.options.encoding)
     if name is None:
         name, lines = detect_format(lines, content.suffix, request)
@@ -176,7 +212,7 @@ def _from_head(head: Sequence[tuple[int, str]], suffix: str, request: Request) -
         return "json"
     if BOOK_START.match(filled[0].lstrip()):
         return "blurbs"
-    if options.separator or options.text_columns:
+    if options.separator or options.text_columns or options.columns:
         return "csv"
     marked = [bool(fasttext_lines.LABEL.search(line)) for line in filled]
     if not marked[0] and has_header(head, request):

@@ -85,6 +85,29 @@ class Row(NamedTuple):
     left_out: str = ""
 
 
+class Suspect(str):
+    """A workbook's cell that is probably not what was typed. `cause` says why."""
+
+    cause = "holds a date, which Excel makes of a code such as 5-24. Retype it in a cell of text"
+
+
+class Uncomputed(Suspect):
+    """A formula that was saved with no value."""
+
+    cause = "holds a formula with no saved value. Open the workbook in a spreadsheet, and save it"
+
+
+class ClassNumber(int):
+    """A class's number, with its `name`. Hugging Face's -1, for no label, has none."""
+
+    name: str | None
+
+    def __new__(cls, number: int, name: str | None) -> "ClassNumber":
+        self = super().__new__(cls, number)
+        self.name = name
+        return self
+
+
 class Cells(list):
     """The cells of several label columns, each of which may hold any number of labels."""
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from keras_capsmlc.data.notices import listed
@@ -12,6 +13,9 @@ from keras_capsmlc.support.printable import printable
 INPUT_FORMATS = (
     "csv", "tsv", "json", "jsonl", "xlsx", "parquet",
     "fasttext", "libmultilabel", "annif", "blurbs", "lines",
+)  # fmt: skip
+VOCABULARY_ROLES = (
+    "label", "name", "synonyms", "description", "parent", "related", "deprecated", "replaced_by",
 )  # fmt: skip
 NONE = "none"
 STANDARD = "standard"
@@ -57,14 +61,26 @@ class ReadOptions:
     sheet: str | None = _option("The sheet to read from a workbook.")
     encoding: str | None = _option("The encoding of text files, such as cp1252. Default: UTF-8.")
     input_format: str | None = _option(f"The input's format: {', '.join(INPUT_FORMATS)}.")
-    language: str | None = _option("The language of the labels' names to read, such as en.")
+    language: str | None = _option("The language of the labels' names to show, such as en.")
     trust_unreviewed: bool = _option(
         "Take a tagged file's labels as true even where nobody has reviewed them.", False
     )
+    columns: tuple[str, ...] | None = _option(
+        "The names of the columns, in order, for a table of texts that has no header."
+    )
+    vocabulary_columns: tuple[str, ...] | None = _option(
+        "What a vocabulary's columns hold, as in label=CODE,name=HEADING,parent=UP. For one with "
+        "no header, the roles in order, as in name,label."
+    )
+    literal_texts: bool = _option("Take a text that is a document's path as it stands.", False)
 
     def __post_init__(self) -> None:
-        for name in ("text_columns", "indicator_columns"):
+        for name in ("text_columns", "indicator_columns", "columns", "vocabulary_columns"):
             value = getattr(self, name)
+            if isinstance(value, Mapping):
+                value = [f"{role}={column}" for role, column in value.items()]
+            elif isinstance(value, str) and name in ("columns", "vocabulary_columns"):
+                value = value.split(",")
             columns = (value,) if isinstance(value, str) else tuple(value or ())
             object.__setattr__(self, name, columns or None)
         for name in ("separator", "label_separator", "path_separator"):
@@ -76,6 +92,11 @@ class ReadOptions:
             raise _expected("'none', 'standard', or no value", "quoting", self.quoting)
         if self.input_format not in (None, *INPUT_FORMATS):
             raise _expected(f"one of {', '.join(INPUT_FORMATS)}", "input_format", self.input_format)
+        for role, equals, _ in (each.partition("=") for each in self.vocabulary_columns or ()):
+            if role not in VOCABULARY_ROLES and (role or equals):
+                raise _expected(
+                    f"roles among {', '.join(VOCABULARY_ROLES)}", "vocabulary_columns", role
+                )
         if self.label_column and self.indicator_columns:
             raise InputError("Pass --label_column or --indicator_columns, not both.")
         try:
@@ -192,6 +213,7 @@ class Request:
         remembered: The columns that a model was trained on, which come before the usual names.
         on_read: Is told how the file is read, as soon as that is known.
         whole: Whether each row of a table brings its `original` cells.
+        folder: The one that the file lies in, under which its cells may name documents.
     """
 
     options: ReadOptions
@@ -199,6 +221,7 @@ class Request:
     remembered: Columns = Columns()
     on_read: OnRead = lambda reading: None
     whole: bool = False
+    folder: Path | None = None
 
     def with_labels_in(self, name: str) -> "Request":
         """Returns this request for a tool's format, whose labels are known to be under `name`."""

@@ -41,7 +41,8 @@ def summarise(
         `hierarchy` and `vocabulary` are `None` if there is none. `columns` is the corpus's,
         and `read` has a sentence for each way in which a file was read.
     """
-    tallies = {split: _Tally(corpus.records(split)) for split in corpus.splits}
+    vocabulary = labels or corpus.labels() or Labels()
+    tallies = {split: _Tally(corpus.records(split), vocabulary) for split in corpus.splits}
     main = tallies[corpus.splits[0]]
     hierarchy = hierarchy or corpus.hierarchy()
     if labels and labels.hierarchy.edges:
@@ -74,7 +75,7 @@ def summarise(
 class _Tally:
     """The counts for one split. Texts are kept as digests, so that a large one fits in memory."""
 
-    def __init__(self, records: Iterable[Record]) -> None:
+    def __init__(self, records: Iterable[Record], vocabulary: Labels) -> None:
         self.words: list[int] = []
         self.label_sets: Counter[tuple[str, ...]] = Counter()
         self.seen: dict[bytes, int] = {}
@@ -82,13 +83,12 @@ class _Tally:
         self.conflicts = 0
         self.examples: list[str] = []
         for record in records:
-            self._add(record)
+            self._add(record.text.split(), tuple(sorted(vocabulary.resolve(record.labels))))
         self.labels: Counter[str] = Counter()
         for labels, count in self.label_sets.items():
             self.labels.update(dict.fromkeys(labels, count))
 
-    def _add(self, record: Record) -> None:
-        words, labels = record.text.split(), tuple(sorted(record.labels))
+    def _add(self, words: list[str], labels: tuple[str, ...]) -> None:
         self.words.append(len(words))
         self.label_sets[labels] += 1
         if not words:

@@ -5,7 +5,7 @@ from keras_capsmlc.review.auditing import audit
 from keras_capsmlc.review.comparing import compare
 from keras_capsmlc.review.evaluating import evaluate
 from keras_capsmlc.review.suggesting import suggest, suggest_texts
-from keras_capsmlc.review.tagging import Tagged, tag_file
+from keras_capsmlc.review.tagging import Tagged, tag_documents, tag_file
 
 __all__ = [
     "Finding",
@@ -15,5 +15,6 @@ __all__ = [
     "evaluate",
     "suggest",
     "suggest_texts",
+    "tag_documents",
     "tag_file",
 ]

@@ -111,7 +111,7 @@ def _judged(
         raise InputError(f"{corpus.name}: no label has two texts, so none can judge another.")
     found = findings(
         [records[place].text for place in places],
-        [records[place].labels for place in places],
+        [model.labels.resolve(records[place].labels) for place in places],
         Ranking(whole.labels[own], whole.scores[own], whole.selected[own]),
         model.classes,
         model.hierarchy or Hierarchy(),

@@ -1,26 +1,33 @@
 """Gives a user's file back, with a model's labels beside each row."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from keras_capsmlc.data import LabelList, ReadOptions, Sheet, SheetRow, check_output, write_sheet
 from keras_capsmlc.data.columns.own_columns import CUT, GUESSED, PREDICTED, REVIEWED, Review, piped
+from keras_capsmlc.data.documents import is_document, read_folder
+from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.data.record import chunks
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead
+from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, Request
 from keras_capsmlc.data.writing.values import as_text
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Ranking
+from keras_capsmlc.files import replacing
 from keras_capsmlc.review import inputs
 from keras_capsmlc.review.doubt import answer_doubt
+from keras_capsmlc.support.printable import printable
 from keras_capsmlc.support.progress import Progress
 
 if TYPE_CHECKING:
     from keras_capsmlc.pipeline.trained_model import TrainedModel
 
-TOP_K, MAX_DOUBT = 3, 0.25
+TOP_K, MAX_DOUBT, SUGGESTIONS = 3, 0.25, 10
 _DIGITS = 4
+_DATA_SUFFIXES = (".tsv", ".key", ".csv", ".json", ".jsonl", ".xlsx", ".parquet")
 
 
 class Tagged(NamedTuple):
@@ -47,7 +54,7 @@ def tag_file(
 
     Args:
         model: A fitted classifier, a model's folder or a preset's name.
-        path: The file of texts, or `"-"` for standard input.
+        path: The file of texts, a folder of documents, or `"-"` for standard input.
         output: Another file, which ends in `.xlsx`, `.csv`, `.jsonl` or `.parquet`.
         top_k: How many of the best labels get columns of their own.
         max_doubt: A row whose `doubt` is above this `needs_review`, as does one with no text.
@@ -75,6 +82,55 @@ def tag_file(
 
     write_sheet(output, sheet, rows(), tagger.columns, overwrite)
     return Tagged(marks.total(), marks["yes"])
+
+
+def tag_documents(
+    model: inputs.Model,
+    folder: PathLike,
+    suffix: str = ".annif",
+    top_k: int = SUGGESTIONS,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    overwrite: bool = False,
+) -> int:
+    """Writes each document's best labels beside it, as Annif's `index` does, and counts the files.
+
+    A line has `<label>`, its name and its score, with tabs between them.
+
+    Args:
+        model: A fitted classifier, a model's folder or a preset's name.
+        folder: The documents are in or below it.
+        suffix: What takes the place of a document's own suffix.
+        top_k: How many labels to write.
+        options: Of these, `encoding` and `language` apply.
+        overwrite: Whether to replace earlier suggestions. If not, their documents are passed over.
+    """
+    if (
+        not re.fullmatch(r"\.\w+", suffix)
+        or is_document(f"a{suffix}")
+        or suffix.lower() in _DATA_SUFFIXES
+    ):
+        raise InputError(
+            f"Expected a suffix that no input has, such as .annif. Received: {suffix!r}"
+        )
+    opened, done, passed = inputs.trained(model), set(), 0
+    names = opened.labels.names(options.language)
+    rows = (row for row in read_folder(Path(folder), Request(options, labelled=False)) if row.text)
+    for chunk in chunks(rows):
+        ranking = opened.rank([row.text for row in chunk])
+        for row, labels, scores in zip(chunk, ranking.labels, ranking.scores, strict=True):
+            target = Path(row.where).with_suffix(suffix)
+            if target in done or target.is_symlink() or (target.exists() and not overwrite):
+                passed += 1
+                continue
+            with replacing(target) as stream:
+                for label, score in zip(labels[labels >= 0][:top_k], scores, strict=False):
+                    code = opened.classes[label]
+                    cells = f"<{code}>", names.get(code, code), f"{score:.4f}"
+                    stream.write("\t".join(map(printable, cells)).encode() + b"\n")
+            done.add(target)
+    if passed:
+        warn(f"{folder}: documents that have a {suffix} already: {passed:,}. See --overwrite.")
+    return len(done)
 
 
 def review_cells(texts: Sequence[str], ranking: Ranking, max_doubt: float) -> list[dict[str, Any]]:

@@ -217,8 +217,8 @@ def test_a_folder_for_each_class(folder, inside):
 
 
 def test_what_is_no_text_in_a_class_folder_is_named(folder):
-    with pytest.warns(UserWarning, match=r"not read: 'a.3\.pdf'"):
-        folder({"a/1.txt": "x", "b/2.txt": "y", "a/3.pdf": ""})
+    with pytest.warns(UserWarning, match=r"not read: 'a.3\.png'"):
+        folder({"a/1.txt": "x", "b/2.txt": "y", "a/3.png": ""})
 
 
 def test_several_paths_keep_their_own_columns_and_separators(write, tmp_path):

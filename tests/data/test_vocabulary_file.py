@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -97,10 +98,10 @@ def test_annifs_tsv(write):
 
 def test_annifs_csv(write):
     path = write("a.csv", "uri,notation,label_fi,label_en\nurn:b:1,5,pöllöt,owls\nurn:b:2,,,\n")
-    assert read_labels(path, "fi") == Labels([Label("urn:b:1", "pöllöt")])
+    [owls] = labels = read_labels(path, "fi")
+    assert (owls.names, [each.code for each in labels.retired]) == (("pöllöt", "owls"), ["urn:b:2"])
     assert read_labels(path, options=ReadOptions(language="fi")) == read_labels(path, "FI")
-    with pytest.warns(UserWarning, match="'en', 'fi'.*--language"):
-        assert read_labels(path).names() == {"urn:b:1": "owls"}
+    assert read_labels(path).names() == labels.names("en") == {"urn:b:1": "owls"}
     with pytest.raises(InputError, match="'en', 'fi'.*--language='de'"):
         read_labels(path, "de")
 
@@ -122,21 +123,107 @@ SKOS = """
 @pytest.mark.parametrize(
     ("name", "syntax"),
     [("a.ttl", "turtle"), ("a.rdf", "xml"), ("a.xml", "pretty-xml"), ("a.nt", "nt")]
+    + [("a.jsonld", "json-ld"), ("a.json", "json-ld")]
     + [("bare", syntax) for syntax in ("turtle", "xml", "nt")],
 )
 def test_skos(write, name, syntax):
     path = write(name, "\ufeff" + rdflib.Graph().parse(data=SKOS).serialize(format=syntax))
-    assert list(read_labels(path, "en")) == [
-        Label("urn:b:1", "birds"),
-        Label("urn:b:2", "owls", ["hooters"], "They hunt by night", ["urn:b:1"]),
-        Label("urn:b:4", "ducks", parents=["urn:b:1"]),
+    labels = read_labels(path, "en")
+    assert [(x.code, x.names, x.description, x.parents) for x in labels] == [
+        ("urn:b:1", ("birds", "Vögel"), "", ()),
+        ("urn:b:2", ("owls", "Eulen", "hooters", "Käuze"), "They hunt by night", ("urn:b:1",)),
+        ("urn:b:4", ("ducks",), "", ("urn:b:1",)),
     ]
-    assert [x.names for x in read_labels(path, "de")] == [
-        ("Vögel",),
-        ("Eulen", "Käuze"),
-        ("ducks",),
-    ]
+    assert [x.name for x in read_labels(path, "de")] == ["Vögel", "Eulen", "ducks"]
+    assert labels.is_thesaurus and labels.names("de") == read_labels(path, "de").names()
     assert read_hierarchy(path).children("urn:b:1") == ("urn:b:2", "urn:b:4")
+
+
+def skos(write, triples):
+    prefixes = {"": "urn:b:", "s": rdflib.SKOS, "dct": rdflib.DCTERMS, "rdfs": rdflib.RDFS}
+    prefixes |= {"owl": rdflib.OWL, "rdf": rdflib.RDF, "xsd": rdflib.XSD}
+    header = "".join(f"@prefix {name}: <{uri}> .\n" for name, uri in prefixes.items())
+    return read_labels(write("a.ttl", header + triples))
+
+
+def test_a_retired_concept_is_known_but_not_listed(write):
+    labels = skos(
+        write,
+        """:new a s:Concept; s:prefLabel "radio"; s:related :tv, :old . :tv a s:Concept .
+        :old a s:Concept; rdfs:label "wireless"; owl:deprecated true; dct:isReplacedBy :new .""",
+    )
+    assert labels.codes == ("urn:b:new", "urn:b:tv")
+    assert [label.related for label in labels] == [("urn:b:tv",), ("urn:b:new",)]
+    assert labels.resolve(["urn:b:old", "Wireless"]) == ["urn:b:new"]
+    [old, *_] = Labels(["urn:b:old"]) | labels
+    assert (old.deprecated, old.replaced_by) == (True, ("urn:b:new",))
+
+
+def test_a_table_may_relate_and_replace_labels(write):
+    labels = read_labels(write("a.csv", "label,related,replaced by\na,b,\nb,,\nc,,a|b\n"))
+    assert (labels.codes, labels["a"].related) == (("a", "b"), ("b",))
+    assert labels.resolve(["c"]) == ["a", "b"]
+
+
+def test_what_else_skos_allows(write, caplog):
+    labels = skos(
+        write,
+        """:Topic rdfs:subClassOf s:Concept .
+        :1 a :Topic; s:prefLabel "birds"@en, "B1"; s:narrower :byDiet; dct:created "x"^^xsd:date;
+           s:definition [ rdf:value "They have feathers"@en ]; s:exactMatch :theirs .
+        :byDiet a s:Collection; s:prefLabel "by diet"@en; s:member :2 .
+        :2 a :Topic; s:prefLabel "raptors"@en; s:hiddenLabel "rapters"@en .
+        :3 a s:Concept; rdfs:label "owls"@en; s:broaderTransitive :1, :2 .
+        :theirs a s:Concept; s:prefLabel "Aves"@la .""",
+    )
+    assert [(x.names, x.description, x.parents) for x in labels] == [
+        (("birds", "B1"), "They have feathers", ()),
+        (("raptors", "rapters"), "", ("urn:b:1",)),
+        (("owls",), "", ("urn:b:2",)),
+    ]
+    assert not caplog.records
+
+
+def test_concepts_that_are_broader_than_each_other_are_related(write):
+    with pytest.warns(UserWarning, match="read as related"):
+        labels = skos(write, ":1 s:broader :2 . :2 s:broader :1 . :3 s:broader :1 .")
+    assert labels.hierarchy.edges == (("urn:b:1", "urn:b:3"),)
+    assert labels["urn:b:1"].related == ("urn:b:2",)
+
+
+@pytest.mark.parametrize(
+    ("content", "flag"),
+    [
+        ("Our list\nNR;title;KOPF;UP\nb;x;Birds;\nb.1;y;Owls;b\n", "label=NR,name=Kopf,parent=UP"),
+        ("Birds;b\nOwls;b.1\n", "name,label"),
+        ("topic_id,topic_name,kind_id,kind_name\nb.1,Owls,b,Birds\n", None),
+    ],
+)
+def test_a_flag_settles_what_the_columns_hold(write, content, flag):
+    with pytest.raises(InputError, match="--vocabulary_columns") as refusal:
+        read_labels(path := write("a.csv", content))
+    flag = flag or re.search("--vocabulary_columns='(.*?)'", str(refusal.value))[1]
+    labels = read_labels(path, options=ReadOptions(vocabulary_columns=flag))
+    assert labels.names() == {"b": "Birds", "b.1": "Owls"}
+    assert labels.hierarchy.edges == (("b", "b.1"),)
+
+
+def test_short_descriptions_name_codes(write):
+    assert read_labels(write("a.csv", "Code,Description\n01,Owls\n")).names() == {"01": "Owls"}
+
+
+def test_a_vocabulary_with_none_of_the_texts_labels_is_reported(write):
+    path = write("a.csv", "label,name\n1,Owl\n")
+    assert read_labels(path, known=["owl"]).codes == ("1",)
+    with pytest.warns(UserWarning, match="none of the texts' labels"):
+        read_labels(path, known=["Tit"])
+
+
+SWELLING = (
+    '<!DOCTYPE a [<!ENTITY e0 "owl">'
+    + "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+    + "]><a>&e9;</a>"
+)
 
 
 def test_an_external_entity_is_not_loaded(write):
@@ -164,7 +251,10 @@ def test_an_external_entity_is_not_loaded(write):
         ("a.ttl", SKOS[:-9], "not valid Turtle"),
         ("a.rdf", "<?xml version='1.0'?><a>", "not valid RDF/XML"),
         ("a.ttl", "<urn:a> <urn:b> <urn:c> .", "no skos:Concept"),
-        ("a.jsonld", json.dumps({"@context": "context.jsonld"}), "JSON-LD is not read"),
+        ("a.jsonld", json.dumps({"@context": "context.jsonld"}), "nothing is fetched"),
+        ("a.jsonld", json.dumps([{"a": {"@context": [{"@import": "c"}]}}]), "nothing is fetched"),
+        ("a.csv", "code,name,up\n1,Birds,\n2,Owls,1\n", "--vocabulary_columns='parent=up'"),
+        ("a.rdf", SWELLING, "entities swell"),
     ],
     ids=lambda value: value[:20],
 )

@@ -80,7 +80,8 @@ class Header:
 
     def error(self, cause: str, advice: str) -> InputError:
         """Returns an error that lists the columns."""
-        shown = listed(self.names, 20)
+        nested = (path for row in self.sample[:1] for path in _paths(row, 4) if "." in path)
+        shown = listed(dict.fromkeys([*self.names, *nested]), 20)
         return InputError(f"{self.where}: {cause}. The columns are {shown}. {advice}")
 
 
@@ -88,3 +89,26 @@ def filled(cells: Iterable[Any]) -> list[Any]:
     """Returns the cells that hold something, with those of a repeated column one by one."""
     spread = (each for cell in cells for each in (cell if isinstance(cell, Repeated) else [cell]))
     return [cell for cell in spread if cell not in (None, "", [])]
+
+
+def at_path(value: Any, path: str) -> Any:
+    """Follows a dotted path into nested records, and through the lists on its way.
+
+    >>> at_path({"tags": [{"name": "a"}, {"name": "b"}]}, "tags.name")
+    ['a', 'b']
+    """
+    if isinstance(value, list):
+        found = (at_path(item, path) for item in value if isinstance(item, Mapping))
+        return [x for each in found for x in (each if isinstance(each, list) else [each])]
+    if not isinstance(value, Mapping):
+        return None
+    key, _, rest = path.partition(".")
+    return value.get(path) if path in value or not rest else at_path(value.get(key), rest)
+
+
+def _paths(value: Any, depth: int) -> list[str]:
+    value = value[0] if isinstance(value, list) and value else value
+    if not isinstance(value, Mapping) or not depth:
+        return []
+    below = {key: [f"{key}.{path}" for path in _paths(value[key], depth - 1)] for key in value}
+    return [path for key, paths in below.items() for path in paths or [str(key)]]

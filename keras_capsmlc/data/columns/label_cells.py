@@ -9,8 +9,9 @@ from keras_capsmlc.data.columns.own_columns import GUESSED, PREDICTED, Review, o
 from keras_capsmlc.data.columns.roles import holds_one_label
 from keras_capsmlc.data.columns.usual_names import bookkeeping
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.record import Cells, Levels, Marks
+from keras_capsmlc.data.record import Cells, ClassNumber, Levels, Marks, Suspect
 from keras_capsmlc.data.request import Columns, ReadOptions
+from keras_capsmlc.errors import InputError
 
 UNREVIEWED = (
     "nobody has reviewed them. Correct 'predicted_labels', or write yes under 'reviewed', or pass "
@@ -28,7 +29,7 @@ class LabelCells:
         # With nothing else of ours beside it, a column that the user names is their own.
         is_named = options.label_column and own_output(names) == {PREDICTED}
         self._trusts = options.trust_unreviewed or is_named
-        is_export = bool(bookkeeping(names))
+        self._is_export = is_export = bool(bookkeeping(names))
         self._single = {name for name in self._own if is_export or holds_one_label(name)}
         self._has_warned = False
 
@@ -37,7 +38,12 @@ class LabelCells:
 
         A correction comes first, then the file's own labels, then a guess that was reviewed.
         """
+        for name in self._columns.labels:
+            if isinstance(value := fields.get(name), Suspect):
+                raise InputError(f"{where}: {name!r} {value.cause}.")
         cell = self._own_cell(fields)
+        if self._is_export and fields.get("annotation_id") in (None, "") and not cell:
+            return None, "they are tasks with no annotation yet"
         if PREDICTED not in self._columns.labels:
             return cell, ""
         guess, is_done = fields.get(PREDICTED), self._review.is_done(fields)
@@ -61,15 +67,20 @@ class LabelCells:
             return Marks({name: fields.get(name) for name in self._own})
         cells = Cells()
         for name in self._own:
-            value = fields.get(name)
+            value = _named(fields.get(name))
             is_single = name in self._single or isinstance(value, Repeated)
             cells += [_one_label(cell) if is_single else cell for cell in filled([value])]
         if self._columns.levels:
-            names = filled(fields.get(name) for name in self._own)
+            names = filled(getattr(v, "name", v) for v in map(fields.get, self._own))
             # With several labels in a cell, nothing says which is below which.
             if not any(isinstance(n, list | dict) or _SEVERAL_LABELS.search(str(n)) for n in names):
                 return Levels(map(str, names))
         return cells[0] if len(cells) == 1 else cells
+
+
+def _named(cell: Any) -> Any:
+    items = cell if type(cell) is list else [cell]
+    return [item.name for item in items] if {*map(type, items)} == {ClassNumber} else cell
 
 
 def _one_label(cell: Any) -> object:

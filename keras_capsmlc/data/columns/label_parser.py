@@ -165,8 +165,8 @@ def _vector_error(where: str) -> InputError:
 def item_names(items: Iterable[Any], where: str) -> Iterator[str | Levels]:
     """Yields the name or the path of each label.
 
-    >>> list(item_names([7, {"id": 1, "name": "Drama"}, {"choices": ["a", "b"]}], ""))
-    ['7', 'Drama', 'a', 'b']
+    >>> list(item_names([7, {"id": 1, "name": "Drama"}, {"choices": [["a", "b"]]}], ""))
+    ['7', 'Drama', ('a', 'b')]
     """
     for item in items:
         if isinstance(item, str | Levels):
@@ -182,10 +182,9 @@ def item_names(items: Iterable[Any], where: str) -> Iterator[str | Levels]:
 def _from_object(item: dict, where: str) -> list[str | Levels]:
     if not isinstance(item, Marks):
         # Label Studio's two controls.
-        if isinstance(choices := item.get("choices"), list) and all(map(_is_name, choices)):
-            return [str(choice) for choice in choices]
-        if isinstance(paths := item.get("taxonomy"), list):
-            if not all(isinstance(path, list) and all(map(_is_name, path)) for path in paths):
+        if isinstance(picks := item.get("choices", item.get("taxonomy")), list):
+            paths = [pick if isinstance(pick, list) else [pick] for pick in picks]
+            if not all(_is_name(name) for path in paths for name in path):
                 raise _no_names(item, where)
             return [Levels(map(str, path)) for path in paths]
         key = next((key for key in _NAME_KEYS if _is_name(item.get(key))), None)

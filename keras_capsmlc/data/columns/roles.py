@@ -25,6 +25,7 @@ from keras_capsmlc.data.columns.usual_names import (
     suggests_text,
 )
 from keras_capsmlc.data.columns.written_lists import as_mark, is_vector
+from keras_capsmlc.data.documents import is_document_name, names_documents
 from keras_capsmlc.data.request import Columns, ReadOptions, Request
 
 _NUMBERED = re.compile(r"(label|tag|category|topic|genre)s?\d+")
@@ -50,7 +51,7 @@ def find_columns(header: Header, request: Request) -> Columns:
     header.take(bookkeeping(header.names))
     if not text:
         is_whole = 0 < len(known) == len(remembered.text)
-        text = known if is_whole else _usual_text(header, known, request.labelled)
+        text = known if is_whole else _usual_text(header, known, request)
     if request.labelled and not labels.labels:
         labels = _usual_labels(header, has_text=bool(text))
     text = text or _last_column(header, request)
@@ -71,17 +72,22 @@ def find_columns(header: Header, request: Request) -> Columns:
     return Columns(tuple(text), labels.labels, identifier, tuple(ignored), *kinds)
 
 
-def _usual_text(header: Header, known: list[str], labelled: bool) -> list[str]:
+def _usual_text(header: Header, known: list[str], request: Request) -> list[str]:
     # In a table of indicators, `question` or `review` may be a label's name.
     words = {
         name
-        for name in (header.free if labelled else ())
+        for name in (header.free if request.labelled else ())
         if holds_marks(header, name) and "1" in map(str, header.values(name))
     }
     text = header.take_usual(TEXT, "text_columns", words)
     if not text:
         likely = [name for name in header.free if suggests_text(name) and name not in words]
         text = header.take(likely if len(likely) == 1 else [])
+    if not text and not request.options.literal_texts:
+        free = (name for name in header.free if not is_document_name(name))
+        text = header.take(
+            [n for n in free if names_documents(header.values(n), request.folder)][:1]
+        )
     if not known and (not text or plain_name(text[0]) not in TEXT[0]):
         text = header.take_usual(TITLE, "text_columns", words) + text
     return sorted(known + text, key=lambda name: plain_name(name) not in TITLE[0])
@@ -92,7 +98,7 @@ def _last_column(header: Header, request: Request) -> list[str]:
         header.take([name for name in header.free if header_score([name], request)])
     # With no name recognised, the supposed header may be the first record.
     if len(header.free) != 1 or len(header.names) == 1:
-        advice = "Name it with --text_columns or, if the file has no header, add one."
+        advice = "Name it with --text_columns. If that is no header, pass --columns=labels,text."
         raise header.error("no text column", advice)
     return header.take(header.free)
 
@@ -145,6 +151,8 @@ def _usual_labels(header: Header, has_text: bool) -> Columns:
     labels += header.take(name for name in unmarked if numbered.fullmatch(plain_name(name)))
     if not labels and PREDICTED not in header.names:
         likely = [] if several else [name for name in unmarked if suggests_labels(name)]
+        # An object under a name that only hints at labels may hold anything.
+        likely = [n for n in likely if not any(isinstance(v, dict) for v in header.values(n))]
         # Label Studio names the column as its user named the control.
         if has_text and bookkeeping(header.names) and len(header.free) == 1:
             likely = header.free

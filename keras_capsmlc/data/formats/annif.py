@@ -3,10 +3,12 @@
 Its CSV and JSON Lines are tables like any other.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from keras_capsmlc.data.columns.written_lists import URI
+from keras_capsmlc.data.documents import document_row, is_document
 from keras_capsmlc.data.formats.line_formats import unquote
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.opening import Lines, Source
@@ -14,6 +16,7 @@ from keras_capsmlc.data.record import Row
 from keras_capsmlc.data.request import Reading, Request
 from keras_capsmlc.errors import InputError
 
+_SUBJECT = re.compile(rf"<[A-Za-z][\w+.-]*:[^\s<>]+>|{URI.pattern}")
 _SUBJECT_SUFFIXES = (".tsv", ".key")
 
 
@@ -23,7 +26,7 @@ def is_annif_tsv(lines: Sequence[str], or_bare: bool) -> bool:
     `or_bare` allows URIs with no brackets. Plain lines may well end in a link.
     """
     subjects = [unquote(line.partition("\t")[2].strip()).split() for line in lines]
-    is_uri = [all(URI.fullmatch(word.strip("<>")) for word in words) for words in subjects if words]
+    is_uri = [all(map(_SUBJECT.fullmatch, words)) for words in subjects if words]
     is_angled = any(words[0].startswith("<") for words in subjects if words)
     return (is_angled or (or_bare and len(lines[0].partition("\t")[0].split()) > 3)) and (
         bool(is_uri) and sum(is_uri) * 2 > len(is_uri) and (not subjects[0] or is_uri[0])
@@ -40,25 +43,27 @@ def read_annif_tsv(lines: Lines, name: str, request: Request) -> Iterator[Row]:
         if "\t" not in line and not has_warned:
             has_warned = True
             warn(f"{where}: a line with no tab is read as a text with no labels, here and below.")
-        text, tab, subjects = line.rstrip().rpartition("\t")
-        uris = [word.strip("<>") for word in unquote(subjects.strip()).split()]
-        if not tab:
-            text, uris = subjects, []
-        elif not all(map(URI.fullmatch, uris)):
+        # Annif splits at the first tab. Here the text may hold tabs too.
+        cells = [unquote(cell.strip()) for cell in line.rstrip().split("\t")]
+        words: list[str] = []
+        while cells[1:] and all(map(_SUBJECT.fullmatch, cells[-1].split())):
+            words[:0] = cells.pop().split()
+        if cells[1:] and not words:
             raise InputError(
                 f"{where}: expected a text, a tab and <URIs>. Correct the line, or pass "
                 "--input_format."
             )
-        yield Row(where, unquote(text.strip()), uris)
+        yield Row(where, unquote("\t".join(cells)), [word.strip("<>") for word in words])
 
 
 def full_texts(entries: Sequence[Path]) -> dict[Path, Path | None]:
-    """Pairs each `.txt` file with its subjects' file, if that is how a folder is laid out."""
+    """Pairs each document with its subjects' file, if that is how a folder is laid out."""
     present = set(entries)
     pairs = {
         path: next(filter(present.__contains__, map(path.with_suffix, _SUBJECT_SUFFIXES)), None)
         for path in entries
-        if path.suffix == ".txt"
+        if is_document(path.name)
+        and (path.suffix == ".txt" or path.with_suffix(".txt") not in present)
     }
     return pairs if sum(map(bool, pairs.values())) * 2 >= len(pairs) else {}
 
@@ -74,4 +79,4 @@ def read_full_texts(pairs: dict[Path, Path | None], request: Request) -> Iterato
             cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
             uris = [cell[1:-1] for cell in cells if cell[0] + cell[-1] == "<>"]
             labels += (uris or cells)[:1]
-        yield Row(str(path), Source(path).text(encoding), labels, path.stem)
+        yield document_row(path, request, labels, path.stem)

@@ -1,16 +1,12 @@
 """A folder for each class, with a file for each text."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from keras_capsmlc.data import limits
-from keras_capsmlc.data.opening import Source, entries_of, format_suffix
+from keras_capsmlc.data.documents import document_row, is_document
+from keras_capsmlc.data.opening import files_under
 from keras_capsmlc.data.record import Levels, Row
 from keras_capsmlc.data.request import Reading, Request
-
-_DOCUMENT_SUFFIX = re.compile(r"txt|text|md|rst|eml|html?|\d*")
-_DEEPEST = 20
 
 # For each file, the folders above it.
 ClassFiles = dict[Path, Levels]
@@ -18,8 +14,13 @@ ClassFiles = dict[Path, Levels]
 
 def class_files(folders: Sequence[Path]) -> tuple[ClassFiles, list[Path]]:
     """Returns the texts in the folders, and the other files. If most are no texts, none is."""
-    found = {path: above for folder in folders for path, above in _walk(folder, Levels())}
-    texts = {p: found[p] for p in found if _DOCUMENT_SUFFIX.fullmatch(format_suffix(p.name))}
+    found = {
+        path: Levels(path.relative_to(folder.parent).parts[:-1])
+        for folder in folders
+        for path in files_under(folder)
+    }
+    # The newsgroups' texts have numbers for names.
+    texts = {p: found[p] for p in found if is_document(p.name) or not p.suffix.strip(".0123456789")}
     if len(texts) * 2 <= len(found):
         return {}, list(folders)
     return texts, [path for path in found if path not in texts]
@@ -32,20 +33,12 @@ def read_class_files(files: ClassFiles, source: str, request: Request) -> Iterat
     for path in files:
         namesakes.setdefault(path.name, []).append(path)
     for paths in namesakes.values():
-        copies: dict[str, list[Path]] = {}
+        copies: dict[tuple[str, str], list[Path]] = {}
         for path in paths:
-            copies.setdefault(Source(path).text(request.options.encoding), []).append(path)
-        for text, (first, *others) in copies.items():
+            row = document_row(path, request)
+            copies.setdefault((row.text, row.left_out), []).append(path)
+        for (text, left_out), (first, *others) in copies.items():
             labels = [files[path] for path in (first, *others)]
-            yield Row(str(first), text, labels, "/".join([*files[first], first.name]))
-
-
-def _walk(folder: Path, above: Levels) -> Iterator[tuple[Path, Levels]]:
-    levels = Levels([*above, folder.name])
-    for path in entries_of(folder):
-        if not path.is_dir():
-            yield path, levels
-        elif len(levels) < _DEEPEST:
-            yield from _walk(path, levels)
-        else:
-            raise limits.exceeded(str(path), "folders in a path", _DEEPEST, "Is a link in a loop?")
+            yield Row(
+                str(first), text, labels, "/".join([*files[first], first.name]), None, left_out
+            )

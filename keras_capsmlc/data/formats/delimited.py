@@ -9,7 +9,14 @@ from itertools import chain, islice
 from typing import Any
 
 from keras_capsmlc.data import limits
-from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, GridRow, find_header, read_table
+from keras_capsmlc.data.formats.grid import (
+    HEADER_SEARCH_ROWS,
+    GridRow,
+    Score,
+    find_header,
+    read_table,
+    text_score,
+)
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.opening import Lines
 from keras_capsmlc.data.record import KeptCells, Row
@@ -28,14 +35,14 @@ def read_delimited(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     separator = request.options.separator
     if head and (hint := EXCEL_HINT.fullmatch(head[0][1])):
         separator, head = separator or hint[1], head[1:]
-    separator = separator or _best_reading(head, request)[0]
+    separator = separator or best_reading(head, request.options, text_score(request))[0]
     grid = split_lines(chain(head, lines), name, separator, request.options, request.whole)
     return read_table(grid, name, request)
 
 
 def has_header(head: Sequence[tuple[int, str]], request: Request) -> bool:
     """Tells whether lines open a table, as opposed to prose that holds a column's usual name."""
-    _, score, grid = _best_reading(head, request)
+    _, score, grid = best_reading(head, request.options, text_score(request))
     if not score:
         return False
     number, names = grid[0]
@@ -62,14 +69,15 @@ def split_lines(
     pending: list[tuple[int, str]] = []
 
     def feed() -> Iterator[str]:
-        size = 0
+        size = quotes = 0
         for number, line in lines:
             size = size + len(line) if pending else len(line)
+            quotes = line.count('"') + (quotes if pending else 0)
             pending.append((number, line))
             if size > limits.MAX_RECORD_CHARACTERS:
                 raise limits.record_too_long(f"{name}, line {pending[0][0]}")
-            trimmed = line.rstrip(" \n")
-            yield trimmed + "\n" if trimmed.endswith('"') else line
+            trimmed = line.rstrip(" \n")  # Spaces may follow a closing mark.
+            yield trimmed + "\n" if trimmed.endswith('"') and quotes % 2 == 0 else line
 
     reader = csv.reader(
         feed(),
@@ -108,7 +116,7 @@ def _with_spaces(lines: Sequence[tuple[int, str]], separator: str, quoting: Any)
     return next(csv.reader((line for _, line in lines), delimiter=separator, quoting=quoting), [])
 
 
-def try_separator(
+def _try_separator(
     head: Sequence[tuple[int, str]], separator: str, options: ReadOptions
 ) -> list[GridRow]:
     """Splits a file's first lines, with no complaint if the separator is wrong."""
@@ -138,14 +146,14 @@ def _check_swallowed(
         warn(cause)
 
 
-def _best_reading(
-    head: Sequence[tuple[int, str]], request: Request
+def best_reading(
+    head: Sequence[tuple[int, str]], options: ReadOptions, score_of: Score
 ) -> tuple[str, int, list[GridRow]]:
     """Returns the separator that gives the best header, its score, and the grid from there."""
-    options, readings = request.options, []
+    readings = []
     for separator in options.separator or ONE_COLUMN + SEPARATORS:
-        if grid := try_separator(head, separator, options):
-            index, score = find_header(grid, request)
+        if grid := _try_separator(head, separator, options):
+            index, score = find_header(grid, score_of)
             names = grid[index][1]
             # `text,` has one name under any separator, but only the comma fits the rows.
             width = len(names) if separator == ONE_COLUMN or len(names) > 1 else 0

@@ -1,8 +1,8 @@
 """Finds the header in a grid of cells, and reads the records below it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, dropwhile, islice
 
 from keras_capsmlc.data.columns.header import Items, Repeated
 from keras_capsmlc.data.columns.own_columns import is_our_output, unguarded
@@ -21,13 +21,22 @@ from keras_capsmlc.errors import InputError
 
 # A line or row number, and its cells. A blank line has no cells.
 GridRow = tuple[int, list[str]]
+# Counts the roles that a row names, given the rows around it. From 2, it is sure to be a header.
+Score = Callable[[list[str], Sequence[GridRow]], int]
 
 HEADER_SEARCH_ROWS = 30
 _LONGEST_USUAL_NAME = 20
 
 
-def find_header(head: Sequence[GridRow], request: Request) -> tuple[int, int]:
-    """Returns the header's index in `head`, and how many roles it names (see `header_score`).
+def text_score(request: Request) -> Score:
+    """Returns the score for a table of texts. Given `--columns`, it counts on their number."""
+    if columns := request.options.columns:
+        return lambda cells, head: 2 * (len(cells) == len(columns))
+    return lambda cells, head: header_score(cells, request)
+
+
+def find_header(head: Sequence[GridRow], score_of: Score) -> tuple[int, int]:
+    """Returns the header's index in `head`, and its score.
 
     A record can hold a word such as `description` too. So a row that names one role is the
     header only if what is above it is narrower, as a title is, or is set off by a blank row.
@@ -35,7 +44,7 @@ def find_header(head: Sequence[GridRow], request: Request) -> tuple[int, int]:
     widths = [0 if cells and cells[0].startswith("# ") else _filled(cells) for _, cells in head]
     found = None
     for index, (_, cells) in enumerate(head):
-        score = header_score(cells, request)
+        score = score_of(cells, head)
         if score > 1:
             return index, score
         widest_above = max(widths[:index], default=0)
@@ -66,24 +75,32 @@ def read_table(
         sheet: Its title in a workbook, whose rows may be wider or narrower than the header.
     """
     place = f"{source}, {'row' if sheet else 'line'}"
-    grid = iter(grid)
-    head = list(islice(grid, HEADER_SEARCH_ROWS))
-    if not any(any(cells) for _, cells in head):
-        head = list(islice((row for row in grid if any(row[1])), HEADER_SEARCH_ROWS))
-    if not head:
-        return
-    index, _ = find_header(head, request)
+    if names := request.options.columns:
+        number, cells, rows = 0, [*names], iter(grid)
+    else:
+        _, (number, cells), rows = split_header(grid, place, text_score(request))
+    if any(cells):
+        items = _fields(rows, _names(cells), place, (sheet, number) if sheet else None)
+        yield from rows_from_fields(
+            items, source, request, (f"{place} {number or 1}", _names(cells))
+        )
+
+
+def split_header(
+    grid: Iterable[GridRow], place: str, score_of: Score
+) -> tuple[int, GridRow, Iterator[GridRow]]:
+    """Returns the likeliest header's score, that header, and the rows below it."""
+    grid = dropwhile(lambda row: not any(row[1]), grid)
+    if not (head := list(islice(grid, HEADER_SEARCH_ROWS))):
+        return 0, (0, []), grid
+    index, score = find_header(head, score_of)
     number, cells = head[index]
     if sum(_filled(above) >= max(2, _filled(cells)) for _, above in head[:index]) > 1:
         warn(
             f"{place} {number}: taken as the header, so the rows above it are not read. "
             "If they are records, move the header to the top."
         )
-    names = _names(cells)
-    items = _fields(
-        chain(head[index + 1 :], grid), names, place, (sheet, number) if sheet else None
-    )
-    yield from rows_from_fields(items, source, request, (f"{place} {number}", names))
+    return score, head[index], chain(head[index + 1 :], grid)
 
 
 def _names(cells: list[str]) -> list[str]:

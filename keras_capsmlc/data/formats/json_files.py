@@ -12,7 +12,7 @@ from keras_capsmlc.data.columns.usual_names import LABELS, TEXT, TITLE, header_s
 from keras_capsmlc.data.formats import label_studio
 from keras_capsmlc.data.formats.fields import WrittenFloat, rows_from_fields
 from keras_capsmlc.data.opening import Lines
-from keras_capsmlc.data.record import Row
+from keras_capsmlc.data.record import KeptFields, Original, Row
 from keras_capsmlc.data.request import Request
 from keras_capsmlc.errors import InputError
 
@@ -108,8 +108,13 @@ def _unwrap(value: Any, score: KeyScore) -> list | None:
         names = [str(name) for name in value["columns"]]
         if all(isinstance(row, list) and len(row) == len(names) for row in value["data"]):
             return [dict(zip(names, row, strict=True)) for row in value["data"]]
+    wrapped = [
+        x for p in parts if isinstance(p, dict) and not score([*p, *value]) for x in p.values()
+    ]
     lists = [
-        part for part in parts if isinstance(part, list) and part and _is_record(part[0], score)
+        part
+        for part in parts + wrapped
+        if isinstance(part, list) and part and _is_record(part[0], score)
     ]
     if len(lists) == 1 and not isinstance(value.get("text"), str):
         return lists[0]
@@ -139,6 +144,11 @@ def _is_record(value: Any, score: KeyScore) -> bool:
 def _as_fields(value: Any, where: str, request: Request) -> Fields:
     options = request.options
     if isinstance(value, dict):
+        # Annif's records may have all their words under `metadata`.
+        if isinstance(inner := value.get("metadata"), dict) and not options.text_columns:
+            parts = [inner[key] for key in inner if is_among(key, TITLE + TEXT) and inner[key]]
+            if parts and not any(value[key] for key in value if is_among(key, TITLE + TEXT)):
+                return KeptFields(value | {"text": "\n".join(map(str, parts))}, Original(value))
         is_eurlex = "celex_id" in value and "main_body" in value and not options.text_columns
         return _from_eurlex(value) if is_eurlex else value
     if isinstance(value, str) and not request.labelled:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from keras_capsmlc.data import limits
+from keras_capsmlc.data.documents import is_document_name, refuse_path
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.opening import Lines
@@ -24,7 +25,9 @@ def read_plain(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     if request.labelled:
         raise InputError(f"{name}: plain lines hold no labels. Check --input_format.")
     for number, line in lines:
-        yield Row(f"{name}, line {number}", line.strip())
+        if is_document_name(text := line.strip()) and not request.options.literal_texts:
+            refuse_path(text, f"{name}, line {number}: ")
+        yield Row(f"{name}, line {number}", text)
 
 
 def is_libmultilabel(lines: Sequence[str], suffix: str, labelled: bool) -> bool:

@@ -11,7 +11,13 @@ from keras_capsmlc.data.notices import built, listed, warn
 from keras_capsmlc.data.opening import PathLike, Source
 from keras_capsmlc.data.request import DEFAULT_OPTIONS, ReadOptions
 from keras_capsmlc.data.vocabulary.skos import rdf_syntax, read_skos
-from keras_capsmlc.data.vocabulary.term_edges import Edges, code_column, open_table, table_edges
+from keras_capsmlc.data.vocabulary.term_edges import (
+    Edges,
+    code_column,
+    dotted_edges,
+    open_table,
+    table_edges,
+)
 from keras_capsmlc.data.vocabulary.term_grid import TermGrid, is_isolated, read_grid
 from keras_capsmlc.data.vocabulary.term_header import is_vague_header
 from keras_capsmlc.data.vocabulary.term_table import TermTable, as_code
@@ -53,7 +59,7 @@ def read_hierarchy(
         if content.suffix in ("yaml", "yml"):
             raise _unreadable(source.name, content.suffix)
         if syntax := rdf_syntax(content):
-            edges = list(read_skos(content, syntax, None, named=False).hierarchy.edges)
+            edges = list(read_skos(content, syntax, None).hierarchy.edges)
         elif not (grid := read_grid(content, options)).header:
             edges = _without_header(grid, options)
         elif content.suffix.startswith("json") and not _has_links(open_table(grid, options)):
@@ -94,7 +100,7 @@ def _under_header(grid: TermGrid, options: ReadOptions, known: Iterable[str]) ->
     if _has_links(table):
         return table_edges(table, key)
     for column in table.having("code", "notation", "id", "label"):
-        if edges := _dotted(table.keys.get(column, []), table.name):
+        if edges := dotted_edges(table.keys.get(column, []), table.name):
             # The ids of an outline only link its rows, but codes are what texts are given.
             names = dict(zip(table.keys[column], codes, strict=True))
             is_unique = len(set(names.values())) == len(names) and all(names.values())
@@ -109,7 +115,7 @@ def _without_header(grid: TermGrid, options: ReadOptions) -> Edges:
     if are_codes and not any(_is_code(as_code(cells[1])) for _, cells in wide):
         paths = [split_path(cells[1], options.path_separator) for _, cells in wide]
         edges = edges_from_paths(paths, grid.name) if any(p[1:] for p in paths) else []
-        if (edges := edges or _dotted(firsts, grid.name)) or not wide:
+        if (edges := edges or dotted_edges(firsts, grid.name)) or not wide:
             return edges
         raise InputError(
             f"{grid.name}: this looks like codes and their names, with no parents. Pass it as "
@@ -154,7 +160,7 @@ def _are_names_and_codes(rows: Sequence[list[str]]) -> bool:
 def _check_first_row(grid: TermGrid) -> None:
     """Keeps a header that is not understood from becoming an edge."""
     (number, first), *rest = grid.rows
-    if not is_isolated(grid.rows[0], grid.rows):
+    if not is_isolated(first, grid.rows):
         return
     names, others = list(filter(None, first)), [c for _, cells in rest for c in cells if c]
     # A header is in words above codes, or in capitals above small letters, or the reverse.
@@ -167,7 +173,7 @@ def _check_first_row(grid: TermGrid) -> None:
             f"{grid.name}, line {number}: {listed(names)} looks like a header, but does not say "
             f"which column is the parent. {_HEADERS}"
         )
-    if len(rest) >= _ENOUGH_ROWS and not any(is_isolated(row, rest) for row in rest[:100]):
+    if len(rest) >= _ENOUGH_ROWS and not any(is_isolated(row, rest) for _, row in rest[:100]):
         warn(
             f"{grid.name}, line {number}: {listed(names)} is read as a parent and its child, "
             f"though it may be a header. {_HEADERS}"
@@ -188,23 +194,3 @@ def _refuse_other_columns(grid: TermGrid) -> None:
                     f"{grid.name}, line {number}: the columns may be levels, or a parent and its "
                     "children. Head them 'level 1', 'level 2' and so on, or 'parent', 'children'."
                 )
-
-
-def _dotted(codes: Sequence[str], source_name: str) -> Edges:
-    """Hangs `1.2.3` from `1.2` or, if that is not listed, from `1`."""
-    known = {code.rstrip("."): code for code in codes if code}
-    edges = []
-    for code, written in known.items():
-        stem, _, last = code.rpartition(".")
-        # In Dewey's and NACE's codes, `1.23` is below `1.2`. In an outline, it follows `1.22`.
-        is_decimal = re.fullmatch(r"[1-9]\d+", last) and code[:-1] in known
-        if stem and is_decimal and f"{stem}.9" not in known:
-            raise InputError(
-                f"{source_name}: {code!r} may be below {code[:-1]!r}, or beside it. Add a "
-                "column 'parent'."
-            )
-        while stem and stem not in known:
-            stem = stem.rpartition(".")[0]
-        if stem:
-            edges.append((known[stem], written))
-    return edges

@@ -1,57 +1,74 @@
-"""Chooses among the languages in which a vocabulary names its labels."""
+"""Names a label in the language that was asked for, and keeps its names in all the others."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.columns.paths import clean_name
+from keras_capsmlc.data.notices import listed
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.labels import Label
+
+# A language's tag, which may be empty, and a text.
+Tagged = tuple[str, str]
+
+_NEAR = 2
 
 
 def choose_language(tags: Iterable[str], wanted: str | None, source_name: str) -> str:
-    """Returns the language to read, given each name's tag. A name in no language has "".
+    """Returns the language to show, given each name's tag.
 
     With none wanted, that is the language of the most names, and English among equals.
     """
     counts = Counter(map(_primary, tags))
-    offered = sorted(filter(None, counts))
-    if wanted:
-        wanted = wanted.lower().replace("_", "-")
-        if offered and _primary(wanted) not in counts and "" not in counts:
-            raise InputError(
-                f"{source_name}: expected one of its languages, {listed(offered, 30)}. "
-                f"Received: --language={wanted!r}"
-            )
-        return wanted
-    chosen = max(sorted(counts), key=lambda tag: (counts[tag], not tag, tag == "en"), default="")
-    if chosen and len(offered) > 1:
-        warn(
-            f"{source_name}: has names in {listed(offered, 30)}, and those in {chosen!r} are "
-            "read. Choose with --language."
+    if not wanted:
+        return max(sorted(counts), key=lambda tag: (counts[tag], tag == "en", tag > ""), default="")
+    wanted = wanted.lower().replace("_", "-")
+    if counts and _primary(wanted) not in counts and "" not in counts:
+        raise InputError(
+            f"{source_name}: expected one of its languages, {listed(sorted(counts), 30)}. "
+            f"Received: --language={wanted!r}"
         )
-    return chosen
+    return wanted
 
 
-def in_language(
-    values: Iterable[tuple[str, str]], language: str, or_any: bool = False
-) -> list[str]:
-    """Returns the texts of the `(tag, text)` pairs that are in `language`, or in no language.
+def named_label(
+    code: str,
+    names: Sequence[Tagged],
+    synonyms: Sequence[Tagged],
+    notes: Sequence[Tagged],
+    language: str,
+    **links: Any,
+) -> Label:
+    """Returns a label whose name and description are in `language`, which `en-GB` is for `en`.
 
-    Args:
-        values: The pairs.
-        language: As `choose_language` returned it. `en` also finds `en-GB`.
-        or_any: Whether another language is better than nothing.
-
-    >>> in_language([("fi", "kissa"), ("en-gb", "cat")], "en")
-    ['cat']
+    >>> named_label("c", [("fi", "kissa"), ("en-gb", "cat")], [("fi", "katti")], [], "en").names
+    ('cat', 'kissa', 'katti')
     """
+    ranked = _nearest(names, language)
+    name = ranked[0][1] if ranked else ""
+    tags = sorted({_primary(tag) for tag, _ in ranked} - {""})
+    translations = {tag: _nearest(ranked, tag)[0][1] for tag in tags}
+    others = dict.fromkeys(text for _, text in _nearest([*names, *synonyms], language))
+    near = (text for tag, text in _nearest(notes, language) if _distance(tag, language) <= _NEAR)
+    return Label(
+        code,
+        name,
+        tuple(other for other in others if other != name and other not in translations.values()),
+        " ".join(dict.fromkeys(near)),
+        translations=tuple(translations.items()),
+        **links,
+    )
 
-    def distance(tag: str) -> int:
-        matches = [tag == language, _primary(tag) == _primary(language), not tag, tag == "en", True]
-        return matches.index(True)
 
-    ranked = sorted(((distance(tag), text) for tag, text in values if text), key=lambda x: x[0])
-    near = [text for far, text in ranked if far <= 2]
-    return near or [text for _, text in ranked[:1] if or_any]
+def _nearest(values: Iterable[Tagged], language: str) -> list[Tagged]:
+    filled = ((tag, cleaned) for tag, text in values if (cleaned := clean_name(text)))
+    return sorted(filled, key=lambda value: _distance(value[0], language))
+
+
+def _distance(tag: str, language: str) -> int:
+    is_close = _primary(tag) == _primary(language)
+    return [tag == language, is_close, not tag, tag == "en", True].index(True)
 
 
 def _primary(tag: str) -> str:

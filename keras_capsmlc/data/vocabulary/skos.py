@@ -1,123 +1,264 @@
-"""SKOS vocabularies in Turtle, N-Triples or RDF/XML. Reading one fetches nothing."""
+"""SKOS vocabularies in Turtle, N-Triples, RDF/XML or JSON-LD. Reading one fetches nothing."""
 
+import json
+import logging
 import re
-from collections.abc import Iterator
+import warnings
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
+from xml.parsers import expat
 
-from keras_capsmlc.data import limits
+import scipy.sparse.csgraph
+
 from keras_capsmlc.data.columns.paths import clean_name
-from keras_capsmlc.data.notices import built
-from keras_capsmlc.data.opening import Content
-from keras_capsmlc.data.vocabulary.languages import choose_language, in_language
+from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.opening import SURROGATE, Content
+from keras_capsmlc.data.vocabulary.languages import Tagged, choose_language, named_label
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.labels import Label, Labels
+from keras_capsmlc.labels import Labels
 from keras_capsmlc.support.printable import printable, shortened
 
-# Turtle's parser also reads N-Triples. JSON-LD is left out, since its contexts are fetched.
-_SYNTAXES = dict.fromkeys(["ttl", "turtle", "nt", "n3"], "turtle")
+# Turtle's parser also reads N-Triples.
+_SYNTAXES = dict.fromkeys(["ttl", "turtle", "nt", "n3"], "turtle") | {"jsonld": "json-ld"}
 _SYNTAXES |= dict.fromkeys(["rdf", "xml", "owl"], "xml")
-_XML_START = re.compile(rb"\s*(<\?xml|<!DOCTYPE|<rdf:RDF)")
-_TURTLE_START = re.compile(rb"^(@prefix|@base|PREFIX) +\S*[:<]|^<\S+> +<\S+> +\S.*\.\s*$", re.M)
+_STARTS = {
+    "xml": re.compile(rb"\A\s*(<\?xml|<!DOCTYPE|<rdf:RDF)"),
+    "json-ld": re.compile(rb'\A\s*[\[{].*"@(context|graph|id)"\s*:', re.DOTALL),
+    "turtle": re.compile(rb"^(@prefix|@base|PREFIX) +\S*[:<]|^<\S+> +<\S+> +\S.*\.\s*$", re.M),
+}
+_KINDS = {"xml": "RDF/XML", "json-ld": "JSON-LD", "turtle": "Turtle or N-Triples in UTF-8"}
 # With no base of its own, a relative URI would depend on the working folder.
 _BASE = "file:///vocabulary/"
-_XL = "http://www.w3.org/2008/05/skos-xl#"
+_BOM = "\ufeff".encode()
+# ISO 25964 tells three kinds of broader and narrower term.
+_KINDS_OF_LINK = ("", "Generic", "Partitive", "Instantial")
+_MATCHES = [f"{kind}Match" for kind in ("exact", "close", "broad", "narrow", "related")]
+_COLLECTIONS = ("Collection", "OrderedCollection", "ThesaurusArray", "ConceptGroup")
+
+_Links = Mapping[Any, set[Any]]
 
 
 def rdf_syntax(content: Content) -> str | None:
     """Returns rdflib's name for the syntax of a file, or `None` if it is not RDF."""
     if not content.is_text:
         return None
-    if content.suffix == "jsonld":
-        raise InputError(f"{content.name}: JSON-LD is not read. Save it as Turtle or RDF/XML.")
-    start = content.start().removeprefix("\ufeff".encode())
-    if _XML_START.match(start):
-        return "xml"
-    return "turtle" if _TURTLE_START.search(start) else _SYNTAXES.get(content.suffix)
+    start = content.start().removeprefix(_BOM)
+    found = (syntax for syntax, pattern in _STARTS.items() if pattern.search(start))
+    return next(found, _SYNTAXES.get(content.suffix))
 
 
-def read_skos(content: Content, syntax: str, language: str | None, named: bool = True) -> Labels:
-    """Returns the concepts that are not deprecated, sorted by URI.
-
-    Args:
-        content: The open file.
-        syntax: As `rdf_syntax` returned it.
-        language: The language of the names to read.
-        named: Whether names are wanted, or only parents.
-    """
-    from rdflib import OWL, RDF, SKOS, URIRef  # Imported on use, since few reads need it.
-
-    graph = _parse(content, syntax)
-    above: dict[Any, set[Any]] = {}
-    links = [*graph.subject_objects(SKOS.broader)]
-    links += [(child, parent) for parent, child in graph.subject_objects(SKOS.narrower)]
-    schemes = set(graph.subjects(RDF.type, SKOS.ConceptScheme))
-    for child, parent in links:
-        if isinstance(parent, URIRef) and parent not in schemes:
-            above.setdefault(child, set()).add(parent)
-    retired = {c for c, mark in graph.subject_objects(OWL.deprecated) if str(mark) in ("true", "1")}
-    linked = {*above, *(parent for parents in above.values() for parent in parents)}
-    concepts = set(graph.subjects(RDF.type, SKOS.Concept))
-    concepts |= {c for c in linked if not concepts or (c, SKOS.prefLabel, None) in graph}
-    live = sorted((c for c in concepts - retired if isinstance(c, URIRef)), key=str)
-    if not live:
+def read_skos(content: Content, syntax: str, language: str | None) -> Labels:
+    """Returns the concepts sorted by URI, with their names in `language` first."""
+    graph = _Graph(_parse(content, syntax))
+    above = graph.links(*(f"broader{kind}" for kind in _KINDS_OF_LINK))
+    _join(above, graph.links(*(f"narrower{kind}" for kind in _KINDS_OF_LINK), reverse=True))
+    _add_nearest(above, graph)
+    groups = graph.of_type(*_COLLECTIONS) | graph.links("member").keys()
+    replacements = graph.links("isReplacedBy")
+    retired = replacements.keys() | graph.retired()
+    _join(replacements, graph.links("replaces", reverse=True))
+    concepts = _concepts(graph, above, retired) - groups - graph.of_type("ConceptScheme")
+    if not (live := concepts - retired):
         raise InputError(f"{content.name}: holds no skos:Concept that is in use.")
 
-    names = {concept: _texts(graph, concept, "prefLabel") if named else [] for concept in live}
-    tags = (tag for pairs in names.values() for tag, _ in pairs)
-    language = choose_language(tags, language, content.name)
-    labels = []
-    for concept in live:
-        name, *others = in_language(names[concept], language, or_any=True) or [""]
-        others += in_language(_texts(graph, concept, "altLabel", "hiddenLabel"), language)
-        notes = in_language(_texts(graph, concept, "definition", "scopeNote"), language)
-        parents = sorted(map(_code, _live_parents(concept, above, retired)))
-        synonyms = tuple(other for other in dict.fromkeys(others) if other != name)
-        labels.append(Label(_code(concept), name, synonyms, " ".join(notes), tuple(parents)))
-    return built(Labels, labels, content.name)
+    # A collection may stand between a concept and its children, and so may a retired concept.
+    _join(above, graph.links("member", reverse=True))
+    skipped = retired | groups | graph.of_type("ConceptScheme")
+    parents = {c: {p for p in _above(c, above, skipped) if graph.is_uri(p)} - {c} for c in live}
+    related = _join(graph.links("related"), graph.links("related", reverse=True))
+    for child, parent in _in_cycles(parents, content.name):
+        parents[child].remove(parent)
+        _join(related, {child: {parent}, parent: {child}})
 
-
-def _parse(content: Content, syntax: str) -> Any:
-    import rdflib
-
-    data = content.read(limits.MAX_DOCUMENT_SIZE + 1)
-    if len(data) > limits.MAX_DOCUMENT_SIZE:
-        raise limits.exceeded(content.name, "bytes of RDF", limits.MAX_DOCUMENT_SIZE, "Split it.")
-    try:
-        # Given bytes, rdflib opens nothing, and Python's XML parser loads no external entity.
-        data = data.removeprefix("\ufeff".encode())
-        return rdflib.Graph().parse(data=data, format=syntax, publicID=_BASE)
-    except Exception as error:  # Its parsers raise many kinds, assertions among them.
-        kind = "RDF/XML" if syntax == "xml" else "Turtle or N-Triples in UTF-8"
-        cause = printable(shortened(str(error), 200))
-        raise InputError(f"{content.name}: not valid {kind} ({cause}).") from None
-
-
-def _texts(graph: Any, concept: Any, *properties: str) -> list[tuple[str, str]]:
-    """Returns the language and text of each value, whether in plain SKOS or in SKOS-XL."""
-    from rdflib import SKOS, Literal, URIRef
-
-    found = []
-    for name in properties:
-        values = list(graph.objects(concept, SKOS[name]))
-        for node in graph.objects(concept, URIRef(_XL + name)):
-            values += graph.objects(node, URIRef(_XL + "literalForm"))
-        found += sorted(
-            ((value.language or "").lower(), " ".join(clean_name(value).split()))
-            for value in values
-            if isinstance(value, Literal)
+    names = {c: graph.texts(c, "prefLabel") or graph.texts(c, "label") for c in concepts}
+    language = choose_language((tag for c in live for tag, _ in names[c]), language, content.name)
+    labels = [
+        named_label(
+            _code(concept),
+            names[concept],
+            graph.texts(concept, "altLabel", "hiddenLabel"),
+            graph.texts(concept, "definition", "scopeNote"),
+            language,
+            parents=_codes(parents.get(concept, ())),
+            related=_codes(related[concept] & live),
+            deprecated=concept in retired,
+            replaced_by=_codes(replacements[concept] & concepts if concept in retired else ()),
         )
-    return found
+        for concept in sorted(concepts, key=str)
+    ]
+    in_use = (label for label in labels if not label.deprecated)
+    return Labels(in_use, True, (label for label in labels if label.deprecated))
 
 
-def _live_parents(concept: Any, above: dict[Any, set[Any]], retired: set[Any]) -> Iterator[Any]:
-    """Passes over a deprecated parent to those above it."""
+class _Graph:
+    """Triples by their property's local name, so that plain SKOS and its extensions read alike."""
+
+    def __init__(self, triples: Iterable[tuple[Any, Any, Any]]) -> None:
+        import rdflib  # Imported on use, since few reads need it.
+
+        self._rdflib = rdflib
+        self._values: dict[str, dict[Any, list[Any]]] = defaultdict(dict)
+        for subject, link, value in triples:
+            self._values[_local(link)].setdefault(subject, []).append(value)
+
+    def is_uri(self, node: Any) -> bool:
+        return isinstance(node, self._rdflib.URIRef)
+
+    def links(self, *names: str, reverse: bool = False) -> dict[Any, set[Any]]:
+        found = defaultdict(set)
+        for subject, values in (item for name in names for item in self._values[name].items()):
+            for value in values:
+                found[value if reverse else subject].add(subject if reverse else value)
+        return found
+
+    def of_type(self, *names: str) -> set[Any]:
+        """Returns the members of these classes, and of their subclasses."""
+        members, below = self.links("type", reverse=True), self.links("subClassOf", reverse=True)
+        kinds = [kind for kind in {*members, *below} if self.is_uri(kind) and _local(kind) in names]
+        for kind in kinds:  # The list is also the queue.
+            kinds += below[kind].difference(kinds)
+        return {member for kind in kinds for member in members[kind]}
+
+    def retired(self) -> set[Any]:
+        """Returns what is marked so by OWL, by the IPTC, by Finto or by the EU's vocabularies."""
+        found = self.of_type("DeprecatedConcept")
+        for node, marks in self.links("deprecated", "retired").items():
+            found.update(node for mark in marks if str(mark).lower() not in ("false", "0", ""))
+        for node, marks in self.links("status").items():
+            found.update(
+                node for mark in marks if _local(mark).lower() in ("deprecated", "retired")
+            )
+        return found
+
+    def texts(self, node: Any, *names: str) -> list[Tagged]:
+        """Returns each value's language and text. A value may be a node, as in SKOS-XL."""
+        found = []
+        for name in names:
+            values = list(self._values[name].get(node, ()))
+            for form in ("literalForm", "value"):
+                values += [text for each in values for text in self._values[form].get(each, ())]
+            found += sorted(
+                ((value.language or "").lower(), SURROGATE.sub("\ufffd", " ".join(value.split())))
+                for value in values
+                if isinstance(value, self._rdflib.Literal)
+            )
+        return found
+
+
+def _concepts(graph: _Graph, above: _Links, retired: set[Any]) -> set[Any]:
+    concepts, named = graph.of_type("Concept"), graph.links("prefLabel").keys()
+    linked = {node for child, parents in above.items() if parents for node in (child, *parents)}
+    placed = linked | graph.links("inScheme", "topConceptOf").keys()
+    concepts |= (placed | retired) & named if concepts else placed
+    # What is only there to be matched belongs to another vocabulary.
+    foreign = graph.links(*_MATCHES, reverse=True).keys() - graph.links(*_MATCHES).keys() - placed
+    return set(filter(graph.is_uri, concepts - foreign))
+
+
+def _add_nearest(above: dict[Any, set[Any]], graph: _Graph) -> None:
+    """Gives a concept that states only its ancestors the nearest of them as its parents."""
+    ancestors = graph.links("broaderTransitive")
+    _join(ancestors, graph.links("narrowerTransitive", reverse=True))
+    known = _join(_join(graph.links("member", reverse=True), ancestors), above)
+    for child, each in ancestors.items():
+        if not above[child]:
+            further = [up for one in each - {child} for up in known[one]]
+            for one in further:  # The list is also the queue.
+                further += known[one].difference(further)
+            above[child] = each.difference([child], further)
+
+
+def _above(concept: Any, above: _Links, skipped: Collection[Any]) -> Iterator[Any]:
     queue = list(above.get(concept, ()))
     for parent in queue:
-        if parent in retired:
+        if parent in skipped:
             queue += above.get(parent, set()).difference(queue)
         else:
             yield parent
 
 
+def _in_cycles(parents: _Links, source_name: str) -> list[tuple[Any, Any]]:
+    """Returns the links by which concepts are broader than themselves, which SKOS allows."""
+    place = {concept: place for place, concept in enumerate(parents)}
+    links = [(child, parent) for child in parents for parent in parents[child] if parent in place]
+    ends = [place[child] for child, _ in links], [place[parent] for _, parent in links]
+    matrix = scipy.sparse.csr_array(([1] * len(links), ends), shape=(len(place),) * 2)
+    ring = scipy.sparse.csgraph.connected_components(matrix, connection="strong")[1]
+    if found := [(a, b) for a, b in links if ring[place[a]] == ring[place[b]]]:
+        names = listed(_codes({child for child, _ in found}), 4)
+        warn(f"{source_name}: {names} are broader than each other, and are read as related.")
+    return found
+
+
+def _parse(content: Content, syntax: str) -> Any:
+    import rdflib
+
+    data = content.whole().removeprefix(_BOM)
+    # It would log a traceback for each date that is none, and dates are not read.
+    log = logging.getLogger("rdflib.term")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        if syntax == "xml":
+            _refuse_swelling(data, content.name)
+            data = re.sub(rb"(<[\w:]+\s+)lang=", rb"\1xml:lang=", data)  # As the ACM writes it.
+        elif syntax == "json-ld":
+            json.loads(data, object_hook=lambda node: _refuse_fetching(node, content.name))
+        # Given bytes, rdflib opens nothing, and Python's XML parser loads no external entity.
+        with warnings.catch_warnings(action="ignore"):
+            graph = rdflib.Dataset(default_union=True) if syntax == "json-ld" else rdflib.Graph()
+            graph.parse(data=data, format=syntax, publicID=_BASE)
+            return list(graph.triples((None, None, None)))
+    except InputError:
+        raise
+    except Exception as error:  # Its parsers raise many kinds, assertions among them.
+        cause = printable(shortened(str(error), 200))
+        raise InputError(f"{content.name}: not valid {_KINDS[syntax]} ({cause}).") from None
+    finally:
+        log.disabled = was_disabled
+
+
+def _refuse_swelling(data: bytes, name: str) -> None:
+    """An entity may stand for many others, and so make a small file unpack to gigabytes."""
+    room = 20 * len(data) + 100_000
+
+    def count(text: str, attributes: Mapping[str, str] | None = None) -> None:
+        nonlocal room
+        room -= len(text) + sum(map(len, (attributes or {}).values()))
+        if room < 0:
+            raise InputError(f"{name}: its XML entities swell it past the limit of 20 times.")
+
+    parser = expat.ParserCreate()
+    parser.CharacterDataHandler = parser.StartElementHandler = count
+    parser.Parse(data, True)
+
+
+def _refuse_fetching(node: dict[str, Any], name: str) -> dict[str, Any]:
+    contexts = node.get("@context")
+    is_own = (
+        isinstance(c, dict | None) for c in (contexts if type(contexts) is list else [contexts])
+    )
+    if "@import" in node or not all(is_own):
+        raise InputError(
+            f"{name}: its JSON-LD context lies elsewhere, and nothing is fetched. Save it as "
+            "Turtle or RDF/XML."
+        )
+    return node
+
+
+def _join(links: dict[Any, set[Any]], more: _Links) -> dict[Any, set[Any]]:
+    for node, others in more.items():
+        links[node] |= others
+    return links
+
+
+def _local(uri: Any) -> str:
+    return str(uri).rpartition("#")[2].rpartition("/")[2]
+
+
 def _code(concept: Any) -> str:
     return clean_name(str(concept).removeprefix(_BASE)) or _BASE
+
+
+def _codes(concepts: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(sorted(map(_code, concepts)))

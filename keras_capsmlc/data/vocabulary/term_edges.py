@@ -1,7 +1,7 @@
 """Finds which column of a table of labels holds the codes, and which label is above which."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from keras_capsmlc.data.columns.paths import edges_from_paths
 from keras_capsmlc.data.columns.usual_names import name_words, plain_name
@@ -30,7 +30,7 @@ def _one_child_a_row(grid: TermGrid, table: TermTable) -> TermGrid:
     """Rewrites a table of parents and their children, so that each row is about one child."""
     columns = table.having("child", "children")
     has_own_rows = not table.having("child") and table.having("label", "term", "name", "code")
-    if not columns or not table.having("parent") or has_own_rows:
+    if not columns or not table.having("parent") or has_own_rows or grid.given:
         return grid
     stem = name_words(grid.header[columns[0]])
     named = [c for c in columns if name_words(grid.header[c])[-1:] in (["name"], ["label"])]
@@ -65,6 +65,8 @@ def code_column(table: TermTable, known: Iterable[str], for_hierarchy: bool) -> 
         for_hierarchy: Whether the table is read for its edges alone. Its ids then serve only to
             link the rows, whereas a vocabulary is there to give names to ids.
     """
+    if (named := table.given.get("label")) in table.keys:
+        return named
     given = plain_name(table.options.label_column or "")
     label = table.having("label")
     has_plain_name = any(not table.headings[column].language for column in table.having("name"))
@@ -84,7 +86,9 @@ def code_column(table: TermTable, known: Iterable[str], for_hierarchy: bool) -> 
     if not order:
         if not table.rows:
             raise InputError(f"{table.name}: no labels. It is empty, or holds only a header.")
-        raise table.refusal("no column of labels", "Call it 'label'.")
+        raise table.refusal(
+            "no column of labels", "Name it with --vocabulary_columns=label=COLUMN."
+        )
     labels = set(known) if len(order) > 1 else set()
     return max(order, key=lambda column: len(labels.intersection(table.keys[column])))
 
@@ -101,9 +105,15 @@ def table_edges(table: TermTable, key: int) -> Edges:
     edges: Edges = []
     for column in _parent_columns(table, key):
         paths += [path for cell in table.cells(column) if len(path := table.path(cell)) > 1]
-        edges += _linked(table, column, key)
+        edges += linked(table, column, key)
     for column in table.having("children"):
-        edges += [(child, parent) for parent, child in _linked(table, column, key)]
+        edges += [(child, parent) for parent, child in linked(table, column, key)]
+    if (
+        not edges
+        and not paths
+        and any("=" not in c for c in table.options.vocabulary_columns or ())
+    ):
+        return dotted_edges(codes, table.name)
     return edges + edges_from_paths(paths, table.name)
 
 
@@ -141,7 +151,7 @@ def _target(table: TermTable, column: int) -> int | None:
     return max((key for key in found if found[key]), key=found.__getitem__, default=None)
 
 
-def _linked(table: TermTable, column: int, key: int) -> Edges:
+def linked(table: TermTable, column: int, key: int) -> Edges:
     """Pairs each label that a column refers to with the label of the row."""
     references = _references(table, column)
     used = {name for row in references for name in row} - {""}
@@ -175,3 +185,23 @@ def _linked(table: TermTable, column: int, key: int) -> Edges:
         paths = (tuple(code_of[each] for each in tree.close([one])[::-1]) for one in tree.labels)
         return edges_from_paths((tuple(dict.fromkeys(path)) for path in paths), table.name)
     return [(code_of.get(name) or name, codes[row]) for name, row in links]
+
+
+def dotted_edges(codes: Sequence[str], source_name: str) -> Edges:
+    """Hangs `1.2.3` from `1.2` or, if that is not listed, from `1`."""
+    known = {code.rstrip("."): code for code in codes if code}
+    edges = []
+    for code, written in known.items():
+        stem, _, last = code.rpartition(".")
+        # In Dewey's and NACE's codes, `1.23` is below `1.2`. In an outline, it follows `1.22`.
+        is_decimal = re.fullmatch(r"[1-9]\d+", last) and code[:-1] in known
+        if stem and is_decimal and f"{stem}.9" not in known:
+            raise InputError(
+                f"{source_name}: {code!r} may be below {code[:-1]!r}, or beside it. Add a "
+                "column 'parent'."
+            )
+        while stem and stem not in known:
+            stem = stem.rpartition(".")[0]
+        if stem:
+            edges.append((known[stem], written))
+    return edges

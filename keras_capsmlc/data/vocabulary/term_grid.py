@@ -3,25 +3,27 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from keras_capsmlc.data import limits
+from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.columns.paths import split_path
-from keras_capsmlc.data.columns.usual_names import plain_name
+from keras_capsmlc.data.columns.usual_names import column_letters, plain_name
 from keras_capsmlc.data.formats.delimited import (
     EXCEL_HINT,
     ONE_COLUMN,
     SEPARATORS,
+    best_reading,
     split_lines,
-    try_separator,
 )
-from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, GridRow
+from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, GridRow, Score, split_header
 from keras_capsmlc.data.formats.json_files import JSON_START, JSON_SUFFIXES, json_records
 from keras_capsmlc.data.formats.parquet import parquet_fields
-from keras_capsmlc.data.formats.workbook import open_sheets, sheet_grid
-from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.formats.workbook import choose_sheet, open_sheets, sheet_grid
 from keras_capsmlc.data.opening import SURROGATE, Content
+from keras_capsmlc.data.record import Suspect
 from keras_capsmlc.data.request import ReadOptions
 from keras_capsmlc.data.vocabulary.term_header import heading, understood
 from keras_capsmlc.errors import InputError
@@ -32,11 +34,15 @@ _ALONE = {"label", "code", "id", "name", "term", "path"}
 
 
 class TermGrid(NamedTuple):
-    """A file's name, its header (empty if none is understood), and the rows below that."""
+    """A file's name, its header (empty if none is understood), and the rows below that.
+
+    `given` has the `(role, column)` pairs that the user has settled.
+    """
 
     name: str
     header: list[str]
     rows: list[GridRow]
+    given: Sequence[tuple[str, str]] = ()
 
 
 def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> TermGrid:
@@ -47,11 +53,39 @@ def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> 
         options: Of these, `encoding`, `quoting`, `separator`, `sheet` and `path_separator` apply.
         is_list: Whether a line with no header above it is more likely one label than several.
     """
+    pairs = [each.partition("=")[::2] for each in options.vocabulary_columns or ()] * is_list
+    names = {plain_name(name) for _, path in pairs for name in path.split(">")} - {""}
+    # With no header, each role stands for its column's name.
+    header = [] if names else [role for role, _ in pairs]
+
+    def score_of(cells: list[str], head: Sequence[GridRow]) -> int:
+        if header:
+            return 2 * (len(cells) == len(header))
+        return 2 * (names <= {*map(plain_name, cells)}) if names else _score(cells, head)
+
+    grid = _read(content, options, is_list, score_of)
+    unused = {i for i, name in enumerate(grid.header) if heading(name).role in ("", "deprecated")}
+    for number, cells in grid.rows:
+        for place, cell in enumerate(cells):
+            if isinstance(cell, Suspect) and place not in unused:
+                raise InputError(
+                    f"{grid.name}, row {number}: column {column_letters(place)} {cell.cause}."
+                )
+    if header:
+        return TermGrid(grid.name, header, [(1, grid.header)] * bool(grid.header) + grid.rows)
+    return _with_given(grid, pairs) if names else grid
+
+
+def _read(content: Content, options: ReadOptions, is_list: bool, score_of: Score) -> TermGrid:
     name = content.name
     if not content.is_text:
         if content.suffix == "parquet":
             return _from_records(name, [fields for _, fields in parquet_fields(content)])
-        return _with_header(name, _sheet(content, options))
+        with open_sheets(content) as sheets:
+            # `--sheet` may be meant for the texts' workbook alone.
+            wanted = options.sheet if options.sheet in sheets else None
+            sheet = sheets[choose_sheet(sheets, name, wanted, score_of)]
+            return _with_header(name, list(sheet_grid(sheet)), score_of)
     lines = list(islice(content.lines(options.encoding), limits.MAX_TERM_ROWS + 1))
     if len(lines) > limits.MAX_TERM_ROWS:
         raise limits.exceeded(name, "lines", limits.MAX_TERM_ROWS, "Is this a list of labels?")
@@ -65,30 +99,20 @@ def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> 
     numbered = [(number, _NUMBERED_PATH.fullmatch(line.strip())) for number, line in filled]
     ids = {match[1] for _, match in numbered if match}
     if len(ids) == len(filled) and _has_paths(filled, options):
-        return TermGrid(name, ["id", "label"], [(n, list(m.groups())) for n, m in numbered if m])
-    separator = _header_separator(filled[:HEADER_SEARCH_ROWS], options)
-    if separator is None or (separator == ONE_COLUMN and not is_list):
+        return TermGrid(name, ["code", "path"], [(n, list(m.groups())) for n, m in numbered if m])
+    # `--separator` too may be meant for the texts alone.
+    tried = (options, replace(options, separator=None))
+    readings = (best_reading(filled[:HEADER_SEARCH_ROWS], each, score_of) for each in tried)
+    separator, score, _ = max(readings, key=lambda reading: reading[1])
+    if not score or (separator == ONE_COLUMN and not is_list):
         separator = _commonest_separator(filled, content.suffix, options, is_list)
-    return _with_header(name, list(split_lines(filled, name, separator, options)))
+    return _with_header(name, list(split_lines(filled, name, separator, options)), score_of)
 
 
-def is_isolated(row: GridRow, rows: Sequence[GridRow]) -> bool:
+def is_isolated(cells: list[str], rows: Sequence[GridRow]) -> bool:
     """Tells whether none of a row's cells occurs in any different row, as with a header."""
-    cells = set(row[1]) - {""}
-    return all(other == row[1] or cells.isdisjoint(other) for _, other in rows)
-
-
-def _sheet(content: Content, options: ReadOptions) -> list[GridRow]:
-    with open_sheets(content) as sheets:
-        grids = {title: list(sheet_grid(sheet)) for title, sheet in sheets.items()}
-    grids = {title: [row for row in grid if row[1]] for title, grid in grids.items()}
-    if options.sheet in grids:
-        return grids[options.sheet or ""]
-    scores = {title: _find_header(grid)[1] for title, grid in grids.items() if grid}
-    best = [title for title, score in scores.items() if score == max(scores.values())]
-    if len(best) > 1:
-        warn(f"{content.name}: of the sheets {listed(best)}, the first is read. See --sheet.")
-    return grids[best[0]] if best else []
+    filled = set(cells) - {""}
+    return all(other == cells or filled.isdisjoint(other) for _, other in rows)
 
 
 def _from_records(name: str, records: list[Any]) -> TermGrid:
@@ -119,16 +143,6 @@ def _has_paths(lines: Sequence[tuple[int, str]], options: ReadOptions) -> bool:
     return any(len(split_path(line, options.path_separator)) > 1 for _, line in lines)
 
 
-def _header_separator(head: Sequence[tuple[int, str]], options: ReadOptions) -> str | None:
-    ranks = {}
-    for separator in ONE_COLUMN + SEPARATORS + (options.separator or ""):
-        grid = try_separator(head, separator, options)
-        index, score = _find_header(grid)
-        if score:
-            ranks[separator] = (score, len(grid[index][1]))
-    return max(ranks, key=ranks.__getitem__, default=None)
-
-
 def _commonest_separator(
     lines: Sequence[tuple[int, str]], suffix: str, options: ReadOptions, is_list: bool
 ) -> str:
@@ -143,40 +157,26 @@ def _commonest_separator(
     return best if not is_list or counts[best] == len(lines) > 1 else "\t"
 
 
-def _find_header(grid: Sequence[GridRow]) -> tuple[int, int]:
-    """Returns the header's index, and how many of its cells are understood."""
-    found = (0, 0)
-    widest_above = 0
-    for index, row in enumerate(grid[:HEADER_SEARCH_ROWS]):
-        score, width = understood(row[1]), sum(map(bool, row[1]))
-        # A label can be called `name` or `children` too, so such words need more support.
-        roles = (
-            {each.role for each in map(heading, row[1]) if not each.language} if score else set()
-        )
-        is_widest = width > widest_above
-        is_set_off = 0 < index <= 3 and grid[index - 1][0] < row[0] - 1
-        if score > 1 and ((is_widest and roles & _SURE) or is_isolated(row, grid)):
-            return index, score
-        is_plausible = is_widest or (is_set_off and "label" in roles)
-        if (roles & _ALONE if width == 1 else score) and is_plausible and is_isolated(row, grid):
-            found = (index, 1)
-        widest_above = max(widest_above, width)
-    return found
+def _score(cells: list[str], head: Sequence[GridRow]) -> int:
+    """A label can be called `name` or `children` too, so such words need more support."""
+    if not (score := understood(cells)):
+        return 0
+    roles = {each.role for each in map(heading, cells) if not each.language}
+    if score > 1 and roles & _SURE:
+        return score
+    return score * bool((sum(map(bool, cells)) > 1 or roles & _ALONE) and is_isolated(cells, head))
 
 
-def _with_header(name: str, grid: list[GridRow]) -> TermGrid:
-    grid = [row for row in grid if any(row[1])]
-    margin = min((next(i for i, cell in enumerate(cells) if cell) for _, cells in grid), default=0)
-    grid = [(number, cells[margin:]) for number, cells in grid]
-    index, score = _find_header(grid)
+def _with_header(name: str, grid: list[GridRow], score_of: Score) -> TermGrid:
+    filled = [row for row in grid if any(row[1])]
+    margin = min((next(i for i, cell in enumerate(row) if cell) for _, row in filled), default=0)
+    grid = [(number, cells[margin:]) for number, cells in filled]
+    score, (_, header), below = split_header(grid, f"{name}, line", score_of)
     if not score:
         return TermGrid(name, [], grid)
-    number, header = grid[index]
     names = sorted(plain_name(cell) for cell in header if cell)
-    if sum(sum(map(bool, cells)) >= max(2, len(names)) for _, cells in grid[:index]) > 1:
-        warn(f"{name}, line {number}: taken as the header, so the rows above it are not read.")
     rows = []
-    for number, cells in grid[index + 1 :]:
+    for number, cells in below:
         if sorted(plain_name(cell) for cell in cells if cell) != names:
             rows.append((number, cells))
         elif any(plain_name(a) != plain_name(b) for a, b in zip(cells, header, strict=False)):
@@ -185,3 +185,20 @@ def _with_header(name: str, grid: list[GridRow]) -> TermGrid:
                 "Put them in one order."
             )
     return TermGrid(name, header, rows)
+
+
+def _with_given(grid: TermGrid, pairs: Sequence[tuple[str, str]]) -> TermGrid:
+    """Finds the columns that the user has named. Levels, as in `label=a>b`, each get a row."""
+    table = Header(grid.name, grid.header or next((cells for _, cells in grid.rows), []), [])
+    paths = [(r, table.take_given("vocabulary_columns", path.split(">"))) for r, path in pairs]
+    if len(levels := dict(paths).get("label", [])) < 2:
+        return grid._replace(given=[(role, path[-1]) for role, path in paths])
+    paths.append(("parent", levels[:-1]))
+    rows = []
+    for number, cells in grid.rows:
+        row = dict(zip(grid.header, cells, strict=False))
+        # A shorter path is about the lowest levels.
+        for up in range(len(levels), 0, -1):
+            found = [row.get(path[-up], "") if up <= len(path) else "" for _, path in paths]
+            rows += [(number, found)] if row.get(levels[-up]) else []
+    return TermGrid(grid.name, [role for role, _ in paths], rows)

@@ -25,6 +25,8 @@ _ROLES = {
     r"|hiddenlabels?|othernames?|alsoknownas|aka|usedfor|variants?)\d*",
     "description": rf"(?:{_TERM}|skos|short|long)?(?:description|definition|desc)s?|scopenotes?"
     "|meaning|explanation|gloss|beschreibung|d[eé]finition|descripci[oó]n",
+    "related": f"(?:skos)?related{_KIND}|seealso",
+    "replaced_by": "(?:dct|dcterms)?(?:is)?(?:replaced|superseded)by|replacement|useinstead",
     "deprecated": "(?:is|owl)?(?:deprecated|obsolete|retired)",
 }
 _PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}

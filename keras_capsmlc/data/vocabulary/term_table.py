@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from statistics import fmean
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.label_separator import SEPARATORS
@@ -11,13 +12,13 @@ from keras_capsmlc.data.columns.usual_names import level_columns, plain_name
 from keras_capsmlc.data.columns.written_lists import FASTTEXT_PREFIX, written_list
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.request import ReadOptions
-from keras_capsmlc.data.vocabulary.languages import choose_language, in_language
 from keras_capsmlc.data.vocabulary.term_grid import TermGrid
 from keras_capsmlc.data.vocabulary.term_header import Heading, heading
 from keras_capsmlc.errors import InputError
 
 # The key under which the last name of each row's path stands beside the real columns.
 LEAF = -1
+_NAME_LENGTH = 60
 _KEY_ROLES = ("child", "label", "code", "term", "notation", "id", "name")
 
 
@@ -46,6 +47,12 @@ class TermTable:
                 self.headings[place] = Heading("level")
             elif name and plain_name(name) == plain_name(options.label_column or ""):
                 self.headings[place] = Heading(self.headings[place].role or "label")
+        self.given = {role: self.header.index(name) for role, name in grid.given}
+        for place, each in enumerate(self.headings):
+            is_rival = each.role in self.given or (each.role == "level" and "label" in self.given)
+            self.headings[place] = Heading("") if is_rival else each
+        for role, name in grid.given:
+            self.headings[self.header.index(name)] = Heading(role, heading(name).language)
 
     def having(self, *roles: str) -> list[int]:
         """Returns the columns that have these roles, in the order of the roles."""
@@ -124,29 +131,19 @@ class TermTable:
             lists.append([name for item in items if (name := clean_name(item))])
         return lists
 
-    def words(self, key: int, language: str | None) -> list[tuple[str, list[str], str]]:
-        """Returns each row's name, synonyms and description, given the column of its code."""
+    def name_columns(self, key: int) -> dict[int, list[str]]:
+        """Returns the columns that name the labels, with their cells, given that of the codes."""
         names = [column for column in self.having("name") if column != key]
         if not names and key in self.having("code", "notation", "id"):
             names = self.having("label", "term")[:1] or [c for c in [LEAF] if c in self.keys]
-        tags = {
-            column: "" if column == LEAF else self.headings[column].language for column in names
-        }
-        named = {c: self.keys[c] if self._is_path(c) else self.cells(c) for c in names}
-        filled = (tags[column] for column in names for cell in named[column] if cell)
-        language = choose_language(filled, language, self.name)
-        synonyms = {column: self.lists(column) for column in self.having("synonyms")}
-        descriptions = self.having("description")
-        found = []
-        for row, (_, cells) in enumerate(self.rows):
-            name = in_language(((tags[c], named[c][row]) for c in names), language, or_any=True)
-            others = [(self.headings[c].language, s) for c in synonyms for s in synonyms[c][row]]
-            notes = [(self.headings[column].language, cells[column]) for column in descriptions]
-            description = clean_name(" ".join(in_language(notes, language)))
-            found.append(
-                (clean_name("".join(name[:1])), in_language(others, language), description)
-            )
-        return found
+            # Many classifications call their short headings descriptions.
+            notes = [c for c in self.having("description")[:1] if "description" not in self.given]
+            names = names or [c for c in notes if fmean(map(len, self.cells(c))) <= _NAME_LENGTH]
+        return {c: self.keys[c] if self._is_path(c) else self.cells(c) for c in names}
+
+    def language(self, column: int) -> str:
+        """Returns the language that a column's name gives, which may be none."""
+        return "" if column == LEAF else self.headings[column].language
 
     def check_codes(self, codes: list[str]) -> None:
         """Refuses what is too long or too many to be labels."""

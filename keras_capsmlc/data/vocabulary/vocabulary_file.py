@@ -1,20 +1,23 @@
 """Reads a vocabulary: a table, a plain list, Annif's TSV or CSV, or SKOS."""
 
-import dataclasses
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
+from keras_capsmlc.data.columns.usual_names import name_words
 from keras_capsmlc.data.columns.written_lists import URI, as_mark
 from keras_capsmlc.data.notices import built, listed, warn
 from keras_capsmlc.data.opening import PathLike, Source
 from keras_capsmlc.data.request import DEFAULT_OPTIONS, ReadOptions
+from keras_capsmlc.data.vocabulary.languages import Tagged, choose_language, named_label
 from keras_capsmlc.data.vocabulary.skos import rdf_syntax, read_skos
-from keras_capsmlc.data.vocabulary.term_edges import code_column, open_table, table_edges
+from keras_capsmlc.data.vocabulary.term_edges import code_column, linked, open_table, table_edges
 from keras_capsmlc.data.vocabulary.term_grid import TermGrid, read_grid
 from keras_capsmlc.data.vocabulary.term_header import is_vague_header
 from keras_capsmlc.data.vocabulary.term_table import TermTable, as_code
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.labels import Label, Labels
+from keras_capsmlc.labels import Labels
 
 _PROSE_WORDS = 5
 
@@ -30,13 +33,13 @@ def read_labels(
     Args:
         path: A table with the column `label` and any of `name`, `synonyms`, `description` and
             `parent`; a list with one label a line; Annif's TSV or CSV; or SKOS.
-        language: The language of the names to read. The default is that of `options`.
+        language: The language of the names to show. The default is that of `options`.
         options: What to do where a table is ambiguous.
         known: The labels of the texts. Of a table's ids, codes and names, those that match
             them become the codes.
 
     Raises:
-        InputError: The file cannot be read, has no labels, or has a cycle.
+        InputError: The file cannot be read, has no labels, or is a table with a cycle.
 
     Example:
 
@@ -51,29 +54,18 @@ def read_labels(
     language = language or options.language
     with Source(path).open() as content:
         if syntax := rdf_syntax(content):
-            return read_skos(content, syntax, language)
-        grid = read_grid(content, options, is_list=True)
-    table = open_table(grid if grid.header else _with_usual_header(grid), options)
-    key = code_column(table, known, for_hierarchy=False)
-    table.check_codes(table.keys[key])
-    _warn_of_unread(table, key)
-    labels, retired = _entries(table, key, language)
-    parents: dict[str, list[str]] = {}
-    for parent, child in table_edges(table, key):
-        if parent not in retired and child not in retired:
-            parents.setdefault(child, []).append(parent)
-    # A text labelled with a path has every label on it, so the vocabulary has them too.
-    ends = {path[-1] for path in table.paths if path}
-    implied = [name for path in table.paths for name in path[:-1] if name not in ends]
-    for code in [*implied, *parents]:
-        labels.setdefault(code, Label(code))
-    if not labels:
-        raise InputError(f"{table.name}: every label is deprecated.")
-    entries = [
-        dataclasses.replace(label, parents=tuple(dict.fromkeys(parents.get(code, ()))))
-        for code, label in labels.items()
-    ]
-    return built(Labels, entries, table.name)
+            labels, used = read_skos(content, syntax, language), set(known)
+        else:
+            grid, used = read_grid(content, options, is_list=True), set(known)
+            table = open_table(grid if grid.header else _with_usual_header(grid), options)
+            labels = _from_table(table, code_column(table, used, for_hierarchy=False), language)
+    if used and not any(code in labels for code in labels.resolve(used)):
+        warn(
+            f"{content.name}: it has none of the texts' labels. It has {listed(labels.codes, 3)}, "
+            f"and they have {listed(sorted(used), 3)}. If another column holds them, pass "
+            "--vocabulary_columns=label=COLUMN."
+        )
+    return labels
 
 
 def _with_usual_header(grid: TermGrid) -> TermGrid:
@@ -81,7 +73,7 @@ def _with_usual_header(grid: TermGrid) -> TermGrid:
     wide = [(number, cells) for number, cells in grid.rows if any(cells[1:])]
     if not wide:
         return grid._replace(header=["label"])
-    if all(URI.fullmatch(as_code(cells[0])) for cells in rows):
+    if all(URI.fullmatch(as_code(cells[0])) or cells[0][:1] == "<" for cells in rows):
         if not any(URI.fullmatch(as_code(cells[1])) for _, cells in wide):
             return grid._replace(header=["uri", "name", "notation"])
     elif all(re.search(r"\d", cells[0]) and not any(cells[2:]) for cells in rows):
@@ -89,41 +81,85 @@ def _with_usual_header(grid: TermGrid) -> TermGrid:
         if are_named and len({cells[0] for cells in rows}) == len(rows):
             return grid._replace(header=["label", "name"])
     raise InputError(
-        f"{grid.name}, line {wide[0][0]}: expected a header that says what the columns hold: "
-        f"'label', and any of 'name', 'synonyms', 'description' and 'parent'. "
-        f"Received: {listed(filter(None, wide[0][1]))}"
+        f"{grid.name}, line {wide[0][0]}: expected a header that says what the columns hold. "
+        f"Received: {listed(filter(None, wide[0][1]))}. If that is one, pass --vocabulary_columns="
+        "label=COLUMN,name=COLUMN. If not, list the columns, as in --vocabulary_columns=name,label."
     )
 
 
-def _entries(table: TermTable, key: int, language: str | None) -> tuple[dict[str, Label], set[str]]:
-    """Returns the labels in use, and the codes of the deprecated ones."""
-    words = table.words(key, language)
+def _from_table(table: TermTable, key: int, language: str | None) -> Labels:
+    codes = table.keys[key]
+    table.check_codes(codes)
+    names = table.name_columns(key)
+    _check_unread(table, key, names)
+    words = _words(table, codes, names)
+    tags = (tag for each in words.values() for tag, _ in each["name"])
+    language = choose_language(tags, language, table.name)
+    links: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+    for role in ("related", "replaced_by"):
+        for other, code in (link for c in table.having(role) for link in linked(table, c, key)):
+            links[code][role][other] = None
+    flags = [as_mark(cell) for column in table.having("deprecated") for cell in table.cells(column)]
+    retired = {code for code, flag in zip(codes, flags, strict=False) if flag}
+    retired |= {code for code in links if links[code]["replaced_by"]}
     # Annif keeps a deprecated subject's URI, and takes its names away.
-    is_annif = table.header[key] == "uri" and any(name for name, _, _ in words)
-    flags = table.having("deprecated")
-    labels: dict[str, Label] = {}
-    retired = set()
-    for row, (code, (name, synonyms, text)) in enumerate(zip(table.keys[key], words, strict=True)):
-        if not code:
-            if name or synonyms or text:
-                raise InputError(f"{table.where(row)}: no label. Fill it in, or remove the row.")
-        elif (is_annif and not name) or any(as_mark(table.rows[row][1][c]) for c in flags):
-            retired.add(code)
-        else:
-            # A label may have a row for each of its parents or synonyms.
-            first = labels.get(code, Label(code))
-            if name and first.name not in ("", name):
-                raise InputError(
-                    f"{table.where(row)}: {code!r} is called {name!r} here, but {first.name!r} "
-                    "above. Keep one as its name, and list the other under 'synonyms'."
-                )
-            notes = " ".join(dict.fromkeys(filter(None, [first.description, text])))
-            others = tuple(dict.fromkeys([*first.synonyms, *synonyms]))
-            labels[code] = Label(code, first.name or name, others, notes)
-    return labels, retired - labels.keys()
+    if table.header[key] == "uri" and any(each["name"] for each in words.values()):
+        retired |= {code for code in words if not words[code]["name"]}
+    for parent, child in table_edges(table, key):
+        if parent not in retired and child not in retired:
+            links[child]["parents"][parent] = None
+    # A text labelled with a path has every label on it, so the vocabulary has them too.
+    ends = {path[-1] for path in table.paths if path}
+    implied = [name for path in table.paths for name in path[:-1] if name not in ends]
+    labels = [
+        named_label(
+            code,
+            words[code]["name"],
+            words[code]["synonyms"],
+            words[code]["description"],
+            language,
+            deprecated=code in retired,
+            **links[code],
+        )
+        for code in dict.fromkeys([*words, *implied, *links])
+    ]
+    if not (in_use := [label for label in labels if not label.deprecated]):
+        raise InputError(f"{table.name}: every label is deprecated.")
+    others = [label for label in labels if label.deprecated]
+    return built(lambda each: Labels(each, retired=others), in_use, table.name)
 
 
-def _warn_of_unread(table: TermTable, key: int) -> None:
+def _words(
+    table: TermTable, codes: Sequence[str], names: dict[int, list[str]]
+) -> dict[str, dict[str, list[Tagged]]]:
+    """Gathers each label's names, synonyms and descriptions, which may lie in several rows."""
+    notes = {column: table.cells(column) for column in table.having("description")}
+    columns = [(c, "name", [[cell] for cell in cells]) for c, cells in names.items()]
+    columns += [(c, "synonyms", table.lists(c)) for c in table.having("synonyms")]
+    columns += [(c, "description", [[cell] for cell in cells]) for c, cells in notes.items()]
+    words: dict[str, dict[str, list[Tagged]]] = defaultdict(lambda: defaultdict(list))
+    firsts: dict[tuple[str, int], str] = {}
+    for row, code in enumerate(codes):
+        own = words[code]
+        for column, role, cells in columns:
+            tag = table.language(column)
+            for text in filter(None, cells[row]):
+                if not code:
+                    raise InputError(
+                        f"{table.where(row)}: no label. Fill it in, or remove the row."
+                    )
+                first = firsts.setdefault((code, column), text) if role == "name" else text
+                if first != text:
+                    raise InputError(
+                        f"{table.where(row)}: {code!r} is called {text!r} here, but {first!r} "
+                        "above. Keep one as its name, and list the other under 'synonyms'."
+                    )
+                own[role].append((tag, text))
+    words.pop("", None)
+    return words
+
+
+def _check_unread(table: TermTable, key: int, names: dict[int, list[str]]) -> None:
     width = max((place + 1 for place, name in enumerate(table.header) if name), default=0)
     for row, (_, cells) in enumerate(table.rows):
         if any(cells[width:]):
@@ -131,15 +167,53 @@ def _warn_of_unread(table: TermTable, key: int) -> None:
                 f"{table.where(row)}: {listed(filter(None, cells[width:]))} has no header above "
                 "it. Name its column, or put quotes around a cell that holds the separator."
             )
-    is_name = key in table.having("code", "notation", "id") and not table.having("name", "label")
-    unread = [] if is_name else [column for column in table.having("term") if column != key]
-    for column in table.having(""):
-        sizes = [len(cell.split()) for cell in table.cells(column) if cell]
+    if table.options.vocabulary_columns:
+        return
+    unread = [column for column in table.having("term", "") if column not in (key, *names)]
+    if not table.having("parent", "children") and not any(table.paths):
+        _refuse_unread_parents(table, key, unread)
+    are_codes = not names and all(re.search(r"\d", code) for code in table.keys[key] if code)
+    useful = []
+    for column in unread:
+        sizes = [len(cell.split()) for cell in table.cells(column) if re.search(r"[^\W\d]", cell)]
         is_prose = sum(sizes) >= _PROSE_WORDS * len(sizes)
-        if sizes and (is_prose or is_vague_header(["label", table.header[column]])):
-            unread.append(column)
-    if unread:
+        if sizes and (are_codes or is_prose or is_vague_header(["label", table.header[column]])):
+            useful.append(table.header[column])
+    if useful:
+        role = "name=" if are_codes else "description="
         warn(
-            f"{table.name}: not read: {listed(table.header[column] for column in unread)}. To "
-            "use a column, call it 'name', 'synonyms', 'description' or 'parent'."
+            f"{table.name}: {'its labels have no names, and ' * are_codes}not read: "
+            f"{listed(useful)}. To use a column as the name, synonyms, description or parent, "
+            f"pass it as in --vocabulary_columns={role + useful[0]!r}."
+        )
+
+
+def _refuse_unread_parents(table: TermTable, key: int, unread: Sequence[int]) -> None:
+    """Looks for a column that refers to other rows, or for levels with ids and names."""
+    for column in unread:
+        for values in [*table.keys.values(), *map(table.cells, unread)]:
+            cells = [
+                (cell, own) for cell, own in zip(table.cells(column), values, strict=True) if cell
+            ]
+            known = {*values}
+            if 0 < len(cells) < len(values) and all(c in known and c != own for c, own in cells):
+                name = table.header[column]
+                raise table.refusal(
+                    f"{name!r} may hold each label's parent",
+                    f"If so, pass --vocabulary_columns={'parent=' + name!r}, and otherwise "
+                    f"--vocabulary_columns={'label=' + table.header[key]!r}.",
+                )
+    stems: dict[str, dict[str, int]] = defaultdict(dict)
+    for column, name in enumerate(table.header):
+        *stem, last = name_words(name) or [""]
+        stems[f"{stem} {re.findall('[0-9]+', name)}"]["id" if last == "code" else last] = column
+    levels = [each for each in stems.values() if {"id", "name"} <= each.keys()]
+    levels.sort(key=lambda each: (len({*table.cells(each["id"])}), -each["id"]))
+    ids = [table.cells(each["id"]) for each in levels]
+    if levels[1:] and all(len({*zip(a, b, strict=True)}) == len({*b}) for a, b in pairwise(ids)):
+        paths = (">".join(table.header[each[part]] for each in levels) for part in ("id", "name"))
+        raise table.refusal(
+            "the columns may be levels",
+            f"If so, pass --vocabulary_columns={'label={},name={}'.format(*paths)!r}, and "
+            f"otherwise --vocabulary_columns={'label=' + table.header[key]!r}.",
         )

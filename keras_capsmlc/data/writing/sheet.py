@@ -92,7 +92,7 @@ class Sheet:
                 self.kinds[name].add(kind_of(value))
         self.separator = original.separator or options.separator
         self.schema = original.schema
-        self.page = original.page if len(headers) == 1 else None
+        self.page = original.page if len(headers) == 1 and not options.columns else None
 
     def __len__(self) -> int:
         return self._length

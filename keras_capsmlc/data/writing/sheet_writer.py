@@ -20,6 +20,7 @@ from keras_capsmlc.data.columns.own_columns import (
     earlier_output,
     guarded,
 )
+from keras_capsmlc.data.formats.parquet import Unconverted
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.data.writing.sheet import Sheet, SheetRow
@@ -92,16 +93,22 @@ def write_sheet(
     for name in {PREDICTED, GUESSED} & {*added} if is_carried else ():
         kinds[new[name]] |= sheet.kinds[review[name]]
 
+    target, folder = Path(path), None
+    with suppress(ValueError):
+        if sheet.source.is_folder:
+            folder = Path(sheet.path).resolve().relative_to(target.resolve().parent)
+
     def joined() -> Iterator[tuple[int, dict[str, Any]]]:
         for row, cells in rows:
             values = {name: value for name, value in row.cells.items() if name not in replaced}
+            if folder:  # Their paths stand for documents of any length.
+                values["text"] = (folder / str(row.record.id)).as_posix()
             values |= {previous: row.cells.get(PREDICTED)} if previous else {}
             values |= {new[name]: _typed(cells.get(name), added[name]) for name in added}
             yield getattr(row.cells, "number", 0), values
 
     written = [*filter(None, [previous]), *new.values()]
     table = Table(os.fspath(path), kept + written, kinds, written, joined())
-    target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     with replacing(target, overwrite) as stream:
         _WRITERS[target.suffix.lower()](stream, table, sheet)
@@ -169,6 +176,7 @@ def _write_parquet(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
     with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
         while rows := [row for _, row in islice(table.rows, _PARQUET_ROWS)]:
             for row in rows:
+                row.update({n: row[n].scalar for n in given if isinstance(row.get(n), Unconverted)})
                 row.update({name: _as_kind(row.get(name), kind) for name, kind in kinds.items()})
             writer.write_table(pa.Table.from_pylist(rows, schema))
 

@@ -78,7 +78,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value if value.isascii() else SURROGATE.sub("\ufffd", value)
     if isinstance(value, Formatted):
-        return value.shown
+        return str(value.shown)
     if isinstance(value, LabelList):
         return labels_cell(value)
     if isinstance(value, list | dict):
