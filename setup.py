@@ -64,6 +64,7 @@ setup(
             *DOCUMENTS,
             *SERVE,
             "annif-client",
+            "axe-playwright-python",
             "playwright",
             "hypothesis",
             "matplotlib>=3.8.4",

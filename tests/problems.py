@@ -1,18 +1,12 @@
 """Small made-up problems, and a browser to open pages in."""
 
-import base64
-import hashlib
-import html
-import json
-import os
-import re
 import shutil
-import subprocess
-import tempfile
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
 
 from keras_capsmlc.evaluation import Ranking, Truth
 
@@ -66,38 +60,51 @@ def hostile():
     ]
 
 
-@pytest.fixture
-def in_browser(tmp_path):
-    """Opens a page in Chromium, and returns what the given JavaScript function body returns."""
-    chromium = shutil.which("chromium")
-    if chromium is None:
+@pytest.fixture(scope="module")
+def browser():
+    if (chromium := shutil.which("chromium")) is None:
         pytest.skip("chromium is not installed")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
-    def run(path, body, policy=True):
-        probe = f"""addEventListener("load", () => {{
-            const all = (query) => [...document.querySelectorAll(query)];
-            let result;
-            try {{ result = (() => {{ {body} }})(); }} catch (error) {{ result = `${{error}}`; }}
-            document.body.textContent = JSON.stringify(result);
-        }});"""
-        source = path.read_text(encoding="utf-8")
-        if policy:
-            digest = base64.b64encode(hashlib.sha256(probe.encode()).digest()).decode()
-            source = source.replace("script-src ", f"script-src 'sha256-{digest}' ", 1)
-        else:
-            source = re.sub('<meta http-equiv="Content-Security-Policy".*?>', "", source, count=1)
-        probed = tmp_path / "probed.html"
-        probed.write_text(source.replace("</head>", f"<script>{probe}</script></head>", 1), "utf-8")
-        flags = [*CHROMIUM_FLAGS, f"--user-data-dir={tempfile.mkdtemp(dir=tmp_path)}"]
-        if os.geteuid() == 0:
-            flags.append("--no-sandbox")
-        done = subprocess.run(
-            [chromium, *flags, "--dump-dom", probed.as_uri()],
-            capture_output=True,
-            encoding="utf-8",
-            timeout=180,
-            check=True,
-        )
-        return json.loads(html.unescape(re.search("<body>(.*)</body>", done.stdout, re.S)[1]))
 
-    return run
+@pytest.fixture
+def opened(browser):
+    """Opens a file on a phone's screen. Its policy can be lifted, to test what lies behind that."""
+    errors = []
+
+    def open_page(path, policy=True):
+        page = browser.new_page(viewport={"width": 390, "height": 700}, bypass_csp=not policy)
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    for context in browser.contexts:
+        context.close()
+    assert not errors
+
+
+def assert_usable(page):
+    """It passes axe-core in both colour schemes, fits the screen, and shows where the focus is."""
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        found = Axe().run(page).response["violations"]
+        assert not [(each["id"], each["nodes"][0]["html"]) for each in found]
+    assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+    assert not page.locator(":not(.scroll) > table :is(td, th):visible").evaluate_all(
+        "cells => cells.filter(c => c.scrollWidth > c.clientWidth + 1).map(c => c.textContent)"
+    )
+    page.keyboard.press("Tab")
+    assert page.locator("a:visible, button:visible, input, textarea").evaluate_all(
+        """all => all.every(each => (each.focus(), document.activeElement === each
+            && getComputedStyle(each).outlineStyle === "solid"))"""
+    )
+
+
+def column(page, heading):
+    """The visible cells under a heading of the sortable table, without their remarks."""
+    place = page.locator(".listing th").all_text_contents().index(heading)
+    cells = page.locator(f".listing td:nth-child({place + 1})")
+    return cells.evaluate_all("cells => cells.map(cell => cell.firstChild.textContent)")

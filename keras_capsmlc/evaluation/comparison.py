@@ -22,12 +22,16 @@ _LEAST_CHANGE = 0.005
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Answers:
-    """One model's side of a `Comparison`. `trained_share` is of the texts that it learned from."""
+    """One model's side of a `Comparison`.
+
+    `trained_share` is of the texts that it learned from, and `rule` words its operating point.
+    """
 
     name: str
     ranking: Ranking
     truth: Truth
     trained_share: float | None = None
+    rule: str = ""
 
     @cached_property
     def figures(self) -> dict[str, float | None]:
@@ -157,7 +161,7 @@ class Comparison:
 
     @cached_property
     def worse_labels(self) -> list[WorseLabel]:
-        """The labels whose F1 fell, the least likely to be chance first."""
+        """The labels whose F1 fell, by the size of the fall. Those beyond chance come first."""
         broken: Counter[str] = Counter()
         mended: Counter[str] = Counter()
         for text in self.changed_texts:
@@ -169,11 +173,9 @@ class Comparison:
             old, new = (each.f1_by_label.get(label, 0.0) for each in (self.old, self.new))
             chance = 2 * float(bdtr(mended[label], lost + mended[label], 0.5))
             if new < old:
-                entry = WorseLabel(
-                    label, support[label], old, new, lost, mended[label], chance < 0.05
-                )
-                found.append((chance, new - old, label, entry))
-        return [entry for *_, entry in sorted(found)]
+                sizes = support[label], old, new, lost, mended[label]
+                found.append(WorseLabel(label, *sizes, chance < 0.05))
+        return sorted(found, key=lambda x: (not x.clear, x.new - x.old, -x.texts, x.label))
 
     def to_json(self) -> dict[str, Any]:
         """Everything as plain dictionaries and lists, with the figures as fractions."""

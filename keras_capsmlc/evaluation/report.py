@@ -39,6 +39,7 @@ class Report:
         label_names: The name of each label that has one.
         trained_share: The share of these texts that the model learned from, if that is known.
         single_label: Whether the model gives each text one label, or one path.
+        settings: Whatever else moved the figures, in words, under headings.
     """
 
     model_name: str
@@ -55,6 +56,7 @@ class Report:
     label_names: Mapping[str, str] = field(default_factory=dict)
     trained_share: float | None = None
     single_label: bool = False
+    settings: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         sizes = {"texts": len(self.texts), "truth": len(self.truth)}

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from keras_capsmlc.reports.page import escape
 
-_WIDTH, _HEIGHT = 480, 290
-_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 462, 12, 246
+_WIDTH, _HEIGHT = 480, 304
+_RIGHT, _TOP, _BOTTOM = 452, 14, 250
+_LETTER_WIDTH = 11  # At most, in the larger type that a phone gets.
 _MOST_DOTS = 40
 
 
@@ -55,19 +56,19 @@ class Line:
 
 def line_chart(x: Axis, y: Axis, lines: Sequence[Line]) -> str:
     """A figure, with a legend when it has several lines."""
-    parts = []
+    parts, start = [], 34 + _LETTER_WIDTH * max(len(y.format(tick)) for tick in y.ticks)
     for tick in y.ticks:
         level = y.place(tick, _BOTTOM, _TOP)
-        parts.append(f'<path class="grid" d="M{_LEFT} {level:.1f}H{_RIGHT}"/>')
-        parts.append(_text(_LEFT - 8, level + 4, y.format(tick), "end"))
-    parts += [_text(x.place(t, _LEFT, _RIGHT), _BOTTOM + 18, x.format(t)) for t in x.ticks]
-    parts.append(_text((_LEFT + _RIGHT) / 2, _HEIGHT - 6, x.title))
-    parts.append(f'<g transform="rotate(-90)">{_text(-(_TOP + _BOTTOM) / 2, 11, y.title)}</g>')
+        parts.append(f'<path class="grid" d="M{start} {level:.1f}H{_RIGHT}"/>')
+        parts.append(_text(start - 8, level + 4, y.format(tick), "end"))
+    parts += [_text(x.place(t, start, _RIGHT), _BOTTOM + 24, x.format(t)) for t in x.ticks]
+    parts.append(_text((start + _RIGHT) / 2, _HEIGHT - 6, x.title))
+    parts.append(f'<g transform="rotate(-90)">{_text(-(_TOP + _BOTTOM) / 2, 16, y.title)}</g>')
     # The first line matters most, so it is drawn last.
-    parts += [_line(x, y, line) for line in reversed(lines)]
+    parts += [_line(x, y, line, start) for line in reversed(lines)]
     keys = [(line.kind, line.name) for line in lines]
     return (
-        f'<figure><svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
+        f'<figure class="chart"><svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
         f'aria-label="{escape(y.title)} against {escape(x.title)}">{"".join(parts)}</svg>'
         f"{legend(keys) if len(keys) > 1 else ''}</figure>"
     )
@@ -79,8 +80,8 @@ def legend(keys: Sequence[tuple[str, str]]) -> str:
     return f"<figcaption>{''.join(items)}</figcaption>"
 
 
-def _line(x: Axis, y: Axis, line: Line) -> str:
-    placed = [(x.place(a, _LEFT, _RIGHT), y.place(b, _BOTTOM, _TOP)) for a, b in line.points]
+def _line(x: Axis, y: Axis, line: Line, start: float) -> str:
+    placed = [(x.place(a, start, _RIGHT), y.place(b, _BOTTOM, _TOP)) for a, b in line.points]
     parts = [f'<polyline points="{" ".join(f"{a:.1f},{b:.1f}" for a, b in placed)}"/>']
     if line.kind != "guide" and len(placed) <= _MOST_DOTS:
         parts += [

@@ -1,14 +1,15 @@
 """Two models side by side, as a page."""
 
 import os
+from collections.abc import Collection
 
 from keras_capsmlc.evaluation.comparison import ChangedText, Comparison
 from keras_capsmlc.evaluation.report import MANY_TRAINED
 from keras_capsmlc.reports import page
 from keras_capsmlc.reports.terminal import changes_in_words, place_of
-from keras_capsmlc.support.printable import beside, shortened, signed
+from keras_capsmlc.support.printable import beside, shortened
 
-_MOST_LABELS, _MOST_TEXTS, _MOST_CHIPS, _EXCERPT = 25, 12, 12, 190
+_ROWS_AT_FIRST, _MOST_TEXTS, _MOST_CHIPS, _EXCERPT = 200, 12, 12, 190
 _ON_CARDS = ("P@1", "nDCG@5", "micro-F1", "macro-F1")
 
 
@@ -19,11 +20,12 @@ def write_comparison(path: str | os.PathLike[str], comparison: Comparison) -> No
         InputError: `path` cannot be written, or is an existing file that is not named as a page.
     """
     old, new = comparison.old, comparison.new
+    rules = {f"{side} model": x.rule for side, x in (("Old", old), ("New", new)) if x.rule}
     header = (
         f'<header><p class="kicker">Comparison</p><h1><bdi>{page.escape(new.name)}</bdi> against '
         f"<bdi>{page.escape(old.name)}</bdi></h1><p>The new model against the old, on "
         f"{page.counted(len(comparison.texts), 'text')} from "
-        f"<bdi>{page.escape(comparison.data_name)}</bdi></p></header>"
+        f"<bdi>{page.escape(comparison.data_name)}</bdi></p>{page.facts(rules)}</header>"
     )
     cautions = [
         page.caution(
@@ -33,6 +35,14 @@ def write_comparison(path: str | os.PathLike[str], comparison: Comparison) -> No
         for side, share in (("old", old.trained_share), ("new", new.trained_share))
         if share is not None and share >= MANY_TRAINED
     ]
+    for side, truth in (("old", old.truth), ("new", new.truth)):
+        if lacking := truth.names[truth.num_classes :]:
+            cautions.append(
+                page.caution(
+                    f"The {side} model lacks {page.counted(len(lacking), 'label')} of these texts, "
+                    f"counted as missed: {_chips(comparison, sorted(lacking), ())}"
+                )
+            )
     if comparison.truths_differ:
         cautions.append(page.caution("The models' hierarchies differ. Each is scored by its own."))
     verdict = f'<span class="{comparison.verdict}">{page.escape(comparison.sentence)}</span>'
@@ -53,7 +63,7 @@ def _figures(comparison: Comparison) -> str:
     reach = max((abs(end) for ends in intervals.values() for end in ends), default=0) or 1
 
     def change(name: str) -> str:
-        points = _signed(comparison.changes.get(name))
+        points = page.signed(comparison.changes.get(name))
         return f'<span class="{comparison.judge(name)}">{points}</span>'
 
     def drawn(name: str) -> str:
@@ -61,7 +71,7 @@ def _figures(comparison: Comparison) -> str:
             return page.MISSING
         low, high = (50 + 48 * end / reach for end in intervals[name])
         return (
-            " to ".join(map(_signed, intervals[name]))
+            " to ".join(map(page.signed, intervals[name]))
             + f'<i class="span {comparison.judge(name)}" '
             f'style="--low:{low:.1f}%;--high:{high:.1f}%"></i>'
         )
@@ -85,22 +95,27 @@ def _labels(comparison: Comparison) -> str:
     worse = comparison.worse_labels
     if not worse:
         return page.note("No label's F1 fell.")
-    rows = [
-        [
-            page.chip(beside(each.label, comparison.label_names))
-            + '<small class="worse">beyond chance</small>' * each.clear,
-            f"{each.texts:,}",
-            *map(page.percent, (each.old, each.new)),
-            *(f"{count:,}" for count in (each.broken, each.mended)),
-        ]
-        for each in worse[:_MOST_LABELS]
-    ]
-    return page.table(["Label", "Texts", "Old F1", "New F1", "Broken", "Mended"], rows) + page.note(
-        f"F1 fell for {page.counted(len(worse), 'label')}; the surest falls come first. Broken "
-        "counts the texts on which only the new model gets the label wrong, and Mended those on "
-        "which only the old one does. A sign test at 5% marks a fall as beyond chance, so among "
-        "many labels a few are marked by luck."
-    )
+    truth, labels = comparison.new.truth, []
+    known = set(truth.names[: truth.num_classes])
+    for each in worse:
+        remarks = "beyond chance" * each.clear, "not in the new model" * (each.label not in known)
+        labels.append(
+            (beside(each.label, comparison.label_names), ", ".join(filter(None, remarks)))
+        )
+    figures = {
+        "Texts": [f"{each.texts:,}" for each in worse],
+        "Old F1": [page.percent(each.old) for each in worse],
+        "New F1": [page.percent(each.new) for each in worse],
+        "Change": [page.signed(each.new - each.old) for each in worse],
+        "Broken": [f"{each.broken:,}" for each in worse],
+        "Mended": [f"{each.mended:,}" for each in worse],
+    }
+    return page.note(
+        f"F1 fell for {page.counted(len(worse), 'label')}. The falls that a sign test at 5% puts "
+        "beyond chance come first, from the largest; among many labels a few pass it by luck. "
+        "Broken counts the texts on which only the new model gets the label wrong, and Mended "
+        "those on which only the old one does. Select a heading to sort."
+    ) + page.listing(labels, figures, _ROWS_AT_FIRST)
 
 
 def _texts(comparison: Comparison) -> str:
@@ -121,22 +136,22 @@ def _list(comparison: Comparison, texts: list[ChangedText]) -> str:
     return f'<ul class="suspects">{items}</ul>' if items else page.note("There are none.")
 
 
-def _item(comparison: Comparison, text: ChangedText) -> str:
-    def chips(labels: list[str]) -> str:
-        drawn = [
-            page.chip(beside(label, comparison.label_names), "against" * (label not in text.true))
-            for label in labels[:_MOST_CHIPS]
-        ]
-        return " ".join(drawn) + " …" * (len(labels) > _MOST_CHIPS) or "no label"
+def _chips(comparison: Comparison, labels: list[str], true: Collection[str]) -> str:
+    drawn = [
+        page.chip(beside(label, comparison.label_names), "against" * (label not in true))
+        for label in labels[:_MOST_CHIPS]
+    ]
+    more = len(labels) - len(drawn)
+    return " ".join(drawn) + f" and {more:,} more" * bool(more) or "no label"
 
+
+def _item(comparison: Comparison, text: ChangedText) -> str:
     excerpt = shortened(" ".join(comparison.texts[text.row - 1].split()), _EXCERPT)
     sides = (("True", text.true), ("Old", text.old), ("New", text.new))
-    answers = "".join(f"<dt>{side}</dt><dd>{chips(labels)}</dd>" for side, labels in sides)
+    answers = "".join(
+        f"<dt>{side}</dt><dd>{_chips(comparison, labels, text.true)}</dd>" for side, labels in sides
+    )
     return (
         f'<li><p dir="auto">{page.escape(excerpt)}<small>{page.escape(place_of(text))}</small></p>'
         f"<dl>{answers}</dl></li>"
     )
-
-
-def _signed(value: float | None) -> str:
-    return page.MISSING if value is None else signed(value).replace("-", "−")

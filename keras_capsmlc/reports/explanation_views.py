@@ -32,21 +32,28 @@ def write_explanation(path: str | os.PathLike[str], explanation: Explanation) ->
     Raises:
         InputError: `path` cannot be written, or is an existing file that is not named as a page.
     """
-    header = (
-        '<header><p class="kicker">Explanation</p><h1>Why these labels</h1><p>Words are shaded by '
-        'how much they speak <mark class="for">for</mark> or <mark class="against">against</mark> '
-        "each label. The numbers are their contributions to its logit.</p></header>"
+    model = f" of <bdi>{page.escape(explanation.model_name)}</bdi>" * bool(explanation.model_name)
+    body = (
+        f'<header><p class="kicker">Explanation</p><h1>The answer{model}</h1><p>Words are shaded '
+        'by how much they speak <mark class="for">for</mark> or <mark class="against">against'
+        "</mark> each label. The numbers are their contributions to its logit.</p></header>"
     )
-    sections = "\n".join(_section(explanation, evidence) for evidence in explanation.labels)
-    if not sections:
-        text = f'<p class="passage" dir="auto">{page.escape(explanation.text)}</p>'
-        sections = f"<section><h2>{_NO_LABELS}</h2>{text}</section>"
-    page.write_page(path, f"Explanation: {shortened(explanation.text, 60)}", header + sections)
+    chosen, others = (
+        "\n".join(
+            _section(explanation, each) for each in explanation.labels if each.selected == side
+        )
+        for side in (True, False)
+    )
+    text = f'<section><p class="passage" dir="auto">{page.escape(explanation.text)}</p></section>'
+    body += f"<h2>Chosen</h2>{chosen}" if chosen else f"<h2>{_NO_LABELS}</h2>{text * (not others)}"
+    body += f"<h2>Not chosen</h2>{others}" * bool(others)
+    page.write_page(path, f"Explanation: {shortened(explanation.text, 60)}", body)
 
 
 def _block(explanation: Explanation, evidence: LabelEvidence, colour: bool) -> str:
     label = printable(evidence.title)
     lines = [(f"\x1b[1m{label}\x1b[0m" if colour else label) + f"  {evidence.score:.3f}"]
+    lines[0] += "  (not chosen)" * (not evidence.selected)
     if colour:
         pieces = explanation.pieces(evidence)
         lines.append("  " + "".join(_shaded(printable(text), level) for text, level in pieces))
@@ -96,8 +103,9 @@ def _section(explanation: Explanation, evidence: LabelEvidence) -> str:
         for word, weight, share in _bars(explanation, evidence)
     ]
     return (
-        f"<section><h2><bdi>{page.escape(evidence.title)}</bdi>"
-        f'<small>score {evidence.score:.3f}</small></h2><div class="evidence">'
+        f'<section class="{"unchosen" * (not evidence.selected)}"><h3 class="label">'
+        f"<bdi>{page.escape(evidence.title)}</bdi><small>score {evidence.score:.3f}, "
+        f'{"not " * (not evidence.selected)}chosen</small></h3><div class="evidence">'
         f'<p class="passage" dir="auto">{passage}</p>'
         f"{page.table(['Word', 'Weight'], rows) if rows else page.note(_NO_WORDS)}</div></section>"
     )

@@ -7,26 +7,32 @@ import base64
 import contextlib
 import hashlib
 import html
+import json
 import os
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.support.printable import printable
+from keras_capsmlc.support import printable as terminal
 
 MISSING = "–"
 
 
 def escape(text: str) -> str:
     """`text` as it must be written in an element or a quoted attribute."""
-    return html.escape(printable(str(text)))
+    return html.escape(terminal.printable(str(text)))
 
 
 def percent(value: float | None) -> str:
     """A fraction in percent, with one decimal and no sign."""
-    return MISSING if value is None else f"{100 * value:.1f}"
+    return MISSING if value is None else terminal.percent(value)
+
+
+def signed(change: float | None) -> str:
+    """A change between two fractions, in points."""
+    return MISSING if change is None else terminal.signed(change).replace("-", "−")
 
 
 def counted(number: int, noun: str) -> str:
@@ -63,9 +69,54 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) 
         return f"<tr>{joined}</tr>"
 
     body = "".join(line("td", row) for row in rows)
+    kind = "wide" * (len(header) > 4 or names > 1)
+    return f'<table class="{kind}"><thead>{line("th", header)}</thead><tbody>{body}</tbody></table>'
+
+
+def listing(
+    labels: Iterable[tuple[str, str]],
+    figures: Mapping[str, Iterable[str]],
+    first: int,
+    bar: str = "",
+) -> str:
+    """A table of any length, which the page's script draws, sorts and filters. It takes plain text.
+
+    Args:
+        labels: Each row's label, and a remark on it.
+        figures: The other columns. The first counts the texts that have the label.
+        first: How many rows are shown at first.
+        bar: The column of percentages that gets bars.
+    """
+    cells = zip(labels, *figures.values(), strict=True)
+    rows = [[terminal.printable(name), remark, *rest] for (name, remark), *rest in cells]
+    packed = json.dumps(rows, ensure_ascii=False, separators=(",", ":"))
+    packed = html.escape(packed, quote=False).replace("'", "&#39;")
+    header = "".join(
+        f'<th class="{"barred" * (name == bar)}"><button>{name}</button></th>' for name in figures
+    )
     return (
-        f'<div class="scroll"><table><thead>{line("th", header)}</thead>'
-        f"<tbody>{body}</tbody></table></div>"
+        f"<div class=listing data-first={first} data-rows='{packed}'>"
+        '<div class="controls"><input class="filter" type="search" placeholder="Find a label" '
+        'aria-label="Find a label"><label><input class="present" type="checkbox"> '
+        "Only labels that these texts have</label></div>"
+        '<table class="wide"><thead><tr><th class="name"><button>Label</button></th>'
+        f"{header}</tr></thead><tbody></tbody></table>"
+        '<div class="controls"><span class="shown note" role="status" tabindex="-1"></span>'
+        '<button class="more" hidden>Show more</button></div>'
+        f"<noscript>{note('This table needs JavaScript.')}</noscript></div>"
+    )
+
+
+def facts(texts: Mapping[str, str]) -> str:
+    """Short statements, each under its heading."""
+    items = (f"<dt>{escape(k)}</dt><dd><bdi>{escape(text)}</bdi></dd>" for k, text in texts.items())
+    return f'<dl class="facts">{"".join(items)}</dl>' if texts else ""
+
+
+def scrolling(title: str, body: str) -> str:
+    """Something too wide for a phone, which a finger or the arrow keys can move."""
+    return (
+        f'<div class="scroll" role="region" aria-label="{escape(title)}" tabindex="0">{body}</div>'
     )
 
 

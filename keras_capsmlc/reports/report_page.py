@@ -36,8 +36,8 @@ def write_report(path: str | os.PathLike[str], report: Report) -> None:
         f'<header><p class="kicker">Evaluation</p><h1>{page.escape(report.model_name)}</h1>'
         f"<p>{page.counted(len(report.truth), 'text')} from "
         f"<bdi>{page.escape(report.data_name)}</bdi> · "
-        f"{page.counted(report.truth.num_classes, 'label')} in the model</p></header>"
-        f"<nav>{links}</nav>"
+        f"{page.counted(report.truth.num_classes, 'label')} in the model</p>"
+        f"{page.facts(report.settings)}</header><nav>{links}</nav>"
     )
     if report.is_of_training_texts:
         header += page.caution(

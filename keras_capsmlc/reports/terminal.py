@@ -88,7 +88,7 @@ def _labels(comparison: Comparison) -> str:
     clear = sum(each.clear for each in worse)
     heading = f"Labels whose F1 fell: {len(worse):,}, of which {clear:,} beyond chance."
     if len(worse) > _MOST_LABELS:
-        heading += f" The {_MOST_LABELS} surest:"
+        heading += f" The first {_MOST_LABELS}:"
     return f"{heading}\n{aligned(rows)}"
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from keras_capsmlc.evaluation import Answers, Comparison
 from keras_capsmlc.review import inputs
+from keras_capsmlc.review.evaluating import rule_in_words
 from keras_capsmlc.support.printable import printable
 
 if TYPE_CHECKING:
@@ -37,7 +38,9 @@ def compare(
             truth = model.truth(labels)
         for each in caught or ():
             warnings.warn(f"{printable(name)}: {each.message}", stacklevel=1)
-        return Answers(name, model.rank(texts), truth, model.trained_share(texts))
+        return Answers(
+            name, model.rank(texts), truth, model.trained_share(texts), rule_in_words(model)
+        )
 
     before, after = map(answers, names, models)
     for each in (before, after):

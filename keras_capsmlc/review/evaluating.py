@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from keras_capsmlc.data import Corpus
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Report
 from keras_capsmlc.review import inputs
+from keras_capsmlc.support.printable import beside
 
 if TYPE_CHECKING:
     from keras_capsmlc.pipeline.trained_model import TrainedModel
+
+_MOST_READINGS = 5
 
 
 def evaluate(
@@ -39,7 +43,8 @@ def evaluate(
     opened, name = inputs.trained(model), name or inputs.name_of(model, "The model")
     point = opened.point.changed(**rule, curve=opened.training["precision_curve"])
     point = point if exclude is None else point.without(exclude, opened.classes)
-    records, data_name = inputs.read_split(data, split, opened)
+    corpus = data if isinstance(data, Corpus) else Corpus(data, columns=opened.columns)
+    records, data_name = inputs.read_split(corpus, split, opened)
     opened = dataclasses.replace(opened, point=point)
     texts, baseline = [record.text for record in records], _baseline(opened, rule)
     report = Report(
@@ -57,9 +62,42 @@ def evaluate(
         label_names=opened.labels.names(),
         trained_share=opened.trained_share(texts),
         single_label=opened.single_label,
+        settings={"Chosen": rule_in_words(opened, rule.get("precision"))}
+        | _how_read(corpus, split),
     )
     inputs.warn_of_training_texts(name, report.trained_share)
     return report
+
+
+def rule_in_words(model: "TrainedModel", precision: float | None = None) -> str:
+    """Says which labels a model chooses. `precision` is the one that its threshold aims at."""
+    point, best = model.point, "path" if model.hierarchy else "label"
+    reaching = f"{point.threshold:.3f} or more"
+    if point.top_k is not None:
+        words = f"Each text's best {point.top_k:,}."
+    elif model.single_label:
+        words = f"Each text's best {best}{f', if it scores {reaching}' * point.allow_empty}."
+    elif point.allow_empty:
+        words = f"The labels that score {reaching}, so possibly none."
+    else:
+        words = f"Each text's best label, and all that score {reaching}."
+    if precision is not None:
+        words += f" That threshold aims at a precision of {100 * precision:g}%."
+    if point.exclude:
+        names = model.labels.names()
+        excluded = ", ".join(beside(label, names) for label in point.exclude)
+        words += f" Excluded, from the true labels too and with any below them: {excluded}."
+    return words
+
+
+def _how_read(corpus: Corpus, split: str | None) -> dict[str, str]:
+    options = dataclasses.asdict(corpus.options).items()
+    found = {
+        "Split": (split or corpus.default_test_split) * (len(corpus.splits) > 1),
+        "Read": " ".join(map(str, corpus.readings[-_MOST_READINGS:])),
+        "Options": ", ".join(f"{name}={value!r}" for name, value in options if value),
+    }
+    return {heading: words for heading, words in found.items() if words}
 
 
 def _label_vectors(model: "TrainedModel") -> np.ndarray | None:

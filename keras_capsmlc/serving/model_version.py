@@ -1,5 +1,6 @@
 import copy
 import functools
+import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -88,6 +89,7 @@ class ModelVersion:
 
     def __init__(self, number: int, classifier: "TextClassifier") -> None:
         self.number, self.classifier = number, classifier
+        self.edition = uuid.uuid4().hex  # A number can come again, with other weights.
         self._points: dict[str, _AtOwnPoint] = {}
         # A traced function does not keep its variables alive, and the module does.
         self._module, functions = servable(classifier.model_)

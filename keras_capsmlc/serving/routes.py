@@ -132,17 +132,22 @@ class Routes:
     async def _page_words(self, request: Request, body: bytes) -> bytes:
         with self._page_texts.holding(1):
             found = *await self._rank_one(body), request.query_params.get("label", "")
+            if request.query_params.get("edition", found[0].edition) != found[0].edition:
+                news = (
+                    f"The server moved to version {found[0].number}, and labelled the text again."
+                )
+                raise Refusal(news, HTTPStatus.CONFLICT)
             loop = asyncio.get_running_loop()
             return rest.to_json(
                 await loop.run_in_executor(self._page_thread, try_page.words, *found)
             )
 
-    async def _rank_one(self, body: bytes) -> tuple[ModelVersion, str, dict[str, list[Any]]]:
+    async def _rank_one(self, body: bytes) -> tuple[ModelVersion, str, dict[str, Any]]:
         version, texts = self._versions.current, rest.texts_of(rest.parse_body(body))
         if len(texts) != 1:
             raise Refusal(f"Expected one text. Received: {len(texts)}")
         outputs = await self._batcher.run(version.signature(DEFAULT_SIGNATURE), texts)
-        answer = {name: rows[0].tolist() for name, rows in outputs.items()}
+        answer = {name: rows.tolist()[0] for name, rows in outputs.items()}
         return version, texts[0].decode(errors="replace"), answer
 
     async def _no_route(self, request: Request, error: Any) -> Response:

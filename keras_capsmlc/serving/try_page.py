@@ -17,8 +17,15 @@ from keras_capsmlc.text.words import MAX_CHARACTERS
 
 _RUNNERS_UP = 4
 _LONGEST_WORD = 30
+_NOTICES = {
+    "no text": "There are no words to label.",
+    "cut": "This text was cut: it is longer than the model reads, so its end was not used.",
+    "unfamiliar": "This text needs review: it is unlike those that the model learned from.",
+    "no label": "This text needs review: no label was sure enough.",
+    "doubtful": "This text needs review: the model doubts its answer.",
+}
 
-Answer = Mapping[str, list[Any]]
+Answer = Mapping[str, Any]
 """The default signature's outputs for one text."""
 
 
@@ -56,12 +63,19 @@ def labels(version: ModelVersion, answer: Answer) -> dict[str, Any]:
                 "name": names[place],
                 "code": "" if names[place] == printable(label) else printable(label),
                 "score": answer["scores"][place],
+                "shown": f"{answer['scores'][place]:.3f}",
                 "selected": answer["selected"][place],
                 "parent": parents[0] if parents else None,
                 "also": [names[parent] for parent in parents[1:]],
             }
         )
-    return {"summary": _summary(version), "labels": rows}
+    notice = _NOTICES.get(answer.get("review_reason", ""), "")
+    return {
+        "summary": _summary(version),
+        "edition": version.edition,
+        "notice": notice,
+        "labels": rows,
+    }
 
 
 def words(version: ModelVersion, text: str, answer: Answer, label: str) -> dict[str, Any]:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from keras_capsmlc.evaluation import (
     format_comparison,
     write_comparison,
 )
+from tests.problems import assert_usable, column
 
 
 def compared(p, old, new, texts=None, **settings):
@@ -64,3 +66,30 @@ def test_users_text_stays_text(problem, hostile, tmp_path):
     page, printed = (tmp_path / "page.html").read_text(), format_comparison(comparison)
     assert "(&lt;u&gt;name" in page and "<u>" not in page and page.count("<script>") == 1
     assert "(<u>name" in printed and "\x1b" not in printed + page
+
+
+@pytest.mark.filterwarnings("ignore:The model lacks")
+def test_the_page_has_every_fall_with_the_largest_real_ones_first(problem, opened, tmp_path):
+    p = problem(labels=40)
+    scores = noisy(p.scores, 0.3, 1)[:, 1:]
+    new = Answers("B", Ranking.from_dense(scores), Truth.of(p.lists, p.classes[1:], p.counts[1:]))
+    comparison = Comparison(Answers("A", p.ranking, p.truth), new, ["x"] * 300, range(300), "data")
+    write_comparison(tmp_path / "page.html", comparison)
+    page = opened(tmp_path / "page.html")
+    assert re.search("new model lacks 1 label .*: label 0$", page.locator(".caution").inner_text())
+
+    chosen = np.c_[np.zeros(300, bool), scores >= 0.5]
+    before, after = (metrics.f1_score(p.true, each, average=None) for each in (p.chosen, chosen))
+    falls = {name: 100 * x for name, x in zip(p.classes, before - after, strict=True) if x > 1e-9}
+    listed = column(page, "Label")
+    assert sorted(listed) == sorted(falls) and len(listed) > 25 and listed[0] == "label 0"
+    real = (
+        page.locator(".listing td.name", has_text="beyond chance").locator("bdi").all_inner_texts()
+    )
+    assert 1 < len(real) < len(listed) and listed[: len(real)] == real
+    for part in (real, listed[len(real) :]):
+        assert (np.diff([falls[name] for name in part]) < 1e-9).all()
+    page.get_by_role("button", name="Change").click()
+    changes = [-float(cell.replace("−", "-")) for cell in column(page, "Change")]
+    assert changes == pytest.approx(sorted(falls.values()), abs=0.051)
+    assert_usable(page)

@@ -11,6 +11,7 @@ from keras_capsmlc.evaluation import (
     format_explanation,
     write_explanation,
 )
+from tests.problems import assert_usable
 
 WHEAT = Explanation(
     "Wheat, not oil: wheat!",
@@ -76,14 +77,24 @@ def test_each_word_needs_a_weight():
         Explanation("a b", [LabelEvidence("x", 0.5, [1])], ["a", "b"])
 
 
-def test_markup_stays_text_in_a_browser(tmp_path, in_browser, hostile):
+def test_markup_stays_text_in_a_browser(tmp_path, opened, hostile):
     text = " ".join(hostile)
     labels = [LabelEvidence(name, 0.5, [1, -1, 0, 1]) for name in hostile]
     write_explanation(tmp_path / "why.html", Explanation(text, labels, hostile))
-    found = in_browser(
-        tmp_path / "why.html",
-        """const texts = (query) => all(query).map((element) => element.textContent);
-        return [all("img, u, main script").length, texts(".passage"), texts("h2 bdi")];""",
-        policy=False,
-    )
-    assert found == [0, [text] * len(hostile), hostile]
+    page = opened(tmp_path / "why.html", policy=False)
+    assert page.locator("img, u, main script").count() == 0
+    assert page.locator(".passage").all_text_contents() == [text] * len(hostile)
+    assert page.locator("h3 bdi").all_text_contents() == hostile
+
+
+def test_unchosen_labels_stand_apart_and_the_model_is_named(tmp_path, opened):
+    labels = [LabelEvidence(name, 0.5, [1, -1], selected=name == "oil") for name in ("gas", "oil")]
+    explanation = Explanation("crude wheat", labels, ["crude", "wheat"], "news")
+    write_explanation(tmp_path / "why.html", explanation)
+    page = opened(tmp_path / "why.html")
+    headings = page.locator("h1 bdi, h2, h3 bdi").all_text_contents()
+    assert headings == ["news", "Chosen", "oil", "Not chosen", "gas"]
+    assert page.locator(".unchosen h3 bdi").all_text_contents() == ["gas"]
+    assert_usable(page)
+    lines = format_explanation(explanation, colour=False).splitlines()
+    assert {"gas  0.500  (not chosen)", "oil  0.500"} <= set(lines)

@@ -1,3 +1,4 @@
+import itertools
 import re
 import tracemalloc
 from dataclasses import replace
@@ -10,6 +11,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Ranking, Report, Truth, figures, write_report
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.reports.charts import Axis
+from tests.problems import assert_usable, column
 
 
 @pytest.fixture
@@ -81,8 +83,8 @@ def test_degenerate_data_still_gives_a_page(path, lists, score, hierarchy):
     assert written(path, report).count("<section") == 11
 
 
-def test_many_labels_need_no_dense_table(path):
-    texts, labels = 10_000, 25_000
+def test_many_labels_need_no_dense_table_and_can_be_searched(path, opened):
+    texts, labels = 10_000, 40_000
     rng = np.random.default_rng(0)
     ranked = (rng.integers(labels, size=(texts, 1)) + np.arange(20)) % labels
     scores = -np.sort(-(rng.random((texts, 20)) ** 8))
@@ -99,7 +101,11 @@ def test_many_labels_need_no_dense_table(path):
     finally:
         tracemalloc.stop()
     assert peak < texts * labels / 2
-    assert path.stat().st_size < 6e6
+    assert path.stat().st_size < 3e6
+    page = opened(path)
+    assert page.locator("*").count() < 5_000
+    page.get_by_label("Find a label").fill("label 39999")
+    assert column(page, "Label") == ["label 39999"]
 
 
 @pytest.mark.parametrize("values", [[0], [1], [0.5, 0.5], [0.8712, 0.8719], [1e-7, 3e-7], [2, 970]])
@@ -129,32 +135,45 @@ def test_parts_must_agree(report):
         replace(report, label_vectors=np.zeros((2, 2)))
 
 
-def test_the_table_sorts_filters_and_pages_in_a_browser(path, report, in_browser):
+def test_the_table_sorts_filters_and_pages_by_keyboard(path, report, opened):
     write_report(path, report)
-    found = in_browser(
-        path,
-        """const column = (i) => all("#label-table tbody tr").filter((row) => row.offsetHeight)
-            .map((row) => row.cells[i].firstChild.textContent);
-        const sorted = (i) => (all("#label-table th button")[i].click(), column(i));
-        const found = {first: column(0), most: sorted(1)};
-        const [more, filter] = ["more", "filter"].map((id) => document.getElementById(id));
-        more.click();
-        more.click();
-        Object.assign(found, {names: sorted(0), down: sorted(4), up: sorted(4), end: more.hidden});
-        filter.value = "LABEL 29";
-        filter.dispatchEvent(new Event("input"));
-        return {...found, filtered: column(0)};""",
-    )
-    assert len(found["first"]) == 15
-    assert found["most"][:3] == ["1,000", "500", "333"]
-    assert found["names"] == [f"label {i}" for i in range(300)] and found["end"]
-    numbers = [value for value in found["up"] if value != "–"]
-    assert found["up"][: len(numbers)] == sorted(numbers, key=float)
-    assert found["down"][: len(numbers)] == sorted(numbers, key=float, reverse=True)
-    assert sorted(found["filtered"]) == ["label 29", *(f"label {i}" for i in range(290, 300))]
+    page = opened(path)
+
+    def press(name):
+        page.get_by_role("button", name=re.compile(f"^{name}( .)?$")).press("Enter")
+
+    assert len(column(page, "Label")) == 15
+    press("Training texts")
+    assert column(page, "Training texts")[:3] == ["1,000", "500", "333"]
+    for name in ("Show more", "Show more", "Label"):
+        press(name)
+    assert column(page, "Label") == [f"label {i}" for i in range(300)]
+    assert page.locator(".more").is_hidden()
+    for reverse in (True, False):
+        press("Precision")
+        found = column(page, "Precision")
+        numbers = [value for value in found if value != "–"]
+        assert found[: len(numbers)] == sorted(numbers, key=float, reverse=reverse)
+    page.get_by_label("Find a label").fill("LABEL 29")
+    assert sorted(column(page, "Label")) == ["label 29", *(f"label {i}" for i in range(290, 300))]
 
 
-def test_markup_stays_text_in_a_browser(path, in_browser, hostile):
+def test_it_is_usable_on_a_phone_and_the_map_gives_names(path, report, opened):
+    names = {label: label.replace("label", "subject") for label in report.truth.names}
+    history = [{"epoch": e, "loss": 1.25e-3 + 2e-6 * e, "nDCG@5": 0.87 + e / 5e3} for e in (1, 12)]
+    write_report(path, replace(report, label_names=names, history=history, single_label=True))
+    page = opened(path)
+    assert_usable(page)
+    written = page.locator(".disk text, .disk figcaption bdi").all_text_contents()
+    assert len(written) > 20 and set(written) <= set(names.values())
+    for chart in page.locator(".chart svg").all():
+        boxes = chart.locator("text").evaluate_all("all => all.map(t => t.getBoundingClientRect())")
+        for a, b in itertools.combinations(boxes, 2):
+            beside = a["right"] <= b["left"] or b["right"] <= a["left"]
+            assert beside or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]
+
+
+def test_markup_stays_text_in_a_browser(path, opened, hostile):
     # One text in each five has its neighbour's label, so the names reach every section.
     true = np.repeat(np.arange(4), 5)
     scores = np.eye(4)[(true + (np.arange(20) % 5 == 0)) % 4]
@@ -168,26 +187,16 @@ def test_markup_stays_text_in_a_browser(path, in_browser, hostile):
         label_vectors=np.eye(4),
     )
     write_report(path, report)
-    found = in_browser(
-        path,
-        """const texts = (query) => [...new Set(all(query).map((e) => e.textContent))].sort();
-        return {
-            strays: all("img, u, main script").length, title: document.title,
-            table: texts("#label-table bdi"), confused: texts("#confusions .chip"),
-            suspects: texts(".suspects .chip"), excerpts: texts(".suspects p[dir]"),
-            dots: texts(".dots title"),
-        };""",
-        policy=False,
-    )
-    assert found == {
-        "strays": 0,
-        "title": f"{hostile[2]} on {hostile[1]}",
-        "table": sorted(hostile),
-        "confused": sorted(hostile),
-        "suspects": sorted(hostile),
-        "excerpts": [" ".join(hostile) + "\ufffd"],
-        "dots": sorted(f"{name}: 5 training texts" for name in hostile),
-    }
+    page = opened(path, policy=False)
+
+    def texts(query):
+        return set(page.locator(query).all_text_contents())
+
+    assert not texts("img, u, main script") and page.title() == f"{hostile[2]} on {hostile[1]}"
+    for query in (".listing bdi", "#confusions .chip", ".suspects .chip"):
+        assert texts(query) == set(hostile)
+    assert texts(".suspects p[dir]") == {" ".join(hostile) + "\ufffd"}
+    assert texts(".dots title") == {f"{name}: 5 training texts" for name in hostile}
 
 
 def test_labels_with_no_few_and_many_training_texts_are_scored_apart(path, report, problem):

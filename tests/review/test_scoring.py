@@ -1,5 +1,6 @@
 import copy
 import dataclasses
+import html
 import json
 
 import pytest
@@ -35,6 +36,17 @@ def test_one_rule_holds_for_the_model_and_its_baseline(classifier, corpus_folder
     for ranking, threshold in ((report.ranking, 0.5), (report.baseline, 0.001)):
         assert (ranking.selected == (ranking.scores >= threshold)).all()
         assert set(gone).isdisjoint(ranking.labels.flat)
+
+
+def test_the_page_states_what_moved_the_figures(capsmlc, model_folder, corpus_folder, tmp_path):
+    flags = "--precision=0.85", "--exclude=Science,Crime", "--split=validation", "--id_column=id"
+    page = tmp_path / "page.html"
+    capsmlc(
+        "evaluate", f"--model={model_folder}", f"--data={corpus_folder}", f"--report={page}", *flags
+    )
+    header = html.unescape(page.read_text().partition("<header>")[2].partition("</header>")[0])
+    stated = "precision of 85%", "Science, Crime", ">validation<", "id_column='id'"
+    assert all(str(words) in header for words in (*stated, model_folder, corpus_folder))
 
 
 def test_an_older_model_leaves_its_baseline_out_of_a_precision(classifier, corpus_folder):

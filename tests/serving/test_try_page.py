@@ -6,12 +6,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from keras_capsmlc import Hierarchy, Label, Labels, TextClassifier
 from tests.corpus import make_texts
-from tests.problems import CHROMIUM_FLAGS
-from tests.serving.running import call, chosen, running
+from tests.problems import assert_usable
+from tests.serving.running import call, chosen, eventually, running
 
 MARKUP = "\"'><img src=x onerror=\"document.title='ran'\"><u>&amp;"
 LONG = "Compilers" * 12
@@ -36,15 +36,6 @@ def url(tagger, tmp_path_factory):
     tagger.save(folder)
     with running(folder, name=NAME) as url:
         yield url
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("chromium is not installed")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture
@@ -106,7 +97,15 @@ def test_markup_stays_text_and_nothing_is_wider_than_a_phone(page):
     expect(page.locator("#passage")).to_be_in_viewport()
     assert page.title() == f"Try {NAME}" and page.locator("h1").inner_text() == NAME
     assert page.locator("img, u").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert_usable(page)
+
+
+def test_a_very_long_text_is_said_to_be_cut_and_its_line_still_runs(page):
+    text = "dragon " * 30_000
+    page.get_by_label("Text", exact=True).fill(text)
+    line = page.locator("#curl").text_content()
+    ran = subprocess.run(["sh"], input=line.encode(), capture_output=True, check=True)
+    assert "Fantasy" in chosen(json.loads(ran.stdout)["predictions"])[0]
 
 
 def test_the_copied_line_runs_in_a_shell(page, tagger):
@@ -123,13 +122,46 @@ def test_the_copied_line_runs_in_a_shell(page, tagger):
     assert chosen(json.loads(shell(line))["predictions"]) == tagger.predict([text])
 
 
-def test_an_empty_text_and_a_lost_server_are_explained(page):
-    page.get_by_label("Text", exact=True).press("Control+Enter")
-    expect(page.locator("#remark")).to_have_text("No word moved this label's score.")
-    page.context.set_offline(True)
-    page.get_by_role("button", name="Label it").click()
-    expect(page.get_by_role("alert")).to_contain_text("The server did not answer")
+def test_a_changed_text_leaves_nothing_of_the_old_one(page):
+    label(page, TEXT)
+    page.get_by_label("Text", exact=True).fill("another")
     expect(page.locator("#result")).to_be_hidden()
+    assert "dragon" not in page.locator("main").text_content()
+
+
+def test_a_lost_server_is_said_in_view_and_takes_the_old_answer_away(page):
+    page.set_viewport_size({"width": 390, "height": 400})
+    label(page, TEXT)
+    page.context.set_offline(True)
+    page.locator("#tree button").last.click()
+    expect(page.get_by_role("alert")).to_contain_text("The server did not answer")
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=0.9)
+    expect(page.locator("#result")).to_be_hidden()
+
+
+def test_a_request_that_hangs_can_be_cancelled_and_is_given_up(page):
+    page.clock.install()
+    page.route("**/page/labels", lambda route: None)
+    page.get_by_label("Text", exact=True).press("Control+Enter")
+    page.get_by_role("button", name="Cancel").press("Enter")
+    expect(page.locator("#notice")).to_have_text("Cancelled.")
+    expect(page.get_by_role("button", name="Label it")).to_be_focused()
+    page.keyboard.press("Enter")
+    page.clock.fast_forward("00:31")
+    expect(page.get_by_role("alert")).to_contain_text("did not answer within 30 seconds")
+
+
+def test_one_versions_labels_never_get_anothers_words(browser, tagger, tmp_path):
+    first = tagger.export(tmp_path)
+    with running(tmp_path, name="books") as url, browser.new_page() as page:
+        page.goto(url)
+        label(page, TEXT)
+        shutil.copytree(first, tmp_path / "staged").rename(tmp_path / "2")
+        eventually(lambda: call(f"{url}/health")[1]["version"] == 2)
+        page.locator("#tree button").last.click()
+        expect(page.locator("#notice")).to_contain_text("moved to version 2")
+        expect(page.locator("#summary")).to_contain_text("Version 2")
+        expect(page.locator("#passage")).to_have_text(TEXT)
 
 
 def test_a_model_with_no_explain_signature_still_shows_its_words():

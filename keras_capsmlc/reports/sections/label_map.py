@@ -8,7 +8,7 @@ import numpy as np
 from keras_capsmlc.evaluation.report import Report
 from keras_capsmlc.reports import page
 from keras_capsmlc.reports.charts import legend
-from keras_capsmlc.support.printable import beside, shortened
+from keras_capsmlc.support.printable import shortened
 
 _RADIUS = 380
 _MEDIAN_RADIUS = 0.62
@@ -45,16 +45,17 @@ def label_map(report: Report) -> str:
         )
     )
     edges = _edges(report, names, points, kinds)
+    titles = [report.label_names.get(name, name) for name in names]
     figure = (
         f'<figure class="disk"><svg viewBox="{-_HALF_WIDTH} {-_RADIUS - 16} {2 * _HALF_WIDTH} '
         f'{2 * _RADIUS + 32}" role="img" aria-label="The labels on the Poincaré disk">'
         f'<circle class="rim" r="{_RADIUS}"/><g class="edges">{edges}</g><g class="dots">{dots}</g>'
-        f"{_names(names, _RADIUS * points, sizes)}</svg>{legend(keys)}</figure>"
+        f"{_names(titles, _RADIUS * points, sizes)}</svg>{legend(keys)}</figure>"
     )
     which = "Each dot is a label"
     if len(drawn) < truth.num_classes:
         which = f"The dots are the {len(drawn):,} commonest of {truth.num_classes:,} labels"
-    return figure + page.note(
+    return page.scrolling("Map of the labels", figure) + page.note(
         f"{which}, sized by training texts; point at one for its name. "
         + "Arcs are geodesics from parent to child. " * bool(edges)
         + f"This is a flattened view. The labels' learned vectors have {vectors.shape[1]:,} "
@@ -81,7 +82,7 @@ def _colours(
     for root, count in zip(roots, report.truth.train_counts[drawn].tolist(), strict=True):
         families[root] += count
     hues = {root: f"hue{i}" for i, (root, _) in enumerate(families.most_common(_COLOURS))}
-    keys = [(hue, shortened(beside(root, report.label_names), 40)) for root, hue in hues.items()]
+    keys = [(hue, shortened(report.label_names.get(root, root), 40)) for root, hue in hues.items()]
     if len(families) > len(hues):
         keys.append(("other", "Others"))
     return [hues.get(root, "other") for root in roots], keys

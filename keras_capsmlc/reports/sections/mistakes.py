@@ -52,7 +52,8 @@ def _matrix(report: Report) -> str:
         rows.append([f"{place + 1}. <bdi>{page.escape(report.shown[label])}</bdi>", *cells])
     header = ["True label", *[*map(str, range(1, len(labels) + 1)), "Other"][:width]]
     note = page.note(report.confusion.caption(len(labels)))
-    return f'<div class="matrix">{page.table(header, rows)}{note}</div>'
+    table = page.scrolling("Confusion matrix", page.table(header, rows))
+    return f'<div class="matrix">{table}{note}</div>'
 
 
 def suspect_labels(report: Report) -> str:
@@ -87,7 +88,7 @@ def _item(report: Report, suspect: Suspect, kind: str) -> str:
     if len(given) > _MOST_GIVEN:
         listed += f" and {len(given) - _MOST_GIVEN:,} more"
     given_note = page.note(f"Given: {listed}" if listed else "Given no labels")
-    score = "not among its best" if suspect.score is None else f"score {suspect.score:.2f}"
+    score = "not among its best" if suspect.score is None else f"score {suspect.score:.3f}"
     excerpt = shortened(" ".join(report.texts[suspect.row].split()), _EXCERPT)
     return (
         f"<li>{page.chip(names[suspect.label], kind)}"

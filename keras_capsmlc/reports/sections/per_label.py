@@ -12,47 +12,28 @@ _MOST_FEW = 10
 
 
 def label_table(report: Report) -> str:
-    """Every label, commonest first. The page's script sorts, filters and reveals the rows."""
+    """Every label, commonest first."""
     truth = report.truth
     counts = Tally.by_label(truth.chosen(report.ranking), truth.matrix)
     columns = {
-        "Training texts": [f"{count:,}" for count in truth.train_counts.tolist()],
         "True": [f"{count:,}" for count in counts.true.tolist()],
         "Chosen": [f"{count:,}" for count in counts.chosen.tolist()],
+        "Training texts": [f"{count:,}" for count in truth.train_counts.tolist()],
         "Precision": _shares(counts.right, counts.chosen),
         "Recall": _shares(counts.right, counts.true),
-        "F1": [_with_bar(share) for share in _f1(counts)],
+        "F1": _f1(counts),
     }
     if report.baseline is not None:
         columns["Baseline F1"] = _f1(Tally.by_label(truth.chosen(report.baseline), truth.matrix))
-    marks = ["<small>tail</small>" if tail else "" for tail in truth.tail[: truth.num_classes]]
-    marks += ["<small>not in the model</small>"] * (len(truth.names) - truth.num_classes)
-    rows = []
-    for place, label in enumerate(np.lexsort((-truth.train_counts, -counts.true)).tolist()):
-        cells = "".join(f"<td>{column[label]}</td>" for column in columns.values())
-        rows.append(
-            f"<tr{' hidden' * (place >= _ROWS_AT_FIRST)}><td class=name>"
-            f"<bdi>{page.escape(report.shown[label])}</bdi>{marks[label]}</td>{cells}</tr>"
-        )
-    header = '<th class="name"><button>Label</button></th>' + "".join(
-        f"<th{' aria-sort=descending' * (name == 'True')}><button>{name}</button></th>"
-        for name in columns
-    )
-    note = page.note(
+    marks = ["tail" * tail for tail in truth.tail[: truth.num_classes].tolist()]
+    marks += ["not in the model"] * (len(truth.names) - truth.num_classes)
+    order = np.lexsort((-truth.train_counts, -counts.true)).tolist()
+    labels = [(report.shown[label], marks[label]) for label in order]
+    figures = {name: [column[label] for label in order] for name, column in columns.items()}
+    return page.note(
         "True counts these texts that have the label, and Chosen those that the model gave it to. "
-        "Precision, recall and F1 are in percent. Click a heading to sort."
-    )
-    return note + (
-        '<div class="controls"><input id="filter" type="search" placeholder="Filter by name" '
-        'aria-label="Filter by name"><label><input id="present" type="checkbox"> '
-        "Only labels that these texts have</label></div>"
-        f'<div class="scroll"><table id="label-table" data-rows="{_ROWS_AT_FIRST}">'
-        f"<thead><tr>{header}</tr></thead><tbody>{''.join(rows)}</tbody></table></div>"
-        '<div class="controls"><span id="shown" class="note" aria-live="polite"></span>'
-        '<button id="more" hidden>Show more</button></div>'
-        "<noscript><style>#label-table tr { display: table-row } .controls { display: none }"
-        "</style></noscript>"
-    )
+        "Precision, recall and F1 are in percent. Select a heading to sort."
+    ) + page.listing(labels, figures, _ROWS_AT_FIRST, bar="F1")
 
 
 def _shares(parts: np.ndarray, wholes: np.ndarray) -> list[str]:
@@ -62,11 +43,6 @@ def _shares(parts: np.ndarray, wholes: np.ndarray) -> list[str]:
 
 def _f1(counts: Tally) -> list[str]:
     return _shares(2 * counts.right, counts.chosen + counts.true)
-
-
-def _with_bar(share: str) -> str:
-    width = "0" if share == page.MISSING else share
-    return f'{share}<i class="bar" style="--share:{width}%"></i>'
 
 
 def by_training_texts(report: Report) -> str:

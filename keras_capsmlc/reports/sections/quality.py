@@ -150,12 +150,9 @@ def _comparison(
 def _gain(model: float | None, baseline: float | None) -> str:
     if model is None or baseline is None:
         return page.MISSING
-    # The difference of the rounded figures, so that the row adds up as it is printed.
-    points = round(float(page.percent(model)) - float(page.percent(baseline)), 1)
-    if points == 0:
-        return "0.0"
-    kind, sign = ("better", "+") if points > 0 else ("worse", "−")
-    return f'<span class="{kind}">{sign}{abs(points):.1f}</span>'
+    points = page.signed(model - baseline)
+    kind = "" if points == "+0.0" else "better" if model > baseline else "worse"
+    return f'<span class="{kind}">{points}</span>'
 
 
 def _card(name: str, model: Figures, baseline: Figures | None) -> str:
