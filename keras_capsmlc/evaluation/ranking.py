@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from keras_capsmlc.evaluation.operating_point import OperatingPoint
 
 PADDING = -1
+REVIEW_REASONS = ("", "no text", "cut", "unfamiliar", "no label", "doubtful")
+"""Why a person should see a text. Where several hold, the first is given."""
 
 
 def ranking_width(num_labels: int) -> int:
@@ -26,6 +28,9 @@ class Ranking:
         labels: int32 `[n, k]`. Indices into the model's classes; -1 pads the end of a row.
         scores: float32 `[n, k]`. The labels' probabilities.
         selected: bool `[n, k]`. The labels that the model chooses. Padding is never chosen.
+        doubt: float32 `[n]`. 1 less the F1 that the probabilities expect of each answer. For a
+            single label it is the chance that it is wrong, and for no label that there is one.
+        review_reason: `[n]` strings from `REVIEW_REASONS`. A model's ranking has this and `doubt`.
 
     Example:
 
@@ -36,6 +41,8 @@ class Ranking:
     labels: np.ndarray
     scores: np.ndarray
     selected: np.ndarray
+    doubt: np.ndarray | None = None
+    review_reason: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         labels = np.asarray(self.labels, np.int32)
@@ -52,6 +59,11 @@ class Ranking:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def needs_review(self) -> np.ndarray | None:
+        """bool `[n]`. Whether a text has a `review_reason`."""
+        return None if self.review_reason is None else self.review_reason != ""
 
     @classmethod
     def from_dense(

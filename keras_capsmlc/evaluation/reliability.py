@@ -1,9 +1,13 @@
-"""How far the scores can be trusted: calibration, and what a threshold lets one automate."""
+"""How far the scores can be trusted: calibration, and what can go on with no review."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import betaincinv
 
+from keras_capsmlc.evaluation.counts import Tally
 from keras_capsmlc.evaluation.ranking import PADDING, Ranking
 from keras_capsmlc.evaluation.thresholds import precision_curve
 from keras_capsmlc.evaluation.truth import Truth
@@ -29,6 +33,70 @@ class AutomationPoint:
     precision: float
     recall: float
     share: float
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Texts `routed` with a label, left `unlabelled`, or handed over for `review` by reason."""
+
+    routed: int
+    unlabelled: int
+    review: dict[str, int]
+
+    @property
+    def texts(self) -> int:
+        return self.routed + self.unlabelled + sum(self.review.values())
+
+
+@dataclass(frozen=True)
+class Promise:
+    """A precision that was `asked` for, against what some texts got.
+
+    Args:
+        asked: The target.
+        achieved: The share of the routed texts' labels that are right. None if none was routed.
+        interval: Its 95% interval.
+        share_routed: The share of the texts that got a label and need no review.
+        with_labels: What became of the texts that have a true label.
+        without_labels: What became of those that have none.
+        blank: How many blank texts were left out of all this.
+    """
+
+    asked: float
+    achieved: float | None
+    interval: tuple[float, float] | None
+    share_routed: float | None
+    with_labels: Outcomes
+    without_labels: Outcomes
+    blank: int
+
+
+def check_promise(asked: float, ranking: Ranking, truth: Truth, texts: Sequence[str]) -> Promise:
+    """Counts what a desk would see. A ranking that gives no reasons hands over its empty answers.
+
+    The interval is Clopper and Pearson's. It counts a text as one trial however many labels it
+    gets, since those are often right or wrong together.
+    """
+    tally = Tally.by_text(truth.chosen(ranking), truth.matrix)
+    has_label, reasons = tally.chosen > 0, ranking.review_reason
+    if reasons is None:
+        reasons = np.where(has_label, "", "no label")
+    counted = np.array([bool(text.strip()) for text in texts], bool)
+    routed = counted & has_label & (reasons == "")
+
+    def outcomes(among: np.ndarray) -> Outcomes:
+        review = Counter(reasons[among & counted].tolist())
+        passed, labelled = review.pop("", 0), int((among & routed).sum())
+        return Outcomes(labelled, passed - labelled, dict(review.most_common()))
+
+    achieved, trials, interval = tally.micro(routed).precision, int(routed.sum()), None
+    if achieved is not None:
+        right, wrong = trials * achieved, trials * (1 - achieved)
+        low = float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0
+        interval = low, float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
+    share = trials / int(counted.sum()) if counted.any() else None
+    groups = outcomes(tally.true > 0), outcomes(tally.true == 0)
+    return Promise(asked, achieved, interval, share, *groups, blank=int((~counted).sum()))
 
 
 def calibration(ranking: Ranking, truth: Truth) -> list[CalibrationBin]:

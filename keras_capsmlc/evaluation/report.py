@@ -10,6 +10,7 @@ from keras_capsmlc.evaluation import bootstrap
 from keras_capsmlc.evaluation.confusion import ConfusionMatrix
 from keras_capsmlc.evaluation.measures import Figures, figures
 from keras_capsmlc.evaluation.ranking import Ranking
+from keras_capsmlc.evaluation.reliability import Promise, check_promise
 from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.support.printable import beside
@@ -40,6 +41,7 @@ class Report:
         trained_share: The share of these texts that the model learned from, if that is known.
         single_label: Whether the model gives each text one label, or one path.
         settings: Whatever else moved the figures, in words, under headings.
+        precision: The precision that the model was set to reach, if any.
     """
 
     model_name: str
@@ -57,6 +59,7 @@ class Report:
     trained_share: float | None = None
     single_label: bool = False
     settings: Mapping[str, str] = field(default_factory=dict)
+    precision: float | None = None
 
     def __post_init__(self) -> None:
         sizes = {"texts": len(self.texts), "truth": len(self.truth)}
@@ -85,6 +88,13 @@ class Report:
     def intervals(self) -> bootstrap.Intervals:
         """The 95% interval of each of the model's figures."""
         return self._with_accuracy(bootstrap.intervals(self.ranking, self.truth))
+
+    @cached_property
+    def promise(self) -> Promise | None:
+        """The `precision` asked for, against what was achieved and what became of the texts."""
+        if self.precision is None:
+            return None
+        return check_promise(self.precision, self.ranking, self.truth, self.texts)
 
     @cached_property
     def confusion(self) -> ConfusionMatrix:

@@ -1,10 +1,12 @@
 """What `capsmlc evaluate` and `capsmlc compare` print."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from keras_capsmlc.evaluation.comparison import ChangedText, Comparison
 from keras_capsmlc.evaluation.measures import Figures
+from keras_capsmlc.evaluation.reliability import Promise
 from keras_capsmlc.evaluation.report import Report
 from keras_capsmlc.support.printable import aligned, beside, percent, printable, shortened, signed
 
@@ -33,18 +35,58 @@ def format_figures(
 
 
 def format_report(report: Report) -> str:
-    """The figures beside the baseline's and, for a single-label model, the confusion matrix."""
+    """The figures beside the baseline's, a single-label model's confusions, and any promise."""
     titles = {"Model": "model", "Baseline": "tf-idf linear"}
     columns = {titles[name]: found for name, found in report.figures.items()}
-    table = format_figures(columns, report.intervals)
-    return f"{table}\n\n{report.confusion.format(report.shown)}" if report.single_label else table
+    blocks = [format_figures(columns, report.intervals)]
+    if report.single_label:
+        blocks.append(report.confusion.format(report.shown))
+    if report.promise:
+        blocks += [promise_in_words(report.promise), aligned(outcome_rows(report.promise))]
+    return "\n\n".join(blocks)
+
+
+def promise_in_words(promise: Promise) -> str:
+    """Says whether the precision was kept, and at what price. Each sentence has its own line."""
+    asked = f"{100 * promise.asked:g}%"
+    if promise.interval is None:
+        words = f"A precision of {asked} was asked for, and no text was routed."
+    else:
+        low, high = promise.interval
+        verdict = "That is within chance of the target."
+        if low >= promise.asked or high < promise.asked:
+            verdict = f"The target is {'kept' if low >= promise.asked else 'missed'}."
+        words = (
+            f"A precision of {asked} was asked for, and {percent(promise.achieved)}% achieved "
+            f"(95% interval {percent(low)} to {percent(high)}).\n{verdict}\n"
+            f"{percent(promise.share_routed)}% of the texts were routed: a label, and no review."
+        )
+    return f"{words}\nBlank texts left out: {promise.blank:,}."
+
+
+def outcome_rows(promise: Promise) -> list[list[str]]:
+    """A table, with its header, of what became of the texts with a true label and without."""
+    groups = promise.with_labels, promise.without_labels
+    counts = {
+        "routed": [group.routed for group in groups],
+        "no label, no review": [group.unlabelled for group in groups],
+    }
+    for reason in groups[0].review | groups[1].review:
+        counts[f"review: {reason}"] = [group.review.get(reason, 0) for group in groups]
+    rows = [["texts", "with a true label", "with none"]]
+    for name, row in counts.items():
+        pairs = zip(row, groups, strict=True)
+        rows.append([name, *(f"{n:,} ({percent(n / x.texts)}%)" if n else "0" for n, x in pairs)])
+    return rows
 
 
 def report_json(report: Report, with_intervals: bool = False) -> dict[str, Any]:
-    """The model's figures by name, with `"confusion"` for a single-label model."""
+    """The model's figures by name, with `"confusion"` and `"promise"` where they apply."""
     found: dict[str, Any] = dict(report.figures["Model"])
     if report.single_label:
         found["confusion"] = report.confusion.to_json(report.truth.names)
+    if report.promise:
+        found["promise"] = dataclasses.asdict(report.promise)
     return found | ({"intervals": report.intervals} if with_intervals else {})
 
 

@@ -47,6 +47,7 @@ def evaluate(
     records, data_name = inputs.read_split(corpus, split, opened)
     opened = dataclasses.replace(opened, point=point)
     texts, baseline = [record.text for record in records], _baseline(opened, rule)
+    precision = rule.get("precision")
     report = Report(
         model_name=name,
         data_name=data_name,
@@ -62,8 +63,8 @@ def evaluate(
         label_names=opened.labels.names(),
         trained_share=opened.trained_share(texts),
         single_label=opened.single_label,
-        settings={"Chosen": rule_in_words(opened, rule.get("precision"))}
-        | _how_read(corpus, split),
+        settings={"Chosen": rule_in_words(opened, precision)} | _how_read(corpus, split),
+        precision=precision,
     )
     inputs.warn_of_training_texts(name, report.trained_share)
     return report

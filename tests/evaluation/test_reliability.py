@@ -1,8 +1,14 @@
+import json
+from collections import Counter
+
+import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 
-from keras_capsmlc.evaluation import OperatingPoint, Ranking, Truth
+from keras_capsmlc.evaluation import OperatingPoint, Ranking, Report, Truth
 from keras_capsmlc.evaluation.reliability import automation, calibration, calibration_error
+from keras_capsmlc.reports import format_report, report_json, write_report
 
 
 def test_calibration_matches_scikit_learn(problem):
@@ -29,3 +35,54 @@ def test_automation_is_what_the_operating_point_gives(problem):
         selected = OperatingPoint(point.threshold, allow_empty=True).select(p.ranking.scores)
         assert point.share == selected.any(axis=1).mean()
         assert point.precision == pytest.approx(p.true[p.scores >= point.threshold].mean())
+
+
+def desk(kinds, precision):
+    """A report on `{(text, true label, chosen label, reason): how many}`."""
+    texts, true, chosen, reasons = zip(*Counter(kinds).elements(), strict=True)
+    labels = np.array([["ab".find(label or "a")] for label in chosen])
+    selected = np.array([[bool(label)] for label in chosen])
+    ranking = Ranking(labels, 0.9 * selected, selected, None, np.array(reasons, object))
+    truth = Truth.of(list(map(list, true)), ["a", "b"], [1, 1])
+    return Report("model", "data", texts, ranking, truth, precision=precision)
+
+
+def test_a_promise_counts_routed_texts_with_no_true_label_against_the_precision(tmp_path):
+    kinds = {
+        ("x", "a", "a", ""): 70,
+        ("x", "a", "b", ""): 4,
+        ("x", "", "b", ""): 6,
+        ("x", "a", "b", "cut"): 5,
+        ("x", "b", "", "no label"): 1,
+        ("x", "", "", "unfamiliar"): 12,
+        ("x", "", "", ""): 2,
+        (" ", "a", "", "no text"): 3,
+    }
+    report = desk(kinds, 0.95)
+    assert json.loads(json.dumps(report_json(report)))["promise"] == {
+        "asked": 0.95,
+        "achieved": 70 / 80,
+        "interval": pytest.approx(list(binomtest(70, 80).proportion_ci())),
+        "share_routed": 0.8,
+        "with_labels": {"routed": 74, "unlabelled": 0, "review": {"cut": 5, "no label": 1}},
+        "without_labels": {"routed": 6, "unlabelled": 2, "review": {"unfamiliar": 12}},
+        "blank": 3,
+    }
+    write_report(tmp_path / "page.html", report)
+    for shown in (format_report(report), (tmp_path / "page.html").read_text()):
+        for words in ("87.5% achieved", "is missed", "80.0% of", "6 (30.0%)", "left out: 3."):
+            assert words in shown
+    assert "promise" not in report_json(desk(kinds, None))
+
+
+@pytest.mark.parametrize(
+    ("chosen", "texts", "words"),
+    [
+        ("a", 100, "is kept"),
+        ("a", 10, "within chance"),
+        ("b", 3, "is missed"),
+        ("", 3, "no text was"),
+    ],
+)
+def test_a_few_right_answers_do_not_prove_a_promise(chosen, texts, words):
+    assert words in format_report(desk({("x", "a", chosen, ""): texts}, 0.95))

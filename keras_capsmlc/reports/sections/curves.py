@@ -7,6 +7,7 @@ from keras_capsmlc.evaluation.reliability import AutomationPoint
 from keras_capsmlc.evaluation.report import Report
 from keras_capsmlc.reports import page
 from keras_capsmlc.reports.charts import Axis, Line, line_chart
+from keras_capsmlc.reports.terminal import outcome_rows, promise_in_words
 
 _FIFTHS = (0, 0.2, 0.4, 0.6, 0.8, 1)
 _TARGETS = (0.99, 0.95, 0.9, 0.8, 0.7, 0.5)
@@ -68,7 +69,7 @@ def automation(report: Report) -> str:
         ["Precision", "Threshold", "Texts tagged, %", "Recall, %"],
         [_target_row(target, curves["Model"]) for target in _TARGETS],
     )
-    return page.columns(
+    return _promise(report) + page.columns(
         chart,
         table
         + page.note(
@@ -78,6 +79,14 @@ def automation(report: Report) -> str:
             "validation texts instead, so its result differs a little from this table."
         ),
     )
+
+
+def _promise(report: Report) -> str:
+    if report.promise is None:
+        return ""
+    header, *rows = outcome_rows(report.promise)
+    words = promise_in_words(report.promise).splitlines()
+    return page.columns("<br>".join(words), page.table(header, rows))
 
 
 def _history(report: Report, name: str) -> list[tuple[float, float]]:
