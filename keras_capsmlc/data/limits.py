@@ -12,7 +12,7 @@ MAX_TERM_ROWS = 5_000_000
 MAX_DOCUMENT_SIZE = 1_000_000_000
 # A packed file may unpack to this many times its size, or else to this many bytes.
 MAX_SWELLING, ALWAYS_UNPACKED = 100, 32_000_000
-ALWAYS_UNPACKED_PARQUET = 256_000_000
+ALWAYS_UNPACKED_PARQUET = 100_000_000
 MAX_DOCUMENT_BYTES, MAX_MARKUP_BYTES, MAX_PAGES = 200_000_000, 50_000_000, 5_000
 # Excel saves as many empty rows as a sheet has, if they are formatted.
 MAX_BLANKS = 1_048_576

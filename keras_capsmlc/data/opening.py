@@ -56,10 +56,10 @@ class Source:
         try:
             with ExitStack() as stack:
                 stream = self._open_bytes(stack)
-                size = None if self._is_stdin and not self._copy else _size(stream)
+                is_whole = stream.seekable() and (self._copy or not self._is_stdin)
+                room = _room(stream, self.name) if is_whole else sys.maxsize
                 content = self._unpack(stream, stack)
-                if size is not None:
-                    content.room = max(limits.MAX_SWELLING * size, limits.ALWAYS_UNPACKED)
+                content.room = room
                 yield content
         except FileNotFoundError:
             raise InputError(f"{self.name}: no such file or folder.") from None
@@ -202,10 +202,7 @@ class Content:
     def check_size(self, size: int, is_whole: bool = False) -> None:
         """Refuses an unpacked size that the file's own is far below, or that cannot be held."""
         if size > self.room:
-            what = "times its own size, when unpacked"
-            raise limits.exceeded(
-                self.name, what, limits.MAX_SWELLING, "If it is sound, unpack it."
-            )
+            raise _swollen(self.name)
         if is_whole and size > limits.MAX_DOCUMENT_SIZE:
             advice = "Split it, or save it as CSV or JSON Lines."
             raise limits.exceeded(self.name, "bytes to hold", limits.MAX_DOCUMENT_SIZE, advice)
@@ -269,12 +266,26 @@ class Content:
         )
 
 
-def _size(stream: io.BufferedReader) -> int | None:
-    if not stream.seekable():
-        return None
-    size = stream.seek(0, os.SEEK_END)
+def _room(stream: io.BufferedReader, name: str) -> int:
+    """Returns the most that a file may unpack to, and refuses one whose start is past that."""
+    start = io.BytesIO(stream.read(limits.ALWAYS_UNPACKED // limits.MAX_SWELLING))
+    room = max(limits.MAX_SWELLING * stream.seek(0, os.SEEK_END), limits.ALWAYS_UNPACKED)
+    is_swollen = False
+    with suppress(Exception):  # The start ends in mid-stream, and a fault is reported later.
+        if start.getvalue().startswith(_ZIP):
+            is_swollen = sum(each.file_size for each in zipfile.ZipFile(stream).infolist()) > room
+        else:
+            with xopen.xopen(start, "rb", threads=0) as unpacked:
+                is_swollen = len(unpacked.read(limits.ALWAYS_UNPACKED)) == limits.ALWAYS_UNPACKED
     stream.seek(0)
-    return size
+    if is_swollen:
+        raise _swollen(name)
+    return room
+
+
+def _swollen(name: str) -> InputError:
+    what = "times its own size, when unpacked"
+    return limits.exceeded(name, what, limits.MAX_SWELLING, "If it is sound, unpack it.")
 
 
 def _unreadable(name: str, error: Exception) -> InputError:

@@ -4,17 +4,16 @@ Arguments named `text` or `title` are escaped here. All others are taken as HTML
 """
 
 import base64
-import contextlib
 import hashlib
 import html
 import json
 import os
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.files import replacing
 from keras_capsmlc.support import printable as terminal
 
 MISSING = "–"
@@ -124,24 +123,28 @@ def write_page(path: str | os.PathLike[str], title: str, body: str) -> None:
     """Writes a page that needs no other file, and is either whole or absent.
 
     Raises:
-        InputError: `path` cannot be written, or is an existing file that is not named as a page.
+        InputError: `path` cannot be written, or is an existing file that is not such a page.
     """
     target = Path(path)
-    partial = target.parent / f".{uuid.uuid4().hex}.partial"
-    document = _document(title, body)
     try:
         if target.is_dir():
             raise InputError(f"{target} is a folder. Name a file, such as {target / 'page.html'}.")
-        if target.exists() and target.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"{target} exists and is not an .html file, so it is left as it is.")
+        if target.exists() and not _is_ours(target):
+            raise InputError(f"{target} is not a page that capsmlc wrote, so it is left as it is.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_text(document, encoding="utf-8", newline="\n")
-        partial.replace(target)
+        with replacing(target) as stream:
+            stream.write(_document(title, body).encode())
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}.") from error
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
+
+
+def _is_ours(path: Path) -> bool:
+    """Every release's pages open with this policy. An empty file holds nothing to lose."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(400)
+    return not start or b"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha" in start
 
 
 def _document(title: str, body: str) -> str:

@@ -116,16 +116,18 @@ def test_an_axis_covers_its_values_with_a_few_distinct_ticks(values):
 
 
 def test_a_page_replaces_only_a_page(tmp_path, report):
-    data = tmp_path / "data.csv"
+    data = tmp_path / "data.html"
     data.write_text("text,labels")
     for target, cause in [
-        (data, "not an .html"),
+        (data, "not a page that capsmlc wrote"),
         (tmp_path, "folder"),
         (data / "r.html", "Cannot"),
     ]:
         with pytest.raises(InputError, match=cause):
             write_report(target, report)
     assert data.read_text() == "text,labels" and list(tmp_path.iterdir()) == [data]
+    for _ in range(2):
+        write_report(tmp_path / "ours.html", report)
 
 
 def test_parts_must_agree(report):

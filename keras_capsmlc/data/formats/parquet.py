@@ -55,8 +55,9 @@ def _rows(file: Any, content: Content) -> Iterator[dict[str, Any]]:
     # No row is larger than its group, so no batch can take more than the room.
     size, length = 0, min(max(content.room // (4 * largest + 1), 1), _BATCH_ROWS)
     for batch in file.iter_batches(length):
-        content.check_size(size := size + batch.nbytes)
-        for values in zip(*map(_values, batch.columns), strict=True):
+        columns = [c.dictionary_decode() if hasattr(c, "dictionary") else c for c in batch.columns]
+        content.check_size(size := size + sum(column.nbytes for column in columns))
+        for values in zip(*map(_values, columns), strict=True):
             yield dict(zip(batch.schema.names, values, strict=True))
 
 
