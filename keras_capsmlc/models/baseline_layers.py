@@ -91,8 +91,6 @@ class NgramFeatures(keras.layers.Layer):
             )
         for width in widths:
             require_counts(filters=filters, widths=width)
-        self.filters = filters
-        self.widths = list(widths)
         self.convolutions = [
             keras.layers.Conv1D(filters, width, padding="same", dtype=self.dtype_policy)
             for width in widths
@@ -109,9 +107,6 @@ class NgramFeatures(keras.layers.Layer):
             for convolution in self.convolutions
         ]
         return zero_padding(ops.relu(ops.concatenate(features, axis=-1)), token_ids)
-
-    def get_config(self) -> dict[str, object]:
-        return {**super().get_config(), "filters": self.filters, "widths": list(self.widths)}
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -183,9 +178,6 @@ class ChunkMaxPooling(keras.layers.Layer):
 
     def compute_output_shape(self, features_shape: tuple[int, ...]) -> tuple[int, ...]:
         return features_shape[0], self.chunks * features_shape[-1]
-
-    def get_config(self) -> dict[str, object]:
-        return {**super().get_config(), "chunks": self.chunks}
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")

@@ -94,6 +94,3 @@ class HashedBigrams(keras.layers.Layer):
         first, second = wide[:, :-1], wide[:, 1:]
         hashed = ops.cast(1 + (first * _MULTIPLIER + second) % self.buckets, "int32")
         return ops.where(ops.minimum(first, second) > 0, hashed, 0)
-
-    def get_config(self) -> dict[str, object]:
-        return {**super().get_config(), "buckets": self.buckets}

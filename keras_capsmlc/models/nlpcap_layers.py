@@ -73,7 +73,6 @@ class KDERouting(keras.layers.Layer):
         self.max_rounds = max_rounds
         self.tolerance = tolerance
         self.negatives = negatives
-        self.seed = seed
         self.leak = leak
         self.squash_offset = squash_offset
         self.seed_generator = keras.random.SeedGenerator(seed)
@@ -146,18 +145,6 @@ class KDERouting(keras.layers.Layer):
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return input_shape[0], self.num_labels
 
-    def get_config(self) -> dict[str, object]:
-        return {
-            **super().get_config(),
-            "num_labels": self.num_labels,
-            "max_rounds": self.max_rounds,
-            "tolerance": self.tolerance,
-            "negatives": self.negatives,
-            "seed": self.seed,
-            "leak": self.leak,
-            "squash_offset": self.squash_offset,
-        }
-
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
 class CompressedNgramCaps(keras.layers.Layer):
@@ -218,15 +205,6 @@ class CompressedNgramCaps(keras.layers.Layer):
         sums = ops.einsum("ik,bid->bkd", weights, steep_squash(primary, self.squash_offset))
         size = norm(ops.reshape(sums, (-1, 1, self.num_capsules * self.capsule_dim)))
         return sums * (math.sqrt(self.num_capsules) / size)
-
-    def get_config(self) -> dict[str, object]:
-        return {
-            **super().get_config(),
-            "num_capsules": self.num_capsules,
-            "channels": self.channels,
-            "capsule_dim": self.capsule_dim,
-            "squash_offset": self.squash_offset,
-        }
 
 
 def steep_squash(x: Tensor, offset: float) -> Tensor:

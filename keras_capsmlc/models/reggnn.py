@@ -129,7 +129,6 @@ class CooccurrencePenalty(keras.layers.Layer):
         super().__init__(**{"dtype": "float32", **kwargs})
         require_counts(num_labels=num_labels, partners=partners)
         require_non_negative(strength=strength)
-        self.num_labels = num_labels
         self.strength = strength
         self.partners = partners
         table = {"shape": (num_labels, partners), "initializer": "zeros", "trainable": False}
@@ -163,11 +162,3 @@ class CooccurrencePenalty(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return input_shape
-
-    def get_config(self) -> dict[str, object]:
-        return {
-            **super().get_config(),
-            "num_labels": self.num_labels,
-            "strength": self.strength,
-            "partners": self.partners,
-        }

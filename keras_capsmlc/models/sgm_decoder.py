@@ -150,14 +150,6 @@ class LabelDecoderCell(keras.layers.Layer):
             hidden=hidden, carry=carry, context=context, belief=ops.exp(log_belief)
         )
 
-    def get_config(self) -> dict[str, object]:
-        return {
-            **super().get_config(),
-            "num_labels": self.num_labels,
-            "units": self.units,
-            "temperature": self.temperature,
-        }
-
 
 # A text's search ends when its unfinished sequences hold less probability than this.
 _NEGLIGIBLE = 1e-4
@@ -294,13 +286,3 @@ class LabelSequence(keras.layers.Layer):
 
     def compute_output_shape(self, states_shape: tuple[int, ...]) -> tuple[int, ...]:
         return states_shape[0], self.num_labels
-
-    def get_config(self) -> dict[str, object]:
-        return {
-            **super().get_config(),
-            "num_labels": self.num_labels,
-            "units": self.units,
-            "beams": self.beams,
-            "max_labels": self.max_labels,
-            "temperature": self.cell.temperature,
-        }

@@ -76,8 +76,6 @@ class SLEEC(Ranker):
         super().__init__(**kwargs)
         self.num_features = num_features
         self.num_labels = num_labels
-        self.num_texts = num_texts
-        self.label_count = label_count
         self.learners = learners
         self.clusters = clusters
         self.rows = rows
@@ -240,20 +238,6 @@ class SLEEC(Ranker):
         spare = [[0, self.neighbours]]
         weights, places = tf.math.top_k(tf.pad(tf.nn.relu(cosines), spare), self.neighbours)
         return tf.gather(self.members.value, tf.gather(tf.pad(own, spare), places)), weights
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "num_features": self.num_features,
-            "num_labels": self.num_labels,
-            "num_texts": self.num_texts,
-            "label_count": self.label_count,
-            "learners": self.learners,
-            "clusters": self.clusters,
-            "rows": self.rows,
-            "embedding_dim": self.embedding_dim,
-            "neighbours": self.neighbours,
-        }
 
 
 def _cluster(
