@@ -159,7 +159,7 @@ def test_rows_between_stray_quotation_marks(read):
     content = 'text\ttag\n"Look\ta\nat this\tb\n12"\tc\n'
     with pytest.raises(InputError, match="lines 2 to 4.*--quoting=none"):
         read("a.tsv", content)
-    with pytest.warns(UserWarning, match="lines 2 to 4.*--quoting=none"):
+    with pytest.raises(InputError, match="lines 2 to 4.*--quoting=none"):
         read("a.csv", content.replace("\t", ","))
     assert len(read("a.tsv", content, quoting="none")) == 3
     assert len(read("a.tsv", content, quoting="standard")) == 1
@@ -192,7 +192,12 @@ REVIEWED = pd.DataFrame(
 )
 
 
-@pytest.mark.parametrize("table", [REVIEWED, REVIEWED.assign(tags=""), REVIEWED.assign(stock=1)])
+TITLED = REVIEWED.rename(columns=lambda name: name.replace("_", " ").title())
+
+
+@pytest.mark.parametrize(
+    "table", [REVIEWED, REVIEWED.assign(tags=""), REVIEWED.assign(stock=1), TITLED]
+)
 def test_reviewed_predictions_train_as_they_are(read, table):
     options = {"text_columns": "Klappentext"} if "stock" in table else {}
     records = read("a.csv", table.to_csv(index=False), **options)

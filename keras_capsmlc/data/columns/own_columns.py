@@ -97,6 +97,15 @@ def own_output(names: Sequence[str]) -> set[str]:
     return found | {*Review(names).columns.values(), *filter(_RANKED.fullmatch, after)}
 
 
+def respelled(names: list[str]) -> list[str]:
+    """Gives our columns their names back, in a header that says `Predicted Labels` and so on."""
+    ours = [re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", n)).lower() for n in names]
+    if PREDICTED in names or PREDICTED not in ours:
+        return names
+    known = own_output(ours)
+    return [own if own in known else name for own, name in zip(ours, names, strict=True)]
+
+
 def is_our_output(names: Sequence[str]) -> bool:
     """Tells the header of a file that `predict`, `audit` or `suggest` wrote."""
     return PREDICTED in names or "doubt" in names

@@ -17,7 +17,6 @@ from keras_capsmlc.data.formats.grid import (
     read_table,
     text_score,
 )
-from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.opening import Lines
 from keras_capsmlc.data.record import KeptCells, Row
 from keras_capsmlc.data.request import NONE, STANDARD, ReadOptions, Request
@@ -134,16 +133,13 @@ def _check_swallowed(
     filled = [line for _, line in lines if line.strip()]
     if width < 2 or any(line.count(separator) != width - 1 for line in filled):
         return
-    cause = (
-        f"{name}, line {lines[0][0]}: a quotation mark makes one cell of lines {lines[0][0]} to "
-        f"{lines[-1][0]}, though each looks like a row. If they are rows, pass --quoting=none, "
-        f"and otherwise --quoting={STANDARD}."
-    )
-    if separator == "\t":
-        raise InputError(cause)
     # A text of several lines may well have a comma in each, but then with a space after it.
-    if not any(f"{separator} " in line for line in filled):
-        warn(cause)
+    if separator == "\t" or not any(f"{separator} " in line for line in filled):
+        raise InputError(
+            f"{name}, line {lines[0][0]}: a quotation mark makes one cell of lines {lines[0][0]} "
+            f"to {lines[-1][0]}, though each looks like a row. If they are rows, pass "
+            f"--quoting=none, and otherwise --quoting={STANDARD}."
+        )
 
 
 def best_reading(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, dropwhile, islice
 
 from keras_capsmlc.data.columns.header import Items, Repeated
-from keras_capsmlc.data.columns.own_columns import is_our_output, unguarded
+from keras_capsmlc.data.columns.own_columns import is_our_output, respelled, unguarded
 from keras_capsmlc.data.columns.usual_names import (
     USUAL,
     header_score,
@@ -105,7 +105,7 @@ def split_header(
 
 def _names(cells: list[str]) -> list[str]:
     width = max(place + 1 for place, cell in enumerate(cells) if cell)
-    return [cell or unnamed(place) for place, cell in enumerate(cells[:width])]
+    return respelled([cell or unnamed(place) for place, cell in enumerate(cells[:width])])
 
 
 def _fields(
