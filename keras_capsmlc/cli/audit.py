@@ -21,7 +21,9 @@ def define_flags(values: shared.Flags) -> None:
 
 
 def run(values: shared.Flags) -> None:
-    corpus = WholeCorpus(values.data or SAMPLE_PATH, shared.read_options(values), shared.say)
+    corpus = WholeCorpus(
+        values.data or SAMPLE_PATH, shared.read_options(values), on_read=shared.say
+    )
     found = audit(corpus, values.output, classifier_of(values, corpus), values.overwrite)
     counts = Counter(problem for finding in found for problem in finding.problems)
     print(f"Rows: {len(found):,}. With a problem: {sum(bool(f.problems) for f in found):,}.")

@@ -13,8 +13,8 @@ from keras_capsmlc.data.columns.paths import edges_from_paths
 from keras_capsmlc.data.folders import SPLIT_NAMES, find_layout
 from keras_capsmlc.data.notices import built
 from keras_capsmlc.data.opening import PathLike, Source
-from keras_capsmlc.data.reader import to_records
-from keras_capsmlc.data.record import Record
+from keras_capsmlc.data.reader import with_records
+from keras_capsmlc.data.record import Record, Row
 from keras_capsmlc.data.request import (
     DEFAULT_OPTIONS,
     Columns,
@@ -58,6 +58,8 @@ class Corpus:
     ('role',)
     """
 
+    _whole = False
+
     def __init__(
         self,
         path: PathLike | Sequence[PathLike],
@@ -74,9 +76,10 @@ class Corpus:
         self.paths, self.options = paths, options
         self._readings: dict[str, Reading] = {}
         remembered = Columns.from_dict(columns)
+        self._roles = Columns()  # Those of the file that is being read.
         self._layouts = [
-            find_layout(each, Request(options, True, remembered, self._recorder(on_read)))
-            for each in paths
+            find_layout(x, Request(options, True, remembered, self._recorder(on_read), self._whole))
+            for x in paths
         ]
         # The parsers that have read the training split to its end.
         self._parsers: list[LabelParser] | None = None if "train" in self.splits else []
@@ -159,11 +162,14 @@ class Corpus:
         return built(Hierarchy, edges, self.name) if edges else None
 
     def _records(self, split: str) -> Iterator[Record]:
+        return (record for record, row in self._rows(split) if not row.left_out)
+
+    def _rows(self, split: str) -> Iterator[tuple[Record, Row]]:
         parsers = []
         for layout in self._layouts:
             if split in layout.splits:
                 parsers.append(LabelParser(self.options, partial(layout.label_evidence, split)))
-                yield from to_records(layout.splits[split](), parsers[-1])
+                yield from with_records(layout.splits[split](), parsers[-1])
         if split == "train":
             self._parsers = parsers
 
@@ -171,7 +177,7 @@ class Corpus:
         readings, tell = self._readings, without_repeats(on_read)
 
         def record(reading: Reading) -> None:
-            readings[reading.source] = reading
+            readings[reading.source], self._roles = reading, Columns.from_dict(reading.columns)
             tell(reading)
 
         return record

@@ -99,8 +99,8 @@ def read_documents(paths: Sequence[PathLike], options: ReadOptions) -> Iterator[
     Raises:
         InputError: One is missing. One that cannot be read only gets a warning, and no text.
     """
-    if missing := [os.fspath(path) for path in paths if not Path(path).exists()]:
-        raise InputError(f"{printable(missing[0])}: no such file or folder.")
+    if missing := [os.fspath(path) for path in paths if not Path(path).is_file()]:
+        raise InputError(f"{printable(missing[0])}: no such file. Give a folder as --input.")
     request = Request(options, labelled=False)
     return to_records((document_row(path, request, id=Source(path).name) for path in paths), None)
 

@@ -38,7 +38,9 @@ def name_of(model: Model, default: str) -> str:
 def read_split(data: Data, split: str | None, model: "TrainedModel") -> tuple[list[Record], str]:
     """Returns a file's records, or a folder's test split, and their name."""
     corpus = data if isinstance(data, Corpus) else Corpus(data, columns=model.columns)
-    return list(corpus.records(split or corpus.default_test_split)), corpus.name
+    if not (records := list(corpus.records(split or corpus.default_test_split))):
+        raise InputError(f"{corpus.name}: every row is left out, so there is nothing to score.")
+    return records, corpus.name
 
 
 def true_labels(records: Sequence[Record], *models: "TrainedModel") -> list[list[str]]:

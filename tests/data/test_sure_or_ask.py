@@ -137,6 +137,11 @@ def test_each_annotators_copy_of_the_texts_is_read_once(write, tmp_path):
         assert [record.labels for record in Corpus(tmp_path).records("train")] == [("a",), ("b",)]
 
 
+def test_a_row_for_each_annotator_is_reported(read):
+    with pytest.warns(UserWarning, match="once for each 'rater_id'"):
+        read("a.csv", "text,rater_id,label\nx,1,a\nx,2,b\ny,1,a\ny,2,a\n")
+
+
 def test_label_studios_open_tasks_are_left_out(read):
     with pytest.warns(UserWarning, match="1 of 2 rows are left out"):
         assert read("a.csv", "annotation_id,annotator,text,label\n1,1,x,a\n,,y,\n") == [

@@ -208,6 +208,12 @@ def test_a_flag_settles_what_the_columns_hold(write, content, flag):
     assert labels.hierarchy.edges == (("b", "b.1"),)
 
 
+@pytest.mark.parametrize("path", ["Owls", "Birds > Owls"])
+def test_a_line_may_give_an_id_and_a_name_or_a_path(write, path):
+    labels = read_labels(write("a.txt", f"id://b   : Birds\nid://b-1 : {path}\n"))
+    assert labels.names() == {"id://b": "Birds", "id://b-1": "Owls"}
+
+
 def test_short_descriptions_name_codes(write):
     assert read_labels(write("a.csv", "Code,Description\n01,Owls\n")).names() == {"01": "Owls"}
 
@@ -254,6 +260,9 @@ def test_an_external_entity_is_not_loaded(write):
         ("a.jsonld", json.dumps({"@context": "context.jsonld"}), "nothing is fetched"),
         ("a.jsonld", json.dumps([{"a": {"@context": [{"@import": "c"}]}}]), "nothing is fetched"),
         ("a.csv", "code,name,up\n1,Birds,\n2,Owls,1\n", "--vocabulary_columns='parent=up'"),
+        ("a.csv", "code,name,BT\nb,Birds,NULL\no,Owls,b\n", "--vocabulary_columns='parent=BT'"),
+        ("a.tsv", "<urn:a>\t598.9\towls\n", "--vocabulary_columns"),
+        ("a.txt", "Birds\n  Owls\n  Tits\n", "indented"),
         ("a.rdf", SWELLING, "entities swell"),
     ],
     ids=lambda value: value[:20],

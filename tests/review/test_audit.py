@@ -131,6 +131,12 @@ def test_guesses_stay_guesses_and_corrections_stay(tmp_path, beside):
     assert records_of(output) == expected and read_csv(output)[0]["predicted_labels"] == "X"
 
 
+def test_guesses_alone_give_no_figures(capsmlc, named_folder, tmp_path):
+    path = write_csv(tmp_path / "a.csv", [{"text": "a story", "predicted_labels": "Fiction"}])
+    status, out, err = capsmlc("evaluate", f"--model={named_folder}", f"--data={path}")
+    assert (status, out) == (1, "") and "--trust_unreviewed" in err and "nothing to score" in err
+
+
 def test_refusals(capsmlc, corpus_folder, tmp_path):
     few = write_csv(tmp_path / "few.csv", [{"text": "a story", "labels": "Fiction"}] * 30)
     for data, output, cause in [

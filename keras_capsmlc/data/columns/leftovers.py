@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from keras_capsmlc.data.columns.header import Fields, Header
-from keras_capsmlc.data.columns.own_columns import own_output
 from keras_capsmlc.data.columns.usual_names import (
     LABEL_WORD,
     LABELS,
@@ -24,6 +23,7 @@ _PROSE_WORDS, _TITLE_WORDS = 6, 2
 _ENOUGH_ROWS = 8
 # Chinese and Japanese have no spaces, and about two characters in a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|(?<!\S)\W?[^\W\d_]\S*")
+_ANNOTATOR = re.compile("annotator|rater|coder|worker|labell?er", re.IGNORECASE)
 _LABEL_NAME = re.compile(rf"(?:sub|parent|main|top|second(?:ary)?|other|extra)*{LABEL_WORD}\d*")
 
 
@@ -32,7 +32,7 @@ def warn_of_leftovers(
 ) -> None:
     """Looks at the ignored columns among `names`. A role that a flag has filled is settled."""
     options = request.options
-    settled = {*own_output(header.names), *header.matching(request.remembered.ignored)}
+    settled = header.matching(request.remembered.ignored)
     ignored = [n for n in names if n in columns.ignored and n not in settled and header.values(n)]
     first = next((i for i, name in enumerate(header.names) if not is_unnamed(name)), 0)
     # What is left of the first name is an index.
@@ -48,6 +48,13 @@ def warn_of_leftovers(
             f"{header.where}: the text in {listed(prose)} is not read. To read it, pass "
             f"--text_columns={','.join([*columns.text, *prose[:5]])!r}."
         )
+    for name in filter(_ANNOTATOR.search, ignored) if request.labelled else ():
+        rows = {(str([*map(row.get, columns.text)]), str(row.get(name))) for row in header.sample}
+        if len({text for text, _ in rows}) * 4 <= len(rows) * 3:
+            warn(
+                f"{header.where}: the same texts occur once for each {name!r}, and each copy is "
+                "read as a text. Keep one row for each, with the labels that were agreed on."
+            )
     if not request.labelled or options.label_column or options.indicator_columns:
         return
     ignored = [name for name in ignored if name not in prose]

@@ -61,7 +61,7 @@ def find_columns(header: Header, request: Request) -> Columns:
     for name in [*singles, *(labels.labels if labels.indicators or labels.levels else ())]:
         if isinstance(header.sample[0].get(name), Repeated):
             raise header.error(f"two columns are called {name!r}", "Rename one of them.")
-    used = {*text, *labels.labels, *ids}
+    used = {*text, *labels.labels, *ids, *own_output(header.names)}
     ignored = (
         name
         for name in header.names

@@ -98,8 +98,16 @@ def _read(content: Content, options: ReadOptions, is_list: bool, score_of: Score
         return _from_records(name, [r for _, r in json_records(iter(lines), name, understood)])
     numbered = [(number, _NUMBERED_PATH.fullmatch(line.strip())) for number, line in filled]
     ids = {match[1] for _, match in numbered if match}
-    if len(ids) == len(filled) and _has_paths(filled, options):
-        return TermGrid(name, ["code", "path"], [(n, list(m.groups())) for n, m in numbered if m])
+    kind = "path" if _has_paths(filled, options) else "name" * any("://" in each for each in ids)
+    if len(ids) == len(filled) and kind:
+        return TermGrid(name, ["code", kind], [(n, list(m.groups())) for n, m in numbered if m])
+    indents = [len(line) - len(line.lstrip(" ")) for _, line in filled]
+    is_table = any(re.search('["\t;>]|,\\S', line) for _, line in filled)
+    if not is_table and 0 in indents and sum(each > 1 for each in indents) * 4 >= len(indents):
+        raise InputError(
+            f"{name}: its lines are indented, as in an outline, which is not read. Write each "
+            "as a path, such as 'Fiction > Fantasy'."
+        )
     # `--separator` too may be meant for the texts alone.
     tried = (options, replace(options, separator=None))
     readings = (best_reading(filled[:HEADER_SEARCH_ROWS], each, score_of) for each in tried)

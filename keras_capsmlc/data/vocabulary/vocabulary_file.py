@@ -74,7 +74,8 @@ def _with_usual_header(grid: TermGrid) -> TermGrid:
     if not wide:
         return grid._replace(header=["label"])
     if all(URI.fullmatch(as_code(cells[0])) or cells[0][:1] == "<" for cells in rows):
-        if not any(URI.fullmatch(as_code(cells[1])) for _, cells in wide):
+        are_codes = all(re.fullmatch(r"\S*\d\S*", c[1]) and any(c[2:]) for _, c in wide)
+        if not are_codes and not any(URI.fullmatch(as_code(cells[1])) for _, cells in wide):
             return grid._replace(header=["uri", "name", "notation"])
     elif all(re.search(r"\d", cells[0]) and not any(cells[2:]) for cells in rows):
         are_named = not all(re.search(r"\d", cells[1]) for _, cells in wide)
@@ -170,14 +171,16 @@ def _check_unread(table: TermTable, key: int, names: dict[int, list[str]]) -> No
     if table.options.vocabulary_columns:
         return
     unread = [column for column in table.having("term", "") if column not in (key, *names)]
-    if not table.having("parent", "children") and not any(table.paths):
+    if is_flat := not table.having("parent", "children") and not any(table.paths):
         _refuse_unread_parents(table, key, unread)
-    are_codes = not names and all(re.search(r"\d", code) for code in table.keys[key] if code)
+    shown = (name for cells in (names or {key: table.keys[key]}).values() for name in cells if name)
+    are_codes = all(re.fullmatch(r"\S*\d\S*", name) for name in shown)
     useful = []
     for column in unread:
         sizes = [len(cell.split()) for cell in table.cells(column) if re.search(r"[^\W\d]", cell)]
         is_prose = sum(sizes) >= _PROSE_WORDS * len(sizes)
-        if sizes and (are_codes or is_prose or is_vague_header(["label", table.header[column]])):
+        is_group = is_flat and is_vague_header(["label", table.header[column]])
+        if (sizes and (are_codes or is_prose)) or (is_group and any(table.cells(column))):
             useful.append(table.header[column])
     if useful:
         role = "name=" if are_codes else "description="
@@ -192,11 +195,7 @@ def _refuse_unread_parents(table: TermTable, key: int, unread: Sequence[int]) ->
     """Looks for a column that refers to other rows, or for levels with ids and names."""
     for column in unread:
         for values in [*table.keys.values(), *map(table.cells, unread)]:
-            cells = [
-                (cell, own) for cell, own in zip(table.cells(column), values, strict=True) if cell
-            ]
-            known = {*values}
-            if 0 < len(cells) < len(values) and all(c in known and c != own for c, own in cells):
+            if _refers(table.cells(column), values):
                 name = table.header[column]
                 raise table.refusal(
                     f"{name!r} may hold each label's parent",
@@ -217,3 +216,11 @@ def _refuse_unread_parents(table: TermTable, key: int, unread: Sequence[int]) ->
             f"If so, pass --vocabulary_columns={'label={},name={}'.format(*paths)!r}, and "
             f"otherwise --vocabulary_columns={'label=' + table.header[key]!r}.",
         )
+
+
+def _refers(cells: Sequence[str], ids: Sequence[str]) -> bool:
+    """Tells a column that names other rows, but for the roots, which all have one other value."""
+    known = {*ids} - {""}
+    roots = {cell for cell in cells if cell not in known}
+    links = [cell != own for cell, own in zip(cells, ids, strict=True) if cell in known]
+    return len(roots) == 1 and bool(links) and all(links)

@@ -1,12 +1,10 @@
 """A corpus's training split as one table, however many files it lies in."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from keras_capsmlc.data.columns.label_cells import UNREVIEWED
-from keras_capsmlc.data.columns.label_parser import LabelParser
 from keras_capsmlc.data.columns.own_columns import (
     GUESSED,
     PREDICTED,
@@ -15,52 +13,23 @@ from keras_capsmlc.data.columns.own_columns import (
     piped,
 )
 from keras_capsmlc.data.corpus import Corpus
-from keras_capsmlc.data.folders import find_layout
-from keras_capsmlc.data.opening import PathLike
-from keras_capsmlc.data.reader import with_records
 from keras_capsmlc.data.record import Original, Record, Row
 from keras_capsmlc.data.request import (
-    DEFAULT_OPTIONS,
     Columns,
-    OnRead,
-    Reading,
-    ReadOptions,
-    Request,
 )
 from keras_capsmlc.data.writing.sheet import Sheet
 from keras_capsmlc.data.writing.values import LabelList
 
 
 class WholeCorpus(Corpus):
-    """A `Corpus` that can also give its rows with all their cells. It takes the same paths."""
+    """A `Corpus` that can also give its rows with all their cells. It takes the same arguments."""
 
-    def __init__(
-        self,
-        path: PathLike | Sequence[PathLike],
-        options: ReadOptions = DEFAULT_OPTIONS,
-        on_read: OnRead | None = None,
-    ) -> None:
-        super().__init__(path, options, None, on_read)
-        self._roles, record = Columns(), self._recorder(on_read)
-
-        def note(reading: Reading) -> None:
-            self._roles = Columns.from_dict(reading.columns)
-            record(reading)
-
-        request = Request(options, True, Columns(), note, whole=True)
-        self._layouts = [find_layout(each, request) for each in self.paths]
+    _whole = True
 
     def rows(self, split: str) -> Iterator[tuple[Record, Row, Columns]]:
         """Yields each record with its row, and with the roles of its file's columns."""
         self._require(split)
-        parsers = []
-        for layout in self._layouts:
-            if split in layout.splits:
-                parsers.append(LabelParser(self.options, partial(layout.label_evidence, split)))
-                for record, row in with_records(layout.splits[split](), parsers[-1]):
-                    yield record, row, self._roles
-        if split == "train":
-            self._parsers = parsers
+        return ((record, row, self._roles) for record, row in self._rows(split))
 
     @property
     def has_paths(self) -> bool:
@@ -93,7 +62,7 @@ class CorpusSheet(Sheet):
         self._same_id = len({name for _, _, name in roles}) == 1
         self._has_guesses = UNREVIEWED in self.left_out
         super().__init__(corpus.paths[0], corpus.options)
-        self.name = corpus.name
+        self.name, self.of_documents = corpus.name, False
         if self._is_mixed or Path(self.path).is_dir():
             self.page = None
         if self._is_mixed:

@@ -53,6 +53,7 @@ class Sheet:
         kinds: The types of each column's values.
         separator: The character between the columns, if the file has one.
         schema: The Arrow schema, if it is a Parquet file.
+        of_documents: Whether it is a folder of documents, whose relative paths are its ids.
         page: If it is one table in a workbook, the sheet's title and the header's row number.
 
     Example:
@@ -74,7 +75,7 @@ class Sheet:
         on_read: OnRead | None = None,
     ) -> None:
         self.path, self.source = path, Source(path)
-        self.name = self.source.name
+        self.name, self.of_documents = self.source.name, self.source.is_folder
         remembered, tell = Columns.from_dict(columns), without_repeats(on_read)
         self._request = Request(options, labelled, remembered, tell, whole=True)
         self.header: list[str] = []

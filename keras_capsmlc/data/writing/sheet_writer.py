@@ -95,7 +95,7 @@ def write_sheet(
 
     target, folder = Path(path), None
     with suppress(ValueError):
-        if sheet.source.is_folder:
+        if sheet.of_documents:
             folder = Path(sheet.path).resolve().relative_to(target.resolve().parent)
 
     def joined() -> Iterator[tuple[int, dict[str, Any]]]:
