@@ -34,6 +34,8 @@ setup(
     package_data={
         "keras_capsmlc": ["py.typed"],
         "keras_capsmlc.data": ["sample/*"],
+        "keras_capsmlc.sources.mentions": ["*.json"],
+        "keras_capsmlc.training": ["*.json"],
         "keras_capsmlc.reports": ["assets/*"],
         "keras_capsmlc.serving": ["assets/*"],
         "keras_capsmlc.presets": ["*/README.md", "*/*/assets.extra/*.json", "*/*/variables/*"],
@@ -74,7 +76,7 @@ setup(
             "safetensors",
             "tokenizers>=1",
         ],
-        "lint": ["mypy", "pandas-stubs", "ruff"],
+        "lint": ["import-linter", "mypy", "pandas-stubs", "ruff"],
     },
     entry_points={"console_scripts": ["capsmlc = keras_capsmlc.cli.main:run"]},
 )

@@ -73,7 +73,7 @@ def run_product(data: str, settings: dict[str, Any], keep: str | None) -> dict[s
     rows["hypercaps"] |= {"Training, s": seconds, "Peak, MB": peak_megabytes()}
     rows["hypercaps"]["Saved, MB"] = size / 1e6
     rows["hypercaps"]["candidate recall"] = model.training.get("candidate_recall")
-    rows["hypercaps"]["validation"] = model.training["validation"]
+    rows["hypercaps"]["validation"] = model.training["validation"]  # type: ignore[assignment]
     return rows
 
 

@@ -34,6 +34,7 @@ def main(_: list[str]) -> None:
     tune_process()
     warnings.filterwarnings("ignore", "Only 2 texts judge")  # No figure of the model is read.
     from keras_capsmlc.training.material import Material
+
     from keras_capsmlc.training.run import Run
     from keras_capsmlc.training.settings import Settings
     from keras_capsmlc.training.strategy import choose_strategy

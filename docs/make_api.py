@@ -41,8 +41,8 @@ OPENING = """# API reference
 The names on this page are public, and so are the command line's flags and outputs, the options'
 names and the serving signatures. Any other name may change or move. There are two promises:
 
-1. **A program written against a release keeps working in every later one.** A wrong result that
-   is corrected is no break.
+1. **A program that follows a release's manual keeps working.** Where users gain by a break,
+   [the changelog](../CHANGELOG.md) has the step to take.
 2. **A model saved by a release opens, whole, in every later one.**
 
 The tests hold each release's names and a saved model of each kind, and check both promises. This

@@ -15,14 +15,15 @@ from keras_capsmlc.data.in_memory import as_labels, as_texts
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.pipeline import model_folder
 from keras_capsmlc.pipeline.explaining import explain
-from keras_capsmlc.pipeline.storage import arrays_of, assemble, load_model, manifest_of, save_model
 from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.saving import model_folder
+from keras_capsmlc.saving.storage import arrays_of, assemble, load_model, manifest_of, save_model
 from keras_capsmlc.serving.export import export_model
 from keras_capsmlc.support.progress import Progress
-from keras_capsmlc.training.material import Material
-from keras_capsmlc.training.reading import Weighted
+from keras_capsmlc.training.amending import amended
+from keras_capsmlc.training.blanks import without_unlabelled
+from keras_capsmlc.training.reading import Material, Weighted, read
 from keras_capsmlc.training.run import Run
 from keras_capsmlc.training.seeding import seeded
 from keras_capsmlc.training.settings import Settings
@@ -50,6 +51,8 @@ class TextClassifier(BaseEstimator):
         labels: A vocabulary. Its labels all belong to the model, with or without texts.
         single_label: Whether each text gets exactly one label, or one path of the hierarchy.
         distil: Whether the encoder's model, on `unlabelled` texts, teaches one that needs none.
+        parents: "implied" adds a label's ancestors to each answer. With "related" they are only
+            evidence. By default a taxonomy's are implied, and a SKOS thesaurus' related.
 
     Attributes:
         classes_: The label names, in the order of `predict_proba`'s columns.
@@ -82,11 +85,13 @@ class TextClassifier(BaseEstimator):
         labels: Labels | None = None,
         single_label: bool = False,
         distil: bool = False,
+        parents: str | None = None,
     ) -> None:
         self.architecture, self.recipe, self.hierarchy = architecture, recipe, hierarchy
         self.vectors, self.encoder, self.start_from = vectors, encoder, start_from
         self.epochs, self.seed, self.options, self.verbose = epochs, seed, options, verbose
         self.labels, self.single_label, self.distil = labels, single_label, distil
+        self.parents = parents
 
     @property
     def classes_(self) -> np.ndarray:
@@ -100,24 +105,27 @@ class TextClassifier(BaseEstimator):
         validation: tuple[Any, Any] | None = None,
         unlabelled: Any = None,
         sample_weight: Any = None,
+        off_topic: Any = None,
     ) -> Self:
         """Trains on texts `X` and their labels `y` or, with none, on the vocabulary alone.
 
         Args:
-            X: Strings, such as a pandas column. The columns of a data frame are joined.
+            X: Strings, such as a pandas column. A data frame's title and text are joined.
             y: A list of names for each text, strings such as `"a|b"`, or a frame of 0/1 columns.
                 Labels such as `"Fiction > Fantasy"` give the hierarchy, if there is no other.
             validation: Other texts and their labels. By default up to 2,000 texts are
                 cross-validated, and of more, a tenth is set aside.
             unlabelled: More strings of the same kind, which nobody has labelled.
             sample_weight: How many texts each counts as. One of weight 0 is left out.
+            off_topic: Strings on no known topic, which sharpen the gate.
         """
         known = self._vocabulary().codes
         records, implied = _records(*(([], []) if X is None and y is None else (X, y)), known=known)
         material = Material(
             records if sample_weight is None else Weighted.of(records, sample_weight),
             None if validation is None else _records(*validation, known=known)[0],
-            () if unlabelled is None else as_texts(unlabelled),
+            _stream(unlabelled),
+            _stream(off_topic),
             self._vocabulary(),
             lambda: implied if self.hierarchy is None else self.hierarchy,
         )
@@ -130,6 +138,7 @@ class TextClassifier(BaseEstimator):
         resume: bool = False,
         strategy: Any = None,
         unlabelled: Iterable[str] | None = None,
+        off_topic: Iterable[str] | None = None,
     ) -> Self:
         """Trains on a file or a folder, which it streams. The test split is never read.
 
@@ -139,23 +148,42 @@ class TextClassifier(BaseEstimator):
             resume: Whether to continue from that state.
             strategy: A `tf.distribute` strategy. By default, all the GPUs or workers.
             unlabelled: Texts that nobody has labelled.
+            off_topic: Texts on no known topic, which sharpen the gate.
         """
         data = corpus if isinstance(corpus, Corpus) else Corpus(corpus)
-        is_stream = isinstance(unlabelled, Iterator)
         material = Material(
             data.records("train"),
             data.records("validation") if "validation" in data.splits else None,
-            () if unlabelled is None else unlabelled if is_stream else as_texts(unlabelled),
+            _stream(unlabelled),
+            _stream(off_topic),
             self._vocabulary() or data.labels() or Labels(),
             data.hierarchy if self.hierarchy is None else lambda: self.hierarchy,
             lambda: data.columns,
         )
         return self._fit(material, True, strategy, checkpoints and Path(checkpoints), resume)
 
-    def update(self, labels: Labels) -> Self:
-        """Adds a vocabulary's new labels, names and parents. The other labels' scores stay."""
+    def update(self, labels: Labels | None = None, data: Any = None, y: Any = None) -> Self:
+        """Learns more, in seconds and without the earlier texts, and forgets nothing.
+
+        Args:
+            labels: A vocabulary with new labels, names or parents, or with retired labels.
+            data: Corrected texts: a `Corpus` or its path or, with `y`, strings as for `fit`.
+            y: Their labels.
+        """
         check_is_fitted(self)
-        self.model_ = updated(self.model_, labels)
+        model = self.model_ if labels is None and data is not None else updated(self.model_, labels)
+        if data is not None:
+            if y is None:
+                corpus = data if isinstance(data, Corpus) else Corpus(data)
+                material = Material(corpus.records("train"), find_hierarchy=corpus.hierarchy)
+            else:
+                records, implied = _records(data, y, known=model.classes)
+                material = Material(records, find_hierarchy=lambda: implied)
+            progress = Progress(self.verbose)
+            texts = read(material, model.labels, False, progress)
+            are_unlabelled = model.settings["options"].get("blank_is_unlabelled")
+            model = amended(model, without_unlabelled(texts, are_unlabelled, progress), progress)
+        self.model_ = model
         return self
 
     def rank(self, X: Any) -> evaluation.Ranking:
@@ -180,9 +208,25 @@ class TextClassifier(BaseEstimator):
         labels = as_labels(y, len(ranking), self.model_.classes)
         return evaluation.figures(ranking, self.model_.truth(labels.lists))
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns micro-F1, which scikit-learn's searches then maximise."""
-        return self.evaluate(X, y)["micro-F1"] or 0.0
+        ranking = self.rank(X)
+        truth = self.model_.truth(as_labels(y, len(ranking), self.model_.classes).lists)
+        weights = np.ones(len(ranking)) if sample_weight is None else np.asarray(sample_weight)
+        right = weights @ (truth.hits(ranking) & ranking.selected).sum(axis=1)
+        return float(2 * right / (weights @ (truth.sizes + ranking.selected.sum(axis=1)) or 1))
+
+    def set_params(self, **params: Any) -> Self:
+        """As scikit-learn's. `options__NAME` sets one option, and leaves the others."""
+        nested = {
+            x.removeprefix("options__"): params.pop(x)
+            for x in [*params]
+            if x.startswith("options__")
+        }
+        super().set_params(**params)
+        if nested:
+            self.options = {**(self.options or {}), **nested}
+        return self
 
     def explain(self, text: str, top_k: int | None = None) -> evaluation.Explanation:
         """Returns the words behind each chosen label or, if given, the best `top_k`."""
@@ -199,11 +243,8 @@ class TextClassifier(BaseEstimator):
     ) -> Self:
         """Changes which labels are chosen, without training again. See `OperatingPoint`."""
         check_is_fitted(self)
-        curve = self.model_.training["precision_curve"]
-        point = self.model_.point.changed(threshold, top_k, allow_empty, precision, curve)
-        self.model_.point = (
-            point if exclude is None else point.without(exclude, self.model_.classes)
-        )
+        rule = {"threshold": threshold, "top_k": top_k, "precision": precision}
+        self.model_.point = self.model_.point_for(exclude, allow_empty=allow_empty, **rule)
         return self
 
     def save(self, folder: PathLike, overwrite: bool = False) -> None:
@@ -267,6 +308,10 @@ class TextClassifier(BaseEstimator):
         self.model_, self.held_out_ = outcome.model, (outcome.ranking, outcome.truth)
         self.out_of_fold_ = outcome.ranking if self.model_.training.get("folds") else None
         return self
+
+
+def _stream(texts: Iterable[str] | None) -> Iterable[str]:
+    return () if texts is None else texts if isinstance(texts, Iterator) else as_texts(texts)
 
 
 def _records(texts: Any, labels: Any, *, known: Iterable[str]) -> tuple[list[Record], Hierarchy]:

@@ -1,6 +1,5 @@
 import copy
 import random
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,6 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from keras_capsmlc import InputError, TextClassifier
 from keras_capsmlc.evaluation import figures
-from keras_capsmlc.sources.word_capsules import WordCapsules
 from tests.corpus import FILLER, HIERARCHY, LARGE_CORPUS, ODD_TEXTS, SMALL, WORDS, make_texts
 
 TEXTS, LABELS = make_texts(120, 7)
@@ -30,6 +28,14 @@ def test_its_score_is_scikit_learns_micro_f1(classifier):
     expected = f1_score(binary(shifted), binary(classifier.predict(TEXTS)), average="micro")
     assert classifier.score(TEXTS, shifted) == pytest.approx(expected)
     assert classifier.score(TEXTS, LABELS) > 0.95
+    weights, found = np.arange(len(TEXTS)) % 7, binary(classifier.predict(TEXTS))
+    expected = f1_score(binary(shifted), found, average="micro", sample_weight=weights)
+    assert classifier.score(TEXTS, shifted, weights) == pytest.approx(expected)
+
+
+def test_one_option_is_set_by_its_nested_name():
+    changed = linear().set_params(options__cost=2.0, seed=3)
+    assert (changed.options, changed.seed) == ({"folds": 2, "cost": 2.0}, 3)
 
 
 def test_a_parent_never_scores_below_its_child_and_may_stand_alone(classifier):
@@ -106,16 +112,6 @@ def test_many_labels_with_rare_universal_missing_and_countless_ones_train():
     assert classifier.explain("the word7").to_json()["labels"][-1]["words"][0]["word"] == "word7"
 
 
-def test_very_many_labels_get_word_capsules_only_if_asked(monkeypatch):
-    monkeypatch.setattr("keras_capsmlc.sources.word_capsules._MOST_LABELS", 9)
-    job = SimpleNamespace(
-        training=range(5_000), given=set(), recipe=None, encoder=None, cross_validated=False
-    )
-    for count, given, suits in [(9, set(), True), (10, set(), False), (10, {"capsule_dim"}, True)]:
-        job.labels, job.given = range(count), given
-        assert WordCapsules.suits(job) == suits
-
-
 def test_the_capsules_learn_a_word_order_that_the_linear_layer_cannot_see():
     def orders(count, seed):
         # Both labels have the same words and bigrams: a filler stands between the two that count.
@@ -137,18 +133,27 @@ def test_the_capsules_learn_a_word_order_that_the_linear_layer_cannot_see():
 
 
 def test_two_texts_train_with_a_warning():
-    with pytest.warns(match="training texts judge"):
-        classifier = linear().fit(["red apple", "blue sky"], [["fruit"], ["weather"]])
-    assert classifier.predict(["an apple"]) == [["fruit"]]
+    with pytest.warns(match="training texts stand in"):
+        classifier = TextClassifier().fit(["red fruit", "fine weather"], [["fruit"], ["weather"]])
+    assert classifier.predict(["a fruit"]) == [["fruit"]]
 
 
 def test_a_model_that_starts_from_another_keeps_what_its_own_texts_do_not_teach(model_folder):
     texts = ["tulip rose garden", "rose soil garden", "dragon", "compiler"] * 5
     labels = [["Plants"], ["Plants"], ["Fantasy"], ["C++"]] * 5
-    classifier = TextClassifier(start_from=model_folder, epochs=2, options=SMALL)
-    classifier.fit(texts, labels, validation=(texts, labels))
-    best = [labels[0] for labels in classifier.predict(["wizard", "pointer", "tulip"])]
-    assert best == ["Fantasy", "C++", "Plants"]
+    classifier = TextClassifier(start_from=model_folder).fit(texts, labels)
+    found = classifier.predict(["wizard", "pointer", "photon", "rose garden"])
+    assert [each[-1] for each in found] == ["Fantasy", "C++", "Physics", "Plants"]
+    assert classifier.score(TEXTS, LABELS) > 0.95
+
+
+def test_a_model_is_retrained_from_texts_that_teach_all_that_it_knew(model_folder):
+    texts, labels = make_texts(300, 3)
+    options = {**SMALL, **LARGE_CORPUS}
+    classifier = TextClassifier(start_from=model_folder, epochs=1, options=options)
+    model = classifier.fit(texts, labels, validation=make_texts(60, 4)).model_
+    assert model.training["plan"]["start"]["value"] == "retrained"
+    assert model.hierarchy == HIERARCHY and classifier.score(TEXTS, LABELS) > 0.95
 
 
 def test_vectors_fill_the_word_table(tmp_path, capsys):
@@ -174,6 +179,7 @@ def test_vectors_fill_the_word_table(tmp_path, capsys):
         ({"options": {"colour": 1}}, ["a"], [["a"]], "no option colour"),
         ({"options": {"batch_size": 0}}, ["a"], [["a"]], "whole number from 1"),
         ({"options": {"hyperbolic": "no"}}, ["a"], [["a"]], "true or false"),
+        ({"architecture": "svm", "options": {"batch_size": 8}}, ["a"], [["a"]], "no option batch"),
         ({"options": {"routed": 10}}, ["a"], [["a"]], "from 16"),
         ({}, ["a", "b"], np.eye(2), "names no label"),
         ({"hierarchy": "tree.tsv"}, ["a"], [["a"]], "`Hierarchy`"),

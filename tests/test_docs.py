@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import pytest
 
+from docs import make_options
 from docs.make_api import PUBLIC, public_names, reference
 
 ROOT = Path(__file__).parent.parent
@@ -29,6 +30,11 @@ def test_the_docstrings_examples_run(name, tmp_path, monkeypatch):
 def test_the_api_reference_is_current():
     written = (ROOT / "docs" / "api.md").read_text("utf-8")
     assert written.splitlines() == reference().splitlines(), "Run `python docs/make_api.py`."
+
+
+def test_the_table_of_options_is_current():
+    written = (ROOT / "docs" / "options.md").read_text("utf-8")
+    assert written == make_options.reference(), "Run `python docs/make_options.py`."
 
 
 def test_the_api_reference_lists_every_released_name():

@@ -3,7 +3,7 @@ from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from keras_capsmlc import InputError, TextClassifier
-from keras_capsmlc.pipeline.model_folder import presets
+from keras_capsmlc.saving.model_folder import presets
 from tests.corpus import ODD_TEXTS
 from tests.serving.served import assert_serves_as_it_predicts
 

@@ -1,6 +1,6 @@
 """Every architecture and recipe, at a size that trains in seconds.
 
-`python -m tests.zoo` saves one of each under `pipeline/formats`, for a new format version.
+`python -m tests.zoo` saves one of each under `saving/formats`, for a new format version.
 """
 
 import contextlib
@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from keras_capsmlc import TextClassifier
-from keras_capsmlc.pipeline.model_folder import FORMAT_VERSION
+from keras_capsmlc.saving.model_folder import FORMAT_VERSION
 from tests.corpus import HIERARCHY, ODD_TEXTS, make_texts, make_vocabulary, without
 from tests.encoders.tiny import tiny_encoder
 
-KEPT = Path(__file__).resolve().parent / "pipeline" / "formats" / str(FORMAT_VERSION)
+KEPT = Path(__file__).resolve().parent / "saving" / "formats" / str(FORMAT_VERSION)
 NEURAL = {"embedding_dim": 8, "learning_rate": 0.03, "batch_size": 16, "max_length": 32}
 ZOO = {
     "hypercaps-default": {**NEURAL, "capsule_dim": 8, "compact": True},

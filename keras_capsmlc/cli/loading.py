@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from keras_capsmlc.cli.flags import Flags, rule
-from keras_capsmlc.pipeline import model_folder
+from keras_capsmlc.saving import model_folder
 
 if TYPE_CHECKING:
     from keras_capsmlc.classifier import TextClassifier

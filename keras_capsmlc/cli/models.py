@@ -5,7 +5,7 @@ Lists the trained models that come with the package, and the architectures that 
 
 from keras_capsmlc.cli.flags import Flags
 from keras_capsmlc.models.registry import ARCHITECTURES
-from keras_capsmlc.pipeline import model_folder
+from keras_capsmlc.saving import model_folder
 
 
 def define_flags(values: Flags) -> None:

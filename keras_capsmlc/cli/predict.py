@@ -23,7 +23,7 @@ from keras_capsmlc.review.tagging import (
     MAX_DOUBT,
     SUGGESTIONS,
     TOP_K,
-    review_cells,
+    reviewed,
     tag_documents,
     tag_file,
 )
@@ -97,11 +97,11 @@ def _predictions(
     classes = classifier.model_.classes
     for chunk in chunks(records):
         texts = [record.text for record in chunk]
-        ranking = classifier.rank(texts)
+        ranking, remarks = reviewed(classifier.model_, texts, max_doubt)
         shown = (np.arange(ranking.labels.shape[1]) < top_k) & (ranking.labels >= 0)
         if format == "table":  # It has a line for each chosen label anyway.
             shown |= ranking.selected
-        chosen, remarks = ranking.chosen(classes), review_cells(texts, ranking, max_doubt)
+        chosen = ranking.chosen(classes)
         for row, (record, kept) in enumerate(zip(chunk, shown, strict=True)):
             kept &= bool(record.text.strip())
             names = [classes[label] for label in ranking.labels[row, kept]]

@@ -7,7 +7,6 @@ With --labels and no --data, it makes a first model from the vocabulary alone.
 import contextlib
 import dataclasses
 import itertools
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,14 +19,15 @@ from keras_capsmlc.data import Corpus, read_records
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.evaluation.bootstrap import intervals
 from keras_capsmlc.evaluation.operating_point import RAW_POINT
-from keras_capsmlc.pipeline import model_folder
 from keras_capsmlc.reports import format_figures
+from keras_capsmlc.saving import model_folder
 
 
 def define_flags(values: Flags) -> None:
     flags.DEFINE_string("model", None, "The folder to save the model in.", values, required=True)
     define_training(values)
     flags.DEFINE_multi_string("unlabelled", None, "A file of texts with no labels yet.", values)
+    flags.DEFINE_multi_string("off_topic", None, "A file of texts on no known topic.", values)
     flags.DEFINE_bool("distil", False, "Let the encoder teach a model that needs none.", values)
     flags.DEFINE_integer("cpu_replicas", None, "Train on N logical CPUs.", 1, None, values)
     flags.DEFINE_bool("resume", False, "Continue a run that was stopped.", values)
@@ -39,7 +39,11 @@ def run(values: Flags) -> int:
     folder = Path(values.model)
     _check_folder(folder, values.resume, values.overwrite)
     corpus = None if values.labels and not values.data else open_corpus(values, on_read=say)
-    unlabelled = _unlabelled(values, corpus)
+    unlabelled, off_topic = (
+        _texts(x, values, corpus) for x in (values.unlabelled, values.off_topic)
+    )
+    for path in corpus.unlabelled if corpus and not values.unlabelled else ():
+        say(f"{path} is not read. To learn from it too, give it as --unlabelled.")
     classifier = classifier_of(values, corpus).set_params(distil=values.distil)
     from keras_capsmlc.training.strategy import choose_strategy, is_chief
 
@@ -50,9 +54,11 @@ def run(values: Flags) -> int:
             _check_folder(folder, values.resume, values.overwrite)
         try:
             if corpus is None:
-                classifier.fit(unlabelled=unlabelled)
+                classifier.fit(unlabelled=unlabelled, off_topic=off_topic)
             else:
-                classifier.fit_corpus(corpus, checkpoints, values.resume, strategy, unlabelled)
+                classifier.fit_corpus(
+                    corpus, checkpoints, values.resume, strategy, unlabelled, off_topic
+                )
         except TrainingStopped as stopped:
             return _keep_best(classifier, stopped, folder, writes)
         except KeyboardInterrupt:
@@ -60,22 +66,20 @@ def run(values: Flags) -> int:
             return 130
         if writes:
             classifier.save(folder, overwrite=True)
-            shutil.rmtree(checkpoints, ignore_errors=True)
+            model_folder.remove_checkpoint(folder)
             _print_figures(classifier)
             say(f"Saved the model in {folder}.")
     return 0
 
 
-def _unlabelled(values: Flags, corpus: Corpus | None) -> Iterator[str] | None:
+def _texts(paths: list[str] | None, values: Flags, corpus: Corpus | None) -> Iterator[str] | None:
     """Opens each file now, so that a wrong one is refused before any work."""
-    if not values.unlabelled:
-        for path in corpus.unlabelled if corpus else ():
-            say(f"{path} is not read. To learn from it too, give it as --unlabelled.")
+    if not paths:
         return None
     columns, files = corpus.columns if corpus else None, []
     # A flag that names the labelled file's labels must not be looked for here.
     options = dataclasses.replace(read_options(values), label_column=None, indicator_columns=None)
-    for path in values.unlabelled:
+    for path in paths:
         records = read_records(path, options, False, columns, say)
         files.append(itertools.chain(list(itertools.islice(records, 1)), records))
     return (record.text for records in files for record in records)
@@ -94,11 +98,10 @@ def _keep_best(classifier: Any, stopped: TrainingStopped, folder: Path, writes: 
 
 def _print_figures(classifier: Any) -> None:
     training = classifier.model_.training
-    if not (measured := training["validation"]):
+    if classifier.held_out_[0] is None:
         say("This model is not yet measured. Label a few texts, and run `capsmlc evaluate`.")
         return
-    if len(sources := classifier.model_.pipeline.sources) > 1:
-        say(f"The model blends these sources: {', '.join(sources)}.")
+    measured = training["validation"]
     columns = {classifier.architecture: measured["model"], "tf-idf linear": measured["baseline"]}
     where = "On the validation texts"
     if training["folds"]:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _PASSED_ON = (
     *("architecture", "recipe", "vectors", "encoder", "start_from", "epochs", "seed"),
-    "single_label",
+    *("single_label", "parents"),
 )
 _AS_OPTIONS = ("mixed_precision", "blank_is_unlabelled")
 
@@ -23,6 +23,7 @@ def define_training(values: Flags) -> None:
     flags.DEFINE_enum("recipe", "default", ["default", "paper"], "Whose settings to use.", values)
     flags.DEFINE_string("labels", None, "A vocabulary: the labels' names and parents.", values)
     flags.DEFINE_string("hierarchy", None, "A file of parents and their children.", values)
+    flags.DEFINE_enum("parents", None, ["implied", "related"], "Are they in an answer?", values)
     flags.DEFINE_string("vectors", None, "A GloVe or fastText text file.", values)
     flags.DEFINE_string("encoder", None, "auto, or a transformer's name or folder.", values)
     flags.DEFINE_string("start_from", None, "A saved model or a preset to start from.", values)
@@ -30,8 +31,8 @@ def define_training(values: Flags) -> None:
     flags.DEFINE_integer("epochs", None, "The most passes over the texts.", 1, None, values)
     flags.DEFINE_integer("seed", 0, "The same seed gives the same model.", 0, None, values)
     flags.DEFINE_bool("single_label", False, "Give each text one label, or one path.", values)
-    flags.DEFINE_bool("blank_is_unlabelled", False, "A text with no label is not done yet.", values)
-    flags.DEFINE_bool("mixed_precision", False, "Compute in bfloat16 outside the geometry.", values)
+    flags.DEFINE_bool("blank_is_unlabelled", None, "A text with no label is not done yet.", values)
+    flags.DEFINE_bool("mixed_precision", None, "Compute in bfloat16 outside the geometry.", values)
 
 
 def classifier_of(values: Flags, corpus: Corpus | None) -> "TextClassifier":
@@ -39,7 +40,8 @@ def classifier_of(values: Flags, corpus: Corpus | None) -> "TextClassifier":
     reading, known = read_options(values), corpus.known_labels if corpus else tuple
     hierarchy = read_hierarchy(values.hierarchy, reading, known()) if values.hierarchy else None
     labels = read_labels(values.labels, None, reading, known()) if values.labels else None
-    options = parse_options(values.options) | {x: True for x in _AS_OPTIONS if values[x].value}
+    options = parse_options(values.options)
+    options |= {x: values[x].value for x in _AS_OPTIONS if values[x].value is not None}
 
     start_tensorflow()
     from keras_capsmlc.classifier import TextClassifier

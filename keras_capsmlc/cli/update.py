@@ -1,6 +1,7 @@
-"""Usage: capsmlc update --model=OLD --labels=FILE --out=NEW
+"""Usage: capsmlc update --model=OLD [--labels=FILE] [--data=PATH] --out=NEW
 
-Writes a model that also knows a vocabulary's new labels and names. It reads no texts.
+Writes a model that also knows a vocabulary's new labels and names, or some corrected texts.
+It needs none of the earlier texts, and forgets nothing.
 """
 
 from pathlib import Path
@@ -11,27 +12,34 @@ from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import start_tensorflow
 from keras_capsmlc.data import read_labels
 from keras_capsmlc.data.notices import listed
-from keras_capsmlc.pipeline import model_folder
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.saving import model_folder
 
 
 def define_flags(values: shared.Flags) -> None:
     shared.define_model(values)
-    flags.DEFINE_string("labels", None, "The new or renamed labels.", values, required=True)
+    flags.DEFINE_string("labels", None, "The new, renamed or retired labels.", values)
+    flags.DEFINE_multi_string("data", None, "Labelled texts, such as corrections.", values)
     flags.DEFINE_string("out", None, "The folder for the new model.", values, required=True)
     flags.DEFINE_bool("overwrite", False, "Replace the model in that folder.", values)
     shared.define_reading(values)
 
 
 def run(values: shared.Flags) -> None:
-    classes = model_folder.open_model(values.model)[1].get("classes", ())
+    if not (values.labels or values.data):
+        raise InputError("Give --labels, --data or both: they are what the model learns.")
+    manifest = model_folder.open_model(values.model)[1]
     model_folder.require_writable(Path(values.out), values.overwrite)
-    labels = read_labels(values.labels, None, shared.read_options(values), classes)
+    options, classes = shared.read_options(values), manifest.get("classes", ())
+    labels = read_labels(values.labels, None, options, classes) if values.labels else None
+    columns = manifest.get("training", {}).get("columns")
+    corpus = shared.open_corpus(values, columns, shared.say) if values.data else None
     start_tensorflow()
     from keras_capsmlc.classifier import TextClassifier
 
     classifier = TextClassifier.load(values.model)
-    old = classifier.model_.labels
-    classifier.update(labels).save(values.out, values.overwrite)
+    old, texts = classifier.model_.labels, classifier.model_.training["texts"]
+    classifier.update(labels, corpus).save(values.out, values.overwrite)
     new = classifier.model_.labels
     changes = {
         "Added": [code for code in new.codes if code not in old],
@@ -43,4 +51,6 @@ def run(values: shared.Flags) -> None:
             + f": {listed(codes)}" * bool(codes)
             + "."
         )
+    if corpus is not None:
+        shared.say(f"Learned {classifier.model_.training['texts'] - texts:,} more texts.")
     shared.say(f"Saved the model in {values.out}.")

@@ -15,7 +15,7 @@ from keras_capsmlc.encoders.transformer import Transformer
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.checks import require_choice, require_counts
 from keras_capsmlc.text.pieces import Pieces
-from keras_capsmlc.text.words import as_tensor, split_words
+from keras_capsmlc.text.words import OPENING_WORDS, as_tensor, split_words
 
 # Saved models name these kinds, so a name is never changed or given to another class.
 TOKENIZERS: dict[str, Any] = {"pieces": Pieces, "tokenizer": Tokenizer}
@@ -114,7 +114,8 @@ class Encoder(keras.layers.Layer):
     @functools.cached_property
     def _tokenise(self) -> Any:
         function = tf.function(
-            lambda texts: self.tokenizer.encode(split_words(texts))[0], autograph=False
+            lambda texts: self.tokenizer.encode(split_words(texts, most_words=OPENING_WORDS))[0],
+            autograph=False,
         )
         return function.get_concrete_function(tf.TensorSpec([None], tf.string))
 

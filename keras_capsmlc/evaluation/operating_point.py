@@ -5,11 +5,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from keras_capsmlc.errors import InputError
+
+MAX_DOUBT = 0.25
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class OperatingPoint:
         top_k: If set, the best `top_k` labels that score above 0 are chosen, and the other two
             settings are not used.
         exclude: Labels that a model leaves out of its rankings, with their descendants.
+        only_familiar: Whether a text that the model finds unfamiliar gets no label.
+        max_doubt: A text whose doubt is above this needs review.
 
     Example:
 
@@ -33,20 +38,22 @@ class OperatingPoint:
     allow_empty: bool = False
     top_k: int | None = None
     exclude: tuple[str, ...] = ()
+    only_familiar: bool = False
+    max_doubt: float = MAX_DOUBT
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "exclude", tuple(self.exclude))
 
     def select(self, scores: ArrayLike) -> np.ndarray:
         """Maps scores `[n, k]`, best first, to bool `[n, k]`."""
-        # float32 on both sides, as in an exported graph, so that both settle a tie alike.
         ranked = np.asarray(scores, np.float32)
+        return self.chooses(ranked, np.arange(ranked.shape[1]))
+
+    def chooses(self, scores: Any, places: Any) -> Any:
+        """The rule itself, on float32 scores and their ranks from 0, in NumPy or in a graph."""
         if self.top_k is not None:
-            return (ranked > 0) & (np.arange(ranked.shape[1]) < self.top_k)
-        selected = ranked >= np.float32(self.threshold)
-        if not self.allow_empty:
-            selected[:, :1] = True
-        return selected
+            return (scores > 0) & (places < self.top_k)
+        return (scores >= np.float32(self.threshold)) | (places < (0 if self.allow_empty else 1))
 
     def without(self, exclude: Iterable[str], classes: Sequence[str]) -> "OperatingPoint":
         """The point with these of a model's `classes` excluded, in place of any others."""
@@ -66,6 +73,7 @@ class OperatingPoint:
         allow_empty: bool | None = None,
         precision: float | None = None,
         curve: Sequence[Sequence[float]] | None = (),
+        judged: int | None = None,
     ) -> "OperatingPoint":
         """The point that a user asks for. `None` means that they did not give that setting.
 
@@ -74,8 +82,11 @@ class OperatingPoint:
             top_k: How many labels to choose for each text.
             allow_empty: Whether a text may get no label.
             precision: The share of chosen labels that should be right. This takes the lowest
-                threshold in `curve` that reached it, and allows empty answers.
+                threshold in `curve` that reached it, and allows empty answers. An unfamiliar text
+                then gets no label.
             curve: What `precision_curve` gave on the validation texts.
+            judged: Their true labels. Given these, the threshold is the lowest whose precision
+                reached the target by a standard error, or else the surest.
 
         Raises:
             InputError: A setting is out of range, two conflict, or `curve` never reaches
@@ -88,21 +99,25 @@ class OperatingPoint:
                     "Expected top_k (--choose) to be a whole number, at least 1. "
                     f"Received: top_k={top_k!r}"
                 )
-            return replace(self, top_k=int(top_k))
+            return replace(self, top_k=int(top_k), only_familiar=False)
         if precision is not None:
             if not _is_fraction(precision) or precision == 0:
                 raise InputError(
                     "Expected a precision above 0 and at most 1, such as 0.9 for 90%. "
                     f"Received: precision={precision!r}"
                 )
-            return OperatingPoint(_threshold_for(precision, curve), True, None, self.exclude)
-        point = self if allow_empty is None else replace(self, allow_empty=bool(allow_empty))
+            cut = _threshold_for(precision, curve, judged)
+            return replace(self, threshold=cut, allow_empty=True, top_k=None, only_familiar=True)
+        point = self
+        if allow_empty is not None:
+            gated = self.only_familiar and bool(allow_empty)
+            point = replace(self, allow_empty=bool(allow_empty), only_familiar=gated)
         if threshold is not None:
             if not _is_fraction(threshold):
                 raise InputError(
                     f"Expected a threshold from 0 to 1. Received: threshold={threshold!r}"
                 )
-            return replace(point, threshold=float(threshold), top_k=None)
+            return replace(point, threshold=float(threshold), top_k=None, only_familiar=False)
         # Only a threshold can leave an answer empty, so asking for that returns to it.
         return replace(point, top_k=None) if allow_empty else point
 
@@ -137,18 +152,25 @@ def _check_conflicts(
         )
 
 
-def _threshold_for(precision: float, curve: Sequence[Sequence[float]] | None) -> float:
+def _threshold_for(
+    precision: float, curve: Sequence[Sequence[float]] | None, judged: int | None
+) -> float:
     if curve is None or len(curve) == 0:
         raise InputError(
             "This model holds no precision measured on validation texts, so it cannot aim at one. "
             f"Set a threshold instead. Received: precision={precision!r}"
         )
-    thresholds = [threshold for threshold, reached, _ in curve if reached >= precision]
-    if not thresholds:
+    points = [point for point in curve if point[1] >= precision]
+    if not points:
         # Rounded down, so that the figure in the message is one that can be asked for.
         best = math.floor(max(reached for _, reached, _ in curve) * 1000) / 1000
         raise InputError(
             f"No threshold reached that precision on the validation texts; the highest was {best}. "
             f"Received: precision={precision!r}"
         )
-    return float(min(thresholds))
+    thresholds, reached, recall = np.transpose(points)
+    if judged:  # The lower end of Wilson's interval.
+        taken = recall * judged / reached
+        spread = np.sqrt(taken * reached * (1 - reached) + 0.25)
+        reached = (taken * reached + 0.5 - spread) / (taken + 1)
+    return float(thresholds[reached >= min(precision, reached.max())].min())

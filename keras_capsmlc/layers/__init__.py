@@ -11,6 +11,7 @@ from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
 from keras_capsmlc.layers.label_caps import LabelCaps
 from keras_capsmlc.layers.label_readout import LabelReadout
 from keras_capsmlc.layers.local_caps import LocalCaps
+from keras_capsmlc.layers.mention_caps import MentionCaps
 from keras_capsmlc.layers.primary_caps import PrimaryCaps
 from keras_capsmlc.layers.true_labels import showing_labels
 
@@ -26,6 +27,7 @@ __all__ = [
     "LabelCaps",
     "LabelReadout",
     "LocalCaps",
+    "MentionCaps",
     "PrimaryCaps",
     "showing_labels",
 ]

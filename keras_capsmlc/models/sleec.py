@@ -15,7 +15,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.models.ranker import Examples, Ranker
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.support.checks import require_counts, require_non_negative
-from keras_capsmlc.support.look_up import look_up
+from keras_capsmlc.support.look_up import look_up, row_ids
 from keras_capsmlc.support.memory import require_memory
 
 _ROUNDS = 10  # Of each solver: k-means, singular value projection and ADMM.
@@ -198,7 +198,7 @@ class SLEEC(Ranker):
         voters, weights = tf.reshape(voters, [-1]), tf.reshape(weights, [-1]) / self.learners
         splits = self.label_splits.value
         ballots = tf.ragged.range(tf.gather(splits, voters), tf.gather(splits, voters + 1))
-        voter_of = ballots.value_rowids()
+        voter_of = row_ids(ballots)
         votes = tf.scatter_nd(
             tf.stack([voter_of // each, tf.gather(self.label_ids.value, ballots.values)], axis=1),
             tf.gather(weights, voter_of),

@@ -7,97 +7,109 @@ import scipy.optimize
 import scipy.special
 import tensorflow as tf
 
+from keras_capsmlc.pipeline.label_counts import FREQUENCY
+
 # How firmly the weights are held to their start, in validation labels' worth of evidence.
 _PRIOR_STRENGTH = 10.0
 _MOST_ROWS = 500_000
 # A label that leads by much more than this counts as one whole place.
 _RANK_SOFTNESS = 0.25
+_NO_RIVAL = -100.0
 
 
 class Calibration(keras.layers.Layer):
     """A logistic regression from a candidate's scores, which it reads by name, to its log-odds.
 
     With no context it is Platt scaling. In context, it also reads each score's log-softmax over
-    the text's candidates, which tells a clear winner from one of many, and the label's frequency,
-    alone and times each score, since the sources are not equally good on rare labels.
+    the text's rivals, which tells a clear winner from one of many, and the label's frequency.
 
     Args:
-        num_labels: The number of labels.
         inputs: The names of the scores.
         in_context: See above.
         ranked_among: In context, it also reads each score's log rank among this many of the
-            text's best. The rank is soft, so that a near tie cannot make a probability jump.
+            text's best.
+        by_frequency: In context, it also reads each score times the frequency, since the sources
+            are not equally good on rare labels.
     """
 
     def __init__(
-        self, num_labels: int, inputs: Sequence[str], in_context: bool, ranked_among: int = 0
+        self,
+        inputs: Sequence[str],
+        in_context: bool,
+        ranked_among: int = 0,
+        by_frequency: bool = True,
     ) -> None:
         super().__init__(dtype="float32")
-        self.num_labels, self.names = num_labels, tuple(inputs)
-        self.in_context, self.ranked_among = in_context, ranked_among
+        self.names, self.in_context = tuple(inputs), in_context
+        self.ranked_among, self.by_frequency = ranked_among, by_frequency
         count = len(self.names)
-        size = (4 if ranked_among else 3) * count + 2 if in_context else count + 1
+        size = (2 + by_frequency + bool(ranked_among)) * count + 2 if in_context else count + 1
         self.kernel = self.add_weight((size,), "zeros", trainable=False)
-        self.frequency = self.add_weight((num_labels,), "zeros", trainable=False)
+        self.kernel.assign((np.arange(size) < count) / count)
         self.built = True
 
-    def logits(self, labels: tf.Tensor, scores: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        """Maps `[batch, k]` labels and their `[batch, k]` scores to `[batch, k]`."""
-        return tf.reduce_sum(self._terms(labels, scores) * self.kernel, axis=-1)
+    def logits(self, named: Mapping[str, tf.Tensor], rivals: Any = True) -> tf.Tensor:
+        """Maps `[batch, k]` scores to `[batch, k]`. `rivals` marks those that are the context."""
+        return tf.reduce_sum(self.terms(named, rivals) * self.kernel, axis=-1)
 
-    def slopes(self, labels: tf.Tensor) -> dict[str, tf.Tensor]:
+    def slopes(self, frequency: tf.Tensor) -> dict[str, tf.Tensor]:
         """Returns each score's `[batch, k]` effect, with its rank and the others held fixed."""
-        count = len(self.names)
-        slopes = self.kernel[:count] * tf.ones_like(labels, tf.float32)[..., tf.newaxis]
+        count, frequency = len(self.names), frequency[..., tf.newaxis]
+        slopes = self.kernel[:count] * tf.ones_like(frequency)
         if self.in_context:
-            _, relative, by_frequency = tf.split(self.kernel[: 3 * count], 3)
-            slopes += relative + by_frequency * self._frequency_of(labels)
+            slopes += self.kernel[count : 2 * count]
+            if self.by_frequency:
+                slopes += self.kernel[2 * count : 3 * count] * frequency
         return dict(zip(self.names, tf.unstack(slopes, count, axis=-1), strict=True))
 
     def fit(
         self,
-        labels: np.ndarray,
-        scores: Mapping[str, np.ndarray],
+        named: Mapping[str, np.ndarray],
         hits: np.ndarray,
-        train_counts: np.ndarray,
+        counted: np.ndarray,
+        rivals: Any = True,
     ) -> None:
-        """Fits on the candidates of texts that no source has seen. `hits` marks the right ones."""
-        counts = np.log(train_counts + 1.0)
-        self.frequency.assign((counts - np.average(counts, weights=train_counts + 1e-9)) / 4)
-        texts = slice(_MOST_ROWS // labels.shape[1])
-        present = labels[texts] >= 0
-        terms = self._terms(labels[texts], {name: scores[name][texts] for name in self.names})
-        terms = terms.numpy()[present].astype(np.float64)
-        start = np.zeros(terms.shape[1])
-        start[: len(self.names)] = 1 / len(self.names)
-        kernel = logistic_regression(terms, hits[texts][present], start)
+        """Fits on the `counted` candidates of texts that no source has seen, near where it stands.
+
+        `hits` marks the right ones.
+        """
+        texts = slice(None, None, hits.size // _MOST_ROWS + 1)
+        rivals = np.broadcast_to(rivals, hits.shape)[texts]
+        terms = self.terms({name: each[texts] for name, each in named.items()}, rivals)
+        terms = terms.numpy()[counted[texts]].astype(np.float64)
+        start = self.kernel.numpy().astype(np.float64)
+        kernel = logistic_regression(terms, hits[texts][counted[texts]], start)
         # A few unlucky validation texts must not turn the ranking upside down.
         logits = terms @ kernel
-        rising = (logits - logits.mean()) @ (terms @ start) > 0
-        self.kernel.assign(kernel if rising else start)
+        if (logits - logits.mean()) @ (terms @ start) > 0:
+            self.kernel.assign(kernel)
 
-    def _terms(self, labels: tf.Tensor, named: Mapping[str, tf.Tensor]) -> tf.Tensor:
+    def terms(self, named: Mapping[str, tf.Tensor], rivals: Any) -> tf.Tensor:
+        """Returns `[batch, k, terms]`."""
         scores = tf.stack([named[name] for name in self.names], axis=-1)
         terms = [scores]
         if self.in_context:
-            frequency = self._frequency_of(labels)
-            relative = scores - tf.reduce_logsumexp(scores, axis=1, keepdims=True)
-            terms += [relative, scores * frequency, frequency]
-            terms += [self._log_ranks(scores)] if self.ranked_among else []
+            frequency = tf.expand_dims(named[FREQUENCY], -1)
+            context = tf.where(tf.expand_dims(rivals, -1), scores, _NO_RIVAL)
+            terms += [scores - tf.reduce_logsumexp(context, axis=1, keepdims=True)]
+            terms += [scores * frequency, frequency] if self.by_frequency else [frequency]
+            terms += [log_ranks(scores, context, self.ranked_among)] if self.ranked_among else []
         return tf.concat([*terms, tf.ones_like(scores[..., :1])], axis=-1)
 
-    def _log_ranks(self, scores: tf.Tensor) -> tf.Tensor:
-        scaled = tf.transpose(scores, [0, 2, 1]) / _RANK_SOFTNESS
-        best, _ = tf.math.top_k(scaled, tf.minimum(self.ranked_among, tf.shape(scores)[1]))
-        ahead = tf.sigmoid(best[..., tf.newaxis] - scaled[:, :, tf.newaxis])
-        return tf.transpose(tf.math.log(0.5 + tf.reduce_sum(ahead, axis=2)), [0, 2, 1])
-
-    def _frequency_of(self, labels: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self.frequency.value, tf.maximum(labels, 0))[..., tf.newaxis]
-
     def get_config(self) -> dict[str, Any]:
-        names = ("num_labels", "in_context", "ranked_among")
+        names = ("in_context", "ranked_among", "by_frequency")
         return {"inputs": list(self.names), **{name: getattr(self, name) for name in names}}
+
+
+def log_ranks(scores: tf.Tensor, rivals: tf.Tensor, among: int) -> tf.Tensor:
+    """Returns the log rank of each of `[batch, k, n]` scores `among` the best of their `rivals`.
+
+    The rank is soft, so that a near tie cannot make a probability jump.
+    """
+    scores, rivals = (tf.transpose(x, [0, 2, 1]) / _RANK_SOFTNESS for x in (scores, rivals))
+    best, _ = tf.math.top_k(rivals, tf.minimum(among, tf.shape(rivals)[2]))
+    ahead = tf.sigmoid(best[..., tf.newaxis] - scores[:, :, tf.newaxis])
+    return tf.transpose(tf.math.log(0.5 + tf.reduce_sum(ahead, axis=2)), [0, 2, 1])
 
 
 def logistic_regression(terms: np.ndarray, hits: np.ndarray, start: np.ndarray) -> np.ndarray:

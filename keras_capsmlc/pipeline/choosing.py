@@ -1,55 +1,99 @@
 """From a ranking to the chosen labels. Python and the exported graph both run these ops."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.evaluation import OperatingPoint
+from keras_capsmlc.evaluation import OperatingPoint, Ranking
+from keras_capsmlc.evaluation.ranking import REVIEW_REASONS
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline.correction import lineages
+from keras_capsmlc.pipeline.pipeline import Ranked
 
 MOST_CHOSEN = 100
 """The most labels chosen for a text, and the served answer's width, unless `top_k` is more."""
 
 
+class Answer(NamedTuple):
+    """The fields of a `Ranking`, as tensors. `reason` is a place in `REVIEW_REASONS`."""
+
+    labels: Any
+    scores: Any
+    selected: Any
+    doubt: Any
+    reason: Any
+
+    def ranking(self) -> Ranking:
+        *parts, reason = map(np.asarray, self)
+        return Ranking(*parts, np.array(REVIEW_REASONS, object)[reason])  # type: ignore[call-arg]
+
+
 class Chooser:
-    """Applies an operating point.
+    """Applies an operating point, and says which answers a person should see.
 
     Args:
         labels: The model's.
         point: The rule. An excluded label takes its descendants with it.
         path_counts: For a model of single labels, each label's training texts. A text then gets
             one label with its ancestors: a leaf, or a label at which some training text ended.
+        knows_none: Whether the model was taught that no label is an answer.
     """
 
     def __init__(
-        self, labels: Labels, point: OperatingPoint, path_counts: Sequence[int] | None = None
+        self,
+        labels: Labels,
+        point: OperatingPoint,
+        path_counts: Sequence[int] | None = None,
+        knows_none: bool = False,
     ) -> None:
-        self._point, self._is_single = point, path_counts is not None
+        self.point, self._knows_none = point, knows_none
+        self._is_single = path_counts is not None and point.top_k is None
         self.most = max(MOST_CHOSEN, point.top_k or 0)
         if not (point.exclude or self._is_single):
             return
-        self._lineage = lineages(labels.codes, labels.hierarchy)
+        self._lineage = lineages(labels)
         self._is_kept = ~np.isin(labels.codes, point.exclude)[self._lineage].any(axis=1)
         self._is_end = _ends(labels, path_counts or [0] * len(labels), self._is_kept)
 
-    def __call__(self, labels: tf.Tensor, scores: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """Maps `[batch, k]` labels and scores, best first, to those that stay, and the choice."""
-        point, places = self._point, tf.range(tf.shape(labels)[1])
+    def __call__(self, ranked: Ranked) -> Answer:
+        """Returns the labels that stay, and the choice among them."""
+        point, (labels, scores, *_) = self.point, ranked
+        places = tf.range(tf.shape(labels)[1])
         if point.exclude:
             kept = tf.gather(self._is_kept, tf.maximum(labels, 0)) & (labels >= 0)
             scores, order = tf.math.top_k(tf.where(kept, scores, -1.0), tf.shape(labels)[1])
             labels = tf.where(scores >= 0, tf.gather(labels, order, batch_dims=1), -1)
             scores = tf.nn.relu(scores)
-        reached = scores >= np.float32(point.threshold)
-        if point.top_k is not None:
-            selected = (scores > 0) & (places < point.top_k)
-        elif self._is_single:
-            selected = self._best_path(labels, scores) & (reached | (not point.allow_empty))
+        if self._is_single:  # The whole path ranks first.
+            selected = self._best_path(labels, scores) & point.chooses(scores, 0 * places)
         else:
-            selected = reached | (places < (0 if point.allow_empty else 1))
-        return labels, scores, selected & (labels >= 0) & (places < self.most)
+            selected = point.chooses(scores, places)
+        is_answered = ranked.has_words & (ranked.is_familiar | (not point.only_familiar))
+        selected &= (labels >= 0) & (places < self.most) & tf.expand_dims(is_answered, 1)
+
+        has_label = tf.reduce_any(selected, axis=1)
+        doubt = tf.where(ranked.has_words, self._doubt(scores, selected), 1.0)
+        is_doubtful = doubt > point.max_doubt
+        is_surely_none = ~has_label & ~is_doubtful & self._knows_none
+        reasons = [~ranked.has_words, ranked.is_cut, ~(ranked.is_familiar | is_surely_none)]
+        reasons += [~(has_label | is_surely_none), is_doubtful]
+        holds = tf.stack([tf.zeros_like(has_label), *reasons], axis=1)
+        first = tf.reduce_min(
+            tf.where(holds, tf.range(len(REVIEW_REASONS)), len(REVIEW_REASONS)), 1
+        )
+        return Answer(labels, scores, selected, doubt, first % len(REVIEW_REASONS))
+
+    def _doubt(self, scores: tf.Tensor, selected: tf.Tensor) -> tf.Tensor:
+        """The expected F1 is taken as `2 sum(chosen p) / (number chosen + sum(all p))`."""
+        count = tf.reduce_sum(tf.cast(selected, tf.float32), axis=1)
+        if self._is_single:
+            right = tf.reduce_min(tf.where(selected, scores, 1.0), axis=1)
+        else:
+            found = tf.reduce_sum(tf.where(selected, scores, 0.0), axis=1)
+            right = 2 * found / tf.maximum(count + tf.reduce_sum(scores, axis=1), 1)
+        return 1 - tf.where(count > 0, right, tf.reduce_prod(1 - scores, axis=1))
 
     def _best_path(self, labels: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
         """Marks the label at which the text most probably ends, and its ancestors."""

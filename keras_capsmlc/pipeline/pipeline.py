@@ -6,87 +6,71 @@ import tensorflow as tf
 
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.evaluation.ranking import ranking_width
-from keras_capsmlc.pipeline.calibration import Calibration
+from keras_capsmlc.pipeline.blend import Blend
 from keras_capsmlc.pipeline.correction import ABSENT, Correction
-from keras_capsmlc.pipeline.textless import TextlessLabels
-from keras_capsmlc.sources.source import Candidates, Source
+from keras_capsmlc.pipeline.gate import BEST, Gate
+from keras_capsmlc.pipeline.label_counts import LabelCounts
+from keras_capsmlc.pipeline.scoring import Scores, score
+from keras_capsmlc.sources.source import Source
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.words import split_words
+from keras_capsmlc.text.words import MAX_WORDS, split_words
+
+# Beyond these log-odds, a best label says no more of how familiar its text is.
+_SURE = 8.0
 
 
-class Scores(NamedTuple):
-    """A batch's scores, before calibration.
+class Ranked(NamedTuple):
+    """What a pipeline makes of a batch.
 
     Attributes:
-        shortlist: The first source's ranking.
-        named: `[batch, routed]` scores of its leading labels, by `score_name`.
-        textless: The best of the labels that have no texts, and their log-odds.
+        labels: `[batch, width]`, best first, with -1 for padding.
+        scores: Their probabilities, and 0 for padding.
+        is_familiar: `[batch]`, by the gate.
+        has_words: `[batch]`.
+        is_cut: `[batch]`: whether a part of the text was not read.
     """
 
-    shortlist: Any
-    named: dict[str, Any]
-    textless: Candidates | None = None
-
-
-def score_name(source: str, output: str = "score") -> str:
-    """Returns the name by which the blend reads a source's output."""
-    return f"{source}/{output}"
-
-
-def score(
-    sources: Mapping[str, Source], batch: Batch, routed: int, textless: TextlessLabels | None = None
-) -> Scores:
-    """Lets the first source rank the labels, and the others score the best `routed` of them."""
-    by_name = textless and textless.rank(batch)
-    if not sources:
-        return Scores(None, {}, by_name)
-    (first, ranker), *others = sources.items()
-    shortlist = ranker.rank(batch)
-    leading = Candidates(tf.maximum(shortlist.labels[:, :routed], 0), shortlist.scores[:, :routed])
-    named = {score_name(first): leading.scores}
-    for name, source in others:
-        found = source.score(batch, leading)
-        named |= {score_name(name, output): scores for output, scores in found.items()}
-    return Scores(shortlist, named, by_name)
+    labels: Any
+    scores: Any
+    is_familiar: Any
+    has_words: Any
+    is_cut: Any
 
 
 @dataclasses.dataclass(frozen=True)
 class Pipeline:
     """Everything between raw strings and ranked labels, in stock TensorFlow ops.
 
-        text -+- first source -- shortlist --+
-              |                      |       +- blend -+
-              +---------------- other sources          +- hierarchy - ranking
-              +- labels with no texts -----------------+
+        text - sources propose - sources score - blend - hierarchy - ranking - gate
 
     No score depends on the other texts of a batch.
 
     Attributes:
-        num_labels: The number of labels.
-        sources: By name. The first ranks the labels. A model from a vocabulary alone has none.
-        calibration: Of the first source alone.
-        blend: Of all the sources, if there are several.
-        routed: The first source's candidates that the others score.
+        sources: By name. If any label has texts, the first ranks those.
+        counts: Of each label's training texts.
+        blend: Of the sources' scores.
+        routed: The first source's labels that are candidates.
         encoder: The pretrained transformer whose states the sources share, if there is one.
         correction: Makes the scores fit the hierarchy, if there is one.
+        gate: With None, every text is familiar.
         plain_i: For `split_words`.
-        textless: Scores the labels that have no texts, if there are any.
+        most_words: Likewise.
     """
 
-    num_labels: int
     sources: Mapping[str, Source]
-    calibration: Calibration | None
-    blend: Calibration | None
+    counts: LabelCounts
+    blend: Blend
     routed: int
     encoder: Encoder | None = None
     correction: Correction | None = None
+    gate: Gate | None = None
     plain_i: bool = True
-    textless: TextlessLabels | None = None
+    most_words: int = MAX_WORDS
 
     @property
     def width(self) -> int:
         """The most labels in a text's ranking."""
-        return ranking_width(self.num_labels)
+        return ranking_width(self.counts.num_labels)
 
     @property
     def first(self) -> tuple[str, Source]:
@@ -105,46 +89,39 @@ class Pipeline:
 
     def first_alone(self) -> "Pipeline":
         """Returns the pipeline with only its first source."""
-        return dataclasses.replace(
-            self, sources=dict([self.first]), blend=None, encoder=None, textless=None
-        )
+        sources, blend = dict([self.first]), Blend.of(first=self.blend.first)
+        return dataclasses.replace(self, sources=sources, blend=blend, encoder=None, gate=None)
 
-    def __call__(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns `[texts, width]` labels and probabilities, best first; -1 and 0 for padding."""
+    def __call__(self, texts: tf.Tensor) -> Ranked:
+        """Ranks the labels of `[texts]` strings."""
         return self.rank(self.read(texts))
 
     def read(self, texts: tf.Tensor) -> Batch:
         """Returns `[texts]` strings as the sources read them."""
-        return Batch(split_words(texts, self.plain_i), self.encoder)
+        return Batch(split_words(texts, self.plain_i, self.most_words), self.encoder)
 
-    def rank(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
+    def rank(self, batch: Batch) -> Ranked:
         """As a call, for texts that have been read."""
-        return self.decide(score(self.sources, batch, self.routed, self.textless))
+        labels, chances, measures = self.decide(self.score(batch))
+        has_words = batch.words.typed.row_lengths() > 0
+        is_familiar = self.gate.is_familiar(measures) if self.gate else tf.ones_like(has_words)
+        return Ranked(labels, chances, is_familiar, has_words, batch.words.is_cut)
 
-    def decide(self, scores: Scores) -> tuple[tf.Tensor, tf.Tensor]:
-        """Calibrates scores, makes them fit the hierarchy and sorts them."""
-        parts = [self._blended(scores)] if self.sources else []
-        parts += [scores.textless] if self.textless is not None else []
-        labels, logits = (tf.concat(part, axis=1) for part in zip(*parts, strict=True))
+    def score(self, batch: Batch, wanted: tf.Tensor | None = None) -> Scores:
+        """Scores each text's candidates, and its `[batch, n]` `wanted` labels."""
+        return score(self.sources, self.counts, batch, self.routed, wanted)
+
+    def decide(self, scores: Scores) -> tuple[tf.Tensor, tf.Tensor, dict[str, tf.Tensor]]:
+        """Returns sorted labels that fit the hierarchy, their chances, and the gate's measures."""
+        labels, logits = self.blend.rank(scores, self.counts, self.routed)
         if self.correction is not None:
             labels, logits = self.correction(labels, logits)
 
         padding = [[0, 0], [0, tf.maximum(self.width - tf.shape(labels)[1], 0)]]
         logits, places = tf.math.top_k(tf.pad(logits, padding, constant_values=ABSENT), self.width)
         labels = tf.gather(tf.pad(labels, padding), places, batch_dims=1)
-        return tf.where(logits > ABSENT / 2, labels, -1), tf.sigmoid(logits)
-
-    def _blended(self, scores: Scores) -> Any:
-        assert self.calibration is not None
-        labels, first = scores.shortlist
-        logits = self.calibration.logits(labels, {score_name(self.first[0]): first})
-        if self.blend is not None:
-            routed = self.blend.logits(labels[:, : self.routed], scores.named)
-            # Labels that were not routed keep their order, below all that were.
-            rest = logits[:, self.routed :]
-            excess = tf.reduce_max(rest, 1, True) - tf.reduce_min(routed, 1, True)
-            logits = tf.concat([routed, rest - tf.nn.relu(excess + 0.01)], axis=1)
-        return labels, tf.where(labels >= 0, logits, ABSENT)
+        measures = {BEST: tf.clip_by_value(logits[:, :1], -_SURE, _SURE), **scores.familiarity}
+        return tf.where(logits > ABSENT / 2, labels, -1), tf.sigmoid(logits), measures
 
     def _part(self, name: str) -> Any:
         return next((getattr(s, name) for s in self.sources.values() if hasattr(s, name)), None)

@@ -1,7 +1,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import tensorflow as tf
@@ -9,11 +9,53 @@ import tensorflow as tf
 from keras_capsmlc.evaluation import OperatingPoint, Ranking, Truth
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.pipeline.choosing import MOST_CHOSEN, Chooser
-from keras_capsmlc.pipeline.pipeline import Pipeline
+from keras_capsmlc.pipeline.choosing import MOST_CHOSEN, Answer, Chooser
+from keras_capsmlc.pipeline.pipeline import Pipeline, Ranked
 from keras_capsmlc.support.overlap import overlapped
-from keras_capsmlc.support.sketch import share_in
+from keras_capsmlc.support.sketch import Sketch, share_in
 from keras_capsmlc.text.words import TEXTS, text_batches, warn_of_cuts
+
+
+class TrainingRecord(TypedDict, total=False):
+    """What training decided and measured, as JSON. Every model has the first six keys.
+
+    Attributes:
+        texts: The number of training texts.
+        label_counts: Those of each label.
+        finished: False for the best model of a run that was stopped.
+        history: Each epoch's `epoch`, `loss` and validation `nDCG@5`.
+        validation: The held-out figures of the `model` and of its linear `baseline`.
+        precision_curve: What each threshold gave there.
+        plan: What was trained, and why: see `Plan`.
+        folds: Those whose texts gave the figures, or 0 if validation texts did.
+        held_out: The number of those texts.
+        held_out_labels: The number of their true labels.
+        candidate_recall: The share of those that were candidates.
+        knows_none: Whether many of those texts had no label.
+        baseline_threshold: The baseline's, where it is the model's own first source.
+        baseline_allows_empty: Likewise.
+        baseline_precision_curve: Likewise.
+        columns: Those of the table that the texts came from.
+        sketches: By which the model knows its training file.
+    """
+
+    texts: int
+    label_counts: list[int]
+    finished: bool
+    history: list[dict[str, Any]]
+    validation: dict[str, Any]
+    precision_curve: list[list[float]]
+    plan: dict[str, Any]
+    folds: int
+    held_out: int
+    held_out_labels: int
+    candidate_recall: float
+    knows_none: bool
+    baseline_threshold: float
+    baseline_allows_empty: bool
+    baseline_precision_curve: list[list[float]]
+    columns: dict[str, Any] | None
+    sketches: list[Sketch]
 
 
 @dataclasses.dataclass
@@ -25,15 +67,14 @@ class TrainedModel:
         pipeline: The graph and its weights.
         labels: The labels, in the order in which the pipeline numbers them.
         point: Which labels are chosen.
-        training: What was measured in training, as JSON: `texts`, `label_counts`, `history`,
-            `validation` figures, `precision_curve`, `baseline_threshold` and `finished`.
+        training: What was decided and measured in training.
     """
 
     settings: dict[str, Any]
     pipeline: Pipeline
     labels: Labels
     point: OperatingPoint
-    training: dict[str, Any]
+    training: TrainingRecord
     _chooser: Any = dataclasses.field(default=None, init=False, repr=False, compare=False)
 
     @functools.cached_property
@@ -47,17 +88,14 @@ class TrainedModel:
 
     @functools.cached_property
     def trained_labels(self) -> Labels:
-        """The labels that had training texts. They come first."""
-        textless = self.pipeline.textless
-        return (
-            self.labels if textless is None else self.labels.select(self.classes[: textless.first])
-        )
+        """The labels that the sources learned from texts. They come first."""
+        return self.labels.select(self.classes[: self.pipeline.counts.trained])
 
     @property
     def vocabulary(self) -> Labels | None:
         """The labels, if they say more than the training texts' codes and the hierarchy do."""
         has_words = any(label.name or label.synonyms or label.description for label in self.labels)
-        return self.labels if has_words or self.pipeline.textless else None
+        return self.labels if has_words or self.trained_labels != self.labels else None
 
     @property
     def single_label(self) -> bool:
@@ -73,49 +111,65 @@ class TrainedModel:
     def most_chosen(self) -> int:
         return min(self.pipeline.width, max(MOST_CHOSEN, self.point.top_k or 0))
 
-    def chooser(self) -> Chooser:
-        """Returns what chooses among ranked labels, at the operating point as it stands."""
-        if self._chooser is None or self._chooser[0] != self.point:
+    def point_for(self, exclude: Iterable[str] | None = None, **rule: Any) -> OperatingPoint:
+        """Returns the model's point, changed by a `rule` as `OperatingPoint.changed` takes it."""
+        curve, judged = self.training["precision_curve"], self.training.get("held_out_labels")
+        point = self.point.changed(**rule, curve=curve, judged=judged)
+        return point if exclude is None else point.without(exclude, self.classes)
+
+    def chooser(self, point: OperatingPoint | None = None) -> Chooser:
+        """Returns what chooses among ranked labels, by default at the model's own point."""
+        chooser, point = self._chooser, point or self.point
+        if chooser is None or chooser.point != point:
             counts = self.training["label_counts"] if self.single_label else None
-            self._chooser = self.point, Chooser(self.labels, self.point, counts)
-        return self._chooser[1]
+            knows_none = self.training.get("knows_none", False)
+            chooser = self._chooser = Chooser(self.labels, point, counts, knows_none)
+        return chooser
 
-    def rank(self, texts: Sequence[str]) -> Ranking:
-        """Ranks the labels of each text, and marks the chosen ones."""
-        warn_of_cuts(texts)
-        labels = np.zeros((len(texts), self.pipeline.width), np.int32)
-        scores = np.zeros(labels.shape, np.float32)
-        selected, graph, choose = np.zeros(labels.shape, bool), self._graph, self.chooser()
+    def rank(self, texts: Sequence[str], point: OperatingPoint | None = None) -> Ranking:
+        """Ranks the labels of each text, marks the chosen ones, and says which need review."""
+        table, graph, choose = (len(texts), self.pipeline.width), self._graph, self.chooser(point)
+        answer = Answer(
+            *(np.zeros(table, dtype) for dtype in (np.int32, np.float32, bool)),
+            *(np.zeros(len(texts), dtype) for dtype in (np.float32, np.int32)),
+        )
 
-        def run(batch: tuple[np.ndarray, tf.Tensor]) -> tuple[np.ndarray, Any]:
+        def run(batch: tuple[np.ndarray, tf.Tensor]) -> tuple[np.ndarray, Answer, tf.Tensor]:
             with tf.device("/CPU:0"):
-                return batch[0], choose(*graph(batch[1]))
+                ranked = graph(batch[1])
+                return batch[0], choose(ranked), ranked.is_cut
 
-        for places, found in overlapped(run, text_batches(texts)):
-            labels[places], scores[places], selected[places] = found
-        return Ranking(labels, scores, selected)
+        for places, found, is_cut in overlapped(run, text_batches(texts)):
+            warn_of_cuts(is_cut, self.pipeline.most_words)
+            for whole, part in zip(answer, found, strict=True):
+                whole[places] = part
+        return answer.ranking()
 
     def truth(self, label_lists: Sequence[Sequence[str]]) -> Truth:
         """Numbers true labels, with their ancestors, as this model does."""
-        if self.hierarchy is not None:
-            label_lists = [self.hierarchy.close(labels) for labels in label_lists]
+        close, resolve = self.labels.hierarchy.close, self.labels.resolve
+        label_lists = [close(resolve(labels)) for labels in label_lists]
         return Truth.of(label_lists, self.classes, self.training["label_counts"])
 
     def baseline(self) -> "TrainedModel | None":
         """Returns this model's linear layer alone, if it has other sources too."""
-        if self.pipeline.blend is None:
+        if "baseline_threshold" not in self.training or self.pipeline.blend.with_texts is None:
             return None
         allow_empty = self.training.get("baseline_allows_empty", False)
         point = OperatingPoint(
             self.training["baseline_threshold"], allow_empty, None, self.point.exclude
         )
-        return dataclasses.replace(self, pipeline=self.pipeline.first_alone(), point=point)
+        training = self.training.copy()
+        training["precision_curve"] = training.get("baseline_precision_curve", [])
+        return TrainedModel(
+            self.settings, self.pipeline.first_alone(), self.labels, point, training
+        )
 
     def trained_share(self, texts: Iterable[str]) -> float | None:
         """Estimates the share of these texts that the model learned from, if it can tell."""
-        return share_in(self.training.get("sketch", []), texts)
+        return share_in(self.training.get("sketches", []), texts)
 
     @functools.cached_property
-    def _graph(self) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
+    def _graph(self) -> Callable[[tf.Tensor], Ranked]:
         with tf.device("/CPU:0"):
             return tf.function(self.pipeline.__call__, autograph=False).get_concrete_function(TEXTS)

@@ -41,8 +41,7 @@ def evaluate(
             them. The rule holds for the baseline too.
     """
     opened, name = inputs.trained(model), name or inputs.name_of(model, "The model")
-    point = opened.point.changed(**rule, curve=opened.training["precision_curve"])
-    point = point if exclude is None else point.without(exclude, opened.classes)
+    point = opened.point_for(exclude, **rule)
     corpus = data if isinstance(data, Corpus) else Corpus(data, columns=opened.columns)
     records, data_name = inputs.read_split(corpus, split, opened)
     opened = dataclasses.replace(opened, point=point)

@@ -10,7 +10,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from keras_capsmlc.evaluation.ranking import PADDING, Ranking
 from keras_capsmlc.review.copies import words_of
-from keras_capsmlc.review.doubt import answer_doubt
 
 _LABELS_KEPT = 30
 _LEAST_SHORTLIST, _SHORTLIST_FOR_EACH = 4_000, 3
@@ -41,7 +40,8 @@ class Guesses:
         best, totals = np.zeros((2, len(untaught)))
         best_text = np.zeros(len(untaught), int)
         for ranking in rankings:
-            doubts.append(answer_doubt(ranking))
+            assert ranking.doubt is not None
+            doubts.append(ranking.doubt)
             kept.append(_table(ranking, len(counts), _LABELS_KEPT))
             if untaught.size:
                 scores = _table(ranking, len(counts))[:, untaught].tocsc()

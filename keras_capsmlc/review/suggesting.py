@@ -21,7 +21,6 @@ from keras_capsmlc.review.copies import copy_groups
 from keras_capsmlc.review.suggest_choice import Guesses, choose
 from keras_capsmlc.review.tagging import MAX_DOUBT, TOP_K, Tagger
 from keras_capsmlc.support.progress import Progress
-from keras_capsmlc.support.sketch import sketch_of
 
 if TYPE_CHECKING:
     from keras_capsmlc.pipeline.trained_model import TrainedModel
@@ -104,10 +103,7 @@ def _places(
     model: "TrainedModel", texts: Sequence[str], count: int, known: Sequence[str], verbose: bool
 ) -> list[int]:
     groups = copy_groups(chain(known, texts))[len(known) :] - len(known)
-    # The model knows all of up to 1,000 training texts by their hashes, and a sample of more.
-    hashes = set(model.training.get("sketch", []))
-    learned = [g for g, text in zip(groups, texts, strict=True) if sketch_of([text])[0] in hashes]
-    firsts = np.setdiff1d(np.flatnonzero(groups == np.arange(len(texts))), learned)
+    firsts = np.flatnonzero(groups == np.arange(len(texts)))
     if not firsts.size:
         raise InputError("There is no text to suggest: each is blank, or has labels already.")
     if len(firsts) < count:
@@ -116,7 +112,7 @@ def _places(
             "blank, copies, or labelled already.",
             stacklevel=3,
         )
-    distinct = [texts[place] for place in firsts]
+    distinct = [texts[place] for place in firsts.tolist()]
 
     def rankings() -> Iterator[Ranking]:
         with Progress(verbose).bar("Scoring", total=len(distinct)) as bar:

@@ -1,5 +1,6 @@
 """Gives a user's file back, with a model's labels beside each row."""
 
+import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,16 +17,16 @@ from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, Request
 from keras_capsmlc.data.writing.values import as_text
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Ranking
+from keras_capsmlc.evaluation.operating_point import MAX_DOUBT
 from keras_capsmlc.files import replacing
 from keras_capsmlc.review import inputs
-from keras_capsmlc.review.doubt import answer_doubt
 from keras_capsmlc.support.printable import printable
 from keras_capsmlc.support.progress import Progress
 
 if TYPE_CHECKING:
     from keras_capsmlc.pipeline.trained_model import TrainedModel
 
-TOP_K, MAX_DOUBT, SUGGESTIONS = 3, 0.25, 10
+TOP_K, SUGGESTIONS = 3, 10
 _DIGITS = 4
 _DATA_SUFFIXES = (".tsv", ".key", ".csv", ".json", ".jsonl", ".xlsx", ".parquet")
 
@@ -57,7 +58,7 @@ def tag_file(
         path: The file of texts, a folder of documents, or `"-"` for standard input.
         output: Another file, which ends in `.xlsx`, `.csv`, `.jsonl` or `.parquet`.
         top_k: How many of the best labels get columns of their own.
-        max_doubt: A row whose `doubt` is above this `needs_review`, as does one with no text.
+        max_doubt: A row whose `doubt` is above this `needs_review`, whatever else is known of it.
         options: What to do where the file is ambiguous.
         on_read: Is told how the file is read.
         verbose: Whether to show progress on standard error.
@@ -133,14 +134,20 @@ def tag_documents(
     return len(done)
 
 
-def review_cells(texts: Sequence[str], ranking: Ranking, max_doubt: float) -> list[dict[str, Any]]:
-    """Returns each text's `doubt`, `needs_review` and `review_reason`."""
-    found = []
-    for text, doubt in zip(texts, answer_doubt(ranking).round(_DIGITS).tolist(), strict=True):
-        reason = "cut" if CUT in text else "doubt" if doubt > max_doubt else ""
-        doubt, reason = (doubt, reason) if text.strip() else (1.0, "empty")
-        found.append({"doubt": doubt, "needs_review": bool(reason), "review_reason": reason})
-    return found
+def reviewed(
+    model: "TrainedModel", texts: Sequence[str], max_doubt: float
+) -> tuple[Ranking, list[dict[str, Any]]]:
+    """Returns the ranking, and each text's `doubt`, `needs_review` and `review_reason`."""
+    ranking = model.rank(texts, dataclasses.replace(model.point, max_doubt=max_doubt))
+    assert ranking.doubt is not None and ranking.review_reason is not None
+    doubts = ranking.doubt.astype(float).round(_DIGITS).tolist()
+    reasons = [
+        "cut" if CUT in x else why for x, why in zip(texts, ranking.review_reason, strict=True)
+    ]
+    return ranking, [
+        {"doubt": doubt, "needs_review": bool(reason), "review_reason": reason}
+        for doubt, reason in zip(doubts, reasons, strict=True)
+    ]
 
 
 class Tagger:
@@ -169,8 +176,8 @@ class Tagger:
     def cells(self, chunk: Sequence[SheetRow], review: Review) -> list[dict[str, Any]]:
         """Returns each row's new cells. What a person has reviewed stays as they left it."""
         texts = [row.record.text for row in chunk]
-        ranking, classes = self.model.rank(texts), self.model.classes
-        remarks = review_cells(texts, ranking, self._max_doubt)
+        ranking, remarks = reviewed(self.model, texts, self._max_doubt)
+        classes = self.model.classes
         words = self._find_words(texts, ranking.labels[:, 0]) if self._find_words else None
         rows = []
         for row, best_guess in enumerate(ranking.chosen(classes)):

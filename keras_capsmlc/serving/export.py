@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.files import PARTIAL, replacing, require_room
-from keras_capsmlc.pipeline import model_folder
-from keras_capsmlc.pipeline.storage import manifest_of
 from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.saving import model_folder
+from keras_capsmlc.saving.storage import manifest_of
 from keras_capsmlc.serving import server_files
 from keras_capsmlc.serving.signatures import servable
 

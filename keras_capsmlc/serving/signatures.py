@@ -4,9 +4,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_capsmlc.evaluation.ranking import REVIEW_REASONS
+from keras_capsmlc.pipeline.choosing import Answer
 from keras_capsmlc.pipeline.evidence import has_evidence, word_evidence
-from keras_capsmlc.pipeline.formats.format_2 import layers_of, variables_of
 from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.saving.format_3 import layers_of, variables_of
+from keras_capsmlc.support.look_up import row_ids
 from keras_capsmlc.text.words import TEXTS, Words
 
 EXPLAINED_LABELS = 5
@@ -23,13 +26,13 @@ def servable(model: TrainedModel) -> tuple[tf.Module, dict[str, Any]]:
     module.seeds = [variable for variable in variables if id(variable) not in saved]
 
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        return _answer(model, choose(*model.pipeline(text)), model.most_chosen)
+        return _answer(model, choose(model.pipeline(text)), model.most_chosen)
 
     def explain(text: tf.Tensor) -> dict[str, tf.Tensor]:
         batch = model.pipeline.read(text)
-        chosen = choose(*model.pipeline.rank(batch))
+        chosen = choose(model.pipeline.rank(batch))
         count = min(EXPLAINED_LABELS, model.most_chosen)
-        evidence = word_evidence(model.pipeline, batch, chosen[0][:, :count])
+        evidence = word_evidence(model.pipeline, batch, chosen.labels[:, :count])
         return _answer(model, chosen, count) | _strongest(batch.words, evidence)
 
     functions = {"serving_default": serve}
@@ -42,20 +45,25 @@ def servable(model: TrainedModel) -> tuple[tf.Module, dict[str, Any]]:
         }
 
 
-def _answer(model: TrainedModel, chosen: tuple[tf.Tensor, ...], count: int) -> dict[str, tf.Tensor]:
+def _answer(model: TrainedModel, chosen: Answer, count: int) -> dict[str, tf.Tensor]:
     """Returns the best `count` labels, as the data spells them and by name."""
-    labels, scores, selected = (tf.ensure_shape(part[:, :count], [None, count]) for part in chosen)
+    labels, scores, selected = (
+        tf.ensure_shape(part[:, :count], [None, count]) for part in chosen[:3]
+    )
     return {
         "labels": tf.gather(["", *model.classes], labels + 1),
         "names": tf.gather(["", *(label.name or label.code for label in model.labels)], labels + 1),
         "scores": scores,
         "selected": selected,
+        "doubt": chosen.doubt,
+        "needs_review": chosen.reason > 0,
+        "review_reason": tf.gather(REVIEW_REASONS, chosen.reason),
     }
 
 
 def _strongest(words: Words, evidence: tf.Tensor) -> dict[str, tf.Tensor]:
     """Merges each text's repeated words, and returns those most in favour of each label."""
-    texts = words.typed.value_rowids()
+    texts = row_ids(words.typed)
     distinct, group = tf.unique(texts * 2**31 + words.keys)
     firsts = tf.math.unsorted_segment_min(tf.range(tf.size(group)), group, tf.size(distinct))
     weights = tf.math.unsorted_segment_sum(evidence, group, tf.size(distinct))

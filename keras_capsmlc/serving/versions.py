@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.pipeline import model_folder
+from keras_capsmlc.saving import model_folder
 
 if TYPE_CHECKING:
     from keras_capsmlc.serving.model_version import ModelVersion

@@ -9,13 +9,13 @@ import tensorflow as tf
 from keras_capsmlc.layers.label_caps import LabelCaps
 from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.network.batches import Batches
-from keras_capsmlc.sources.network.fitting import trace_once
-from keras_capsmlc.sources.network.inputs import Inputs
-from keras_capsmlc.sources.network.options import NetworkOptions
-from keras_capsmlc.sources.source import MOST_FLAT_LABELS, Candidates, Fitted, Source
+from keras_capsmlc.sources.network.epochs import trace_once
+from keras_capsmlc.sources.network.network_inputs import Inputs
+from keras_capsmlc.sources.network.network_options import NetworkOptions
+from keras_capsmlc.sources.source import Candidates, Fitted, Source
 from keras_capsmlc.support.options import AtLeast, filled
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.label_states import centred
+from keras_capsmlc.text.label_states import centred, label_meanings
 
 _BATCH = 96
 _EPOCHS = 4
@@ -42,7 +42,7 @@ class LabelCapsules(Source):
         label_rate: Annotated[float, AtLeast(1e-12)] = 0.02
         label_penalty: float = 0.4
 
-    is_capsules = True
+    is_capsules = needs_encoder = True
 
     def __init__(self, num_labels: int, width: int) -> None:
         super().__init__(num_labels=num_labels, width=width)
@@ -50,26 +50,28 @@ class LabelCapsules(Source):
         self.capsules.build((None, None, width))
 
     @classmethod
-    def can_fit(cls, job: Job) -> bool:
-        return job.encoder is not None and len(job.labels) <= MOST_FLAT_LABELS
+    def prepare(cls, job: Job) -> "_Learner":
+        """Tracing takes longer than training, so the folds share one model."""
+        assert job.encoder is not None
+        return _Learner(job, len(job.trained), job.encoder.width)
 
     @classmethod
     def fit(cls, job: Job) -> Fitted:
         options, split, states = filled(cls.Options, job.options), job.training, job.states
-        source = cls(len(job.labels), states.table.shape[1])
-        source.capsules.start_from(centred(job.meanings), states.centre())
+        assert job.encoder is not None
+        source = cls(len(job.trained), states.table.shape[1])
+        source.capsules.start_from(
+            centred(label_meanings(job.trained, job.encoder)), states.centre()
+        )
         if job.previous is not None:
-            source._start_from(job.previous, *job.shared_labels())
+            source._start_from(*job.previous)
         size = math.ceil(len(split) / math.ceil(len(split) / _BATCH))  # No batch is a stub.
         reading = NetworkOptions(batch_size=size)
         batches = Batches(split, Inputs.of(split.texts, None), reading, job.seed)
         steps = max(options.label_steps, _EPOCHS * batches.steps)
-        # Tracing takes longer than training, so the folds share one model.
-        key = f"label capsules {split.weights is None}"
-        learner = job.once(key, lambda: _Learner(job, *source.capsules.names.shape))
         epochs = batches.dataset(1, math.ceil(steps / batches.steps))
         rates = options.label_rate, options.label_rate * options.label_steps / steps / 2
-        learner.fit(source.capsules, epochs, rates, options.label_penalty / len(split))
+        job.prepared.fit(source.capsules, epochs, rates, options.label_penalty / len(split))
         return Fitted(source)
 
     def score(self, batch: Batch, candidates: Candidates) -> dict[str, tf.Tensor]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,21 +10,20 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.encoders.encoder import Encoder
+from keras_capsmlc.labels import Labels
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.sources.job import Job, Shortlists
 from keras_capsmlc.support.options import declared_by
 from keras_capsmlc.text.batch import Batch
 
-MOST_FLAT_LABELS = 1_000
-"""The most labels for a source whose cost grows with all of them."""
-
 
 class Candidates(NamedTuple):
-    """Each text's likeliest labels, best first, from a model's first source.
+    """Each text's likeliest labels.
 
     Attributes:
         labels: `[batch, k]` int32, distinct within a row, and -1 where there are fewer.
-        scores: `[batch, k]`, finite.
+        scores: `[batch, k]`, finite, from the model's first source.
     """
 
     labels: Any
@@ -52,14 +52,15 @@ class NoOptions:
 
 
 class Source(keras.layers.Layer):
-    """The base of the things that score labels.
+    """The base of the things that propose labels for a text, score them, or both.
 
-    A model's first source ranks the labels, and each later one scores the leading candidates.
-    The blend then weighs the scores, so they need only be about linear in the log-odds.
+    A model's first source ranks the labels that have texts. Its best, and those that any other
+    source proposes, are the text's candidates, and every source scores them all. The blend then
+    weighs the scores, so they need only be about linear in the log-odds.
 
     A source makes all its weights in a constructor whose arguments JSON can hold, and keeps each
-    in an attribute, by which it is saved. It uses stock TensorFlow ops alone, and no text's score
-    depends on the rest of the batch.
+    in an attribute, by which it is saved. It uses stock TensorFlow ops alone, no text's score
+    depends on the rest of the batch, and it stores nothing for a single text.
 
     Args:
         **config: The subclass's arguments, for `get_config`.
@@ -68,19 +69,30 @@ class Source(keras.layers.Layer):
         Options: A dataclass of what users may set, with the defaults.
         is_capsules: Whether the option `capsules=false` leaves it out.
         is_slow: Whether it takes so long that cross-validation should have fewer folds.
+        needs_encoder: Whether it learns from an encoder's states.
         reads_vectors: Whether it can start from a file of word vectors.
+        most_texts: The most that it can learn from.
+        by_name: The outputs that hold for a label with no texts. A source that has any is made
+            by `of_names` where there are no texts, and again when the vocabulary changes.
+        details: The outputs that are no scores, and that only the blend's network reads.
+        adding_to_shortlist: The outputs that are the first source's score plus a term of their own.
         is_linear: Whether, as a first source, it is the linear baseline.
         has_evidence: Whether it has `evidence`. If the first source has none, a model is explained
             by deleting words.
-        adding_to_shortlist: The outputs that are the first source's score plus a term of their own.
+        num_labels: The labels that it can score. None is those that have texts, which come first.
     """
 
     Options: ClassVar[type] = NoOptions
     is_capsules: ClassVar[bool] = False
     is_slow: ClassVar[bool] = False
+    needs_encoder: ClassVar[bool] = False
     reads_vectors: ClassVar[bool] = False
+    most_texts: ClassVar[float] = math.inf
+    by_name: ClassVar[tuple[str, ...]] = ()
+    details: ClassVar[tuple[str, ...]] = ()
     adding_to_shortlist: ClassVar[tuple[str, ...]] = ()
     is_linear, has_evidence = False, True
+    num_labels: int | None = None
 
     def __init__(self, **config: Any) -> None:
         super().__init__(dtype="float32")
@@ -93,14 +105,16 @@ class Source(keras.layers.Layer):
         return declared_by(cls.Options)
 
     @classmethod
-    def suits(cls, job: Job) -> bool:
-        """Whether it is worth its cost here. An option with the source's name overrules this."""
-        return True
+    def prepare(cls, job: Job) -> Any:
+        """Makes what all of a run's fits share, given all its texts. Each gets it as `prepared`."""
+        return None
 
     @classmethod
-    def can_fit(cls, job: Job) -> bool:
-        """Whether the job has what it needs, such as an encoder."""
-        return True
+    def of_names(
+        cls, labels: Labels, encoder: Encoder | None, options: Mapping[str, Any], earlier: Any
+    ) -> "Source":
+        """Reads the labels' own words, and keeps what the `earlier` source, if any, learned."""
+        raise NotImplementedError
 
     @classmethod
     def fit(cls, job: Job) -> Fitted:
@@ -108,8 +122,12 @@ class Source(keras.layers.Layer):
         raise NotImplementedError
 
     def rank(self, batch: Batch) -> Candidates:
-        """Ranks the labels. Only a first source need do so."""
+        """Ranks the labels, best first. Only a first source need do so."""
         raise NotImplementedError
+
+    def propose(self, batch: Batch) -> tf.Tensor | None:
+        """Returns `[batch, n]` labels to add to the candidates, with -1 for none."""
+        return None
 
     def score(self, batch: Batch, candidates: Candidates) -> Mapping[str, tf.Tensor]:
         """Returns `[batch, k]` scores under each of its outputs' names. No label is -1."""
@@ -122,6 +140,10 @@ class Source(keras.layers.Layer):
             `[words, k]`, for each output that words account for. A first source's is "score".
         """
         raise NotImplementedError
+
+    def familiarity(self, batch: Batch) -> Mapping[str, tf.Tensor]:
+        """Returns `[batch]` measures, by name, that are low for a text on no known topic."""
+        return {}
 
     def label_vectors(self) -> np.ndarray | None:
         """Returns a `[labels, d]` vector for each label, if it learns any."""

@@ -11,16 +11,14 @@ from keras_capsmlc.models.shortlist_loss import ShortlistLoss
 from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.network import NetworkOptions, NetworkSource
 from keras_capsmlc.sources.network.candidate_batches import CandidateBatches
-from keras_capsmlc.sources.network.fitting import fit_network
-from keras_capsmlc.sources.network.inputs import Inputs
+from keras_capsmlc.sources.network.epochs import fit_network
+from keras_capsmlc.sources.network.network_inputs import Inputs
 from keras_capsmlc.sources.network.start import choose_vocabulary, start_word_table, untrained
 from keras_capsmlc.sources.network.validation import validator
 from keras_capsmlc.sources.source import Candidates, Fitted
 from keras_capsmlc.support.options import AtLeast, declared_by, filled
 from keras_capsmlc.text.batch import Batch
 
-_LEAST_TEXTS, _LEAST_IN_FOLDS = 600, 1_000
-_MOST_LABELS = 10_000
 _WITH_ENCODER = {"max_length": 200, "epochs": 4, "min_steps": 450, "learning_rate": 2e-3}
 
 
@@ -33,7 +31,10 @@ class WordCapsules(NetworkSource):
 
     @dataclasses.dataclass(frozen=True)
     class Options(NetworkOptions):
-        """`routed_in_training` is a training text's candidates. A quarter are drawn at random."""
+        """
+        Attributes:
+            routed_in_training: A training text's candidates. A quarter are drawn at random.
+        """
 
         max_length: int = 128
         max_share: float = 0.4
@@ -53,20 +54,6 @@ class WordCapsules(NetworkSource):
         return ShortlistCaps.option_types() | declared_by(cls.Options)
 
     @classmethod
-    def suits(cls, job: Job) -> bool:
-        """A network with so many weights learns little from a few hundred texts.
-
-        On very many labels it would double the time and the size for less than half a point.
-        """
-        asked = job.given & {"vectors", "capsules", *cls.option_types(job.recipe)}
-        # An encoder reads `max_length` too, and the linear layer `stop_words`.
-        if asked - {"max_length", "stop_words"}:
-            return True
-        if len(job.labels) > _MOST_LABELS and job.encoder is None:
-            return False
-        return len(job.training) >= (_LEAST_IN_FOLDS if job.cross_validated else _LEAST_TEXTS)
-
-    @classmethod
     def fit(cls, job: Job) -> Fitted:
         options = filled(cls.Options, {**(_WITH_ENCODER if job.encoder else {}), **job.options})
         vocabulary = None if job.encoder else choose_vocabulary(job, options)
@@ -79,7 +66,7 @@ class WordCapsules(NetworkSource):
             table = network.get_layer("embedding")
             start_word_table(job, options, table, vocabulary, inputs.tokens)
         if job.previous is not None:
-            network.start_from(job.previous.network, *job.shared_labels())
+            network.start_from(job.previous.source.network, job.previous.new, job.previous.old)
 
         def summed(text: tf.Tensor, labels: tf.Tensor, linear: tf.Tensor) -> Candidates:
             logits = network([text, tf.maximum(labels, 0), linear], training=False)
@@ -87,7 +74,7 @@ class WordCapsules(NetworkSource):
 
         validate = None
         if job.validation is not None and job.shortlists is not None:
-            shortlist = (part[:, : job.routed] for part in job.shortlists.validation())
+            shortlist = (part[:, : job.options["routed"]] for part in job.shortlists.validation())
             held = Inputs.of(job.validation.texts, vocabulary)
             validate = validator(job, held, summed, *shortlist)
         lead = LEAD * network.arguments["lead_gain"]

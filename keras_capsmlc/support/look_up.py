@@ -1,3 +1,5 @@
+"""Looks keys and rows up inside the graph, at a cost that follows their number."""
+
 import tensorflow as tf
 
 
@@ -13,3 +15,21 @@ def look_up(table: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
     places = tf.searchsorted(table[tf.newaxis], keys[tf.newaxis])[0]
     places = tf.minimum(places, tf.size(table) - 1)
     return tf.where(tf.gather(table, places) == keys, places, -1)
+
+
+def place_among(distinct: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+    """As `look_up`, for `distinct` keys in any order, or none, and `keys` of any shape."""
+    count = tf.size(distinct)
+    places = tf.unique(tf.concat([distinct, tf.reshape(keys, [-1])], 0))[1][count:]
+    return tf.reshape(tf.where(places < count, places, -1), tf.shape(keys))
+
+
+def row_ids(ragged: tf.RaggedTensor) -> tf.Tensor:
+    """Returns the row of each value.
+
+    TensorFlow's own `value_rowids` builds an array of all the rows by the longest one.
+    """
+    splits = ragged.row_splits
+    # Each row that starts at a value moves the values from there on to a later row.
+    starts = tf.math.unsorted_segment_sum(tf.ones_like(splits[1:]), splits[1:], splits[-1] + 1)
+    return tf.cumsum(starts[:-1])

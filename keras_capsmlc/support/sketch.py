@@ -1,32 +1,56 @@
-"""A small trace of many texts, by which a model knows its training file when it sees it again.
+"""A blurred trace of many texts, by which a model knows its training file when it sees it again.
 
-It is the texts' lowest hashes. Those are an even sample, and no text can be read from them.
+Each text adds 1 or -1 to eight of as many sums as there are texts (a count sketch). One text is
+lost among the others that share its sums. Only many together stand out.
 """
 
 import hashlib
-import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import TypedDict
 
-_SIZE = 1_000
-_LEAST_SAMPLE = 5
+import numpy as np
 
-
-def sketch_of(texts: Iterable[str], earlier: Iterable[int] = ()) -> list[int]:
-    """Returns the sketch of these texts and of those in an `earlier` one."""
-    return heapq.nsmallest(_SIZE, {*earlier, *map(_hash, texts)})
+_ALL, _MOST_TEXTS, _SUMS_OF_A_TEXT = 2**40, 4_000, 8
+_LEAST_TEXTS = 30
 
 
-def share_in(sketch: Sequence[int], texts: Iterable[str]) -> float | None:
+class Sketch(TypedDict):
+    """The `sums` of the texts whose hashes are `below` a bound, which makes an even sample."""
+
+    below: int
+    sums: list[int]
+
+
+def sketch_of(texts: Iterable[str]) -> Sketch:
+    """Returns the sketch of these texts."""
+    hashes = sorted(set(map(_hash, texts)))
+    return sketch_of_hashes(hashes[:_MOST_TEXTS], is_whole=len(hashes) <= _MOST_TEXTS)
+
+
+def sketch_of_hashes(lowest: Sequence[int], is_whole: bool) -> Sketch:
+    """Returns the sketch of the texts with the `lowest` hashes. Too few have no sums to hide in."""
+    sums = _sums(lowest, len(lowest)).tolist() if len(lowest) >= _LEAST_TEXTS else []
+    return {"below": _ALL if is_whole else -(-max(lowest) // 2**24) * 2**24, "sums": sums}
+
+
+def share_in(sketches: Sequence[Sketch], texts: Iterable[str]) -> float | None:
     """Estimates the share of `texts` that were sketched, or returns None if it cannot tell.
 
-    Copies count once, since one much repeated text could be most of the sample.
+    Copies count once. A share within three standard errors of 0 is 0.
     """
-    if not sketch:
-        return None
-    is_whole, known = len(sketch) < _SIZE, set(sketch)
-    sample = [each in known for each in set(map(_hash, texts)) if is_whole or each <= sketch[-1]]
-    enough = len(sample) >= (1 if is_whole else _LEAST_SAMPLE)
-    return sum(sample) / len(sample) if enough else None
+    hashes, shares = set(map(_hash, texts)), []
+    for sketch in sketches:
+        sample = [each for each in hashes if each < sketch["below"]]
+        if sketch["sums"] and len(sample) >= _LEAST_TEXTS:
+            agreement = _sums(sample, len(sketch["sums"])) @ sketch["sums"] / _SUMS_OF_A_TEXT
+            shares.append(agreement / len(sample) * (agreement > 3 * np.sqrt(len(sample))))
+    return float(min(sum(shares), 1)) if shares else None
+
+
+def _sums(hashes: Collection[int], size: int) -> np.ndarray:
+    digests = (hashlib.blake2b(x.to_bytes(5), digest_size=4 * _SUMS_OF_A_TEXT) for x in hashes)
+    draws = np.frombuffer(b"".join(each.digest() for each in digests), "<u4").astype(np.int64)
+    return np.bincount(draws // 2 % size, draws % 2 * 2 - 1, size).astype(int)
 
 
 def _hash(text: str) -> int:

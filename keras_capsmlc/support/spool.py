@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import mmap
 import tempfile
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from keras_capsmlc.errors import InputError
 
-_RUN = 2_000
+_RUN, _RUN_VALUES = 2_000, 400_000
 
 
 class Spool:
@@ -57,9 +58,17 @@ class Rows:
 
     def take(self, rows: np.ndarray) -> "Rows":
         """Returns a copy of some rows."""
-        lengths = self.lengths[rows]
-        shifts = np.repeat(self.starts[rows] - (np.cumsum(lengths) - lengths), lengths)
-        return Rows.of(self.values[np.arange(lengths.sum()) + shifts], lengths)
+        taken, all_lengths = Rows(self.values.dtype), self.lengths[rows]
+        for first, stop in _runs_of(all_lengths):
+            lengths = all_lengths[first:stop]
+            shifts = self.starts[rows[first:stop]] - (np.cumsum(lengths) - lengths)
+            places = np.arange(lengths.sum()) + np.repeat(shifts, lengths)
+            taken.append(self.values[places], lengths)
+        return taken.finish()
+
+    def runs(self) -> Iterator[tuple[int, int]]:
+        """As the function `runs`, with fewer rows in a run where they are long."""
+        return _runs_of(self.lengths)
 
     def joined(self, other: "Rows", values: np.ndarray | None = None) -> "Rows":
         """Returns these rows and then `other`, with `values` in place of its own if given."""
@@ -97,6 +106,11 @@ class Rows:
 def runs(count: int) -> Iterator[tuple[int, int]]:
     """Yields the first and the stop of each run of rows that is small enough for memory."""
     return ((first, min(first + _RUN, count)) for first in range(0, count, _RUN))
+
+
+def _runs_of(lengths: np.ndarray) -> Iterator[tuple[int, int]]:
+    run_of = np.cumsum(lengths + _RUN_VALUES // _RUN) // (2 * _RUN_VALUES)
+    return itertools.pairwise([*np.unique(run_of, return_index=True)[1].tolist(), len(lengths)])
 
 
 @contextlib.contextmanager

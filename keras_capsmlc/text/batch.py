@@ -1,13 +1,15 @@
 """A batch of texts inside the graph, in each of the forms that a source may read."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from keras_capsmlc.encoders.encoder import Encoder
+from keras_capsmlc.support.look_up import row_ids
 from keras_capsmlc.text.ngrams import Counts, Ngrams, count_ngrams, find_ngrams
-from keras_capsmlc.text.words import Words
+from keras_capsmlc.text.words import OPENING_WORDS, Words, split_words
 
 
 class Batch:
@@ -26,8 +28,14 @@ class Batch:
     def __init__(self, words: Words, encoder: Encoder | None = None, states: Any = None) -> None:
         self.words, self._encoder, self._states = words, encoder, states
         self.size = tf.cast(words.typed.nrows(), tf.int32)
-        self.texts_of_words = words.typed.value_rowids()
-        self._ngrams: dict[tuple[bool, bool], tuple[Ngrams, Counts, tf.Tensor]] = {}
+        self.texts_of_words = row_ids(words.typed)
+        self._made: dict[Any, Any] = {}
+
+    def once(self, key: Any, make: Callable[[], Any]) -> Any:
+        """Returns what `make` made when it was first asked for under this key."""
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
     def counts(self, bigrams: bool, characters: bool) -> Counts:
         """Returns the distinct n-grams of each text."""
@@ -95,10 +103,14 @@ class Batch:
     @functools.cached_property
     def _pieces(self) -> tuple[tf.Tensor, tf.Tensor]:
         assert self._encoder is not None
-        return self._encoder.tokenizer.encode(self.words)
+        opening = split_words(self.words.raw, most_words=OPENING_WORDS)
+        ids, places = self._encoder.tokenizer.encode(opening)
+        skipped = self.words.typed.row_starts() - opening.typed.row_starts()
+        return ids, tf.where(places >= 0, places + tf.cast(skipped, places.dtype)[:, None], -1)
 
     def _counted(self, bigrams: bool, characters: bool) -> tuple[Ngrams, Counts, tf.Tensor]:
-        if (bigrams, characters) not in self._ngrams:
+        def count() -> tuple[Ngrams, Counts, tf.Tensor]:
             ngrams = find_ngrams(self.words, bigrams, characters)
-            self._ngrams[bigrams, characters] = ngrams, *count_ngrams(self.words, ngrams)
-        return self._ngrams[bigrams, characters]
+            return ngrams, *count_ngrams(self.words, ngrams)
+
+        return self.once((bigrams, characters), count)

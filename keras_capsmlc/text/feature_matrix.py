@@ -8,7 +8,7 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.support.overlap import overlapped
-from keras_capsmlc.support.spool import Rows, Spool, runs
+from keras_capsmlc.support.spool import Rows, Spool
 from keras_capsmlc.text.key_counter import KeyCounter
 from keras_capsmlc.text.ngrams import Counts, count_ngrams, find_ngrams
 from keras_capsmlc.text.texts import Texts
@@ -43,11 +43,12 @@ class NgramRows:
             counts.append(times, sizes)
         return cls(keys.finish(), counts.finish())
 
-    def seen(self) -> KeyCounter:
-        """Counts the texts that each n-gram occurs in."""
+    def seen(self, counted: np.ndarray) -> KeyCounter:
+        """Counts the texts that each n-gram occurs in, among the `counted` ones."""
         seen = KeyCounter()
-        for first, stop in runs(len(self.keys)):
-            seen.add(self.keys.values[self.keys.starts[first] : self.keys.starts[stop]])
+        for first, stop in self.keys.runs():
+            keys, rows = self.keys.span(first, stop)
+            seen.add(keys[counted[first + rows]])
         return seen
 
     def matrix(self, features: TfIdf) -> scipy.sparse.csr_array:
@@ -61,7 +62,7 @@ class NgramRows:
             return used, np.bincount(rows, minlength=count), batch.values.numpy()
 
         columns, values = Rows(np.int32), Spool(np.float32)
-        for used, sizes, weights in overlapped(weigh, runs(len(self.keys)), at_once=2):
+        for used, sizes, weights in overlapped(weigh, self.keys.runs(), at_once=2):
             columns.append(used, sizes)
             values.append(weights)
         starts = columns.finish().starts

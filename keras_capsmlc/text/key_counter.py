@@ -16,6 +16,12 @@ class KeyCounter:
         if sum(map(len, self._waiting)) > max(_BUFFER, len(self._keys)):
             self.totals()
 
+    def reserve(self, keys: np.ndarray) -> None:
+        """Raises the counts of these keys to 2, which a feature needs."""
+        known, counts = self.totals()
+        keys = np.unique(keys)
+        self.add(np.concatenate([np.setdiff1d(keys, known[counts >= n]) for n in (1, 2)]))
+
     def totals(self) -> tuple[np.ndarray, np.ndarray]:
         """Returns the sorted distinct keys and how often each was added."""
         if self._waiting:

@@ -35,7 +35,7 @@ def encoded(phrases: Sequence[str], encoder: Encoder) -> States:
 def label_meanings(labels: Labels, encoder: Encoder) -> np.ndarray:
     """Returns `[labels, width]` unit vectors: the mean of a label's name and of all its words."""
     longer = {label.code: text for label in labels if (text := _in_full(label)) != label.names[0]}
-    meanings = name_states(labels, encoder).pooled()[name_slots(labels)[:, 0]]
+    meanings = encoded([label.names[0] for label in labels], encoder).pooled()
     if longer:
         meanings[[code in longer for code in labels.codes]] += encoded(
             [*longer.values()], encoder

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from keras_capsmlc.support.look_up import row_ids
 from keras_capsmlc.text.words import KEY_RANGE, Words
 
 WORDS, BIGRAMS, CHARACTERS = KINDS = range(3)
@@ -41,7 +42,7 @@ def find_ngrams(words: Words, bigrams: bool, characters: bool) -> Ngrams:
     places = tf.range(tf.size(words.keys, tf.int64))
     found = [Ngrams(ngram_key(words.keys, WORDS), places, places)]
     if bigrams:
-        texts = words.typed.value_rowids()
+        texts = row_ids(words.typed)
         first = tf.where(texts[:-1] == texts[1:])[:, 0]
         pairs = _mix(tf.gather(words.keys, first), tf.gather(words.keys, first + 1))
         found.append(Ngrams(ngram_key(pairs, BIGRAMS), first, first + 1))
@@ -52,7 +53,7 @@ def find_ngrams(words: Words, bigrams: bool, characters: bool) -> Ngrams:
 
 def count_ngrams(words: Words, ngrams: Ngrams) -> tuple[Counts, tf.Tensor]:
     """Returns the counts, and for each of `ngrams` the entry that counts it."""
-    texts = tf.gather(words.typed.value_rowids(), ngrams.first)
+    texts = tf.gather(row_ids(words.typed), ngrams.first)
     pairs, entry_of, counts = tf.unique_with_counts(texts * KEY_RANGE + ngrams.keys)
     texts, keys = (tf.cast(part, tf.int32) for part in (pairs // KEY_RANGE, pairs % KEY_RANGE))
     return Counts(texts, keys, counts), entry_of
@@ -70,7 +71,7 @@ def _character_grams(words: Words) -> Ngrams:
     starts = tf.gather(splits, words.form_of)
     limits = tf.gather(splits, words.form_of + 1) - (_CHARACTERS_IN_GRAM - 1)
     grams = tf.ragged.range(starts, limits)
-    owners = grams.value_rowids()
+    owners = row_ids(grams)
     return Ngrams(tf.gather(ngram_key(hashes, CHARACTERS), grams.values), owners, owners)
 
 

@@ -3,7 +3,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_capsmlc.support.look_up import look_up
+from keras_capsmlc.support.look_up import look_up, row_ids
 from keras_capsmlc.text.words import SEPARATOR, STANDS_ALONE, Words
 
 _HASHES = 2**62
@@ -54,7 +54,7 @@ class Pieces(keras.layers.Layer):
         tokens = tf.ragged.boolean_mask(tokens, tokens != _SPACE)[:, : self.max_length]
         bare = tf.strings.regex_replace(tokens.values, _SPACE, "")
         is_word = tf.cast(~tf.strings.regex_full_match(bare, SEPARATOR), tf.int64)
-        texts, words_before = tokens.value_rowids(), tf.cumsum(is_word, exclusive=True)
+        texts, words_before = row_ids(tokens), tf.cumsum(is_word, exclusive=True)
         firsts = tf.gather(words_before, tf.gather(tokens.row_splits, texts))
         places = tf.gather(words.typed.row_splits, texts) + words_before - firsts
 
@@ -62,7 +62,7 @@ class Pieces(keras.layers.Layer):
         distinct, token_of = tf.unique(marked)
         pieces = tf.gather(self._split(self._fold(distinct)), token_of)
         splits = tf.gather(pieces.row_splits, tokens.row_splits)
-        owners = tf.gather(tf.where(is_word > 0, places, -1), pieces.value_rowids())
+        owners = tf.gather(tf.where(is_word > 0, places, -1), row_ids(pieces))
 
         def framed(values: tf.Tensor, first: int, last: int, padding: int) -> tf.Tensor:
             rows = tf.RaggedTensor.from_row_splits(values, splits, validate=False)

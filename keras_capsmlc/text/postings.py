@@ -5,6 +5,8 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
+from keras_capsmlc.support.look_up import row_ids
+
 
 class Postings(keras.layers.Layer):
     """An inverted index: for each feature, the stored rows that have it, and with what value.
@@ -26,11 +28,16 @@ class Postings(keras.layers.Layer):
         columns = scipy.sparse.csc_array(matrix)
         self.set_weights([columns.indptr.astype(np.int32), columns.indices, columns.data])
 
+    def matrix(self, rows: int) -> scipy.sparse.csc_array:
+        """Returns the matrix that it stores."""
+        starts, places, values = self.get_weights()
+        return scipy.sparse.csc_array((values, places, starts), (rows, len(starts) - 1))
+
     def matches(self, features: tf.Tensor) -> tuple[Any, Any, Any]:
         """Returns, for each stored value of these features: which one, its row, and itself."""
         places = tf.ragged.range(*(tf.gather(self.starts.value, features + n) for n in (0, 1)))
         rows, values = (tf.gather(part.value, places.values) for part in (self.rows, self.values))
-        return places.value_rowids(), rows, values
+        return row_ids(places), rows, values
 
 
 def summed(terms: tf.Tensor, texts: tf.Tensor, rows: tf.Tensor, size: Any, count: int) -> tf.Tensor:

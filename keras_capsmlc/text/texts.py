@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
@@ -49,11 +50,11 @@ class Texts:
         strings, words = Rows(np.uint8), Rows(np.int32)
         places: dict[bytes, int] = {}
         for chunk in chunks:
-            warn_of_cuts(chunk)
             texts = as_tensor(chunk)
             encoded = texts.numpy()
             strings.append(np.frombuffer(b"".join(encoded), np.uint8), [*map(len, encoded)])
-            forms, form_of, lengths = (part.numpy() for part in _splitter()(texts))
+            forms, form_of, lengths, is_cut = (part.numpy() for part in _splitter()(texts))
+            warn_of_cuts(is_cut)
             known = np.array([places.setdefault(form, len(places)) for form in forms], np.int32)
             words.append(known[form_of], lengths)
         forms = np.array(list(places), object)
@@ -100,35 +101,46 @@ class Texts:
             self.states and other.states and self.states.joined(other.states),
         )
 
+    def distinct(self) -> np.ndarray:
+        """Returns whether each text is the first with its words."""
+        digests = [zlib.crc32(self.words[row].data) for row in range(len(self))]
+        keys = np.array(digests, np.int64) << 24 ^ self.words.lengths
+        return np.isin(np.arange(len(self)), np.unique(keys, return_index=True)[1])
+
     def word_texts(self) -> KeyCounter:
-        """Counts the texts that each word's key occurs in."""
-        seen = KeyCounter()
-        for first, stop in runs(len(self)):
+        """Counts the distinct texts that each word's key occurs in."""
+        seen, is_first = KeyCounter(), self.distinct()
+        for first, stop in self.words.runs():
             forms, rows = self.words.span(first, stop)
-            pairs, _ = tf.unique(rows.astype(np.int64) * KEY_RANGE + self.keys[forms])
+            pairs = rows.astype(np.int64) * KEY_RANGE + self.keys[forms]
+            pairs, _ = tf.unique(pairs[is_first[first + rows]])
             seen.add((pairs.numpy() % KEY_RANGE).astype(np.int32))
         return seen
 
     def in_order(self) -> Iterator[Words]:
         """Yields the words of each run of texts, in lower case, without splitting them again."""
-        for first, stop in runs(len(self)):
+        for first, stop in self.words.runs():
             forms, rows = self.words.span(first, stop)
             used, form_of = tf.unique(forms)
             distinct = tf.constant(self.forms[used.numpy()], tf.string)
             yield Words.of_forms(distinct, form_of, self.keys[forms], rows, stop - first)
 
+    def tensors(self, step: int = 1) -> Iterator[tuple[np.ndarray, tf.Tensor]]:
+        """Yields every `step`th text, in batches of like length, with their rows."""
+        for places in like_lengths(self.strings.lengths[::step]):
+            rows = step * places
+            yield rows, tf.constant([self.strings[row].tobytes() for row in rows], tf.string)
+
     def batches(self) -> Iterator[tuple[np.ndarray, Batch]]:
-        """Yields texts of like length, with their rows, as a trained model's graph sees them."""
-        for rows in like_lengths(self.strings.lengths):
-            texts = tf.constant([self.strings[row].tobytes() for row in rows], tf.string)
-            states = self.states and self.states.padded(rows)
-            yield rows, Batch(split_words(texts), states=states)
+        """As `tensors`, as a trained model's graph sees them."""
+        for rows, texts in self.tensors():
+            yield rows, Batch(split_words(texts), states=self.states and self.states.padded(rows))
 
 
 @functools.cache
 def _splitter() -> Any:
     def split(texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
         words = split_words(texts)
-        return words.forms, words.form_of, words.typed.row_lengths()
+        return words.forms, words.form_of, words.typed.row_lengths(), words.is_cut
 
     return tf.function(split, autograph=False).get_concrete_function(TEXTS)

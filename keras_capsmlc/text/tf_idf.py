@@ -46,18 +46,18 @@ class TfIdf(keras.layers.Layer):
         most: int,
         known: "TfIdf | None" = None,
         stop_words: bool = True,
-        least: int = 2,
     ) -> Self:
-        """Keeps the `most` commonest n-grams of each kind. All but words need `least` texts.
+        """Keeps the `most` commonest n-grams of each kind. Each needs two texts.
 
-        The features of `known` are kept too, with the idf that its model was trained on.
+        So a model has no trace of a word that only one text has. The features of `known` are
+        kept too, with the idf that its model was trained on.
         """
         keys, counts = seen.totals()
         if not stop_words:
             counts = counts * ~np.isin(keys, ngram_key(stop_word_keys(), WORDS))
         kept = []
         for kind in KINDS:
-            usable = (keys % len(KINDS) == kind) & (counts >= (1 if kind == WORDS else least))
+            usable = (keys % len(KINDS) == kind) & (counts >= 2)
             places = np.flatnonzero(usable & bool(shares[kind]))
             kept.append(places[np.argsort(-counts[places], kind="stable")[:most]])
         places = np.sort(np.concatenate(kept))
@@ -77,6 +77,13 @@ class TfIdf(keras.layers.Layer):
     def of(self, batch: Batch) -> tf.SparseTensor:
         """Returns a batch's `[batch, size]` features."""
         return self.weigh(batch.counts(*self.kinds), batch.size)[0]
+
+    def known_share(self, batch: Batch) -> tf.Tensor:
+        """Returns `[batch]`: the share of a text's distinct words that are features."""
+        counts = batch.counts(*self.kinds)
+        is_word = counts.keys % len(KINDS) == WORDS
+        known = tf.cast(look_up(self.keys.value, counts.keys[is_word]) >= 0, tf.float32)
+        return tf.math.unsorted_segment_mean(known, counts.texts[is_word], batch.size)
 
     def evidence(self, batch: Batch, slopes: Callable[[tf.SparseTensor], tf.Tensor]) -> tf.Tensor:
         """Returns `[words, k]` terms, given a function from features to `[entries, k]` slopes."""

@@ -9,6 +9,7 @@ import numpy as np
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.opening import SURROGATE, Source
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.support.look_up import row_ids
 from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.text.words import as_tensor, split_words
 
@@ -32,7 +33,7 @@ def read_vectors(path: str | Path, vocabulary: Vocabulary) -> tuple[np.ndarray, 
     while chunk := list(itertools.islice(entries, _CHUNK)):
         spellings = as_tensor([word for _, word, _ in chunk])
         words = split_words(spellings)
-        rows = words.typed.value_rowids().numpy()
+        rows = row_ids(words.typed).numpy()
         # An entry such as `end.` or `U.S.` is not the word that is left of it.
         whole = words.typed.values.numpy() == spellings.numpy()[rows]
         for row, token in zip(

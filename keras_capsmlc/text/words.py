@@ -13,16 +13,21 @@ import numpy as np
 import tensorflow as tf
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from keras_capsmlc.support.look_up import look_up
+from keras_capsmlc.support.look_up import look_up, row_ids
 
 KEY_RANGE = 2**31 - 1
 """Keys are hashes below this prime, so that they fit an int32."""
 
-MAX_WORDS = 5_000
+MAX_WORDS = 500_000
 """Words read from one text. The rest is cut."""
 
-MAX_CHARACTERS = 100_000
-"""Characters read from one text. The rest is cut."""
+CHARACTERS_A_WORD = 20
+"""A text is also cut after this many characters for each word that may be read."""
+
+MAX_CHARACTERS = CHARACTERS_A_WORD * MAX_WORDS
+
+OPENING_WORDS = 5_000
+"""The words among which an encoder finds its pieces."""
 
 TEXTS = tf.TensorSpec([None], tf.string, name="text")
 
@@ -31,6 +36,7 @@ STANDS_ALONE = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}\p{Sc}!?+#]\p{M}*"
 )
 SEPARATOR = r"[^ \p{L}\p{M}\p{N}\p{So}\p{Sc}!?+#]"
+UNSEEN = r"[\x{AD}\x{2060}]"  # The soft hyphen and the word joiner, which stand inside words.
 _CODE_POINTS = 0x110000
 _BATCH_CHARACTERS, _BATCH_TEXTS = 200_000, 256
 
@@ -39,12 +45,13 @@ class Words(NamedTuple):
     """The words of a batch of texts.
 
     Attributes:
-        texts: `[texts]` strings, cut to `MAX_CHARACTERS` and composed.
+        texts: `[texts]` strings, cut and composed.
         typed: `[texts, None]` strings, each word as its text spells it.
         forms: `[distinct]` strings, the batch's distinct words in lower case.
         form_of: `[words]`, the place in `forms` of each of `typed.values`.
         keys: `[words]` int64, the hash of each word's form.
         raw: `[texts]` strings, as they were given.
+        is_cut: `[texts]`: whether a part was not read.
     """
 
     texts: tf.Tensor
@@ -53,35 +60,38 @@ class Words(NamedTuple):
     form_of: tf.Tensor
     keys: tf.Tensor
     raw: tf.Tensor
+    is_cut: tf.Tensor
 
     @classmethod
     def of_forms(cls, forms: tf.Tensor, form_of: Any, keys: Any, rows: Any, count: int) -> "Words":
         """Returns the words of `count` texts, of which only the forms and `rows` were kept."""
         rows = tf.cast(rows, tf.int64)
         typed = tf.RaggedTensor.from_value_rowids(form_of, rows, count, validate=False)
-        return cls(None, typed, forms, form_of, tf.constant(keys, tf.int64), None)
+        return cls(None, typed, forms, form_of, tf.constant(keys, tf.int64), None, None)
 
 
-def split_words(texts: tf.Tensor, plain_i: bool = True) -> Words:
+def split_words(texts: tf.Tensor, plain_i: bool = True, most_words: int = MAX_WORDS) -> Words:
     """Splits `[texts]` strings of any script into words.
 
     Letters, marks and digits make words. Each Han, Kana or Thai character, each emoji and each
     of `!?+#$` is a word of its own. Everything else, NUL and invalid bytes included,
-    separates words.
+    separates words, but for a soft hyphen, which is dropped.
 
     Args:
         texts: The strings.
         plain_i: Whether "İstanbul" is the word "istanbul". Format 1 models keep its dot.
+        most_words: The words read from a text.
     """
     # Cleaning is slow, and leaves plain ASCII as it is.
     others = tf.where(~tf.strings.regex_full_match(texts, r"[ -~\s]*"))
-    cut = tf.strings.substr(texts, 0, MAX_CHARACTERS)
-    composed = tf.tensor_scatter_nd_update(cut, others, _clean(tf.gather(texts, others[:, 0])))
+    most = CHARACTERS_A_WORD * most_words
+    cleaned = _clean(tf.gather(texts, others[:, 0]), most)
+    composed = tf.tensor_scatter_nd_update(tf.strings.substr(texts, 0, most), others, cleaned)
     spaced = tf.strings.regex_replace(composed, SEPARATOR, " ")
     spaced = tf.strings.regex_replace(spaced, STANDS_ALONE, r" \0 ")
 
     split = tf.raw_ops.StringSplitV2(input=spaced, sep="")
-    kept = tf.where(split.indices[:, 1] < MAX_WORDS)[:, 0]
+    kept = tf.where(split.indices[:, 1] < most_words)[:, 0]
     typed = tf.RaggedTensor.from_value_rowids(
         tf.gather(split.values, kept),
         tf.gather(split.indices[:, 0], kept),
@@ -91,7 +101,10 @@ def split_words(texts: tf.Tensor, plain_i: bool = True) -> Words:
     distinct, form_of = tf.unique(typed.values)
     forms = _lower(distinct, plain_i)
     keys = tf.gather(tf.strings.to_hash_bucket_fast(forms, KEY_RANGE), form_of)
-    return Words(composed, typed, forms, form_of, keys, texts)
+    beyond = tf.cast(split.indices[:, 1] == most_words, tf.int32)
+    is_cut = tf.math.unsorted_segment_sum(beyond, split.indices[:, 0], split.shape[0]) > 0
+    is_cut |= tf.strings.length(texts, unit="UTF8_CHAR") > most
+    return Words(composed, typed, forms, form_of, keys, texts, is_cut)
 
 
 def stop_word_keys() -> tf.Tensor:
@@ -107,11 +120,10 @@ def text_batches(texts: Sequence[str]) -> Iterator[tuple[np.ndarray, tf.Tensor]]
 
 def like_lengths(lengths: np.ndarray) -> Iterator[np.ndarray]:
     """Yields the places of each batch of texts, given their lengths in characters."""
-    lengths = np.minimum(lengths, MAX_CHARACTERS)
     order = np.argsort(lengths, kind="stable")
     while len(order):
         size = _BATCH_TEXTS  # Few distinct sizes let the matrix library reuse its kernels.
-        while lengths[order[:size]].sum() > _BATCH_CHARACTERS:
+        while size > 1 and lengths[order[:size]].sum() > _BATCH_CHARACTERS:
             size //= 2
         yield order[:size]
         order = order[size:]
@@ -119,20 +131,16 @@ def like_lengths(lengths: np.ndarray) -> Iterator[np.ndarray]:
 
 def as_tensor(texts: Sequence[str]) -> tf.Tensor:
     """Encodes texts. A lone surrogate, which JSON allows, becomes a separator as when served."""
-    encoded = [text[:MAX_CHARACTERS].encode("utf-8", "surrogatepass") for text in texts]
+    encoded = [text[: MAX_CHARACTERS + 1].encode("utf-8", "surrogatepass") for text in texts]
     return tf.constant(encoded, tf.string)
 
 
-def warn_of_cuts(texts: Sequence[str]) -> None:
-    """Warns, always in the same words, if a text is longer than a model reads."""
-    long = [text for text in texts if len(text) > MAX_WORDS]
-    if long and (
-        max(map(len, long)) > MAX_CHARACTERS
-        or max(split_words(as_tensor(long)).typed.row_lengths().numpy()) >= MAX_WORDS
-    ):
+def warn_of_cuts(is_cut: Any, most_words: int = MAX_WORDS) -> None:
+    """Warns, always in the same words, if any text was longer than a model reads."""
+    if np.any(is_cut):
         warnings.warn(
-            f"A text was cut: only the first {MAX_WORDS:,} words, within the first "
-            f"{MAX_CHARACTERS:,} characters, are read.",
+            f"A text was cut: only the first {most_words:,} words, within the first "
+            f"{CHARACTERS_A_WORD * most_words:,} characters, are read.",
             stacklevel=1,
         )
 
@@ -153,10 +161,11 @@ def _lower(words: tf.Tensor, plain_i: bool) -> tf.Tensor:
     return tf.tensor_scatter_nd_update(plain, others, tf.strings.lower(words, encoding="utf-8"))
 
 
-def _clean(texts: tf.Tensor) -> tf.Tensor:
+def _clean(texts: tf.Tensor, most: int) -> tf.Tensor:
     """Makes texts valid UTF-8, cuts them and composes them."""
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", replacement_char=ord(" "))
-    texts = tf.strings.substr(texts, 0, MAX_CHARACTERS, unit="UTF8_CHAR")
+    texts = tf.strings.substr(texts, 0, most, unit="UTF8_CHAR")
+    texts = tf.strings.regex_replace(texts, UNSEEN, "")
     has_marks = tf.reduce_any(tf.strings.regex_full_match(texts, r"(?s).*\p{M}.*"))
     return tf.cond(has_marks, lambda: _compose(texts), lambda: texts)
 
@@ -165,7 +174,7 @@ def _compose(texts: tf.Tensor) -> tf.Tensor:
     """Joins letters and combining marks as NFC does, for which TensorFlow has no op."""
     pairs, composites = (tf.constant(array) for array in _compositions())
     decoded = tf.strings.unicode_decode(texts, "UTF-8")
-    points, rows = tf.cast(decoded.values, tf.int64), decoded.value_rowids()
+    points, rows = tf.cast(decoded.values, tf.int64), row_ids(decoded)
     for _ in range(3):  # No composed letter has more than three marks.
         places = look_up(pairs, points * _CODE_POINTS + tf.roll(points, -1, 0))
         joins = (places >= 0) & (rows == tf.concat([rows, [-1]], 0)[1:])

@@ -1,120 +1,146 @@
-"""Fits the blend and the threshold on scores of texts that no source has learned from."""
+"""Fits the blend on held-out scores."""
 
-import dataclasses
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+import json
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from typing import Any
 
+import keras
 import numpy as np
+import scipy.special
 import tensorflow as tf
+from sklearn.metrics import roc_auc_score
 
-from keras_capsmlc.evaluation import OperatingPoint, Ranking, Truth, best_threshold, figures
+from keras_capsmlc.pipeline.blend import Blend
+from keras_capsmlc.pipeline.blend_network import MEMBERS, BlendNetwork
 from keras_capsmlc.pipeline.calibration import Calibration
-from keras_capsmlc.pipeline.pipeline import Pipeline, Scores, score
-from keras_capsmlc.pipeline.textless import TextlessLabels
+from keras_capsmlc.pipeline.label_counts import FREQUENCY, TEXTS, LabelCounts
+from keras_capsmlc.pipeline.scoring import Scores, score_name
 from keras_capsmlc.sources.job import hits
+from keras_capsmlc.sources.network.epochs import trace_once
 from keras_capsmlc.sources.source import Source
-from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.training.fitting import Fits
+from keras_capsmlc.training.held_out import HeldOut
+from keras_capsmlc.training.settings import TrainerOptions
 
 _RANKED_AMONG = 32
-_BATCH = 512
-# With fewer texts that have no label, they are more likely gaps than a kind of text.
-_MANY_BLANK = 0.05
+# With this many true labels that have no texts, no label that has texts need stand in for them.
+_ENOUGH_UNTAUGHT = 50
+_LEAST_AREA = 0.6
+# A candidate with a lower chance than this is sampled in proportion, but at least one in ten.
+_EASY = 0.01
+_STEPS, _BATCH, _RATE, _DECAY = 1_200, 512, 4e-3, 0.1
 
 
-@dataclasses.dataclass(frozen=True)
-class HeldOut:
-    """Texts' scores from sources that did not see them, and their true labels."""
+def fit_blend(
+    held: HeldOut,
+    sources: Mapping[str, Source],
+    counts: LabelCounts,
+    texts: int,
+    options: TrainerOptions,
+    is_alone: bool,
+) -> Blend:
+    """Returns the blend of a model's sources.
 
-    scores: Scores
-    truth: Truth
+    Args:
+        held: The sources' scores.
+        sources: The sources.
+        counts: The model's.
+        texts: The number of its training texts.
+        options: The plan's.
+        is_alone: Whether the first source alone scores the labels that have texts.
+    """
+    (labels, scores), named = held.scores.shortlist, held.scores.named
+    outputs = {name: name.split("/") for name in named if name not in (TEXTS, FREQUENCY)}
+    details = [name for name, (x, output) in outputs.items() if output in sources[x].details]
+    inputs, by_name = (
+        [name for name in outputs if name not in details],
+        name_outputs(sources, outputs),
+    )
+    ranked = score_name(next(iter(sources)))
 
-    @classmethod
-    def of(cls, fits: Fits, truth: Truth, routed: int, textless: TextlessLabels | None) -> Self:
-        """Scores each round's held texts with its own sources."""
-        parts = (
-            (each.rows[rows], score(sources, batch, routed, textless))
-            for each, sources in zip(fits.rounds, fits.sources, strict=True)
-            if each.held is not None and each.rows is not None
-            for rows, batch in each.held.texts.batches()
-        )
-        # A run that was stopped may have only its first fold.
-        judged = np.sort(np.concatenate([r.rows for r in fits.rounds if r.rows is not None]))
-        return cls(_joined(parts), dataclasses.replace(truth, matrix=truth.matrix[judged]))
+    is_rich = options.rich_calibration and options.calibrate
+    first, joint = Calibration([ranked], is_rich, _RANKED_AMONG * is_rich), None
+    if options.calibrate or not is_alone:
+        read = {ranked: scores, FREQUENCY: counts.read(labels)[FREQUENCY].numpy()}
+        first.fit(read, hits(held.truth.matrix, labels), labels >= 0)
+    if not is_alone:
+        joint = Calibration(inputs, True, _RANKED_AMONG)
+        counted = (held.scores.labels >= 0) & ((named[TEXTS] > 0) | (not by_name))
+        joint.fit(named, held.hits, counted, held.scores.is_leading)
+    without_texts = _fit_by_name(held, by_name, counts, texts) if by_name else None
+    parts = {"first": first, "with_texts": joint, "without_texts": without_texts}
+    if not options.blend_network:
+        return Blend.of(**parts)
+    needing = [name for name, (x, _) in outputs.items() if not sources[x].by_name]
+    network, blend = BlendNetwork(inputs, details, needing), Blend.of(**parts)
 
-    def calibrations(self, counts: np.ndarray, in_context: bool) -> list[Any]:
-        """Returns the first source's calibration, and the blend if there are several sources."""
-        (labels, first), named, _ = self.scores
-        fitted: list[Any] = [None, None]
-        for place, scores in enumerate(({next(iter(named)): first}, named)[: len(named)]):
-            shown = labels[:, : next(iter(scores.values())).shape[1]]
-            fitted[place] = Calibration(
-                len(counts), list(scores), in_context, _RANKED_AMONG * in_context
-            )
-            fitted[place].fit(shown, scores, hits(self.truth.matrix, shown), counts)
-        return fitted
+    def read_pairs(some: Scores) -> tuple[tf.Tensor, tf.Tensor]:
+        logits = blend.regression(some, counts, held.routed)
+        return network.features(some, logits), logits
 
-    def uncalibrated(self, num_labels: int) -> Calibration:
-        """Returns a calibration that leaves the first source's scores as they are."""
-        identity = Calibration(num_labels, list(self.scores.named)[:1], in_context=False)
-        identity.kernel.assign([1.0, 0.0])
-        return identity
-
-    def ranked(self, pipeline: Pipeline) -> tuple[np.ndarray, np.ndarray]:
-        """Returns a pipeline's labels and probabilities."""
-        spans = (slice(first, first + _BATCH) for first in range(0, len(self.truth), _BATCH))
-        found = [pipeline.decide(_mapped(lambda a, s=s: a[s], self.scores)) for s in spans]
-        labels, chances = (np.concatenate(parts) for parts in zip(*found, strict=True))
-        return labels, chances
-
-    def best_point(self, labels: np.ndarray, chances: np.ndarray) -> OperatingPoint:
-        """Returns the one with the best micro-F1. It may answer nothing if many texts have none."""
-
-        def point(allow_empty: bool) -> OperatingPoint:
-            # `best_threshold` always takes the first column, so an empty one leaves all to it.
-            before = [(0, 0), (int(allow_empty), 0)]
-            shifted = np.pad(labels, before, constant_values=-1)
-            found = best_threshold(
-                Ranking(shifted, np.pad(chances, before), shifted < 0), self.truth
-            )
-            return OperatingPoint(float(np.clip(found, 1e-6, 1)), allow_empty)
-
-        def quality(each: OperatingPoint) -> float:
-            found = figures(Ranking(labels, chances, each.select(chances)), self.truth)
-            return found["micro-F1"] or 0.0
-
-        if np.mean(self.truth.sizes == 0) < _MANY_BLANK:
-            return point(False)
-        return max(point(True), point(False), key=quality)
-
-    def candidate_recall(self, routed: int) -> float:
-        """Returns the share of the true labels that are among the routed ones."""
-        found = hits(self.truth.matrix, self.scores.shortlist.labels[:, :routed])
-        return float(found.sum() / max(self.truth.matrix.nnz, 1))
+    _fit_network(network, held, *held.apply(read_pairs))
+    return Blend.of(**parts, network=network)
 
 
-def answers(pipeline: Pipeline, fits: Fits, batches: Iterable[Any], count: int) -> list[Any]:
-    """Returns the best `count` labels and probabilities by each round's sources, in a pipeline."""
-
-    def best(sources: Mapping[str, Source], batch: Batch) -> tuple[tf.Tensor, ...]:
-        found = pipeline.decide(score(sources, batch, pipeline.routed))
-        return tuple(part[:, :count] for part in found)
-
-    return _joined((rows, [best(each, batch) for each in fits.sources]) for rows, batch in batches)
+def name_outputs(sources: Mapping[str, Source], outputs: Iterable[str]) -> list[str]:
+    """Returns those of some `outputs` that hold for a label with no texts."""
+    held = {score_name(name, x) for name, source in sources.items() for x in source.by_name}
+    return [name for name in outputs if name in held]
 
 
-def _joined(parts: Iterable[tuple[np.ndarray, Any]]) -> Any:
-    """Returns the arrays of several sets of rows, in the order of the rows."""
-    rows, scores = zip(*parts, strict=True)
-    order = np.argsort(np.concatenate(rows))
-    return _mapped(lambda *arrays: _stacked(arrays)[order], *scores)
+def usual_calibration(inputs: list[str]) -> Calibration:
+    """Returns the one that ships, for names that no text has tried."""
+    shipped = json.loads(resources.files(__package__).joinpath("by_name.json").read_bytes())
+    nearest = min(shipped, key=lambda each: len(each["weights"].keys() ^ set(inputs)))
+    weights = np.transpose([nearest["weights"].get(name, [0, 0]) for name in inputs])
+    calibration = Calibration(inputs, in_context=True, by_frequency=False)
+    calibration.kernel.assign(np.append(weights, [nearest["frequency"], nearest["bias"]]))
+    return calibration
 
 
-def _stacked(arrays: Any) -> np.ndarray:
-    """Joins rows. Folds with different clusters can give shortlists of different widths."""
-    width = min(array.shape[1] for array in arrays)
-    return np.concatenate([array[:, :width] for array in arrays])
+def _fit_by_name(held: HeldOut, inputs: list[str], counts: LabelCounts, texts: int) -> Calibration:
+    """Names learn nothing from texts, so to them each trained label is like one that is new."""
+    calibration, named = usual_calibration(inputs), dict(held.scores.named)
+    is_present, has_texts = held.scores.labels >= 0, named[TEXTS] > 0
+    counted = is_present & ~has_texts
+    if np.count_nonzero(held.hits & counted) < _ENOUGH_UNTAUGHT:
+        # A label is likelier where it was shortlisted than it is in any text.
+        shortlisted = np.log(max(counts.trained / held.routed, 1)) / 4
+        as_new = np.float32(counts.of_new_label(texts) + shortlisted)
+        named[FREQUENCY], counted = np.where(has_texts, as_new, named[FREQUENCY]), is_present
+    truth, total = held.hits[counted], sum(named[name][counted] for name in inputs)
+    # Codes that mean nothing say nothing about how a real name would do.
+    if len(set(truth)) == 2 and roc_auc_score(truth, total) >= _LEAST_AREA:
+        calibration.fit(named, held.hits, counted, is_present)
+    return calibration
 
 
-def _mapped(function: Callable[..., Any], *structures: Any) -> Any:
-    return tf.nest.map_structure(lambda *a: None if a[0] is None else function(*a), *structures)
+def _fit_network(network: BlendNetwork, held: HeldOut, features: Any, logits: Any) -> None:
+    random = np.random.default_rng(np.random.randint(2**31))
+    kept = np.where(held.hits, 1, np.clip(scipy.special.expit(logits) / _EASY, 0.1, 1))
+    texts, places = np.nonzero((held.scores.labels >= 0) & (random.random(kept.shape) < kept))
+    features, logits = features[texts, places], logits[texts, places, np.newaxis]
+    centre, scale = features.mean(axis=0), 1 / (features.std(axis=0) + 0.05)
+    network.centre.assign(centre)
+    network.scale.assign(scale)
+    weights = (1 - held.scores.members[texts]) / kept[texts, places, np.newaxis]
+    targets = np.column_stack([held.hits[texts, places], weights]).astype(np.float32)
+
+    def loss(targets: Any, found: Any) -> Any:
+        truth = keras.ops.tile(targets[:, :1], (1, MEMBERS))
+        return keras.ops.sum(targets[:, 1:] * keras.ops.binary_crossentropy(truth, found, True), 1)
+
+    inputs = keras.Input(centre.shape), keras.Input((1,))
+    learner = keras.Model(inputs, network.members(inputs[0]) + inputs[1])
+    steps = min(_STEPS, 12 * len(texts) // _BATCH + 1)
+    rate = keras.optimizers.schedules.CosineDecay(_RATE, steps)
+    learner.compile(keras.optimizers.AdamW(rate, _DECAY), loss, jit_compile=False)
+    learner.optimizer.build(learner.trainable_weights)
+    trace_once(learner)
+    tables = tf.nest.map_structure(tf.constant, (((features - centre) * scale, logits), targets))
+    order = np.concatenate(
+        [random.permutation(len(texts)) for _ in range(steps * _BATCH // len(texts) + 1)]
+    )
+    batches = tf.data.Dataset.from_tensor_slices(order[: steps * _BATCH].reshape(steps, _BATCH))
+    batches = batches.map(lambda rows: tf.nest.map_structure(lambda x: tf.gather(x, rows), tables))
+    learner.fit(batches, shuffle=False, verbose=0)

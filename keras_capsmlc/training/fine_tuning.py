@@ -17,9 +17,9 @@ from keras_capsmlc.encoders.top_layers import TopLayers
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.sources.job import Job, Split
-from keras_capsmlc.sources.network.fitting import fit_network
-from keras_capsmlc.sources.network.inputs import Inputs
-from keras_capsmlc.sources.network.options import NetworkOptions
+from keras_capsmlc.sources.network.epochs import fit_network
+from keras_capsmlc.sources.network.network_inputs import Inputs
+from keras_capsmlc.sources.network.network_options import NetworkOptions
 from keras_capsmlc.sources.network.validation import validator
 from keras_capsmlc.support.options import AtLeast, filled
 from keras_capsmlc.support.progress import Progress
@@ -100,7 +100,7 @@ def _bounded(job: Job, options: TuningOptions) -> Job:
     )
     kept = np.sort(np.argsort(-splits[0].counts, kind="stable")[: options.tuned_labels])
     training, validation = (dataclasses.replace(s, labels=s.labels[:, kept]) for s in splits)
-    codes = job.labels.codes
+    codes = job.trained.codes
     labels = Labels(Label(codes[place]) for place in kept)
     return dataclasses.replace(job, training=training, validation=validation, labels=labels)
 
@@ -113,11 +113,11 @@ def _learned(job: Job, top: TopLayers, options: TuningOptions) -> list[np.ndarra
     for split in (job.training, job.validation):
         states = States.of(split.texts.pieces(encoder), encoder, job.progress, encode=encode)
         lower.append(Inputs(states.tokens, states.table))
-    network = TuningNetwork(len(job.labels), encoder.width, dict(top.sizes))
+    network = TuningNetwork(len(job.trained), encoder.width, dict(top.sizes))
     network.get_layer("top").set_weights(top.get_weights())
 
     means = _means(network, lower, job.progress)
-    probe = TuningNetwork(len(job.labels), encoder.width)
+    probe = TuningNetwork(len(job.trained), encoder.width)
     probe.head.start(means[0].read(means[0].tokens.values), job.training.counts)
     quiet = dataclasses.replace(
         job, checkpoint=job.checkpoint.within("head"), progress=Progress(False)

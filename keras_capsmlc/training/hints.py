@@ -1,35 +1,47 @@
 """What a user could do to get a better model, in a line each."""
 
+import warnings
+
 import numpy as np
 
 from keras_capsmlc.evaluation import Ranking
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.sources.job import FEW_TEXTS, Job, Split
+from keras_capsmlc.sources.job import Split
+from keras_capsmlc.training.plan import FEW_TEXTS, Plan
 from keras_capsmlc.training.settings import Settings
 
-_MANY_UNANSWERED = 0.25
+_MANY_UNANSWERED, _TOO_FEW_TO_JUDGE = 0.25, 50
 
 
-def hints(job: Job, settings: Settings, held: Ranking) -> list[str]:
+def hints(settings: Settings, plan: Plan, split: Split, labels: Labels, held: Ranking) -> list[str]:
     """Returns those that apply to this run, given its answers for the held-out texts."""
     found = []
-    is_default = job.recipe.source is None
-    if is_default and not (job.encoder or settings.distil) and len(job.training) <= FEW_TEXTS:
+    if "linear" in plan.sources and not plan.encoder and len(split) <= FEW_TEXTS:
         found.append(
             "With so few texts, --encoder=auto is likely to add several points of micro-F1, and "
             "about 10 if they are short. It downloads a model, and predicts more slowly."
         )
-    all_labelled = job.training.labels.sum(axis=1).all() and len(job.labels) > 1
-    several = texts_with_several(job.training, job.labels)
-    if all_labelled and not several.size and not settings.single_label:
+    all_labelled = split.labels.sum(axis=1).all() and len(labels) > 1
+    if all_labelled and not texts_with_several(split, labels).size and not settings.single_label:
         found.append("Every text has one label. --single_label would give each exactly one.")
     unanswered = np.mean(~held.selected.any(axis=1))
-    if not settings.plan().trainer.calibrate and unanswered > _MANY_UNANSWERED:
+    if not plan.trainer.calibrate and unanswered > _MANY_UNANSWERED:
         found.append(
             f"{unanswered:.0%} of the held-out texts got no label, since raw scores are cut at "
             "0.5. --options=calibrate=true would choose a threshold for these texts."
         )
     return found
+
+
+def warn_if_few(judges: int, is_folded: bool) -> None:
+    """Warns where the texts that judge a model are too few to trust."""
+    if judges < _TOO_FEW_TO_JUDGE:
+        advice = "Label more." if is_folded else "Let every text count with --options=folds=5."
+        warnings.warn(
+            f"Only {judges} texts judge this model, which is too few to trust its figures or its "
+            f"threshold. {advice}",
+            stacklevel=2,
+        )
 
 
 def texts_with_several(split: Split, labels: Labels) -> np.ndarray:

@@ -1,9 +1,10 @@
-"""Records to the splits that sources learn from."""
+"""What a user gives a run to learn from, and the one pass in which it is read."""
 
 import dataclasses
 import hashlib
+import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ import scipy.sparse
 from keras_capsmlc.data import Record
 from keras_capsmlc.data.record import chunks
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.evaluation import Truth
+from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.sources.job import Split
 from keras_capsmlc.support.progress import Progress
@@ -60,14 +61,17 @@ class Labelled:
     digest: str
     weights: np.ndarray | None
 
+    def __len__(self) -> int:
+        return len(self.texts)
+
     @property
-    def blank(self) -> int:
-        """The texts that have no label."""
-        return int(np.count_nonzero(np.diff(self.given.indptr) == 0))
+    def is_blank(self) -> np.ndarray:
+        """`[texts]`: whether each has no label."""
+        return np.diff(self.given.indptr) == 0
 
     @classmethod
-    def read(cls, records: Iterable[Record], progress: Progress) -> Self:
-        """Reads records once."""
+    def read(cls, records: Iterable[Record], vocabulary: Labels, progress: Progress) -> Self:
+        """Reads records once. A label's name, or a retired label, stands for the label."""
         labels, digest = Rows(np.int32), hashlib.sha256()
         codes: dict[str, int] = {}
         weights: list[float] = []
@@ -76,8 +80,11 @@ class Labelled:
             with progress.bar("Reading", unit=" texts") as bar:
                 for chunk in chunks(records):
                     digest.update(json.dumps([(each.text, each.labels) for each in chunk]).encode())
-                    places = [codes.setdefault(c, len(codes)) for r in chunk for c in r.labels]
-                    labels.append(np.array(places), [len(record.labels) for record in chunk])
+                    lists = [
+                        vocabulary.resolve(x.labels) if vocabulary else x.labels for x in chunk
+                    ]
+                    places = [codes.setdefault(code, len(codes)) for own in lists for code in own]
+                    labels.append(np.array(places), list(map(len, lists)))
                     weights.extend(each.weight for each in chunk if isinstance(each, Weighted))
                     yield [record.text for record in chunk]
                     bar.update(len(chunk))
@@ -90,6 +97,17 @@ class Labelled:
             read, given, list(codes), digest.hexdigest(), np.array(weights) if weights else None
         )
 
+    def take(self, rows: np.ndarray) -> Self:
+        """Returns some of the texts."""
+        weights = None if self.weights is None else self.weights[rows]
+        return type(self)(self.texts.take(rows), self.given[rows], self.codes, self.digest, weights)
+
+    def lists(self, rows: np.ndarray) -> Iterator[list[str]]:
+        """Yields the labels of some texts."""
+        given = self.given[rows]
+        for start, end in itertools.pairwise(given.indptr):
+            yield [self.codes[place] for place in given.indices[start:end]]
+
     def split(self, labels: Labels) -> Split:
         """Numbers the labels as `labels` does, with ancestors added. Others are left out."""
         place = {code: index for index, code in enumerate(labels.codes)}
@@ -101,8 +119,74 @@ class Labelled:
         found.indices, found.indptr = found.indices.astype(np.int32), found.indptr.astype(np.int32)
         return Split(self.texts, found, self.weights)
 
-    def truth(self, labels: Labels, counts: list[int]) -> Truth:
-        """Returns the labels for scoring a model. Those that it lacks count as missed."""
-        rows = np.split(self.given.indices, self.given.indptr[1:-1])
-        lists = (labels.hierarchy.close(self.codes[place] for place in row) for row in rows)
-        return Truth.of(lists, labels.codes, counts)
+
+@dataclasses.dataclass(frozen=True)
+class Material:
+    """Each stream is read once.
+
+    Attributes:
+        records: The training texts.
+        validation: Others, if the user has set any aside.
+        unlabelled: Texts that nobody has labelled.
+        off_topic: Texts on no known topic.
+        vocabulary: Labels that belong to the model, with or without texts.
+        find_hierarchy: Called once `records` are read, since their labels may imply it.
+        find_columns: Likewise, returns the columns of the table that they came from.
+    """
+
+    records: Iterable[Record]
+    validation: Iterable[Record] | None = None
+    unlabelled: Iterable[str] = ()
+    off_topic: Iterable[str] = ()
+    vocabulary: Labels = dataclasses.field(default_factory=Labels)
+    find_hierarchy: Callable[[], Hierarchy | None] = lambda: None
+    find_columns: Callable[[], dict[str, Any] | None] = lambda: None
+
+
+@dataclasses.dataclass(frozen=True)
+class Read:
+    """A `Material`, with its texts on disk."""
+
+    training: Labelled
+    validation: Labelled | None
+    unlabelled: Texts
+    off_topic: Texts
+    vocabulary: Labels
+    hierarchy: Hierarchy
+    columns: dict[str, Any] | None
+
+    def identity(self) -> dict[str, Any]:
+        """Returns what a run must have in common with one that it resumes."""
+        words = json.dumps([dataclasses.astuple(label) for label in self.vocabulary])
+        return {
+            "texts": [part and part.digest for part in (self.training, self.validation)],
+            "unlabelled": hashlib.sha256(self.unlabelled.strings.values.data).hexdigest(),
+            "labels": hashlib.sha256(words.encode()).hexdigest(),
+            "hierarchy": self.hierarchy.edges,
+        }
+
+
+def read(material: Material, earlier: Labels, pooled: bool, progress: Progress) -> Read:
+    """Reads the texts.
+
+    Args:
+        material: The texts.
+        earlier: The labels of the model that training starts from.
+        pooled: Whether the validation texts count as training texts.
+        progress: Where to report.
+    """
+    records, held, known = material.records, material.validation, earlier | material.vocabulary
+    if pooled:
+        records, held = itertools.chain(records, held or ()), None
+    training = Labelled.read(records, known, progress)
+    if not training.codes:
+        raise InputError("Training needs texts with labels, and none has any.")
+    validation = None if held is None else Labelled.read(held, known, progress)
+    unlabelled, off_topic = (
+        Texts.read(chunks((text for text in texts if text.strip()), str))
+        for texts in (material.unlabelled, material.off_topic)
+    )
+    hierarchy, columns = material.find_hierarchy() or Hierarchy(), material.find_columns()
+    return Read(
+        training, validation, unlabelled, off_topic, material.vocabulary, hierarchy, columns
+    )

@@ -2,7 +2,7 @@ import dataclasses
 import json
 import numbers
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Correction
@@ -10,7 +10,7 @@ from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.registry import find_recipe
 from keras_capsmlc.sources import registry
 from keras_capsmlc.sources.source import Source
-from keras_capsmlc.support.options import AtLeast, checked, declared_by, filled
+from keras_capsmlc.support.options import AtLeast, checked, declared_by
 from keras_capsmlc.training.fine_tuning import TuningOptions
 
 AUTO = "auto"
@@ -23,15 +23,18 @@ class TrainerOptions:
 
     Attributes:
         capsules: False leaves the capsule sources out of the default model.
-        routed: The first source's candidates that the others score, for each text.
+        routed: The first source's labels that are candidates, for each text.
         rich_calibration: Whether calibration reads a label's frequency and the other labels'
             scores. Otherwise it is Platt scaling, which leaves the ranking as it is.
         correction: How predictions are made to fit the hierarchy; see `Hierarchy.correct`.
         max_length: The most pieces that an encoder reads from a text.
         fine_tune: Whether training changes the encoder's top layers.
         folds: Cross-validates in this many folds, over the training and the validation texts.
-            None does so on a small corpus that has no validation split.
+            None leaves it to the plan.
         blank_is_unlabelled: Whether a text with no label is one that nobody has labelled yet.
+            None judges each by how like the labelled texts it is.
+        blend_network: Whether a small network adds to the blend's regression.
+        handed_over: The share of the model's own held-out texts that count as unfamiliar.
         calibrate: False leaves a lone source's scores as they are, and chooses the labels that
             reach 0.5, which may be none. A blend of sources is always calibrated.
         refit: Whether the model is trained again on the training and the validation texts
@@ -46,36 +49,26 @@ class TrainerOptions:
     max_length: int = 200
     fine_tune: bool = False
     folds: Annotated[int | None, AtLeast(2)] = None
-    blank_is_unlabelled: bool = False
+    blank_is_unlabelled: bool | None = None
+    blend_network: bool = False
+    handed_over: float = 0.1
     calibrate: bool = True
     refit: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
-class Plan:
+class Request:
     """Settings that have been checked.
 
     Attributes:
         recipe: The architecture's.
         sources: The classes of the sources that may take part, by name. The first ranks.
-        options: The recipe's options, with the user's over them.
-        given: The names of the options and the settings that the user gave.
+        options: The user's, each as its type. `epochs` and `vectors` are among them, if given.
     """
 
     recipe: Recipe
     sources: Mapping[str, type[Source]]
     options: Mapping[str, Any]
-    given: frozenset[str]
-
-    @property
-    def trainer(self) -> TrainerOptions:
-        return filled(TrainerOptions, self.options)
-
-    @property
-    def folds_few_texts(self) -> bool:
-        """Whether it is quick enough to be fitted several times."""
-        is_quick = self.recipe.source is None or getattr(self.recipe.model, "is_linear", False)
-        return is_quick and not self.trainer.fine_tune
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,20 +85,18 @@ class Settings:
     options: Mapping[str, Any]
     single_label: bool = False
     distil: bool = False
+    parents: str | None = None
 
-    def plan(self) -> Plan:
-        """Returns what to train, or raises `InputError`."""
+    def request(self) -> Request:
+        """Returns what is asked for, or raises `InputError`."""
         recipe = find_recipe(self.architecture, self.recipe)
         if not isinstance(self.seed, numbers.Integral) or not 0 <= self.seed < 2**31:
             raise InputError(f"`seed` must be a whole number from 0. Received: seed={self.seed!r}")
-        first, *others = [recipe.source] if recipe.source else registry.BLENDED
-        sources = {name: registry.find_source(name) for name in (first, *others)}
-        options = self._checked(recipe, sources, others)
-        for name in others:
-            if not options.get(
-                name, options.get("capsules", True) or not sources[name].is_capsules
-            ):
-                del sources[name]
+        sources = {name: registry.find_source(name) for name in registry.BLENDED}
+        if recipe.source:  # Its labels with no texts still need the sources that read names.
+            by_name = {name: source for name, source in sources.items() if source.by_name}
+            sources = {recipe.source: registry.find_source(recipe.source), **by_name}
+        options = self._checked(recipe, sources)
         starts = [name for name in ("vectors", "encoder", "start_from") if getattr(self, name)]
         if len(starts) > 1:
             raise InputError(f"Choose one starting point. Received: {' and '.join(starts)}")
@@ -119,7 +110,13 @@ class Settings:
             )
         for name in ("single_label", "distil"):
             checked(name, getattr(self, name), bool)
-        return Plan(recipe, sources, {**recipe.options, **options}, frozenset({*options, *starts}))
+        if self.parents is not None:
+            checked("parents", self.parents, Literal["implied", "related"])
+        if options.get("handed_over", 0) > 0.5:
+            raise InputError("`handed_over` is a share of the texts, and must be at most 0.5.")
+        return Request(
+            recipe, sources, options | ({"vectors": self.vectors} if self.vectors else {})
+        )
 
     def require_like(self, previous: Mapping[str, Any]) -> None:
         """Raises `InputError` unless training can start from a model with these settings."""
@@ -134,21 +131,14 @@ class Settings:
         text = json.dumps(dataclasses.asdict(self), default=lambda value: value.tolist())
         return json.loads(text)
 
-    def _checked(
-        self, recipe: Recipe, sources: Mapping[str, type[Source]], optional: list[str]
-    ) -> dict[str, Any]:
+    def _checked(self, recipe: Recipe, sources: Mapping[str, type[Source]]) -> dict[str, Any]:
         """Returns the user's options, each as its type."""
-        known: dict[str, Any] = {}
-        # One list of options can serve a comparison of architectures: each takes those it has.
-        for kind in registry.ALONE | registry.BLENDED:
-            known |= declared_by(registry.find_source(kind).Options)
+        known = declared_by(TrainerOptions) | declared_by(TuningOptions)
         for source in sources.values():
             known |= source.option_types(recipe)
-        known |= (
-            declared_by(TrainerOptions) | declared_by(TuningOptions) | dict.fromkeys(optional, bool)
-        )
+        known |= dict.fromkeys(list(sources)[1:], bool)
         options = dict(self.options)
-        if self.epochs is not None:
+        if self.epochs is not None and "epochs" in known:  # With no network, there are no passes.
             options |= {"epochs": self.epochs, "min_steps": 0}
         if unknown := sorted(options.keys() - known.keys()):
             raise InputError(

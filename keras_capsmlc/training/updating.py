@@ -1,7 +1,7 @@
 """Makes and changes models from a vocabulary, with no texts."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import tensorflow as tf
@@ -9,79 +9,105 @@ import tensorflow as tf
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
+from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
+from keras_capsmlc.pipeline.blend import Blend
+from keras_capsmlc.pipeline.calibration import Calibration
 from keras_capsmlc.pipeline.correction import Correction
+from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.pipeline.pipeline import Pipeline
-from keras_capsmlc.pipeline.textless import TextlessLabels
-from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.pipeline.scoring import score, score_name
+from keras_capsmlc.pipeline.trained_model import TrainedModel, TrainingRecord
+from keras_capsmlc.sources.source import Source
+from keras_capsmlc.text.batch import Batch
+from keras_capsmlc.text.words import as_tensor, split_words
+from keras_capsmlc.training.blending import name_outputs, usual_calibration
+from keras_capsmlc.training.label_set import with_parents
+from keras_capsmlc.training.plan import Plan, Statistics, choose_parents, make_plan
 from keras_capsmlc.training.settings import Settings
-from keras_capsmlc.training.textless import expected_rate, reference_of, usual_kernel
-from keras_capsmlc.training.vocabulary import with_parents
 
-# With no texts, nothing measures these. F1 is best near half of its own value.
-_LABELS_OF_A_TEXT, _THRESHOLD = 1.5, 0.25
+# With no texts, nothing measures this. F1 is best near half of its own value.
+_THRESHOLD = 0.25
 
 
-def from_vocabulary(settings: Settings, labels: Labels, encoder: Encoder | None) -> TrainedModel:
+def from_vocabulary(
+    settings: Settings, plan: Plan, labels: Labels, encoder: Encoder | None
+) -> TrainedModel:
     """Returns a model that knows the labels by their words alone."""
-    labels, options = with_parents(labels), settings.plan().trainer
-    if not labels:
-        raise InputError("Training needs texts with labels, or a vocabulary, and has neither.")
-    rates = np.full(len(labels), _even_rate(labels))
-    with tf.device("/CPU:0"):
-        textless = TextlessLabels.of(
-            0, labels, rates, reference_of(labels), encoder, usual_kernel(encoder)
-        )
-    correction = Correction.of(labels, options.correction, 0)
-    pipeline = Pipeline(
-        len(labels), {}, None, None, options.routed, encoder, correction, True, textless
-    )
-    training: dict[str, Any] = {"texts": 0, "label_counts": [0] * len(labels), "finished": True}
-    training |= {"validation": {}, "precision_curve": [], "history": []}
+    sources = {
+        x: kind.of_names(labels, encoder, plan.options, None) for x, kind in plan.sources.items()
+    }
+    counts = LabelCounts.of(np.zeros(0), 0, len(labels))
+    blend = Blend.of(without_texts=_usual(sources, len(labels), encoder))
+    correction = Correction.of(labels, plan.trainer.correction)
+    pipeline = Pipeline(sources, counts, blend, plan.trainer.routed, encoder, correction)
+    training: TrainingRecord = {
+        "texts": 0,
+        "label_counts": [0] * len(labels),
+        "finished": True,
+        "history": [],
+        "validation": {},
+        "precision_curve": [],
+        "plan": plan.to_json(),
+    }
     return TrainedModel(settings.to_json(), pipeline, labels, OperatingPoint(_THRESHOLD), training)
 
 
-def updated(model: TrainedModel, newer: Labels) -> TrainedModel:
+def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
     """Returns a model that also knows the new labels, names and parents of a vocabulary."""
     if not isinstance(newer, Labels):
         raise InputError(f"Expected `Labels`, such as `Labels.read` gives. Received: {newer!r:.80}")
-    labels, pipeline = with_parents(model.labels | newer), model.pipeline
-    trained = len(model.trained_labels)
+    pipeline, record = model.pipeline, model.training.copy()
+    earlier = record.get("plan", {}).get("parents", {}).get("value")
+    earlier = "implied" if model.hierarchy else model.settings["parents"] or earlier
+    parents = choose_parents(earlier, newer.is_thesaurus, 0.0)
+    labels = with_parents(model.labels | newer, Hierarchy(), parents.value)
+    if labels == model.labels:
+        return model
+    if newer.hierarchy.edges:
+        record["plan"] = record.get("plan", {}) | {"parents": parents._asdict()}
+    record["label_counts"] = record["label_counts"] + [0] * (len(labels) - len(model.labels))
     with tf.device("/CPU:0"):
-        textless = _textless(model, labels) if len(labels) > trained else None
-    method = pipeline.correction.method if pipeline.correction else "extension"
+        counts = pipeline.counts.extended(len(labels), record["texts"])
+        sources, blend = _with_names(pipeline, labels, counts)
+    correction = Correction.of(
+        labels, pipeline.correction.method if pipeline.correction else "extension"
+    )
     pipeline = dataclasses.replace(
-        pipeline,
-        num_labels=len(labels),
-        correction=Correction.of(labels, method, trained),
-        textless=textless,
+        pipeline, sources=sources, counts=counts, blend=blend, correction=correction
     )
-    counts = model.training["label_counts"] + [0] * (len(labels) - len(model.labels))
-    training = {**model.training, "label_counts": counts}
-    return dataclasses.replace(model, pipeline=pipeline, labels=labels, training=training)
+    return dataclasses.replace(model, pipeline=pipeline, labels=labels, training=record)
 
 
-def _textless(model: TrainedModel, labels: Labels) -> TextlessLabels:
-    old, encoder, trained = (
-        model.pipeline.textless,
-        model.pipeline.encoder,
-        len(model.trained_labels),
+def _with_names(
+    pipeline: Pipeline, labels: Labels, counts: LabelCounts
+) -> tuple[dict[str, Source], Blend]:
+    """Reads the names again and, if the blend cannot judge a label by its name, lets it."""
+    encoder, by_name, sources = (
+        pipeline.encoder,
+        pipeline.blend.without_texts,
+        dict(pipeline.sources),
     )
-    own, added = labels.select(labels.codes[trained:]), len(labels) - len(model.labels)
-    rate = _even_rate(labels)
-    if trained:
-        counts = np.array(model.training["label_counts"][:trained])
-        rate = expected_rate(counts, model.training["texts"], len(own), was_offered=False)
-    if old is not None:
-        rates = np.append(old.rates.numpy(), np.full(added, rate))
-        kernel = old.kernel.numpy()
-        return TextlessLabels.of(trained, own, rates, old.reference_labels, encoder, kernel)
-    reference = reference_of(labels.select(labels.codes[:trained]))
-    # The calibration was fitted on the names of that time.
-    kept = np.mean([label.names == model.labels[label.code].names for label in reference]) > 0.5
-    kernel = (kept and model.training.get("name_calibration")) or usual_kernel(encoder)
-    return TextlessLabels.of(trained, own, np.full(added, rate), reference, encoder, kernel)
+    corpus = Statistics(0, 0, 0, None, len(labels), counts.trained, encoder and "encoder")
+    plan = make_plan(
+        corpus, Settings("hypercaps", "default", None, None, None, None, 0, {}).request()
+    )
+    if by_name is not None and not name_outputs(sources, by_name.names):  # An older format's.
+        sources = {x: each for x, each in sources.items() if score_name(x) not in by_name.names}
+        by_name = None
+    is_lacking = by_name is None and len(labels) > counts.trained
+    kinds = {name: type(source) for name, source in sources.items() if source.by_name}
+    for name, kind in ({**plan.sources, **kinds} if is_lacking else kinds).items():
+        sources[name] = kind.of_names(labels, encoder, plan.options, sources.get(name))
+    if is_lacking:
+        by_name = _usual(
+            {x: each for x, each in sources.items() if each.by_name}, len(labels), encoder
+        )
+    return sources, Blend.of(**pipeline.blend.parts() | {"without_texts": by_name})
 
 
-def _even_rate(labels: Labels) -> float:
-    return min(_LABELS_OF_A_TEXT / len(labels), 0.5)
+def _usual(sources: Mapping[str, Source], num_labels: int, encoder: Encoder | None) -> Calibration:
+    """Returns the shipped calibration of the outputs that these sources turn out to have."""
+    batch, first = Batch(split_words(as_tensor([""])), encoder), tf.zeros([1, 1], tf.int32)
+    found = score(sources, LabelCounts(num_labels, 0), batch, 0, first)
+    return usual_calibration(name_outputs(sources, found.named))

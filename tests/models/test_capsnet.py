@@ -142,5 +142,5 @@ def test_the_lstm_gates_share_one_recurrent_mask():
 @pytest.mark.parametrize("module", [capsnet, cnn, lstm])
 def test_the_papers_settings_for_blurbs_are_options(module):
     name = module.__name__.rpartition(".")[2]
-    plan = Settings(name, "paper", None, None, None, None, 0, module.BGC_OPTIONS).plan()
-    assert plan.given == module.BGC_OPTIONS.keys()
+    request = Settings(name, "paper", None, None, None, None, 0, module.BGC_OPTIONS).request()
+    assert request.options.keys() == module.BGC_OPTIONS.keys()

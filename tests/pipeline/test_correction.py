@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logit
 
-from keras_capsmlc import Hierarchy
+from keras_capsmlc import Hierarchy, Label, Labels
 from keras_capsmlc.pipeline.correction import Correction
 
 CLASSES = list("abcdef")
@@ -22,7 +22,8 @@ def test_the_graphs_correction_is_the_hierarchys_at_every_threshold(method, edge
     hierarchy = Hierarchy(edges)
     labels = tf.constant([[CLASSES.index(name) for name in scores]] * 2)
     logits = np.float32([logit(list(scores.values()))] * 2)
-    labels, logits = Correction(CLASSES, hierarchy, method)(labels, logits)
+    vocabulary = Labels(Label(code, parents=hierarchy.parents(code)) for code in CLASSES)
+    labels, logits = Correction(vocabulary, method)(labels, logits)
     order = np.argsort(-logits[1].numpy(), kind="stable")
     names, found = np.array(CLASSES)[labels[1].numpy()[order]], expit(logits[1].numpy()[order])
     for threshold in (0.1, 0.25, 0.5):

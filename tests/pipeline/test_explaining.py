@@ -5,7 +5,9 @@ from keras_capsmlc import TextClassifier
 
 
 def test_one_very_long_word_does_not_make_every_word_as_large():
-    classifier = TextClassifier.load(Path(__file__).with_name("formats") / "1" / "fasttext-default")
+    classifier = TextClassifier.load(
+        Path(__file__).parents[1] / "saving/formats/1" / "fasttext-default"
+    )
     classifier.predict(["a wizard"])  # Traces the graph.
     tracemalloc.start()
     try:

@@ -4,12 +4,9 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from sklearn import metrics
 
 from keras_capsmlc.data import Corpus
-from keras_capsmlc.evaluation import Ranking
 from keras_capsmlc.review import tag_file
-from keras_capsmlc.review.doubt import answer_doubt
 
 TEXTS = ["the dragon wizard story novel", "old compiler pointer", "the of and", ""]
 
@@ -35,7 +32,7 @@ def test_a_spreadsheet_comes_back_tagged_and_trains_once_corrected(
     [evidence] = (explanation := named.explain(TEXTS[1], 1)).labels
     assert found["words_1"][1].split(", ")[:2] == [w for w, _ in explanation.merged(evidence)[:2]]
 
-    assert found["review_reason"].tolist() == ["", "", "doubt", "empty"]
+    assert found["review_reason"].tolist() == ["", "", "unfamiliar", "no text"]
 
     book = openpyxl.load_workbook(output)
     book.active["C4"] = "Crime|Poetry"
@@ -92,7 +89,7 @@ def test_json_lines_say_what_needs_review(capsmlc, named_folder):
     _, out, _ = capsmlc("predict", f"--model={named_folder}", "--format=jsonl", *TEXTS[1:])
     rows = [json.loads(line) for line in out.splitlines()]
     assert [row["needs_review"] for row in rows] == [False, True, True]
-    assert rows[0]["doubt"] < 0.25 < rows[1]["doubt"] and rows[2]["review_reason"] == "empty"
+    assert rows[0]["doubt"] < 0.25 < rows[1]["doubt"] and rows[2]["review_reason"] == "no text"
 
 
 def test_an_output_replaces_a_file_only_when_told_to(capsmlc, named_folder, tmp_path):
@@ -119,18 +116,6 @@ def test_rows_keep_their_order_across_chunks(classifier, tmp_path, monkeypatch):
     found = pd.read_json(tmp_path / "out.jsonl", lines=True)
     assert done == (9, 0) and found["text"].tolist() == texts
     assert found["predicted_labels"].tolist() == classifier.predict(texts)
-
-
-def test_doubt_foretells_the_f1_of_calibrated_answers():
-    chance = np.random.default_rng(0)
-    scores = chance.beta(0.2, 0.6, (3000, 12))
-    true, chosen = chance.random(scores.shape) < scores, scores >= 0.5
-    chosen[np.arange(3000), scores.argmax(axis=1)] = True
-    f1 = metrics.precision_recall_fscore_support(true.T, chosen.T, zero_division=0)[2]
-    doubt = answer_doubt(Ranking.from_dense(scores))
-    for part in np.array_split(np.argsort(doubt), 3):
-        assert 1 - doubt[part].mean() == pytest.approx(f1[part].mean(), abs=0.04)
-    assert answer_doubt(Ranking([[0, 1]], [[0.2, 0.1]], [[False, False]])) == pytest.approx(0.28)
 
 
 @pytest.mark.parametrize(

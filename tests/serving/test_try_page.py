@@ -165,7 +165,7 @@ def test_one_versions_labels_never_get_anothers_words(browser, tagger, tmp_path)
 
 
 def test_a_model_with_no_explain_signature_still_shows_its_words():
-    folder = Path(__file__).parents[1] / "pipeline" / "formats" / "1" / "fasttext-default"
+    folder = Path(__file__).parents[1] / "saving" / "formats" / "1" / "fasttext-default"
     explanation = TextClassifier.load(folder).explain(TEXT, top_k=1)
     (evidence,) = explanation.labels
     with running(folder, name="plain") as url:

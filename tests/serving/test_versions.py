@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from keras_capsmlc import InputError, TextClassifier
-from keras_capsmlc.pipeline.model_folder import presets
+from keras_capsmlc.saving.model_folder import presets
 from keras_capsmlc.serving.client import ask_rest
 from keras_capsmlc.serving.model_version import ModelVersion
 from keras_capsmlc.serving.signatures import servable

@@ -1,8 +1,7 @@
-"""A whole source in one file: it scores labels by the words that are typed in capitals."""
+"""A whole source in one file: a word in capitals proposes, and scores, the label of its length."""
 
 import dataclasses
 
-import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.sources.source import Fitted, Source
@@ -14,35 +13,37 @@ class Shouting(Source):
     class Options:
         shortest_shout: int = 2
 
-    def __init__(self, num_labels, shortest):
-        super().__init__(num_labels=num_labels, shortest=shortest)
-        self.pattern = f"[A-Z]{{{shortest},}}"
-        self.slopes, self.usual = self._table((num_labels,)), self._table(())
+    def __init__(self, shortest):
+        super().__init__(shortest=shortest)
+        self.pattern, self.label_of = f"[A-Z]{{{shortest},}}", self._table((100,), "int32")
 
     @classmethod
     def fit(cls, job):
-        source = cls(len(job.labels), filled(cls.Options, job.options).shortest_shout)
-        shouts = np.zeros(len(job.training))
+        source = cls(filled(cls.Options, job.options).shortest_shout)
+        table = source.label_of.numpy() - 1
         for rows, batch in job.training.texts.batches():
-            shouts[rows] = source._shouts(batch)
-        source.usual.assign(shouts.mean())
-        centred = shouts - shouts.mean()
-        source.slopes.assign(4 * centred @ job.training.labels / (centred @ centred + 1))
+            table[source._lengths(batch)] = job.training.labels[rows].argmax(axis=1)
+        source.label_of.assign(table)
         return Fitted(source)
 
+    def propose(self, batch):
+        return tf.gather(self.label_of.value, self._lengths(batch))[:, tf.newaxis]
+
     def score(self, batch, candidates):
-        slopes = tf.gather(self.slopes.value, candidates.labels)
-        return {"score": slopes * (self._shouts(batch)[:, tf.newaxis] - self.usual)}
+        return {"score": 9 * tf.cast(candidates.labels == self.propose(batch), "float32")}
 
     def evidence(self, batch, labels):
-        slopes = tf.gather(self.slopes.value, tf.gather(labels, batch.texts_of_words))
-        return {"score": slopes * self._is_shouted(batch)[:, tf.newaxis]}
+        is_own = tf.cast(labels == self.propose(batch), "float32")
+        return {
+            "score": 9 * tf.gather(is_own, batch.texts_of_words) * self._is_shouted(batch)[:, None]
+        }
 
     def _is_shouted(self, batch):
-        return tf.cast(
-            tf.strings.regex_full_match(batch.words.typed.values, self.pattern), "float32"
-        )
+        is_shouted = tf.strings.regex_full_match(batch.words.typed.values, self.pattern)
+        return tf.cast(is_shouted, "float32")
 
-    def _shouts(self, batch):
-        is_shouted = self._is_shouted(batch)
-        return tf.math.unsorted_segment_sum(is_shouted, batch.texts_of_words, batch.size)
+    def _lengths(self, batch):
+        lengths = tf.strings.length(batch.words.typed.values) * tf.cast(
+            self._is_shouted(batch), "int32"
+        )
+        return tf.math.unsorted_segment_sum(lengths, batch.texts_of_words, batch.size)

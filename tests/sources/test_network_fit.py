@@ -5,11 +5,9 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from keras_capsmlc import HyperCaps, TextClassifier
-from keras_capsmlc.data import Record
 from keras_capsmlc.layers.word_table import WordTable
 from keras_capsmlc.sources.network.lazy_adam import LazyAdam
 from keras_capsmlc.sources.network.schedule import Schedule
-from keras_capsmlc.training.holdout import Holdout
 from tests.corpus import LARGE_CORPUS, SMALL, make_texts
 
 
@@ -104,12 +102,3 @@ def test_mixed_precision_learns_with_the_geometry_in_float32(monkeypatch):
         assert model.get_layer("routing").compute_dtype == "float32"
         scores = model(np.array([[1, 2, 0]]))
         assert scores.dtype == tf.float32 and np.isfinite(scores).all()
-
-
-def test_the_holdout_loses_nothing_keeps_copies_together_and_leaves_every_label_to_training():
-    records = [Record(f"text {n % 30_000}", (f"rare{n}",) if n < 50 else ()) for n in range(60_000)]
-    holdout = Holdout(seed=0)
-    training, held = list(holdout.training(records)), holdout.validation()
-    assert len(held) == 5_000 and len(training) == 55_000
-    assert not any(record.labels for record in held)
-    assert len({r.text for r in held} & {r.text for r in training}) < 15

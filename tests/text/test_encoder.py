@@ -13,14 +13,14 @@ from numpy.testing import assert_allclose
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from keras_capsmlc.encoders.encoder import Encoder
-from keras_capsmlc.pipeline.formats.format_2 import fill
-from keras_capsmlc.pipeline.storage import load_model
+from keras_capsmlc.saving.format_3 import fill
+from keras_capsmlc.saving.storage import load_model
 from keras_capsmlc.support.weights import named_weights
 from keras_capsmlc.text.words import TEXTS, as_tensor, split_words
 from tests.serving.served import serve
 
 SAVED = Path(__file__).parent / "encoders" / "saved"
-FORMAT_1 = Path(__file__).parents[1] / "pipeline" / "formats" / "1"
+FORMAT_1 = Path(__file__).parents[1] / "saving" / "formats" / "1"
 
 
 def opened(name):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from keras_capsmlc.sources.network.inputs import Inputs
+from keras_capsmlc.sources.network.network_inputs import Inputs
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.tf_idf import TfIdf

@@ -17,12 +17,12 @@ import numpy as np
 import pytest
 
 from keras_capsmlc import InputError, TextClassifier, TrainingStopped
-from keras_capsmlc.pipeline.model_folder import writing
+from keras_capsmlc.saving.model_folder import writing
 from keras_capsmlc.support.checkpoint import Checkpoint
 from tests.corpus import make_texts
 
 TEXTS = make_texts(20, 9)[0]
-OTHER_MODEL = Path(__file__).parents[1] / "pipeline" / "formats" / "1" / "svm-paper"
+OTHER_MODEL = Path(__file__).parents[1] / "saving" / "formats" / "1" / "svm-paper"
 OPTIONS = "--options=embedding_dim=8,capsule_dim=8,global_caps=false,patience=99,learning_rate=0.02"
 OPTIONS += ",names=false,near_in_words=false"
 

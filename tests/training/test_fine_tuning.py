@@ -12,8 +12,8 @@ from keras_capsmlc.encoders.pretrained import load_encoder
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.models.registry import find_recipe
 from keras_capsmlc.sources.job import Job, Split
-from keras_capsmlc.sources.network.inputs import Inputs
-from keras_capsmlc.sources.network.options import NetworkOptions
+from keras_capsmlc.sources.network.network_inputs import Inputs
+from keras_capsmlc.sources.network.network_options import NetworkOptions
 from keras_capsmlc.support.checkpoint import Checkpoint
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows
@@ -43,10 +43,7 @@ def job(tmp_path_factory):
         labels=Labels(map(Label, CODES)),
         recipe=find_recipe("hypercaps", "default"),
         options=OPTIONS,
-        given=frozenset(),
         encoder=load_encoder(tiny_encoder(tmp_path_factory.mktemp("encoder")), 40),
-        vectors=None,
-        routed=16,
         seed=0,
         strategy=tf.distribute.get_strategy(),
         checkpoint=Checkpoint(None, {}, False, True),

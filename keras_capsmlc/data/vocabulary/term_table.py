@@ -8,7 +8,7 @@ from statistics import fmean
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.label_separator import SEPARATORS
 from keras_capsmlc.data.columns.paths import LabelPath, clean_name, split_path
-from keras_capsmlc.data.columns.usual_names import level_columns, plain_name
+from keras_capsmlc.data.columns.usual_names import TEXT, is_among, level_columns, plain_name
 from keras_capsmlc.data.columns.written_lists import FASTTEXT_PREFIX, written_list
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.request import ReadOptions
@@ -53,6 +53,12 @@ class TermTable:
             self.headings[place] = Heading("") if is_rival else each
         for role, name in grid.given:
             self.headings[self.header.index(name)] = Heading(role, heading(name).language)
+        texts = [self.header[x] for x in self.having("") if is_among(self.header[x], TEXT)]
+        if texts and self.having("label") and not grid.given:
+            raise self.refusal(
+                f"with a column {texts[0]!r}, it looks like labelled texts",
+                "Give those as --data. If it is a vocabulary, pass --vocabulary_columns.",
+            )
 
     def having(self, *roles: str) -> list[int]:
         """Returns the columns that have these roles, in the order of the roles."""

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_capsmlc.text.words import MAX_CHARACTERS, SEPARATOR, STANDS_ALONE, Words
+from keras_capsmlc.text.words import (
+    CHARACTERS_A_WORD,
+    OPENING_WORDS,
+    SEPARATOR,
+    STANDS_ALONE,
+    UNSEEN,
+    Words,
+)
 
 SPACE = ord(" ")
 _FENCE, _FILLER = "\x01", "\x02"
@@ -112,7 +119,8 @@ def find(texts: tf.Tensor, pattern: str) -> tuple[tf.Tensor, tf.Tensor]:
 def readable(words: Words) -> tf.Tensor:
     """Returns the texts as they were typed, made valid and cut as `split_words` does it."""
     texts = tf.strings.unicode_transcode(words.raw, "UTF-8", "UTF-8", replacement_char=SPACE)
-    return tf.strings.substr(texts, 0, MAX_CHARACTERS, unit="UTF8_CHAR")
+    texts = tf.strings.substr(texts, 0, CHARACTERS_A_WORD * OPENING_WORDS, unit="UTF8_CHAR")
+    return tf.strings.regex_replace(texts, UNSEEN, "")
 
 
 def word_places(words: Words, typed: tf.Tensor) -> tf.Tensor:

@@ -7,7 +7,7 @@ from keras_capsmlc.encoders.tokenizing.characters import (
     previous,
     range_of,
 )
-from keras_capsmlc.support.look_up import look_up
+from keras_capsmlc.support.look_up import look_up, row_ids
 
 ITSELF = -1
 """In a replacement, the character that is replaced."""
@@ -64,7 +64,7 @@ class Normalizer(keras.layers.Layer):
         cells = tf.ragged.range(
             tf.gather(starts, chosen), tf.gather(starts, chosen + 1), row_splits_dtype=tf.int32
         )
-        characters = characters.take(cells.value_rowids())
+        characters = characters.take(row_ids(cells))
         letters = tf.gather(self.letters.value, cells.values)
         return characters._replace(points=tf.where(letters == ITSELF, characters.points, letters))
 

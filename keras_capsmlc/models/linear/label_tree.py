@@ -80,6 +80,14 @@ class LabelTree(Ranker):
 
         The weights are drawn towards `names`, which is `[labels, features]`, so a label with few
         texts still answers to the words of its name. In a flat tree, `start` comes before them.
+
+        Args:
+            cost: The SVMs' `C`.
+            max_weights: The most weights that are kept.
+            flat_labels: More labels than this are clustered.
+            cluster_size: The most labels in a cluster.
+            beam: The clusters searched for each text.
+            kept: The most labels that are ranked from those.
         """
         (texts, features), num_labels = training.features.shape, training.labels.shape[1]
         costs = (cost or USUAL_COST,) if cost or validation is None else COSTS

@@ -8,7 +8,7 @@ from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.support.slots import slots_of
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.label_states import label_meanings, name_slots, name_states
+from keras_capsmlc.text.label_states import centred, label_meanings, name_slots, name_states
 from keras_capsmlc.text.states import unit
 
 _MOST_PIECES = 8
@@ -28,7 +28,7 @@ class Meaning(keras.layers.Layer):
         most_names: The most names of a label.
         names: The names of all the labels.
         most_pieces: The most pieces of a name.
-        count: The pieces of all the names.
+        count: The pieces of all the names. With 0, it has only `whole`.
         width: The size of a state.
     """
 
@@ -42,24 +42,30 @@ class Meaning(keras.layers.Layer):
             return self.add_weight(shape, "zeros", dtype, trainable=False, autocast=False)
 
         self.directions = table((num_labels, width), "float32")
-        self.names = table((num_labels, most_names), "int32")
-        self.slots = table((names, most_pieces), "int32")
-        self.shares = table((names, most_pieces), "float32")
-        self.states = table((count, width), "float16")
-        self.centre = table((width,), "float32")
-        self.built = True
+        if count:
+            self.names = table((num_labels, most_names), "int32")
+            self.slots = table((names, most_pieces), "int32")
+            self.shares = table((names, most_pieces), "float32")
+            self.states = table((count, width), "float16")
+            self.centre = table((width,), "float32")
+        self.has_pieces, self.built = count > 0, True
 
     @classmethod
-    def of(cls, labels: Labels, reference: Labels, encoder: Encoder) -> Self:
-        """Encodes `labels`, less what the `reference` labels have in common."""
-        names, pieces, meanings = own = _read(labels, encoder)
-        _, common, usual = own if reference == labels else _read(reference, encoder)
-        damping = len(reference) + 1  # A few labels say little about what all have in common.
-        centre = sum(each.mean(axis=0) for each in common) / (len(common) + 1)
+    def of(cls, labels: Labels, encoder: Encoder, with_pieces: bool) -> Self:
+        """Encodes `labels`, less what they have in common."""
+        directions = centred(label_meanings(labels, encoder))
+        if not with_pieces:
+            layer = cls(len(labels), 0, 0, 0, 0, encoder.width)
+            layer.set_weights([directions])
+            return layer
+        encoded, names = name_states(labels, encoder), name_slots(labels)
+        rows = (encoded.tokens[row] for row in range(len(encoded.tokens)))
+        inner = (row[1:-1][:_MOST_PIECES] if len(row) > 2 else [0] for row in rows)
+        pieces = [unit(encoded.table[row]) for row in inner]
+        centre = sum(each.mean(axis=0) for each in pieces) / (len(pieces) + 1)
         lengths = np.array([len(each) for each in pieces])[:, np.newaxis]
         slots, states = slots_of(lengths[:, 0]), unit(np.concatenate(pieces) - centre)
         layer = cls(*names.shape, *slots.shape, *states.shape)
-        directions = unit(meanings - usual.sum(axis=0) / damping)
         shares = (np.arange(slots.shape[1]) < lengths) / lengths
         layer.set_weights([directions, names, slots, shares, states, centre])
         return layer
@@ -106,12 +112,3 @@ class Meaning(keras.layers.Layer):
         units = tf.math.l2_normalize(tf.math.l2_normalize(batch.states, -1) - self.centre.value, -1)
         cosines = tf.matmul(units, tf.cast(states, tf.float32), transpose_b=True)
         return tf.where(batch.inner[..., tf.newaxis], cosines, _ABSENT)
-
-
-def _read(labels: Labels, encoder: Encoder) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
-    """Returns each label's names, each name's unit states, and each label's whole meaning."""
-    states = name_states(labels, encoder)
-    rows = (states.tokens[row] for row in range(len(states.tokens)))
-    inner = (row[1:-1][:_MOST_PIECES] if len(row) > 2 else [0] for row in rows)
-    pieces = [unit(states.table[row]) for row in inner]
-    return name_slots(labels), pieces, label_meanings(labels, encoder)

@@ -6,6 +6,7 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.labels import Labels
+from keras_capsmlc.sources.mentions.name_index import has_cases, is_acronym
 from keras_capsmlc.support.look_up import look_up
 from keras_capsmlc.support.slots import slots_of
 from keras_capsmlc.text.batch import Batch
@@ -14,7 +15,7 @@ from keras_capsmlc.text.postings import Postings, summed
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.words import KEY_RANGE
 
-_MOST_PHRASES = 8
+_MOST_PHRASES = 256
 _KINDS = False, True  # No bigrams, but character grams, which match another form of a word.
 
 
@@ -43,15 +44,15 @@ class Spelling(keras.layers.Layer):
         self.built = True
 
     @classmethod
-    def of(cls, labels: Labels, reference: Labels) -> Self:
-        """Indexes `labels`, weighing each n-gram by its rarity in the `reference` labels."""
-        slots, ngrams = _read(labels)
+    def of(cls, labels: Labels, with_acronyms: bool) -> Self:
+        """Indexes `labels`, weighing each n-gram by its rarity among them."""
+        slots, ngrams = _read(labels, with_acronyms)
         values, count = ngrams.keys.values, len(ngrams.keys)
         # No n-gram has the last key, which keeps the table from being empty.
         keys, columns = np.unique(np.append(values, KEY_RANGE), return_inverse=True)
-        common = np.sort(_read(reference)[1].keys.values)
+        common = np.sort(values)
         sharers = np.searchsorted(common, values, "right") - np.searchsorted(common, values)
-        weights = np.log((2 + len(reference)) / np.clip(sharers, 1, len(reference))) ** 2
+        weights = np.log((2 + len(labels)) / np.clip(sharers, 1, len(labels))) ** 2
         rows = np.repeat(np.arange(count), ngrams.keys.lengths)
         weights /= np.bincount(rows, weights, count)[rows]
         layer = cls(len(slots), slots.shape[1], count, len(keys), len(values))
@@ -90,10 +91,13 @@ class Spelling(keras.layers.Layer):
         return entries, tf.gather(counts.texts, entries), phrases, weights
 
 
-def _read(labels: Labels) -> tuple[np.ndarray, NgramRows]:
+def _read(labels: Labels, with_acronyms: bool) -> tuple[np.ndarray, NgramRows]:
     """Returns each label's phrases, as rows of their n-grams."""
     lists = [
         [*label.names[: _MOST_PHRASES - 1], *filter(None, [label.description])] for label in labels
     ]
-    texts = Texts.read([[phrase for phrases in lists for phrase in phrases]])
+    phrases = [phrase for phrases in lists for phrase in phrases]
+    if not with_acronyms and has_cases(word for phrase in phrases for word in phrase.split()):
+        phrases = ["" if is_acronym(phrase.replace(".", "")) else phrase for phrase in phrases]
+    texts = Texts.read([phrases])
     return slots_of([len(phrases) for phrases in lists]), NgramRows.of(texts, *_KINDS)

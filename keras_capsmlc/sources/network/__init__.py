@@ -1,6 +1,6 @@
 """The source that trains one of the zoo's Keras models on token ids."""
 
-from keras_capsmlc.sources.network.options import NetworkOptions
-from keras_capsmlc.sources.network.source import NetworkSource
+from keras_capsmlc.sources.network.network_options import NetworkOptions
+from keras_capsmlc.sources.network.network_source import NetworkSource
 
 __all__ = ["NetworkOptions", "NetworkSource"]

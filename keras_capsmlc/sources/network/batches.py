@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.sources.job import Split
-from keras_capsmlc.sources.network.inputs import Inputs
-from keras_capsmlc.sources.network.options import NetworkOptions
+from keras_capsmlc.sources.network.network_inputs import Inputs
+from keras_capsmlc.sources.network.network_options import NetworkOptions
 
 _LARGEST_BATCH = 512
 _BATCHES_SORTED_TOGETHER = 50

@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from keras_capsmlc.sources.job import Job, hits
 from keras_capsmlc.sources.network.batches import Batches
-from keras_capsmlc.sources.network.inputs import Inputs
-from keras_capsmlc.sources.network.options import NetworkOptions
+from keras_capsmlc.sources.network.network_inputs import Inputs
+from keras_capsmlc.sources.network.network_options import NetworkOptions
 
 _UNLISTED = -30.0
 
@@ -37,7 +37,7 @@ class CandidateBatches(Batches):
         """Gives each text all the labels if they are few, or else `count`, a quarter drawn."""
         assert job.shortlists is not None
         drawn = count // 4
-        width = len(job.labels) if len(job.labels) <= job.routed else count - drawn
+        width = len(job.trained) if len(job.trained) <= job.options["routed"] else count - drawn
         shortlist = job.shortlists.training(width)
         parts = (job.training, inputs, options, job.seed, fixed_places)
         return cls(*parts, shortlist=shortlist, drawn=drawn)

@@ -3,7 +3,7 @@ import math
 import keras
 import tensorflow as tf
 
-from keras_capsmlc.sources.network.options import NetworkOptions
+from keras_capsmlc.sources.network.network_options import NetworkOptions
 
 _WARM_UP_STEPS = 30
 # On a small corpus, an epoch is too few steps to show a gain or its absence.

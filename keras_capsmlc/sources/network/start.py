@@ -7,7 +7,7 @@ import numpy as np
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.sources.job import Job
-from keras_capsmlc.sources.network.options import NetworkOptions
+from keras_capsmlc.sources.network.network_options import NetworkOptions
 from keras_capsmlc.sources.network.svd_start import svd_vectors
 from keras_capsmlc.support.options import among
 from keras_capsmlc.support.spool import Rows
@@ -19,7 +19,7 @@ _ENOUGH_TO_BE_COMMON = 200
 
 def choose_vocabulary(job: Job, options: NetworkOptions) -> Vocabulary:
     """Returns the training texts' commoner words, and all those of the previous model."""
-    known = job.previous.tokenizer.keys.numpy() if job.previous else ()
+    known = job.previous.source.tokenizer.keys.numpy() if job.previous else ()
     limits = (options.max_length, options.max_vocabulary, options.min_count, options.stop_words)
     max_count = max(options.max_share * len(job.training), _ENOUGH_TO_BE_COMMON)
     return Vocabulary.fit(job.training.texts.word_texts(), *limits, known, max_count)
@@ -28,18 +28,20 @@ def choose_vocabulary(job: Job, options: NetworkOptions) -> Vocabulary:
 def untrained(job: Job, model: Any, size: int, max_length: int, **fixed: Any) -> Any:
     """Builds a network for `size` token ids, as wide as its starting point needs."""
     arguments = fixed | among(job.options, model.option_types())
-    if job.vectors:
-        arguments["embedding_dim"] = vector_size(job.vectors)
+    if path := job.options.get("vectors"):
+        arguments["embedding_dim"] = vector_size(path)
     if job.previous is not None:
-        arguments |= among(job.previous.network.get_config(), ("embedding_dim", "capsule_dim"))
-    levels = [job.labels.hierarchy.depth(code) for code in job.labels.codes]
+        arguments |= among(
+            job.previous.source.network.get_config(), ("embedding_dim", "capsule_dim")
+        )
+    levels = [job.trained.hierarchy.depth(code) for code in job.trained.codes]
     try:
         task = Task(job.training.labels, levels, size, max_length, job.seed)
         return model.for_task(task, **arguments)
     except InputError:
         raise
     except (TypeError, ValueError) as error:
-        given = among(job.options, job.given)
+        given = among(job.options, model.option_types())
         raise InputError(f"Cannot build the network with options {given}: {error}") from error
 
 
@@ -49,17 +51,17 @@ def start_word_table(
     """Fills the rows of the words that the starting point knows."""
     table = layer.embeddings.numpy()
     if job.previous is not None:
-        old_keys = job.previous.tokenizer.keys.numpy()[:-1]
-        old_table = job.previous.network.get_layer("embedding")
+        old_keys = job.previous.source.tokenizer.keys.numpy()[:-1]
+        old_table = job.previous.source.network.get_layer("embedding")
         table[vocabulary.ids_of(old_keys)] = old_table(np.arange(1, len(old_keys) + 1))
-    elif job.vectors:
-        ids, vectors = read_vectors(job.vectors, vocabulary)
+    elif path := job.options.get("vectors"):
+        ids, vectors = read_vectors(path, vocabulary)
         if not len(ids):
-            raise InputError(f"{job.vectors}: has a vector for none of the training texts' words.")
+            raise InputError(f"{path}: has a vector for none of the training texts' words.")
         table[ids] = vectors
         share = np.bincount(tokens.values, minlength=len(table))[ids].sum() / len(tokens.values)
         job.progress.say(
-            f"{job.vectors} covers {len(ids):,} of the vocabulary's {len(table) - 1:,} words, "
+            f"{path} covers {len(ids):,} of the vocabulary's {len(table) - 1:,} words, "
             f"and {share:.1%} of the training tokens."
         )
     elif options.svd_start:

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from keras_capsmlc.evaluation import Ranking, Truth, ndcg_at_k
 from keras_capsmlc.sources.job import Job
-from keras_capsmlc.sources.network.inputs import Inputs
+from keras_capsmlc.sources.network.network_inputs import Inputs
 
 _BATCH = 64
 
@@ -23,7 +23,9 @@ def validator(
         others: Arrays with a row for each text.
     """
     assert job.validation is not None
-    truth = Truth(job.validation.labels > 0, job.labels.codes, job.training.counts, len(job.labels))
+    truth = Truth(
+        job.validation.labels > 0, job.trained.codes, job.training.counts, len(job.trained)
+    )
 
     def best(*tensors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         labels, scores = rank(*tensors)

@@ -1,0 +1,68 @@
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_capsmlc.pipeline.calibration import logistic_regression
+
+BEST = "blend/best"
+"""The measure that is the log-odds of a text's best label."""
+
+_START = {"known_words": 0.5}
+# With examples, the cut stops this share of them, if that hands over at most twice the usual share.
+_STOPPED = 0.95
+
+
+class Gate(keras.layers.Layer):
+    """Judges whether a text is familiar: a weighted sum of a few measures must reach a cut.
+
+    Args:
+        inputs: The names of the measures.
+    """
+
+    def __init__(self, inputs: Sequence[str]) -> None:
+        super().__init__(dtype="float32")
+        self.names = tuple(inputs)
+        self.kernel = self.add_weight((len(inputs),), "zeros", trainable=False)
+        self.cut = self.add_weight((), "zeros", trainable=False)
+        self.built = True
+
+    @classmethod
+    def fit(
+        cls, own: Mapping[str, np.ndarray], share: float, off_topic: Mapping[str, np.ndarray] | None
+    ) -> Self:
+        """Hands over the least familiar `share` of a model's `own` held-out texts.
+
+        Each measure counts by its spread among those. `off_topic` texts then move the weights.
+        """
+        gate = cls(list(own))
+        measures = np.hstack([own[name] for name in gate.names]).astype(float)
+        centre, scale = measures.mean(axis=0), 1 / (measures.std(axis=0) + 0.02)
+        weights = np.array([_START.get(name.split("/")[1], 1.0) for name in gate.names])
+        if off_topic is not None:
+            others = np.hstack([off_topic[name] for name in gate.names])
+            terms = np.pad(
+                (np.vstack([measures, others]) - centre) * scale,
+                [(0, 0), (0, 1)],
+                constant_values=1,
+            )
+            start = np.append(weights, 4 + np.log(len(measures) / len(others)))
+            weights = logistic_regression(terms, np.arange(len(terms)) < len(measures), start)[
+                :-1
+            ].clip(0)
+        kernel = weights * scale
+        cut, most = np.quantile(measures @ kernel, [share, 2 * share], method="lower")
+        if off_topic is not None:
+            cut = np.clip(np.quantile(others @ kernel, _STOPPED), cut, most)
+        gate.set_weights([kernel, np.array(cut - 1e-3)])
+        return gate
+
+    def is_familiar(self, measures: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        """Maps `[batch, 1]` measures to `[batch]`."""
+        terms = tf.concat([measures[name] for name in self.names], axis=1)
+        return tf.reduce_sum(terms * self.kernel, axis=1) >= self.cut
+
+    def get_config(self) -> dict[str, Any]:
+        return {"inputs": list(self.names)}

@@ -1,0 +1,1 @@
+"""A model as files, in each format that a release has written."""

@@ -1,0 +1,119 @@
+"""Opens format 1, whose parts state no kind and whose weights are matched by their order.
+
+So the order of the weights in a layer that format 1 could hold must never change.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from keras_capsmlc.pipeline.pipeline import Pipeline
+from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.saving import format_2, format_3
+from keras_capsmlc.saving.manifest import require_keys
+
+_NETWORKS = {
+    "hypercaps": "HyperCaps",
+    "capsnet": "CapsNet",
+    "cnn": "CNN",
+    "lstm": "LSTM",
+    "fasttext": "FastText",
+    "xmlcnn": "XMLCNN",
+    "nlpcap": "NLPCap",
+    "reggnn": "RegGNN",
+    "sgm": "SGM",
+}
+_RANKERS = {"hypercaps": "LabelTree", "svm": "LabelTree", "sleec": "SLEEC"}
+_PARTS = ("tokenizer", "network", "features", "ranker", "calibration", "joint_calibration")
+_CALIBRATIONS = {
+    f"{old}_{place}": f"{new}/{weight}"
+    for old, new in (("calibration", "calibration"), ("joint_calibration", "blend"))
+    for place, weight in enumerate(("kernel", "frequency"))
+}
+_BLENDED = ["linear/score", "word_capsules/words", "word_capsules/labels"]
+
+
+def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> TrainedModel:
+    """Returns the model that was saved as `manifest` and `arrays`."""
+    manifest = _translated(manifest)
+    model = format_3.build(format_2.translated(manifest))
+    name_of = {id(weight): name for name, weight in format_3.weights_of(model.pipeline).items()}
+    names = _CALIBRATIONS | {
+        f"{part}_{place}": name_of[id(weight)]
+        for part, layers in _parts(model.pipeline).items()
+        for place, weight in enumerate(w for layer in layers if layer for w in layer.weights)
+    }
+    renamed = {names.get(name, name): arrays[name] for name in arrays}
+    renamed[format_3.CLASSES_DIGEST] = format_3.classes_digest(model.classes)
+    return format_2.assemble(manifest, renamed)
+
+
+def _translated(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Returns the format 2 manifest of the same model."""
+    old, architecture = manifest["pipeline"], manifest["settings"]["architecture"]
+    require_keys("`pipeline`", old, {"routed": int, "compact": bool, "parts": dict})
+    parts = old["parts"]
+    require_keys("`parts`", parts, {"calibration": dict}, optional=_PARTS)
+    is_default = architecture == "hypercaps" and "ranker" in parts
+    sources, encoder = [], None
+
+    def add(kind: str, **config: Any) -> None:
+        sources.append({"name": kind, "kind": kind, "config": config})
+
+    if "ranker" in parts:
+        ranker = {"model": _RANKERS[architecture], "arguments": parts["ranker"]}
+        add("linear" if is_default else "ranker", features=parts["features"], **ranker)
+    if "network" in parts:
+        arguments, vocabulary = dict(parts["network"]), parts["tokenizer"]
+        for name in ("name", "trainable", "fine_tune", "cached_states"):
+            arguments.pop(name, None)
+        if sizes := arguments.pop("encoder", None):
+            encoder = {
+                "tokenizer": {"kind": "pieces", "config": vocabulary},
+                "transformer": {"kind": "transformer", "config": sizes},
+            }
+            arguments["state_width"], vocabulary = sizes["width"], None
+        add(
+            "word_capsules" if is_default else "network",
+            vocabulary=vocabulary,
+            model="ShortlistCaps" if is_default else _NETWORKS[architecture],
+            arguments=arguments,
+            compact=old["compact"],
+        )
+
+    blend = parts.get("joint_calibration")
+    pipeline = {
+        "sources": sources,
+        "encoder": encoder,
+        "calibration": _calibration(parts["calibration"], [f"{sources[0]['name']}/score"]),
+        "blend": blend and _calibration(blend, _BLENDED),
+        "routed": old["routed"],
+        "correction": manifest["correction"] or "extension",
+        "plain_i": False,
+        "textless": None,
+    }
+    kept = {key: value for key, value in manifest.items() if key != "correction"}
+    kept["settings"] = kept["settings"] | {"single_label": False, "distil": False}
+    kept["operating_point"] = kept["operating_point"] | {"exclude": []}
+    return {**kept, "vocabulary": {}, "pipeline": pipeline}
+
+
+def _calibration(old: dict[str, Any], inputs: list[str]) -> dict[str, Any]:
+    return {
+        "num_labels": old["num_labels"],
+        "inputs": inputs,
+        "in_context": old["rich"],
+        "ranked_among": old.get("rivals", 0),
+    }
+
+
+def _parts(pipeline: Pipeline) -> dict[str, list[Any]]:
+    """Returns the layers that made up each of format 1's parts."""
+    first = pipeline.first[1]
+    return {
+        "tokenizer": [pipeline.tokenizer],
+        "network": [pipeline.encoder and pipeline.encoder.transformer, pipeline.network],
+        "features": [getattr(first, "features", None)],
+        "ranker": [getattr(first, "ranker", None)],
+    }

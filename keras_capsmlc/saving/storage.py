@@ -1,0 +1,85 @@
+"""Saves and loads a `TrainedModel`. A folder holds JSON and arrays, and never code."""
+
+import json
+import uuid
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.files import replacing
+from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.saving import format_1, format_2, format_3, model_folder
+from keras_capsmlc.saving.format_3 import manifest_of, variables_of
+
+_FORMATS = {1: format_1.assemble, 2: format_2.assemble, 3: format_3.assemble}
+_VARIABLE = "/.ATTRIBUTES/VARIABLE_VALUE"
+
+
+def arrays_of(model: TrainedModel) -> dict[str, Any]:
+    """Returns the weights by name."""
+    return {name: variable.numpy() for name, variable in variables_of(model).items()}
+
+
+def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> TrainedModel:
+    """Returns the model that was saved as `manifest` and `arrays`, in any format."""
+    return _FORMATS[manifest["format_version"]](manifest, arrays)
+
+
+def save_model(model: TrainedModel, folder: Path, overwrite: bool) -> None:
+    """Writes the weights under a new name, and then swaps in the manifest that names them.
+
+    That swap is one rename, so at every moment the folder holds the old model or the new one.
+    """
+    with model_folder.writing(folder, overwrite):
+        weights = folder / f"weights-{uuid.uuid4().hex[:12]}.npz"
+        try:
+            with replacing(weights) as stream:
+                np.savez_compressed(stream, allow_pickle=False, **arrays_of(model))
+            with replacing(folder / model_folder.MANIFEST) as stream:
+                stream.write(json.dumps({**manifest_of(model), "weights": weights.name}).encode())
+        except OSError as error:
+            weights.unlink(missing_ok=True)
+            raise InputError(f"{folder}: cannot save the model: {error.strerror}.") from error
+        for old in set(filter(model_folder.is_leftover, folder.iterdir())) - {weights}:
+            old.unlink()
+
+
+def load_model(name: str | Path) -> TrainedModel:
+    """Opens a saved model, an exported one or a preset."""
+    folder, manifest = model_folder.open_model(name)
+    try:
+        if "weights" not in manifest:
+            return assemble(manifest, _exported_weights(folder))
+        path = folder / Path(manifest["weights"]).name
+        model_folder.refuse_pointer(path)
+        with np.load(path, allow_pickle=False) as arrays:
+            return assemble(manifest, arrays)
+    except (
+        *(AttributeError, EOFError, LookupError, OSError, RecursionError, TypeError, ValueError),
+        *(zipfile.BadZipFile, zlib.error, tf.errors.OpError),
+    ) as error:
+        if isinstance(error, FileNotFoundError) and model_folder.open_model(name)[1] != manifest:
+            return load_model(name)  # A save replaced the model while it was being opened.
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise InputError(f"{folder}: the model's files are damaged: {cause}.") from error
+
+
+def _exported_weights(version: Path) -> dict[str, np.ndarray]:
+    """Reads a SavedModel's variables as arrays, without touching its graph."""
+    for path in (version / "variables").iterdir():
+        model_folder.refuse_pointer(path)
+    reader = tf.train.load_checkpoint(str(version / "variables" / "variables"))
+    return {
+        # A checkpoint writes the slash in a name as ".S".
+        key.removeprefix("weights/").removesuffix(_VARIABLE).replace(".S", "/"): np.asarray(
+            reader.get_tensor(key)
+        )
+        for key in reader.get_variable_to_shape_map()
+        if key.startswith("weights/")
+    }

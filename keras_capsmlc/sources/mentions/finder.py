@@ -1,0 +1,206 @@
+"""Finds where a text mentions a label's name, in any inflection or compound, with no stemmer.
+
+A name's word matches a text's word if the two agree once at most three letters are cut from the
+first and five from the second, or if it starts or ends a compound. A name is looked up by its
+rarest word alone, so no long list is read. Its other words must then stand near, in any order.
+"""
+
+from typing import NamedTuple, Self
+
+import keras
+import tensorflow as tf
+
+from keras_capsmlc.labels import Labels
+from keras_capsmlc.sources.mentions.name_index import (
+    HASHES,
+    LEAST_STEM,
+    LONGEST_WORD,
+    WHOLE_WORD,
+    index_names,
+)
+from keras_capsmlc.support.look_up import look_up, row_ids
+from keras_capsmlc.text.batch import Batch
+from keras_capsmlc.text.postings import Postings
+
+FEATURES = 14
+_MOST_CUT, _LEAST_PART, _WINDOW = 5, 5, 8
+_COMPOUND, _LEAST_COVER = 0.5, 0.45
+# Further into a text, a part of a name, or a loose match, says next to nothing.
+_OPENING, _CLOSE = 300, 0.75
+
+
+class Found(NamedTuple):
+    """A batch's mentions, in the order of the texts.
+
+    Attributes:
+        features: `[mentions, FEATURES]`.
+        pair_of: `[mentions]`: each one's place in `pairs`.
+        pairs: The distinct values of `text · labels + label`.
+        words: `[n]`: the places among the batch's words of those that are in a mention.
+        mention_of: `[n]`: that mention.
+        parts: `[n]`: the word's share of it.
+    """
+
+    features: tf.Tensor
+    pair_of: tf.Tensor
+    pairs: tf.Tensor
+    words: tf.Tensor
+    mention_of: tf.Tensor
+    parts: tf.Tensor
+
+
+class MentionFinder(keras.layers.Layer):
+    """Holds a `NameIndex`. The arguments are the sizes of its tables."""
+
+    def __init__(
+        self, num_labels: int, stems: int, spellings: int, words: int, phrases: int, slots: int
+    ) -> None:
+        super().__init__(dtype="float32")
+        self.sizes = (num_labels, stems, spellings, words, phrases, slots)
+        self.stem_keys = self.add_weight((stems,), "zeros", "int64", trainable=False)
+        self.acronyms = self.add_weight((words,), "zeros", trainable=False)
+        self.owners = self.add_weight((phrases,), "zeros", "int32", trainable=False)
+        self.traits = self.add_weight((phrases, 5), "zeros", trainable=False)
+        self.stems, self.anchors = Postings(stems, spellings), Postings(words, phrases)
+        self.shares = Postings(phrases, slots)
+        self.built = True
+
+    @classmethod
+    def of(cls, labels: Labels) -> Self:
+        index = index_names(labels)
+        sizes = len(index.stem_keys), index.stems.nnz, *index.shares.shape, index.shares.nnz
+        finder = cls(len(labels), *sizes)
+        for name in ("stem_keys", "acronyms", "owners", "traits"):
+            getattr(finder, name).assign(getattr(index, name))
+        for name in ("stems", "anchors", "shares"):
+            getattr(finder, name).fill(getattr(index, name))
+        return finder
+
+    def find(self, batch: Batch) -> Found:
+        """Returns the mentions in a batch."""
+        places, positions, words, qualities = self._hits(batch)
+        texts = batch.texts_of_words
+        # A gap keeps a name from spanning two texts.
+        spots = places + tf.gather(texts, places) * (_WINDOW + 1)
+        stride = tf.size(texts, tf.int64) + tf.cast(batch.size + 2, tf.int64) * (_WINDOW + 1)
+        order = tf.argsort(keys := words * stride + spots)
+
+        anchor_of, phrases, _ = self.anchors.matches(words)
+        mention_of, wanted, shares = self.shares.matches(phrases)
+        wanted = tf.cast(wanted, tf.int64) * stride + tf.gather(
+            tf.gather(spots, anchor_of), mention_of
+        )
+        nearest, gaps = _nearest(tf.gather(keys, order), wanted)
+        nearest, is_near = tf.gather(order, nearest), tf.abs(gaps) <= _WINDOW
+        gaps = tf.where(is_near, tf.cast(gaps, tf.float32), 0.0)
+        terms = tf.where(is_near, tf.gather(qualities, nearest) * shares, 0.0)
+
+        count = tf.size(phrases)
+        cover = tf.math.unsorted_segment_sum(terms, mention_of, count)
+        is_whole = tf.math.unsorted_segment_min(terms, mention_of, count) > 0
+        span = sum(tf.math.unsorted_segment_max(x, mention_of, count) for x in (gaps, -gaps))
+        traits = tf.gather(self.traits.value, phrases)
+        length = tf.exp(traits[:, 1])
+        is_tight = is_whole & (span < length - 0.5)
+        is_early = tf.gather(positions < _OPENING, anchor_of)
+        is_kept = tf.where(traits[:, 0] > 0, is_tight, is_whole | is_early & (cover > _LEAST_COVER))
+
+        # A mention counts for less where a longer or closer name takes the same words.
+        strength = tf.where(is_tight, length + cover, 0.0)
+        taken = tf.where(is_near, tf.gather(places, nearest), -1)
+        offered = tf.gather(strength, mention_of)
+        longest = tf.math.unsorted_segment_max(offered, taken, tf.size(texts))
+
+        kept = tf.where(is_kept)[:, 0]
+        cover, is_whole, is_tight, strength, traits, phrases, anchor_of = (
+            tf.gather(x, kept)
+            for x in (cover, is_whole, is_tight, strength, traits, phrases, anchor_of)
+        )
+        at = tf.gather(places, anchor_of)
+        text = tf.gather(texts, at)
+        position = tf.cast(tf.gather(positions, anchor_of), tf.float32)
+        size = tf.cast(tf.gather(batch.words.typed.row_lengths(), text), tf.float32)
+        marks = [is_whole, is_tight, is_tight & (cover > 0.99)]
+        marks += [is_tight & (strength >= tf.gather(longest, at) - 1e-4)]
+        features = [
+            cover,
+            tf.gather(qualities, anchor_of),
+            *(tf.cast(x, tf.float32) for x in marks),
+        ]
+        features += [1 / tf.math.log(position + 3), position / size, tf.math.log(size) / 4]
+        features += [tf.gather(self.acronyms.value, tf.gather(words, anchor_of))]
+        labels = tf.cast(tf.gather(self.owners.value, phrases), tf.int64)
+        pairs, pair_of = tf.unique(text * self.sizes[0] + labels)
+
+        used = tf.where(is_near & tf.gather(is_kept, mention_of))[:, 0]
+        mention_of = tf.gather(
+            tf.cumsum(tf.cast(is_kept, tf.int32)) - 1, tf.gather(mention_of, used)
+        )
+        return Found(
+            tf.concat([tf.stack(features, axis=1), traits[:, 1:]], axis=1),
+            pair_of,
+            pairs,
+            tf.gather(taken, used),
+            mention_of,
+            tf.gather(terms, used) / tf.gather(cover, mention_of),
+        )
+
+    def _hits(self, batch: Batch) -> tuple[tf.Tensor, ...]:
+        """Returns each match of a text's word and a name's.
+
+        Returns:
+            The first's place in the batch and in its text, the second, and how close they are.
+        """
+        forms, words, qualities = self._matches(batch.words.forms)
+        splits = tf.searchsorted(forms, tf.range(tf.size(batch.words.forms, tf.int64) + 1))
+        spans = tf.ragged.range(*(tf.gather(splits, batch.words.form_of + n) for n in (0, 1)))
+        places = row_ids(spans)
+        words, qualities = (tf.gather(part, spans.values) for part in (words, qualities))
+        firsts = tf.gather(batch.words.typed.row_splits, batch.texts_of_words)
+        positions = places - tf.gather(firsts, places)
+        acronyms = tf.where(tf.gather(self.acronyms.value, words) > 0)
+        typed = tf.gather(batch.words.typed.values, tf.gather(places, acronyms[:, 0]))
+        in_capitals = tf.strings.regex_full_match(typed, r"\P{Ll}+")
+        fits = (positions < _OPENING) | (qualities >= _CLOSE)
+        kept = tf.where(tf.tensor_scatter_nd_update(fits, acronyms, in_capitals))[:, 0]
+        return tuple(tf.gather(part, kept) for part in (places, positions, words, qualities))
+
+    def _matches(self, forms: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """As `_hits`, once for each distinct word of the batch, in their order."""
+        forms = tf.strings.substr(forms, 0, LONGEST_WORD, unit="UTF8_CHAR")
+        lengths = tf.strings.length(forms, unit="UTF8_CHAR")
+        # From 0 up, letters are cut from the end, and below it from the start.
+        cuts = tf.ragged.range(
+            tf.minimum(_LEAST_PART - lengths, 0), tf.maximum(lengths - LEAST_STEM + 2, 1)
+        )
+        form_of, cuts = row_ids(cuts), cuts.values
+        left = tf.gather(lengths, form_of) - tf.abs(cuts)
+        parts = tf.strings.substr(
+            tf.gather(forms, form_of), tf.maximum(-cuts, 0), left, unit="UTF8_CHAR"
+        )
+        stems = look_up(self.stem_keys.value, tf.strings.to_hash_bucket_fast(parts, HASHES))
+        known = tf.where(stems >= 0)[:, 0]
+        entries, words, marks = self.stems.matches(tf.gather(stems, known))
+        entries = tf.gather(known, entries)
+        cut, left = (tf.cast(tf.gather(x, entries), tf.float32) for x in (cuts, left))
+        own_cut = tf.maximum(marks - 1, 0.0)
+
+        is_inflected = (cut <= _MOST_CUT) & (left >= LEAST_STEM) | (cut <= 2) & (own_cut == 0)
+        is_inflected &= (cut >= 0) & ((marks != WHOLE_WORD) | (cut == 0))
+        is_part = (marks == 1) & (left >= _LEAST_PART) & (tf.abs(cut) >= 3)
+        closeness = left / (left + (cut + own_cut) / 2)
+        qualities = tf.where(is_inflected, closeness, _COMPOUND * tf.cast(is_part, tf.float32))
+        count, fits = self.sizes[3], qualities > 0
+        keys = tf.gather(form_of, entries) * count + tf.cast(words, tf.int64)
+        keys, same = tf.unique(keys[fits])
+        best = tf.math.unsorted_segment_max(qualities[fits], same, tf.size(keys))
+        return keys // count, keys % count, best
+
+
+def _nearest(keys: tf.Tensor, wanted: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the place of the sorted key nearest to each of `wanted`, and how far off it is."""
+    after = tf.minimum(tf.searchsorted(keys, wanted), tf.size(keys) - 1)
+    before = tf.maximum(after - 1, 0)
+    early, late = (tf.gather(keys, place) - wanted for place in (before, after))
+    is_late = tf.abs(late) <= tf.abs(early)
+    return tf.where(is_late, after, before), tf.where(is_late, late, early)

@@ -1,0 +1,150 @@
+"""Turns the labels' names into the tables in which `MentionFinder` looks words up."""
+
+import collections
+import itertools
+import math
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+import tensorflow as tf
+
+from keras_capsmlc.labels import Labels
+from keras_capsmlc.text.words import as_tensor, split_words
+
+LEAST_STEM, LONGEST_WORD, HASHES = 4, 40, 2**62
+WHOLE_WORD = -1
+"""In place of the letters cut from a name's word: it matches only as it stands."""
+
+_MOST_CUT, _MOST_WORDS, _LONGEST_ACRONYM = 3, 8, 5
+_QUALIFIER = re.compile(r"\(.*?\)|<.*?>|\[.*?\]")
+
+
+class Word(NamedTuple):
+    """A name's word in lower case, and whether a text must have it in capitals."""
+
+    form: str
+    is_acronym: bool
+
+
+class Phrase(NamedTuple):
+    """One way to mention a label. Of a strict one, no part is a mention."""
+
+    label: int
+    words: tuple[Word, ...]
+    is_strict: bool
+    is_qualified: bool
+
+
+class NameIndex(NamedTuple):
+    """
+    Attributes:
+        stem_keys: The sorted hashes of what the words start with.
+        stems: `[words, stems]`: one more than the letters cut, or `WHOLE_WORD`.
+        acronyms: `[words]`, 0 or 1.
+        anchors: `[phrases, words]`: 1 for a phrase's rarest word.
+        shares: `[words, phrases]`: each word's share of a phrase, by its rarity.
+        owners: `[phrases]`: the label of each.
+        traits: `[phrases, 5]`: whether it is strict, then features of its mentions.
+    """
+
+    stem_keys: np.ndarray
+    stems: scipy.sparse.coo_array
+    acronyms: np.ndarray
+    anchors: scipy.sparse.coo_array
+    shares: scipy.sparse.coo_array
+    owners: np.ndarray
+    traits: np.ndarray
+
+
+def index_names(labels: Labels) -> NameIndex:
+    """Indexes every name and synonym."""
+    # The last phrase, which no text can have, keeps the tables from being empty.
+    phrases = [*dict.fromkeys(_phrases(labels)), Phrase(0, (Word(" ", False),), True, False)]
+    uses = collections.Counter(word for each in phrases for word in set(each.words))
+    place = {word: number for number, word in enumerate(uses)}
+    # A short word is common in texts, however rare it is in names.
+    rarity = {w: math.log(1 + len(phrases) / n) * min(len(w.form), 6) for w, n in uses.items()}
+    namesakes = collections.Counter(each.words for each in phrases)
+
+    anchors, shares, traits = [], [], []
+    for number, phrase in enumerate(phrases):
+        words = sorted(dict.fromkeys(phrase.words), key=rarity.__getitem__)[-_MOST_WORDS:]
+        total, letters = sum(map(rarity.__getitem__, words)), sum(len(w.form) for w in words)
+        anchors.append((1.0, number, place[words[-1]]))
+        shares += [(rarity[word] / total, place[word], number) for word in words]
+        sizes = len(phrase.words), letters, namesakes[phrase.words]
+        traits.append((phrase.is_strict, *map(math.log, sizes), phrase.is_qualified))
+
+    stems = [(cut, stem, place[word]) for word in uses for stem, cut in _stems(word)]
+    cuts, spellings, owners = zip(*stems, strict=True)
+    hashes = tf.strings.to_hash_bucket_fast(spellings, HASHES).numpy()
+    keys, columns = np.unique(hashes, return_inverse=True)
+    return NameIndex(
+        keys,
+        scipy.sparse.coo_array(
+            (np.array(cuts, np.float32), (owners, columns)), (len(uses), len(keys))
+        ),
+        np.array([word.is_acronym for word in uses], np.float32),
+        _matrix(anchors, (len(phrases), len(uses))),
+        _matrix(shares, (len(uses), len(phrases))),
+        np.array([phrase.label for phrase in phrases], np.int32),
+        np.array(traits, np.float32),
+    )
+
+
+def has_cases(words: Iterable[str]) -> bool:
+    """Whether capitals mean anything in a vocabulary, which may be written all in them."""
+    long = [word.isupper() for word in words if len(word) > _LONGEST_ACRONYM and word.isalpha()]
+    return 2 * sum(long) <= len(long)
+
+
+def is_acronym(word: str) -> bool:
+    return word.isupper() and len(word) <= _LONGEST_ACRONYM
+
+
+def _phrases(labels: Labels) -> Iterator[Phrase]:
+    names = [
+        (number, spelling, spelling == name != bare, name != bare)
+        for number, label in enumerate(labels)
+        for name in label.names
+        for bare in [_QUALIFIER.sub(" ", name)]
+        for spelling in dict.fromkeys([bare, name])
+    ]
+    words = split_words(as_tensor([spelling for _, spelling, *_ in names]))
+    typed = [word.decode() for word in words.typed.values.numpy()]
+    forms = [form.decode() for form in words.forms.numpy()[words.form_of.numpy()]]
+    is_cased = has_cases(typed)
+    spans = itertools.pairwise(words.typed.row_splits.numpy().tolist())
+    for (label, _, is_strict, is_qualified), (start, end) in zip(names, spans, strict=True):
+        own = typed[start:end]
+        if is_cased and len(own) > 1 and all(len(x) == 1 and x.isupper() for x in own):
+            own, lower = ["".join(own)], ["".join(forms[start:end])]
+        else:
+            lower = forms[start:end]
+        marked = is_cased and (len(own) == 1 or not all(map(str.isupper, own)))
+        found = tuple(
+            Word(form[:LONGEST_WORD], marked and is_acronym(x))
+            for x, form in zip(own, lower, strict=True)
+        )
+        if found:
+            yield Phrase(label, found, is_strict, is_qualified)
+        if len(found) == 1 and found[0].is_acronym and len(set(lower[0])) > 1:  # As in "U.K."
+            yield Phrase(label, tuple(Word(x, True) for x in lower[0]), True, is_qualified)
+
+
+def _stems(word: Word) -> Iterator[tuple[str, int]]:
+    form = word.form
+    if word.is_acronym or form[-1].isdigit():
+        yield form, WHOLE_WORD
+        return
+    for cut in range(_MOST_CUT + 1):
+        if not cut or len(form) - cut >= max(LEAST_STEM, 0.6 * len(form)):
+            yield form[: len(form) - cut], 1 + cut
+
+
+def _matrix(cells: list[tuple[float, int, int]], shape: tuple[int, int]) -> scipy.sparse.coo_array:
+    values, *places = zip(*cells, strict=True)
+    return scipy.sparse.coo_array((np.array(values, np.float32), tuple(places)), shape)

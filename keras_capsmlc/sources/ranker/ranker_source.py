@@ -1,0 +1,185 @@
+import dataclasses
+import time
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse
+import tensorflow as tf
+
+from keras_capsmlc.models.linear.label_tree import LabelTree
+from keras_capsmlc.models.linear.sparse_blocks import Block
+from keras_capsmlc.models.ranker import Examples, Ranker
+from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.models.registry import find_class
+from keras_capsmlc.sources.job import Job
+from keras_capsmlc.sources.ranker.feature_weights import weigh_by_labels
+from keras_capsmlc.sources.ranker.shortlists import RankerShortlists
+from keras_capsmlc.sources.source import Candidates, Fitted, Source
+from keras_capsmlc.support.options import among, filled
+from keras_capsmlc.support.progress import duration
+from keras_capsmlc.text.batch import Batch
+from keras_capsmlc.text.feature_matrix import NgramRows, feature_matrix
+from keras_capsmlc.text.texts import Texts
+from keras_capsmlc.text.tf_idf import TfIdf
+
+_DESCRIPTION_WEIGHT = 0.5
+
+
+@dataclasses.dataclass(frozen=True)
+class RankerOptions:
+    """The tf-idf features.
+
+    Attributes:
+        bigrams: The weight of word bigrams; words have 1.
+        characters: The weight of character 4-grams.
+        max_features: The most features of each of those three kinds.
+        stop_words: False leaves English stop words out.
+        relevance: Each feature's idf is multiplied by what it says about the labels, to this power.
+        label_names: A linear layer starts from each label's own words, as a text, times this.
+    """
+
+    bigrams: float = 0.0
+    characters: float = 0.0
+    max_features: int = 500_000
+    stop_words: bool = True
+    relevance: float = 0.0
+    label_names: float = 0.0
+
+
+class RankerSource(Source):
+    """A `Ranker` with its tf-idf features.
+
+    Args:
+        features: The arguments of `TfIdf`.
+        model: The ranker's class.
+        arguments: Its arguments.
+    """
+
+    Options: ClassVar[type] = RankerOptions
+
+    def __init__(self, features: dict[str, Any], model: str, arguments: dict[str, Any]) -> None:
+        super().__init__(features=features, model=model, arguments=arguments)
+        self.features = TfIdf(**features)
+        self.ranker = find_class(model, Ranker)(**arguments)
+        self.is_linear = self.has_evidence = self.ranker.is_linear
+
+    @classmethod
+    def model_of(cls, recipe: Recipe) -> Any:
+        """Returns the ranker's class."""
+        return recipe.model
+
+    @classmethod
+    def option_types(cls, recipe: Recipe) -> dict[str, Any]:
+        return cls.model_of(recipe).option_types() | super().option_types(recipe)
+
+    @classmethod
+    def prepare(cls, job: Job) -> Texts:
+        """Returns each label's name and synonyms, one after another."""
+        return Texts.read([[name for label in job.trained for name in label.names]])
+
+    @classmethod
+    def fit(cls, job: Job) -> Fitted:
+        since, model = time.monotonic(), cls.model_of(job.recipe)
+        options: RankerOptions = filled(cls.Options, job.options)
+        features, training, validation = _features(job, options)
+        arguments = among(job.options, model.option_types())
+        if model.is_linear:
+            arguments["start"] = _previous_weights(job, features)
+            if weight := options.label_names:
+                arguments["names"] = weight * _name_matrix(job, features)
+        chosen_on = validation if job.options["tuned_on_validation"] else None
+
+        def fit_ranker(examples: Examples) -> Ranker:
+            return model.fit(examples, chosen_on, job.seed, job.progress.track, **arguments)
+
+        if not (saved := job.checkpoint.read("ranker")):
+            ranker = fit_ranker(training)
+            saved = ranker.get_config(), ranker.get_weights()
+            job.checkpoint.write("ranker", *saved)
+        source = cls(features.get_config(), model.__name__, saved[0])
+        source.features.set_weights(features.get_weights())
+        source.ranker.set_weights(saved[1])
+        job.progress.say(
+            f"Fitted on {features.size:,} tf-idf features ({duration(time.monotonic() - since)})"
+        )
+        shortlists = RankerShortlists(source.ranker, training, validation, fit_ranker, job.progress)
+        return Fitted(source, shortlists)
+
+    def rank(self, batch: Batch) -> Candidates:
+        return Candidates(*self.ranker.rank(self.features.of(batch)))
+
+    def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
+        terms = self.features.evidence(batch, lambda found: self.ranker.slopes(found, labels))
+        return {"score": terms}
+
+    def familiarity(self, batch: Batch) -> dict[str, tf.Tensor]:
+        return {"known_words": self.features.known_share(batch)}
+
+
+class Linear(RankerSource):
+    """The default model's first source: an SVM for each label, on words, bigrams and characters."""
+
+    @dataclasses.dataclass(frozen=True)
+    class Options(RankerOptions):
+        bigrams: float = 0.6
+        characters: float = 1.0
+        relevance: float = 0.3
+        label_names: float = 2.0
+
+    @classmethod
+    def model_of(cls, recipe: Recipe) -> Any:
+        return LabelTree
+
+
+def _features(job: Job, options: RankerOptions) -> tuple[TfIdf, Examples, Examples | None]:
+    """Chooses the features, and returns them with the two splits in their terms."""
+    split = job.training
+    kept = _kept_features(job)
+    shares = kept.shares if kept else [1.0, options.bigrams, options.characters]
+    ngrams = NgramRows.of(split.texts, shares[1] > 0, shares[2] > 0)
+    seen = ngrams.seen(split.texts.distinct())
+    if options.label_names:
+        seen.reserve(NgramRows.of(job.prepared, shares[1] > 0, shares[2] > 0).keys.values)
+    features = TfIdf.fit(seen, len(split), shares, options.max_features, kept, options.stop_words)
+    training = Examples(ngrams.matrix(features), split.labels, split.weights)
+    if options.relevance:
+        weigh_by_labels(features, training, options.relevance, kept)
+    if job.validation is None:
+        return features, training, None
+    held = Examples(feature_matrix(job.validation.texts, features), job.validation.labels)
+    return features, training, held
+
+
+def _name_matrix(job: Job, features: TfIdf) -> scipy.sparse.csr_array:
+    """Returns `[labels, features]`: each label's names and description, read as texts."""
+    counts = np.array([len(label.names) for label in job.trained])
+    owners = np.repeat(np.arange(len(counts)), counts)
+    # Each synonym should call its label about as a single name does, without drowning the texts.
+    shares = scipy.sparse.csr_array((counts[owners] ** -0.5, (owners, np.arange(len(owners)))))
+    matrix = shares @ feature_matrix(job.prepared, features)
+    if any(descriptions := [label.description for label in job.trained]):
+        matrix += _DESCRIPTION_WEIGHT * feature_matrix(Texts.read([descriptions]), features)
+    return matrix.astype(np.float32)
+
+
+def _kept_features(job: Job) -> TfIdf | None:
+    """Returns the previous features, if there are flat linear weights for any of these labels."""
+    if job.previous is None or not len(job.previous.new):
+        return None
+    source = job.previous.source
+    return source.features if source.is_linear and not source.ranker.root else None
+
+
+def _previous_weights(job: Job, features: TfIdf) -> Block | None:
+    """Returns the previous linear weights for the labels that both models have."""
+    if (old_features := _kept_features(job)) is None:
+        return None
+    assert job.previous is not None
+    source, new, old = job.previous
+    block = source.ranker.leaves.unpack_first()
+    kept = block.weights.tocsc()[:, old].tocoo()
+    rows = np.searchsorted(features.keys.numpy(), old_features.keys.numpy()[kept.row])
+    shape = (features.size, len(job.trained))
+    bias = np.zeros(len(job.trained), np.float32)
+    bias[new] = block.bias[old]
+    return Block(scipy.sparse.coo_array((kept.data, (rows, new[kept.col])), shape=shape), bias)

@@ -1,0 +1,216 @@
+"""Sources that learn a few vectors for each label, in a moment, from a few hundred texts.
+
+Each has three outputs. "softmax" lets the labels compete, which suits texts that have one.
+"ridge" judges each label alone, which suits texts that have several. "mean" is the cosine to the
+label's mean text. Each label's name counts as one of its texts.
+"""
+
+import dataclasses
+from typing import Annotated, Any
+
+import numpy as np
+import scipy.linalg
+import scipy.optimize
+import scipy.sparse
+import tensorflow as tf
+from threadpoolctl import threadpool_limits
+
+from keras_capsmlc.sources.job import Job, Split
+from keras_capsmlc.sources.source import Candidates, Fitted, Source
+from keras_capsmlc.support.options import AtLeast, filled
+from keras_capsmlc.text.batch import Batch
+from keras_capsmlc.text.feature_matrix import NgramRows
+from keras_capsmlc.text.label_states import label_meanings
+from keras_capsmlc.text.texts import Texts
+from keras_capsmlc.text.tf_idf import TfIdf
+
+_OUTPUTS = ("softmax", "ridge", "mean")
+# A fitted value or a cosine, which is from about 0 to 1, times this moves as the log-odds do.
+_LOG_ODDS = 8.0
+_SOFTMAX_PENALTY, _SOFTMAX_STEPS = 0.1, 25
+_SHARES = (1.0, 0.6, 1.0)
+_JITTER = 1e-4
+
+
+class _Regressions(Source):
+    """Holds `[features, labels, outputs]` weights."""
+
+    def __init__(self, size: int, trained: int, **config: Any) -> None:
+        super().__init__(trained=trained, **config)
+        self.kernel = self._table((size, trained * len(_OUTPUTS)), "float16")
+
+    def score(self, batch: Batch, candidates: Candidates) -> dict[str, tf.Tensor]:
+        scores = tf.gather(self._all_scores(batch), candidates.labels, batch_dims=1)
+        scores -= [0.0, _LOG_ODDS / 2, _LOG_ODDS / 2]
+        return dict(zip(_OUTPUTS, tf.unstack(scores, axis=2), strict=True))
+
+    def familiarity(self, batch: Batch) -> dict[str, tf.Tensor]:
+        return {"nearest_mean": tf.reduce_max(self._all_scores(batch)[..., -1], axis=1)}
+
+    def _all_scores(self, batch: Batch) -> tf.Tensor:
+        shape = [-1, self.kernel.shape[1] // len(_OUTPUTS), len(_OUTPUTS)]
+        return batch.once(self, lambda: tf.reshape(self._products(batch), shape))
+
+    def _products(self, batch: Batch) -> tf.Tensor:
+        raise NotImplementedError
+
+    def _fill(self, vectors: Any, regressions: np.ndarray, targets: scipy.sparse.csr_array) -> None:
+        # The mean of one text and a name would be that text.
+        sums = (targets.T.multiply(((targets > 0).sum(axis=0) > 2)[:, np.newaxis])) @ vectors
+        sums = sums.toarray() if scipy.sparse.issparse(sums) else sums
+        means = _LOG_ODDS * sums.T / np.maximum(np.linalg.norm(sums, axis=1), 1e-6)
+        kernel = np.stack([*np.split(regressions, 2, axis=1), means], axis=-1)
+        self.kernel.assign(kernel.reshape(self.kernel.shape).astype(np.float16))
+
+
+class NearInWords(_Regressions):
+    """The regressions on tf-idf, for a few short texts.
+
+    Args:
+        features: The arguments of `TfIdf`.
+        trained: The number of labels.
+    """
+
+    @dataclasses.dataclass(frozen=True)
+    class Options:
+        """
+        Attributes:
+            words_penalty: The ridge of `near_in_words`.
+        """
+
+        words_penalty: Annotated[float, AtLeast(1e-6)] = 0.5
+
+    most_texts = 5_000  # The solver has a cell for each pair.
+
+    def __init__(self, features: dict[str, Any], trained: int) -> None:
+        super().__init__(features["size"], trained, features=features)
+        self.features = TfIdf(**features)
+
+    @classmethod
+    def fit(cls, job: Job) -> Fitted:
+        split, names = job.training, Texts.read([[" ".join(x.names) for x in job.trained]])
+        ngrams = NgramRows.of(split.texts.joined(names), True, True)
+        seen = ngrams.seen(np.append(split.texts.distinct(), np.zeros(len(names), bool)))
+        seen.reserve(ngrams.keys.values[ngrams.keys.starts[len(split)] :])
+        features = TfIdf.fit(seen, len(ngrams.keys), _SHARES, 10**6)
+        features.idf.assign(np.sqrt(features.idf.numpy()))  # So few texts give a noisy idf.
+        matrix = scipy.sparse.csr_array(ngrams.matrix(features), copy=True)
+        # The texts span far fewer directions than there are features, so the fit is among those.
+        basis = np.linalg.cholesky(
+            (matrix @ matrix.T).toarray() + _JITTER * np.eye(len(ngrams.keys))
+        )
+        targets, weights = _with_names(split, 2.0)
+        penalty = filled(cls.Options, job.options).words_penalty
+        found = regressions(basis.astype(np.float32), targets, weights, penalty)
+        found = scipy.linalg.solve_triangular(basis.T, found).astype(np.float32)
+        source = cls(features.get_config(), len(job.trained))
+        source.features.set_weights(features.get_weights())
+        source._fill(matrix, matrix.T @ found, targets)
+        return Fitted(source)
+
+    def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
+        def terms(output: int) -> tf.Tensor:
+            def slopes(found: tf.SparseTensor) -> tf.Tensor:
+                columns = tf.gather(labels * len(_OUTPUTS) + output, found.indices[:, 0])
+                rows = tf.gather(self.kernel.value, found.indices[:, 1])
+                return tf.cast(tf.gather(rows, columns, batch_dims=1), tf.float32)
+
+            return self.features.evidence(batch, slopes)
+
+        return {name: terms(output) for output, name in enumerate(_OUTPUTS)}
+
+    def _products(self, batch: Batch) -> tf.Tensor:
+        found = self.features.of(batch)
+        used, columns = tf.unique(found.indices[:, 1], tf.int64)
+        return tf.raw_ops.SparseTensorDenseMatMul(
+            a_indices=tf.stack([found.indices[:, 0], columns], axis=1),
+            a_values=found.values,
+            a_shape=tf.stack([found.dense_shape[0], tf.size(used, tf.int64)]),
+            b=tf.cast(tf.gather(self.kernel.value, used), tf.float32),
+        )
+
+
+class NearInMeaning(_Regressions):
+    """The regressions on an encoder's mean state.
+
+    Args:
+        width: The size of a state.
+        trained: The number of labels.
+    """
+
+    @dataclasses.dataclass(frozen=True)
+    class Options:
+        """
+        Attributes:
+            meaning_penalty: The ridge of `near_in_meaning`.
+        """
+
+        meaning_penalty: Annotated[float, AtLeast(1e-6)] = 0.4
+
+    needs_encoder = True
+
+    def __init__(self, width: int, trained: int) -> None:
+        super().__init__(width, trained, width=width)
+
+    @classmethod
+    def prepare(cls, job: Job) -> np.ndarray:
+        assert job.encoder is not None
+        return label_meanings(job.trained, job.encoder)
+
+    @classmethod
+    def fit(cls, job: Job) -> Fitted:
+        vectors = np.concatenate([job.states.pooled(), job.prepared])
+        targets, weights = _with_names(job.training, 1.0)
+        penalty = filled(cls.Options, job.options).meaning_penalty
+        source = cls(vectors.shape[1], len(job.trained))
+        source._fill(vectors, regressions(vectors, targets, weights, penalty), targets)
+        return Fitted(source)
+
+    def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
+        vectors = tf.cast(tf.transpose(self.kernel.value), tf.float32)
+        return {
+            name: batch.pooled_to_words(tf.gather(vectors, labels * len(_OUTPUTS) + output))
+            for output, name in enumerate(_OUTPUTS)
+        }
+
+    def _products(self, batch: Batch) -> tf.Tensor:
+        return tf.matmul(batch.pooled, tf.cast(self.kernel.value, tf.float32))
+
+
+@threadpool_limits.wrap(1, "blas")  # NumPy's and SciPy's threads would wait for each other.
+def regressions(
+    vectors: np.ndarray, targets: scipy.sparse.csr_array, weights: np.ndarray, penalty: float
+) -> np.ndarray:
+    """Returns `[width, 2 · labels]`: the weights of a softmax regression, and then of a ridge."""
+    weighted = scipy.sparse.csr_array(targets * weights[:, np.newaxis], dtype=np.float32)
+    sums, totals = (weighted.T @ vectors).T, weighted.sum(axis=1)
+    system = (vectors.T * weights) @ vectors + penalty * np.eye(vectors.shape[1])
+    ridge = scipy.linalg.solve(system, sums, assume_a="pos")
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        kernel = flat.reshape(sums.shape).astype(np.float32)
+        logits = vectors @ kernel
+        most = logits.max(axis=1, keepdims=True)
+        shares = np.exp(logits - most)
+        norms = shares.sum(axis=1, keepdims=True)
+        pulled = _SOFTMAX_PENALTY * kernel
+        value = (
+            totals @ (most + np.log(norms))[:, 0].astype(float) + flat @ (pulled / 2 - sums).ravel()
+        )
+        slope = vectors.T @ (shares * (totals[:, np.newaxis] / norms)) - sums + pulled
+        return value, slope.ravel().astype(float)
+
+    limits = {"maxiter": _SOFTMAX_STEPS, "maxcor": 5}
+    softmax = scipy.optimize.minimize(
+        loss, np.zeros(sums.size), jac=True, method="L-BFGS-B", options=limits
+    )
+    return np.hstack([softmax.x.reshape(sums.shape), _LOG_ODDS * ridge])
+
+
+def _with_names(split: Split, target: float) -> tuple[scipy.sparse.csr_array, np.ndarray]:
+    """Returns the targets and the weights of the texts and then of each label's name, as a text."""
+    count = split.labels.shape[1]
+    names = target * scipy.sparse.eye_array(count, dtype=np.float32)
+    weights = np.ones(len(split)) if split.weights is None else split.weights
+    targets = scipy.sparse.vstack([split.labels, names], "csr", np.float32)
+    return targets, np.append(weights, np.ones(count)).astype(np.float32)

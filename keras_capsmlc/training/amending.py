@@ -1,0 +1,127 @@
+"""Teaches a finished model more texts, without its earlier ones, so that it forgets nothing.
+
+The model stays as it is. A logistic regression on the new texts learns what to add to its
+log-odds, and so changes a label only for texts like those on which the model was wrong about it.
+"""
+
+import dataclasses
+
+import numpy as np
+import scipy.sparse
+import scipy.special
+import tensorflow as tf
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.pipeline.pipeline import Pipeline
+from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.sources.corrections import Corrections
+from keras_capsmlc.sources.job import Split, hits
+from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.support.sketch import sketch_of
+from keras_capsmlc.text.batch import Batch
+from keras_capsmlc.text.feature_matrix import NgramRows
+from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.training.held_out import scored
+from keras_capsmlc.training.label_set import with_parents
+from keras_capsmlc.training.reading import Read
+from keras_capsmlc.training.updating import updated
+
+NAME = "corrections"
+_COST, _SWEEPS, _TEXTS_AT_ONCE = 40.0, 8, 1_000
+_UNSCORED, _LEAST_PULL, _MOST_WEIGHTS = -10.0, 0.1, 4_000_000
+
+
+def amended(model: TrainedModel, texts: Read, progress: Progress) -> TrainedModel:
+    """Returns the model with the training texts learned too, and with any labels that are new."""
+    if not hasattr(first := model.pipeline.first[1], "features"):
+        raise InputError(
+            "Only a model with a linear layer can learn more texts by themselves. Train anew, with "
+            "the earlier texts too."
+        )
+    codes = dict.fromkeys([*texts.vocabulary.codes, *texts.training.codes])
+    newer = texts.vocabulary.select(codes)
+    if texts.hierarchy.edges:
+        newer = with_parents(newer, texts.hierarchy, "implied")
+    model = updated(model, newer)
+    split, pipeline = texts.training.split(model.labels), model.pipeline
+    if pipeline.encoder is not None:
+        split = dataclasses.replace(split, texts=split.texts.encoded(pipeline.encoder, progress))
+    for start in progress.track(range(0, len(split), _TEXTS_AT_ONCE), "Corrections"):
+        some = split.take(np.arange(len(split))[start : start + _TEXTS_AT_ONCE])
+        source = _corrections(pipeline, some, first.features)
+        pipeline = dataclasses.replace(pipeline, sources={**pipeline.sources, NAME: source})
+    record = model.training.copy()
+    record["texts"] += len(split)
+    record["label_counts"] = (split.counts + record["label_counts"]).tolist()
+    record["sketches"] = [
+        *record.get("sketches", ()),
+        sketch_of(split.texts.sample(len(split) + 1)),
+    ]
+    return dataclasses.replace(model, pipeline=pipeline, training=record)
+
+
+def _corrections(pipeline: Pipeline, split: Split, known: TfIdf) -> Corrections:
+    earlier, num_labels = pipeline.sources.get(NAME), split.labels.shape[1]
+    known = known if earlier is None else earlier.features
+    ngrams = NgramRows.of(split.texts, *known.kinds)
+    features = TfIdf.fit(
+        ngrams.seen(split.texts.distinct()), len(split), known.shares, 100_000, known
+    )
+    vectors = scipy.sparse.csr_array(ngrams.matrix(features), copy=True)
+    labels, logits = _log_odds(pipeline, split)
+    is_true = hits(split.labels, labels)
+    active = np.unique(
+        labels[(labels >= 0) & (np.abs(is_true - scipy.special.expit(logits)) > 0.05)]
+    )
+    offsets = np.full((len(split), len(active)), _UNSCORED)
+    rows, places = np.nonzero(np.isin(labels, active))
+    offsets[rows, np.searchsorted(active, labels[rows, places])] = logits[rows, places].clip(
+        _UNSCORED
+    )
+    costs = _COST * (np.ones(len(split)) if split.weights is None else split.weights)
+    pulls = dual_logistic(
+        (vectors @ vectors.T).toarray(), offsets, split.labels[:, active].toarray(), costs
+    )
+    rows, places = np.nonzero(np.abs(pulls) > _LEAST_PULL)
+    cells = np.float32(pulls[rows, places]), (active[places], rows)
+    weights = scipy.sparse.csr_array(cells, (num_labels, len(split))) @ vectors
+    if earlier is not None:
+        weights += earlier.weights_on(features, num_labels)
+    if weights.nnz > _MOST_WEIGHTS:
+        sizes = np.abs(weights.data)
+        weights.data *= sizes >= np.partition(sizes, -_MOST_WEIGHTS)[-_MOST_WEIGHTS]
+        weights.eliminate_zeros()
+    return Corrections.of(features, weights)
+
+
+def dual_logistic(
+    kernel: np.ndarray, offsets: np.ndarray, truth: np.ndarray, costs: np.ndarray
+) -> np.ndarray:
+    """Returns the `[texts, labels]` pulls for which `offsets + kernel @ pulls` fits the truth.
+
+    At the optimum of a logistic regression, each pull is `cost · (truth - probability)`. Each text
+    in turn solves that for all the labels, by bisection.
+    """
+    pulls = np.zeros(offsets.shape)
+    for text in np.tile(np.arange(len(kernel)), _SWEEPS):
+        own, cost = kernel[text, text], costs[text]
+        others = offsets[text] + kernel[text] @ pulls - own * pulls[text]
+        pull = cost * (truth[text] - 0.5)
+        for step in cost / 2 ** np.arange(2, 14):
+            wanted = cost * (truth[text] - scipy.special.expit(others + own * pull))
+            pull += step * np.sign(wanted - pull)
+        pulls[text] = pull
+    return pulls
+
+
+def _log_odds(pipeline: Pipeline, split: Split) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each text's candidates, with its true labels among them, and their log-odds."""
+    sizes = np.diff(split.labels.indptr)
+    true = np.full((len(split), max(sizes.max(), 1)), -1, np.int32)
+    true[np.arange(true.shape[1]) < sizes[:, np.newaxis]] = split.labels.indices
+
+    def rank(batch: Batch, wanted: np.ndarray) -> tuple[tf.Tensor, tf.Tensor]:
+        scores = pipeline.score(batch, tf.constant(wanted))
+        return pipeline.blend.rank(scores, pipeline.counts, pipeline.routed)
+
+    return scored(split.texts, rank, true)

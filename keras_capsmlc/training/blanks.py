@@ -1,0 +1,85 @@
+"""Tells a text that has no label from one that nobody has labelled yet.
+
+A ridge regression on the labelled texts gives each text a best score. Texts that only wait for
+their labels score as the labelled ones do, so twice the share of blank texts above the labelled
+texts' median is the share that wait. Those that score lowest are the ones that truly have none.
+"""
+
+import dataclasses
+
+import numpy as np
+import scipy.sparse
+
+from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.support.spool import runs
+from keras_capsmlc.text.feature_matrix import NgramRows, feature_matrix
+from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.training.reading import Labelled, Read
+
+_SAMPLE, _LEAST_LABELLED, _PENALTY = 1_500, 20, 0.5
+# An estimate this near to none or to all of them is taken as that.
+_MARGIN = 0.3
+
+
+def without_unlabelled(texts: Read, are_unlabelled: bool | None, progress: Progress) -> Read:
+    """Leaves out the blank texts that nobody has labelled, or all that `are_unlabelled`."""
+    parts = [part for part in (texts.training, texts.validation) if part is not None]
+    count = sum(np.count_nonzero(part.is_blank) for part in parts)
+    if not count:
+        return texts
+    dropped = [part.is_blank & bool(are_unlabelled) for part in parts]
+    if are_unlabelled is None and np.count_nonzero(~parts[0].is_blank) >= _LEAST_LABELLED:
+        dropped = _waiting(parts)
+    if left_out := sum(map(np.count_nonzero, dropped)):
+        progress.say(
+            f"{left_out:,} texts have no label, and are taken as unlabelled."
+            if are_unlabelled
+            else f"Left out {left_out:,} texts that have no label but read like those that have. "
+            "If no label applies to them, add --noblank_is_unlabelled."
+        )
+    if count > left_out:
+        progress.say(f"{count - left_out:,} texts have no label, and are taken as having none.")
+    if are_unlabelled:
+        more = texts.training.texts.take(np.flatnonzero(dropped[0]))
+        more = more.take(np.flatnonzero(more.words.lengths))
+        texts = dataclasses.replace(texts, unlabelled=more.joined(texts.unlabelled))
+    kept = [
+        x.take(np.flatnonzero(~gone)) if gone.any() else x
+        for x, gone in zip(parts, dropped, strict=True)
+    ]
+    return dataclasses.replace(texts, training=kept[0], validation=texts.validation and kept[-1])
+
+
+def _waiting(parts: list[Labelled]) -> list[np.ndarray]:
+    """Returns, for each part's texts, whether it is blank and waits for its labels."""
+    rows = np.flatnonzero(~parts[0].is_blank)
+    sample = parts[0].take(rows[:: len(rows) // _SAMPLE + 1])
+    sample = sample.take(np.flatnonzero(sample.texts.distinct()))
+    ngrams = NgramRows.of(sample.texts, False, True)
+    # Every n-gram counts, so that a text which is left out is like any other new one.
+    seen = ngrams.seen(np.ones(len(sample), bool))
+    blanks = [part.texts.take(np.flatnonzero(part.is_blank)) for part in parts]
+    for each in (sample.texts, *blanks):
+        seen.reserve(NgramRows.of(each, False, True).keys.values)
+    features = TfIdf.fit(seen, len(sample), [1.0, 0.0, 1.0], 2_000_000)
+    known, truth = scipy.sparse.csr_array(ngrams.matrix(features), copy=True), sample.given
+    inverse = np.linalg.inv((known @ known.T).toarray() + _PENALTY * np.eye(len(sample)))
+    truth = truth[:, np.argsort(-truth.sum(axis=0), kind="stable")[:_SAMPLE]]
+    coefficients = inverse @ truth
+    usual = np.median((truth - coefficients / np.diag(inverse)[:, np.newaxis]).max(axis=1))
+
+    matrices = (feature_matrix(each, features) for each in blanks)
+    scores = np.concatenate(
+        [
+            ((matrix[first:stop] @ known.T).toarray() @ coefficients).max(axis=1)
+            for matrix in matrices
+            for first, stop in runs(matrix.shape[0])
+        ]
+    )
+    share = 2 * np.mean(scores > usual)
+    share = 0 if share < _MARGIN else 1 if share > 1 - _MARGIN else share
+    waits = np.argsort(np.argsort(-scores)) < share * len(scores)
+    found = [part.is_blank for part in parts]
+    for is_blank, own in zip(found, np.split(waits, [len(blanks[0])]), strict=False):
+        is_blank[is_blank.copy()] = own
+    return found

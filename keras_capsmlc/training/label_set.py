@@ -1,0 +1,57 @@
+"""Which labels a model gets, and what a user should know about that."""
+
+import dataclasses
+import warnings
+
+import numpy as np
+
+from keras_capsmlc.data import hierarchy_warning
+from keras_capsmlc.data.notices import listed
+from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.labels import Labels
+from keras_capsmlc.training.reading import Labelled
+
+
+def with_parents(labels: Labels, hierarchy: Hierarchy, parents: str) -> Labels:
+    """Adds a hierarchy's edges: as related terms or, if `parents` are implied, with ancestors."""
+    graph = labels.hierarchy | hierarchy
+    if parents == "related":
+        links = {x.code: tuple(dict.fromkeys([*graph.parents(x.code), *x.related])) for x in labels}
+        linked = [dataclasses.replace(x, parents=(), related=links[x.code]) for x in labels]
+    else:
+        closed = labels.select(dict.fromkeys([*labels.codes, *graph.close(labels.codes)]))
+        linked = [dataclasses.replace(x, parents=graph.parents(x.code)) for x in closed]
+    return Labels(linked, retired=labels.retired)
+
+
+def share_with_parents(texts: Labelled, graph: Hierarchy) -> float:
+    """Returns how often a text has a parent of its label too, in a sample."""
+    lists = map(set, texts.lists(np.arange(0, len(texts), len(texts) // 2_000 + 1)))
+    found = [not own.isdisjoint(up) for own in lists for code in own if (up := graph.parents(code))]
+    return sum(found) / max(len(found), 1)
+
+
+def model_labels(
+    texts: Labelled, vocabulary: Labels, hierarchy: Hierarchy, parents: str
+) -> tuple[Labels, int]:
+    """Returns the labels, those with training texts first, and how many those are.
+
+    Args:
+        texts: The training texts.
+        vocabulary: Its labels all belong to the model.
+        hierarchy: Of its labels, only the others' ancestors do.
+        parents: "implied" or "related".
+    """
+    graph = vocabulary.hierarchy | hierarchy
+    implied = graph if parents == "implied" else Hierarchy()
+    if doubt := hierarchy_warning(implied, texts.given, texts.codes):
+        warnings.warn(doubt, stacklevel=2)
+    elif vocabulary and texts.codes and not any(code in vocabulary for code in texts.codes):
+        warnings.warn(
+            f"The vocabulary has none of the texts' labels. It has {listed(vocabulary.codes, 3)}, "
+            f"and they have {listed(texts.codes, 3)}. Spell the labels alike in both.",
+            stacklevel=2,
+        )
+    trained = sorted(implied.close(texts.codes))
+    labels = vocabulary.select(dict.fromkeys([*trained, *vocabulary.codes]))
+    return with_parents(labels, graph, parents), len(trained)

@@ -1,0 +1,312 @@
+"""Decides what is trained, from the corpus' statistics and the user's options, and says why.
+
+Every rule that depends on a corpus' size is here. All of a run's fits follow the one plan.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.pipeline.label_counts import ALL_SCORED
+from keras_capsmlc.sources.source import Source
+from keras_capsmlc.support.options import declared_by, filled
+from keras_capsmlc.training.fine_tuning import TuningOptions
+from keras_capsmlc.training.settings import Request, TrainerOptions
+
+FEW_TEXTS = 2_000
+"""Up to this many labelled texts are a small corpus."""
+
+MANY_LABELS = 1_000
+"""More labels than this are a whole vocabulary."""
+
+_SHORT_TEXT, _LONG_TEXT, _DOCUMENT = 50, 100, 1_000
+_MANY_WORDS = 2_000_000
+_FOLDS, _SLOW_FOLDS = 5, 3
+# The blend's network needs about this many held-out labels, and folds give them up to this many.
+_LABELS_TO_RANK, _LEAST_TO_RANK, _MOST_FOLDED = 5_000, 1_000, 10_000
+_CAPSULE_TEXTS, _CAPSULE_TEXTS_IN_FOLDS, _CAPSULE_LABELS = 600, 1_000, 10_000
+_MOST_CELLS = 50_000_000
+_ENOUGH_TO_RETRAIN = 0.8
+
+
+@dataclasses.dataclass(frozen=True)
+class Statistics:
+    """All that a plan knows of a corpus.
+
+    Attributes:
+        texts: The labelled texts, less any that the user set aside.
+        words: Their words.
+        given: Their labels, counted once for each text.
+        validation: The labels, counted so, of the texts set aside, or None with no such split.
+        labels: The model's labels.
+        trained: Those that have texts.
+        encoder: The name of the encoder, if there is one.
+        earlier: The sources of the model that training starts from.
+    """
+
+    texts: int
+    words: int
+    given: int
+    validation: int | None
+    labels: int
+    trained: int
+    encoder: str | None = None
+    earlier: tuple[str, ...] = ()
+
+    @property
+    def mean_words(self) -> float:
+        return self.words / max(self.texts, 1)
+
+
+class Choice(NamedTuple):
+    """A value, and the reason for it."""
+
+    value: Any
+    reason: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """What is trained.
+
+    Attributes:
+        sources: The classes of those that take part, by name.
+        options: The plan's own, the recipe's over them, and the user's over those.
+        folds: The number of folds of the training texts, or 0.
+        sets_aside: Whether some of the training texts become the validation split.
+        encoder: The name of the encoder, if there is one.
+        choices: Each decision, by the name of its option.
+    """
+
+    sources: Mapping[str, type[Source]]
+    options: Mapping[str, Any]
+    folds: int
+    sets_aside: bool
+    encoder: str | None
+    choices: Mapping[str, Choice]
+
+    @property
+    def trainer(self) -> TrainerOptions:
+        return filled(TrainerOptions, self.options)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: choice._asdict() for name, choice in self.choices.items()}
+
+    def __str__(self) -> str:
+        lines = (f"  {x}={str(value).lower()}: {why}." for x, (value, why) in self.choices.items())
+        return "\n".join(["The plan:", *lines])
+
+
+def choose_parents(asked: str | None, is_thesaurus: bool, share_with_parents: float) -> Choice:
+    """Returns whether a label's parents are "implied" by it, or only "related" to it."""
+    if asked:
+        return Choice(asked, "you asked for it")
+    if not is_thesaurus:
+        return Choice("implied", "the labels are a taxonomy, so an answer has every ancestor")
+    if share_with_parents > 0.5:
+        return Choice("implied", "the texts carry their labels' broader terms")
+    return Choice("related", "in a thesaurus, broader terms are evidence and no part of an answer")
+
+
+def choose_start(size: float, covered: float, is_preset: bool, is_linear: bool) -> Choice:
+    """Returns what becomes of the model that training starts from.
+
+    Args:
+        size: The number of texts, over the number that it learned from.
+        covered: The share of its texts' labels that these texts have too.
+        is_preset: Whether it is one of the package's.
+        is_linear: Whether it has a linear layer.
+    """
+    if not covered and (is_preset or size >= 1):
+        return Choice("reused", "these texts have none of its labels, so it lends only its words")
+    if is_linear and (size < _ENOUGH_TO_RETRAIN or covered < _ENOUGH_TO_RETRAIN):
+        return Choice("corrected", "these texts alone could not teach all that it knows")
+    return Choice("retrained", "training goes on from its weights, and keeps its labels")
+
+
+def make_plan(corpus: Statistics, request: Request, decided: Mapping[str, Choice] = {}) -> Plan:
+    """Returns the plan, which also records what was `decided` before the labels were known.
+
+    Raises:
+        InputError: An option cannot be honoured.
+    """
+    asked = {**request.recipe.options, **request.options}
+    first = next(iter(request.sources))
+    is_quick = not (request.sources[first].is_slow or asked.get("fine_tune"))
+    is_quick &= getattr(request.recipe.model, "is_linear", True)
+    is_few = corpus.texts <= FEW_TEXTS
+    sets_aside = corpus.validation is None and not (asked.get("folds") or (is_few and is_quick))
+    folded = _folded(corpus, request, sets_aside, is_quick)
+
+    choices = {name: _taking_part(name, corpus, request, folded.value) for name in request.sources}
+    sources = {name: request.sources[name] for name, choice in choices.items() if choice.value}
+    _require_honoured(request, sources, choices)
+    is_slow = corpus.labels > MANY_LABELS or any(source.is_slow for source in sources.values())
+    folds = asked.get("folds") or folded.value * (_SLOW_FOLDS if is_slow else _FOLDS)
+    choices["folds"] = Choice(folds, folded.reason)
+    sized = {
+        name: choice
+        for name, choice in _sized(corpus, sources, bool(folds)).items()
+        if name not in asked
+    }
+    options = {name: choice.value for name, choice in sized.items()} | asked
+    options |= {"routed": filled(TrainerOptions, options).routed}
+    options |= {"tuned_on_validation": not (folds or asked.get("refit"))}
+    shown = {
+        name: x for name, x in (choices | sized).items() if x.reason and (x.value or corpus.texts)
+    }
+    frozen = MappingProxyType
+    return Plan(
+        frozen(sources),
+        frozen(options),
+        folds,
+        sets_aside,
+        corpus.encoder,
+        frozen({**decided, **shown}),
+    )
+
+
+def _folded(corpus: Statistics, request: Request, sets_aside: bool, is_quick: bool) -> Choice:
+    if not corpus.texts:
+        return Choice(False, "")
+    if request.options.get("folds"):
+        return Choice(True, "you asked for it")
+    if corpus.validation is None and not sets_aside:
+        return Choice(True, "so few texts cannot spare a validation split")
+    held = corpus.given // 10 if corpus.validation is None else corpus.validation
+    wants_more = (
+        corpus.labels > MANY_LABELS and held < _LABELS_TO_RANK and not request.recipe.source
+    )
+    if (
+        wants_more
+        and is_quick
+        and corpus.texts <= _MOST_FOLDED
+        and not request.options.get("refit")
+    ):
+        return Choice(True, "the validation texts alone are too few to teach the blend's network")
+    return Choice(
+        False, f"{'a tenth of the' if sets_aside else 'the validation'} texts judge the model"
+    )
+
+
+def _taking_part(name: str, corpus: Statistics, request: Request, is_folded: bool) -> Choice:
+    """Returns whether a source takes part. The reason is empty where it goes without saying."""
+    source, asked = request.sources[name], request.options
+    lacks = None
+    if source.needs_encoder and not corpus.encoder:
+        lacks = "it needs an encoder"
+    elif corpus.texts > source.most_texts:
+        lacks = f"it takes at most {source.most_texts:,} texts"
+    elif not (corpus.texts or source.by_name):
+        lacks = "it needs texts"
+    if lacks and asked.get(name):
+        raise InputError(f"`{name}=true` cannot be honoured: {lacks}.")
+    if lacks:
+        return Choice(False, lacks * (not source.needs_encoder))
+    if name == next(iter(request.sources)):
+        return Choice(True, "it ranks the labels that have texts")
+    if name in asked:
+        return Choice(asked[name], "you asked for it")
+    if source.is_capsules and "capsules" in asked:
+        return Choice(asked["capsules"], "you set `capsules`")
+    if own := [option for option in _own_options(source, request) if option in asked]:
+        return Choice(True, f"you set `{own[0]}`")
+    if name in corpus.earlier:
+        return Choice(True, "the earlier model has it")
+    return _suits(name, corpus, is_folded, request.recipe.source is not None)
+
+
+def _suits(name: str, corpus: Statistics, is_folded: bool, is_alone: bool) -> Choice:
+    is_few, has_encoder = corpus.texts <= FEW_TEXTS, corpus.encoder is not None
+    is_whole = corpus.labels > MANY_LABELS
+    match name:
+        case "names" if is_whole and not has_encoder:
+            return Choice(False, f"with over {MANY_LABELS:,} labels, `mentions` does its work")
+        case "names" | "mentions" if corpus.trained < corpus.labels:
+            return Choice(True, "some labels have no texts")
+        case "names" | "mentions" if is_alone:
+            return Choice(False, "")
+        case "names" | "mentions" if is_whole:
+            return Choice(True, "most labels have few texts")
+        case "names" if is_few:
+            return Choice(True, "most labels have few texts")
+        case "mentions" if is_few or has_encoder:
+            return Choice(False, "with so few labels, `names` does its work")
+        case "names" if has_encoder:
+            return Choice(True, "the encoder reads what the names mean")
+        case "names" | "mentions":
+            return Choice(False, "the texts say more than the labels' names")
+        case "near_in_words" | "label_capsules" if corpus.trained > MANY_LABELS:
+            return Choice(False, f"it is too slow for over {MANY_LABELS:,} labels")
+        case "near_in_words":
+            suits = is_few and corpus.mean_words <= _SHORT_TEXT
+            return Choice(suits, f"it helps up to {FEW_TEXTS:,} texts of up to {_SHORT_TEXT} words")
+        case "near_in_meaning" if corpus.trained * (corpus.texts + corpus.trained) > _MOST_CELLS:
+            return Choice(False, "it is too slow for so many texts and labels")
+        case "near_in_meaning" | "label_capsules":
+            return Choice(True, "there is an encoder")
+        case "word_capsules" if corpus.labels > _CAPSULE_LABELS:
+            return Choice(
+                False, f"over {_CAPSULE_LABELS:,} labels, it adds much time and little else"
+            )
+        case "word_capsules":
+            least = _CAPSULE_TEXTS_IN_FOLDS if is_folded else _CAPSULE_TEXTS
+            return Choice(corpus.texts >= least, f"it learns well from {least:,} texts on")
+    return Choice(True, "it takes part unless you leave it out")
+
+
+def _sized(corpus: Statistics, sources: Mapping[str, Any], is_folded: bool) -> dict[str, Choice]:
+    """Returns the options whose usual value does not suit this corpus."""
+    found, is_whole = {}, corpus.labels > MANY_LABELS
+    if "linear" in sources and corpus.words > _MANY_WORDS and corpus.mean_words > _LONG_TEXT:
+        found["characters"] = Choice(0.0, "on many long texts they triple the cost for nothing")
+    if "linear" in sources and corpus.mean_words > _DOCUMENT and is_whole:
+        found["bigrams"] = Choice(
+            0.0, "in whole documents, `mentions` finds the phrases that count"
+        )
+    if "linear" in sources and corpus.texts <= FEW_TEXTS:
+        found["label_names"] = Choice(4.0, "with few texts, the labels' names count for more")
+    if "mentions" in sources:
+        found["spelled_acronyms"] = Choice(False, "")  # `mentions` minds their case.
+    if not is_whole and corpus.labels - corpus.trained <= ALL_SCORED:
+        found |= {f"{name}_proposed": Choice(0, "") for name in ("names", "mentions")}
+    if is_whole or corpus.mean_words > _DOCUMENT:
+        found["handed_over"] = Choice(0.01, "here a new subject is no reason for doubt")
+    if not is_whole:
+        return found
+    if "names" in sources:
+        found["name_parts"] = Choice(False, "their cost would follow the number of labels")
+    held = corpus.given * is_folded + (corpus.validation or corpus.given // 10)
+    if "linear" in sources and len(sources) > 1 and held >= _LEAST_TO_RANK:
+        found["blend_network"] = Choice(True, "there are many labels, and enough held-out texts")
+        found["routed"] = Choice(64, "")
+    return found
+
+
+def _own_options(source: type[Source], request: Request) -> list[str]:
+    """Returns the options that nothing but this source reads."""
+    first = next(iter(request.sources.values())).option_types(request.recipe)
+    shared = {*first, *declared_by(TrainerOptions)}
+    own = [name for name in source.option_types(request.recipe) if name not in shared]
+    return own + ["vectors"] * source.reads_vectors
+
+
+def _require_honoured(
+    request: Request, sources: Mapping[str, type[Source]], choices: Mapping[str, Choice]
+) -> None:
+    asked = request.options
+    if not sources:
+        raise InputError("With no texts, a model needs `names` or `mentions`.")
+    if unread := asked.keys() & declared_by(TuningOptions) if not asked.get("fine_tune") else ():
+        raise InputError(f"`{min(unread)}` cannot be honoured without `fine_tune=true`.")
+    # With no network there are no passes, so a limit on them holds. Fine-tuning reads the third.
+    harmless = {"epochs", "min_steps", *["mixed_precision"] * asked.get("fine_tune", False)}
+    for name, source in request.sources.items():
+        unread = (asked.keys() & _own_options(source, request)) - harmless
+        if name not in sources and unread:
+            raise InputError(
+                f"`{min(unread)}` cannot be honoured, since `{name}` takes no part: "
+                f"{choices[name].reason or 'it needs an encoder'}."
+            )

@@ -1,0 +1,110 @@
+"""Fits each source in each round."""
+
+import dataclasses
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.sources.job import Job, Previous
+from keras_capsmlc.sources.source import Fitted, Source
+from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.training.splitting import Round
+
+
+@dataclasses.dataclass(frozen=True)
+class Fits:
+    """The sources that were fitted in every round.
+
+    Attributes:
+        rounds: The rounds. The last one's sources are the model's.
+        sources: Each round's, by name.
+        history: The epochs of a source that has them.
+        stopped: Why training ended before its time, if it did.
+    """
+
+    rounds: Sequence[Round]
+    sources: list[dict[str, Source]]
+    history: list[dict[str, Any]]
+    stopped: BaseException | None
+
+
+def fit_rounds(
+    kinds: Mapping[str, type[Source]],
+    job: Job,
+    rounds: Sequence[Round],
+    previous: TrainedModel | None = None,
+) -> Fits:
+    """Fits one source after another, so that a run which is stopped has whole ones.
+
+    Args:
+        kinds: The sources' classes, by name.
+        job: What all the fits have in common, with all the training texts.
+        rounds: Each fit's texts.
+        previous: The model to start from. If it may have seen the folds' texts, only the last
+            round starts from it, so that those texts still judge fairly.
+    """
+    sources: list[dict[str, Source]] = [{} for _ in rounds]
+    shortlists: list[Any] = [None] * len(rounds)
+    history: list[dict[str, Any]] = []
+    has_seen = previous is not None and previous.trained_share(job.training.texts.sample()) != 0
+    for name, kind in kinds.items():
+        own = dataclasses.replace(job, checkpoint=job.checkpoint.within(name))
+        own = dataclasses.replace(
+            own, prepared=kind.prepare(own), previous=_start(name, job, previous)
+        )
+        fits: list[Fitted] = []
+        for each, shortlist in zip(rounds, shortlists, strict=True):
+            in_round = _in_round(own, each, kind)
+            if has_seen and each.title:
+                in_round = dataclasses.replace(in_round, previous=None)
+            best = None if each.held else _best_epoch(fits)
+            fits.append(
+                kind.fit(dataclasses.replace(in_round, shortlists=shortlist, stop_after=best))
+            )
+            if fits[-1].stopped is not None:
+                break
+        stopped = fits[-1].stopped
+        if stopped is not None and not sources[-1]:
+            # With no earlier source to fall back on, the first round's fit is the model.
+            return Fits(rounds[:1], [{name: fits[0].source}], list(fits[0].history), stopped)
+        # After folds, the blend expects a source that was trained as far as theirs.
+        if stopped is None or len(rounds) == 1:
+            history += fits[0].history
+            for place, fit in enumerate(fits):
+                sources[place][name] = fit.source
+                shortlists[place] = shortlists[place] or fit.shortlists
+        if stopped is not None:
+            return Fits(rounds, sources, history, stopped)
+    return Fits(rounds, sources, history, None)
+
+
+def _start(name: str, job: Job, previous: TrainedModel | None) -> Previous | None:
+    if previous is None or name not in previous.pipeline.sources:
+        return None
+    new, old = (np.array(each.codes, object) for each in (job.trained, previous.trained_labels))
+    return Previous(
+        previous.pipeline.sources[name], *np.intersect1d(new, old, return_indices=True)[1:]
+    )
+
+
+def _in_round(job: Job, each: Round, kind: type[Source]) -> Job:
+    job = dataclasses.replace(job, training=each.training, validation=each.held)
+    if each.taught and len(each.taught) <= kind.most_texts:
+        job = dataclasses.replace(job, training=each.taught)
+    if not each.title:
+        return job
+    return dataclasses.replace(
+        job,
+        checkpoint=job.checkpoint.within(each.title.lower().replace(" ", "")),
+        progress=job.progress.within(each.title) if kind.is_slow else Progress(False),
+    )
+
+
+def _best_epoch(fits: Sequence[Fitted]) -> int | None:
+    """Returns the middle one of the fits' best epochs, if they have epochs."""
+    histories = (fit.history[::-1] for fit in fits if fit.history)
+    best = [max(epochs, key=lambda epoch: epoch["nDCG@5"])["epoch"] for epochs in histories]
+    return statistics.median_high(best) if best else None
