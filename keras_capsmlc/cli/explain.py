@@ -1,6 +1,6 @@
-"""Usage: capsmlc explain --model=MODEL (TEXT | --document=FILE) [--json] [--report=FILE.html]
+"""Usage: capsmlc explain --model=MODEL (TEXT | --document=FILE) [--like=PATH] [--json]
 
-Shows the words that spoke for and against each chosen label.
+Shows the words that spoke for and against each chosen label, and its best passages.
 """
 
 import dataclasses
@@ -10,11 +10,13 @@ import sys
 from absl import flags
 
 from keras_capsmlc.cli import flags as shared
-from keras_capsmlc.cli.loading import load_classifier
+from keras_capsmlc.cli.loading import load_classifier, remembered_columns
+from keras_capsmlc.data import Corpus
 from keras_capsmlc.data.documents import read_document, refuse_path
 from keras_capsmlc.data.writing.predictions import json_line
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.reports import format_explanation, write_explanation
+from keras_capsmlc.review.explaining import explain
 
 
 def define_flags(values: shared.Flags) -> None:
@@ -23,9 +25,12 @@ def define_flags(values: shared.Flags) -> None:
     flags.DEFINE_integer(
         "top_k", None, "Explain the best N labels, chosen or not.", 1, None, values
     )
-    flags.DEFINE_bool("json", False, "Print the words and their weights as JSON.", values)
+    summary = "Also show the most similar records of this labelled corpus. Give it again for more."
+    flags.DEFINE_multi_string("like", None, summary, values)
+    flags.DEFINE_bool("json", False, "Print the words, passages and weights as JSON.", values)
     flags.DEFINE_string("report", None, "Also write this self-contained HTML page.", values)
     shared.define_operating_point(values)
+    shared.define_reading(values)
 
 
 def run(values: shared.Flags, *words: str) -> None:
@@ -33,7 +38,11 @@ def run(values: shared.Flags, *words: str) -> None:
         raise InputError('Give a text or --document: capsmlc explain --model=DIR "the text".')
     refuse_path(" ".join(words))
     text = read_document(values.document) if values.document else " ".join(words)
-    explanation = load_classifier(values).explain(text, values.top_k)
+    like = None
+    if values.like:
+        columns = remembered_columns(values.model)
+        like = Corpus(values.like, shared.read_options(values), columns, shared.say)
+    explanation = explain(load_classifier(values), text, values.top_k, like)
     if values.json:
         print(json_line(explanation.to_json()))
     else:

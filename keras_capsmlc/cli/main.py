@@ -22,7 +22,7 @@ COMMANDS = {
     "audit": "Find the rows whose labels are probably wrong.",
     "suggest": "Choose the texts that are most worth labelling next.",
     "update": "Add or rename labels, with no texts.",
-    "explain": "Show the words that chose a text's labels.",
+    "explain": "Show the words and the passages that chose a text's labels.",
     "export": "Write a SavedModel for TensorFlow Serving.",
     "serve": "Answer requests over HTTP, with a page on which to try the model.",
     "inspect": "Describe a file or a folder of labelled texts.",
@@ -31,7 +31,7 @@ COMMANDS = {
 _PATH_FLAGS = {
     *("data", "model", "input", "out", "report"),
     *("hierarchy", "vectors", "encoder", "start_from"),
-    *("labels", "unlabelled", "output", "document"),
+    *("labels", "unlabelled", "output", "document", "like"),
 }
 _HELP = {"help", "-h", "--help"}
 

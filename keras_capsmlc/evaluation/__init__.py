@@ -14,7 +14,7 @@ from keras_capsmlc.evaluation.breakdowns import (
 from keras_capsmlc.evaluation.comparison import Answers, Comparison
 from keras_capsmlc.evaluation.confusion import ConfusionMatrix
 from keras_capsmlc.evaluation.counts import MicroScores
-from keras_capsmlc.evaluation.explanation import Explanation, LabelEvidence
+from keras_capsmlc.evaluation.explanation import Explanation, LabelEvidence, SimilarRecord
 from keras_capsmlc.evaluation.measures import (
     figures,
     head_and_tail,
@@ -23,6 +23,7 @@ from keras_capsmlc.evaluation.measures import (
     propensity_scored_precision,
 )
 from keras_capsmlc.evaluation.operating_point import OperatingPoint
+from keras_capsmlc.evaluation.passages import Passage
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.report import Report
 from keras_capsmlc.evaluation.thresholds import best_threshold, precision_curve
@@ -37,8 +38,10 @@ __all__ = [
     "LabelEvidence",
     "MicroScores",
     "OperatingPoint",
+    "Passage",
     "Ranking",
     "Report",
+    "SimilarRecord",
     "Truth",
     "best_threshold",
     "by_combination",

@@ -1,9 +1,13 @@
-"""The words that spoke for and against each label of one text."""
+"""The words and the passages that spoke for and against each label of one text."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from keras_capsmlc.evaluation.passages import Passage, best_passages, sentence_bounds, word_spans
 from keras_capsmlc.support.printable import beside
 
 
@@ -28,6 +32,20 @@ class LabelEvidence:
 
 
 @dataclass(frozen=True)
+class SimilarRecord:
+    """A labelled record that is like a text.
+
+    `names` has the names of those of its labels that have one. `similarity` is from 0 to 1.
+    """
+
+    id: str | int | float | None
+    text: str
+    labels: tuple[str, ...]
+    names: dict[str, str]
+    similarity: float
+
+
+@dataclass(frozen=True)
 class Explanation:
     """Why a text got its labels.
 
@@ -36,6 +54,7 @@ class Explanation:
         labels: The evidence for each label, with one weight for each of `words`.
         words: The text's tokens in order, spelled as in the NFC-normalised text.
         model_name: What a page calls the model.
+        similar: The records most like the text, if `review.explain` was given a corpus.
 
     Example:
 
@@ -48,6 +67,7 @@ class Explanation:
     labels: list[LabelEvidence]
     words: list[str]
     model_name: str = ""
+    similar: list[SimilarRecord] | None = None
 
     def __post_init__(self) -> None:
         for evidence in self.labels:
@@ -76,20 +96,31 @@ class Explanation:
         against = [entry for entry in merged if entry[1] < -slight]
         return in_favour[:6] + against[-3:]
 
-    def pieces(self, evidence: LabelEvidence) -> list[tuple[str, float]]:
-        """The normalised text cut into runs, each with a strength from -1 to 1.
+    def passages(self, evidence: LabelEvidence) -> list[Passage]:
+        """Up to three passages that speak for the label, the strongest first.
+
+        Each is a run of sentences, of at most 60 words. Its offsets count the characters of `text`.
+        """
+        return best_passages(self.text, self._spans, self._sentences, evidence.weights)
+
+    def pieces(
+        self, evidence: LabelEvidence, passage: Passage | None = None
+    ) -> list[tuple[str, float]]:
+        """The normalised text, or one passage, cut into runs, each with a strength from -1 to 1.
 
         A word's strength is its weight over the label's largest. What lies between words has 0.
         """
-        text = unicodedata.normalize("NFC", self.text)
-        largest = max((abs(float(weight)) for weight in evidence.weights), default=0) or 1
-        pieces, position = [], 0
-        for word, weight in zip(self.words, evidence.weights, strict=True):
-            start = text.find(word, position)
-            if start >= 0:
-                pieces += [(text[position:start], 0.0), (word, float(weight) / largest)]
-                position = start + len(word)
-        return [piece for piece in [*pieces, (text[position:], 0.0)] if piece[0]]
+        position, stop = (passage.start, passage.end) if passage else (0, len(self.text))
+        weights = np.asarray(evidence.weights, float)
+        strengths = weights / (np.abs(weights).max(initial=0) or 1)
+        starts, ends = self._spans.T
+        pieces = []
+        for place in np.flatnonzero((position <= starts) & (starts < ends) & (ends <= stop)):
+            start, end = self._spans[place]
+            pieces += [(self.text[position:start], 0.0), (self.text[start:end], strengths[place])]
+            position = end
+        pieces.append((self.text[position:stop], 0.0))
+        return [(unicodedata.normalize("NFC", text), float(x)) for text, x in pieces if text]
 
     def to_json(self) -> dict[str, Any]:
         """The explanation as plain dictionaries and lists, with the words as `merged` has them."""
@@ -100,7 +131,19 @@ class Explanation:
                 "score": float(evidence.score),
                 "selected": evidence.selected,
                 "words": [{"word": w, "weight": weight} for w, weight in self.merged(evidence)],
+                "passages": [asdict(passage) for passage in self.passages(evidence)],
             }
             for evidence in self.labels
         ]
-        return {"text": self.text, "labels": labels}
+        whole: dict[str, Any] = {"text": self.text, "labels": labels}
+        if self.similar is not None:
+            whole["similar"] = [asdict(x) | {"labels": list(x.labels)} for x in self.similar]
+        return whole
+
+    @cached_property
+    def _spans(self) -> np.ndarray:
+        return word_spans(self.text, self.words)
+
+    @cached_property
+    def _sentences(self) -> np.ndarray:
+        return sentence_bounds(self.text, self._spans)

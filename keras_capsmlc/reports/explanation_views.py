@@ -1,33 +1,51 @@
 """An explanation, for the terminal and as a page."""
 
 import os
+import re
 import unicodedata
+from collections.abc import Iterable
 
-from keras_capsmlc.evaluation.explanation import Explanation, LabelEvidence
+from keras_capsmlc.evaluation.explanation import Explanation, LabelEvidence, SimilarRecord
+from keras_capsmlc.evaluation.passages import PASSAGE_WORDS, Passage
 from keras_capsmlc.reports import page
-from keras_capsmlc.support.printable import printable, shortened
+from keras_capsmlc.support.printable import beside, printable, shortened
 
 _FAINTEST = 0.08
 _BAR = 20
 _LONGEST_WORD = 30
+# In characters: a text that is shown whole, a word or a gap in a passage, the text on each side of
+# a passage, and a similar record's opening.
+_LONGEST_WHOLE, _LONGEST_PIECE, _CONTEXT, _OPENING = 2_000, 80, 600, 200
 # Backgrounds from the 256-colour palette, pale to strong. Blue and orange stay apart for
 # colour-blind readers, and black type reads on them in a dark or a light terminal.
 _FOR, _AGAINST = (195, 153, 75), (230, 223, 215)
 _NO_LABELS = "No label was chosen."
 _NO_WORDS = "No word moved this label's score."
+_NO_PASSAGES = "No passage speaks for this label."
+_SIMILAR, _NONE_SIMILAR = "Similar records", "No labelled record shares a word with this text."
 
 
 def format_explanation(explanation: Explanation, colour: bool) -> str:
     """Each label with its strongest words and, given `colour`, the text shaded word by word.
 
-    The result has no final newline, and none of the text's or the labels' control characters.
+    A long text is shown by its best passages. The result has no final newline, and none of the
+    text's or the labels' control characters.
     """
     blocks = [_block(explanation, evidence, colour) for evidence in explanation.labels]
-    return "\n\n".join(blocks) or _NO_LABELS
+    blocks = blocks or [_NO_LABELS]
+    if explanation.similar is not None:
+        lines = [
+            f"  {x.similarity:.2f}  {printable('; '.join(_titles(x)))}\n        {_opening(x)}"
+            for x in explanation.similar
+        ]
+        blocks.append("\n".join([_SIMILAR, *lines]) if lines else _NONE_SIMILAR)
+    return "\n\n".join(blocks)
 
 
 def write_explanation(path: str | os.PathLike[str], explanation: Explanation) -> None:
     """Writes `explanation` as one HTML page that needs no network and no other file.
+
+    Of a long text, it holds only each label's best passages and what stands around them.
 
     Raises:
         InputError: `path` cannot be written, or is an existing file that is not named as a page.
@@ -44,9 +62,11 @@ def write_explanation(path: str | os.PathLike[str], explanation: Explanation) ->
         )
         for side in (True, False)
     )
-    text = f'<section><p class="passage" dir="auto">{page.escape(explanation.text)}</p></section>'
+    text = f"<section>{_paragraph([(shortened(explanation.text, _LONGEST_WHOLE), 0)])}</section>"
     body += f"<h2>Chosen</h2>{chosen}" if chosen else f"<h2>{_NO_LABELS}</h2>{text * (not others)}"
     body += f"<h2>Not chosen</h2>{others}" * bool(others)
+    if explanation.similar is not None:
+        body += f"<h2>{_SIMILAR}</h2><section>{_records(explanation.similar)}</section>"
     page.write_page(path, f"Explanation: {shortened(explanation.text, 60)}", body)
 
 
@@ -54,9 +74,12 @@ def _block(explanation: Explanation, evidence: LabelEvidence, colour: bool) -> s
     label = printable(evidence.title)
     lines = [(f"\x1b[1m{label}\x1b[0m" if colour else label) + f"  {evidence.score:.3f}"]
     lines[0] += "  (not chosen)" * (not evidence.selected)
-    if colour:
-        pieces = explanation.pieces(evidence)
-        lines.append("  " + "".join(_shaded(printable(text), level) for text, level in pieces))
+    if colour and len(explanation.text) <= _LONGEST_WHOLE:
+        lines.append(f"  {_line(explanation.pieces(evidence), colour)}")
+    elif len(explanation.words) > PASSAGE_WORDS or len(explanation.text) > _LONGEST_WHOLE:
+        for passage in explanation.passages(evidence):
+            shown = _line(_excerpt(explanation, evidence, passage), colour)
+            lines += [f"  {_place(explanation, passage)}", f"    {shown}"]
     words = _bars(explanation, evidence)
     width = max((_columns(word) for word, _, _ in words), default=0)
     for word, weight, share in words:
@@ -64,6 +87,33 @@ def _block(explanation: Explanation, evidence: LabelEvidence, colour: bool) -> s
         bar = _shaded(bar, 1 if weight > 0 else -1) if colour else bar
         lines.append(f"  {word}{' ' * (width - _columns(word))}  {weight:+6.2f}  {bar}")
     return "\n".join(lines if words else [*lines, f"  {_NO_WORDS}"])
+
+
+def _line(pieces: Iterable[tuple[str, float]], colour: bool) -> str:
+    return "".join(_shaded(printable(text), strength * colour) for text, strength in pieces)
+
+
+def _excerpt(
+    explanation: Explanation, evidence: LabelEvidence, passage: Passage
+) -> list[tuple[str, float]]:
+    pieces = explanation.pieces(evidence, passage)
+    return [(shortened(re.sub(r"\s+", " ", text), _LONGEST_PIECE), x) for text, x in pieces]
+
+
+def _place(explanation: Explanation, passage: Passage) -> str:
+    return (
+        f"Characters {passage.start:,} to {passage.end:,}, "
+        f"{passage.start / len(explanation.text):.0%} of the way in, weight {passage.weight:+.2f}"
+    )
+
+
+def _titles(record: SimilarRecord) -> list[str]:
+    return [beside(label, record.names) for label in record.labels]
+
+
+def _opening(record: SimilarRecord) -> str:
+    name = "" if record.id is None else f"{record.id}: "
+    return printable(shortened(name + " ".join(record.text.split()), _OPENING))
 
 
 def _bars(explanation: Explanation, evidence: LabelEvidence) -> list[tuple[str, float, float]]:
@@ -86,14 +136,46 @@ def _shaded(text: str, strength: float) -> str:
     return f"\x1b[38;5;16;48;5;{shade}m{text}\x1b[0m"
 
 
-def _section(explanation: Explanation, evidence: LabelEvidence) -> str:
-    passage = "".join(
+def _paragraph(pieces: Iterable[tuple[str, float]]) -> str:
+    marked = "".join(
         f'<mark class="{_side(strength)}" style="--strength:{abs(strength):.2f}">'
         f"{page.escape(text)}</mark>"
         if abs(strength) >= _FAINTEST
         else page.escape(text)
-        for text, strength in explanation.pieces(evidence)
+        for text, strength in pieces
     )
+    return f'<p class="passage" dir="auto">{marked}</p>'
+
+
+def _quotation(explanation: Explanation, evidence: LabelEvidence, passage: Passage) -> str:
+    """A passage, above a line that opens to show the text around it."""
+    pieces, text = _excerpt(explanation, evidence, passage), explanation.text
+    start, end = max(passage.start - _CONTEXT, 0), passage.end + _CONTEXT
+    before = "…" * (start > 0) + text[start : passage.start]
+    after = text[passage.end : end] + "…" * (end < len(text))
+    return (
+        f'<div class="quotation">{_paragraph(pieces)}<details><summary>'
+        f'{_place(explanation, passage)}</summary><p dir="auto">{page.escape(before)}'
+        f"<b>{page.escape(''.join(piece for piece, _ in pieces))}</b>{page.escape(after)}</p>"
+        "</details></div>"
+    )
+
+
+def _records(records: list[SimilarRecord]) -> str:
+    items = "".join(
+        f"<li>{' '.join(map(page.chip, _titles(x)))}<small>similarity {x.similarity:.2f}</small>"
+        f'<p dir="auto">{page.escape(_opening(x))}</p></li>'
+        for x in records
+    )
+    return f'<ol class="suspects similar">{items}</ol>' if items else page.note(_NONE_SIMILAR)
+
+
+def _section(explanation: Explanation, evidence: LabelEvidence) -> str:
+    if len(explanation.text) <= _LONGEST_WHOLE:
+        shown = _paragraph(explanation.pieces(evidence))
+    else:
+        quoted = (_quotation(explanation, evidence, x) for x in explanation.passages(evidence))
+        shown = f"<div>{''.join(quoted) or page.note(_NO_PASSAGES)}</div>"
     rows = [
         [
             f"<bdi>{page.escape(word)}</bdi>",
@@ -106,7 +188,7 @@ def _section(explanation: Explanation, evidence: LabelEvidence) -> str:
         f'<section class="{"unchosen" * (not evidence.selected)}"><h3 class="label">'
         f"<bdi>{page.escape(evidence.title)}</bdi><small>score {evidence.score:.3f}, "
         f'{"not " * (not evidence.selected)}chosen</small></h3><div class="evidence">'
-        f'<p class="passage" dir="auto">{passage}</p>'
+        f"{shown}"
         f"{page.table(['Word', 'Weight'], rows) if rows else page.note(_NO_WORDS)}</div></section>"
     )
 

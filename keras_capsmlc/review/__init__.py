@@ -4,6 +4,7 @@ from keras_capsmlc.review.audit_findings import Finding
 from keras_capsmlc.review.auditing import audit
 from keras_capsmlc.review.comparing import compare
 from keras_capsmlc.review.evaluating import evaluate
+from keras_capsmlc.review.explaining import explain
 from keras_capsmlc.review.suggesting import suggest, suggest_texts
 from keras_capsmlc.review.tagging import Tagged, tag_documents, tag_file
 
@@ -13,6 +14,7 @@ __all__ = [
     "audit",
     "compare",
     "evaluate",
+    "explain",
     "suggest",
     "suggest_texts",
     "tag_documents",

@@ -23,9 +23,11 @@ STYLE_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 def test_json_merges_repeats_and_puts_the_strongest_support_first():
     words = [{"word": w, "weight": x} for w, x in [("Wheat", 2), ("not", 0), ("oil", -1)]]
+    passages = [{"start": 0, "end": 21, "text": "Wheat, not oil: wheat", "weight": 1}]
+    label = {"label": "grain", "score": 0.75, "selected": True}
     assert json.loads(json.dumps(WHEAT.to_json())) == {
         "text": WHEAT.text,
-        "labels": [{"label": "grain", "score": 0.75, "selected": True, "words": words}],
+        "labels": [label | {"words": words, "passages": passages}],
     }
 
 
