@@ -112,10 +112,11 @@ class AnnifApi:
             return []
         outputs = await self._rank(version, [text.encode() for text in texts], limit)
         vocabulary, found = version.classifier.model_.labels, []
-        for text, codes, scores in zip(texts, outputs["labels"], outputs["scores"], strict=True):
+        columns = (outputs[name] for name in ("labels", "scores", "review_reason"))
+        for codes, scores, reason in zip(*columns, strict=True):
             results = []
             for code, score in zip(codes[:limit], scores, strict=False):
-                if code and text.strip() and score > 0 and score >= threshold:
+                if code and reason != "no text" and score > 0 and score >= threshold:
                     label = vocabulary[code]
                     name = dict(label.translations).get(language, label.name or code)
                     results.append({"uri": code, "label": name, "notation": None, "score": score})

@@ -62,7 +62,7 @@ class Batcher:
         left, count, size = [], 0, 0
         for job in self._waiting:
             grown = count + len(job.texts), size + sum(map(len, job.texts))
-            if not batch or (job.function is batch[0].function and capacity.fits_batch(*grown)):
+            if not batch or (job.function == batch[0].function and capacity.fits_batch(*grown)):
                 batch.append(job)
                 count, size = grown
             else:

@@ -1,4 +1,4 @@
-import copy
+import dataclasses
 import functools
 import uuid
 from collections import Counter
@@ -11,6 +11,8 @@ from google.protobuf import json_format
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.evaluation import OperatingPoint
+from keras_capsmlc.pipeline.choosing import MOST_CHOSEN
 from keras_capsmlc.serving.batcher import Function, Outputs
 from keras_capsmlc.serving.capacity import Refusal
 from keras_capsmlc.serving.client import INPUT
@@ -20,7 +22,6 @@ from keras_capsmlc.serving.signatures import servable
 if TYPE_CHECKING:
     from keras_capsmlc.classifier import TextClassifier
 
-_KEPT_POINTS = 16
 _decode = np.frompyfunc(bytes.decode, 1, 1)
 
 
@@ -55,22 +56,26 @@ class Signature:
         return definition
 
 
+@dataclasses.dataclass(frozen=True)
 class _AtOwnPoint:
-    """The default signature at another operating point, which needs no new graph."""
+    """The default signature at another operating point, which needs no new graph.
 
-    def __init__(self, classifier: "TextClassifier") -> None:
-        self._model = model = classifier.model_
-        self._codes = np.array([*model.classes, ""], object)  # Padding is label -1.
-        self._names = np.array([*(label.name or label.code for label in model.labels), ""], object)
+    Those of one version and one point are equal, so their requests can share a batch.
+    """
+
+    version: "ModelVersion"
+    point: OperatingPoint
 
     def __call__(self, texts: Sequence[bytes]) -> Outputs:
-        ranking = self._model.rank([text.decode(errors="replace") for text in texts])
-        labels, scores, selected = (
-            part[:, : self._model.most_chosen].copy()
-            for part in (ranking.labels, ranking.scores, ranking.selected)
-        )
-        named = {"labels": self._codes[labels], "names": self._names[labels]}
-        return named | {"scores": scores, "selected": selected}
+        model = self.version.classifier.model_
+        ranking = model.rank([text.decode(errors="replace") for text in texts], self.point)
+        width, (codes, names) = max(MOST_CHOSEN, self.point.top_k or 0), self.version.spellings
+        return {
+            "labels": codes[ranking.labels[:, :width]],
+            "names": names[ranking.labels[:, :width]],
+            **{name: getattr(ranking, name)[:, :width].copy() for name in ("scores", "selected")},
+            **{name: getattr(ranking, name) for name in ("doubt", "needs_review", "review_reason")},
+        }
 
 
 class ModelVersion:
@@ -90,7 +95,6 @@ class ModelVersion:
     def __init__(self, number: int, classifier: "TextClassifier") -> None:
         self.number, self.classifier = number, classifier
         self.edition = uuid.uuid4().hex  # A number can come again, with other weights.
-        self._points: dict[str, _AtOwnPoint] = {}
         # A traced function does not keep its variables alive, and the module does.
         self._module, functions = servable(classifier.model_)
         self._signatures = {name: Signature(function) for name, function in functions.items()}
@@ -109,17 +113,17 @@ class ModelVersion:
     def at(self, point: Mapping[str, Any]) -> Function:
         """Returns the default signature under these arguments of `set_operating_point`.
 
-        The same arguments give the same function, so their requests can share a batch. The labels
-        that the server excludes stay excluded. Call it in the model's thread.
+        The labels that the server excludes stay excluded.
         """
-        if (key := repr(point)) not in self._points:
-            model, asked = self.classifier.model_, type(self.classifier)()
-            model.rank([WARM_UP_TEXT])  # Traces the graph once, for all the copies to share.
-            asked.model_ = copy.copy(model)
-            excluded = [*model.point.exclude, *point.get("exclude", ())]
-            asked.set_operating_point(**{**point, "exclude": excluded})
-            self._points = dict([*self._points.items()][-_KEPT_POINTS:]) | {key: _AtOwnPoint(asked)}
-        return self._points[key]
+        model = self.classifier.model_
+        excluded = [*model.point.exclude, *point.get("exclude", ())]
+        return _AtOwnPoint(self, model.point_for(**{**point, "exclude": excluded}))
+
+    @functools.cached_property
+    def spellings(self) -> np.ndarray:
+        """The labels' codes and their names. A last, empty one stands for the padding, -1."""
+        pairs = [(label.code, label.name or label.code) for label in self.classifier.model_.labels]
+        return np.array([*pairs, ("", "")], object).T
 
     @functools.cached_property
     def languages(self) -> list[str]:

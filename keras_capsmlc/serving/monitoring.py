@@ -1,4 +1,4 @@
-"""What `/metrics` tells Prometheus: counts, times and doubts, and nothing of any text."""
+"""What `/metrics` tells Prometheus: counts and times, and nothing of any text."""
 
 import collections
 import math
@@ -9,6 +9,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from prometheus_client.exposition import choose_encoder
 from starlette.requests import Request
 from starlette.responses import Response
+
+from keras_capsmlc.evaluation.ranking import REVIEW_REASONS
 
 _RECENT_TEXTS = 1_000
 
@@ -27,7 +29,7 @@ class Monitor:
         )
         self._texts = Counter("capsmlc_texts", "Texts labelled.", registry=registry)
         self._handed_over = Counter(
-            "capsmlc_texts_handed_over", "Texts that need review.", registry=registry
+            "capsmlc_texts_handed_over", "Texts that need review.", ["reason"], registry=registry
         )
         share = f"The share of the last {_RECENT_TEXTS:,} texts that need review."
         Gauge("capsmlc_handed_over_share", share, registry=registry).set_function(
@@ -41,10 +43,11 @@ class Monitor:
         self._seconds.observe(seconds)
 
     def count_answers(self, outputs: Mapping[str, np.ndarray]) -> None:
-        handed_over = [not row.any() for row in outputs["selected"]]
-        self._texts.inc(len(handed_over))
-        self._handed_over.inc(sum(handed_over))
-        self._recent.extend(handed_over)
+        self._texts.inc(len(outputs["needs_review"]))
+        self._recent.extend(outputs["needs_review"].tolist())
+        reasons = collections.Counter(outputs["review_reason"].tolist())
+        for reason in filter(None, REVIEW_REASONS):
+            self._handed_over.labels(reason).inc(reasons[reason])
 
     async def metrics(self, request: Request) -> Response:
         """Answers in the format that the request accepts."""

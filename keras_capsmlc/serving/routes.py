@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from keras_capsmlc.serving import annif_api, capacity, rest, try_page
 from keras_capsmlc.serving.annif_api import AnnifApi
-from keras_capsmlc.serving.batcher import Batcher, Function, Outputs
+from keras_capsmlc.serving.batcher import Batcher, Outputs
 from keras_capsmlc.serving.capacity import Refusal
 from keras_capsmlc.serving.client import DEFAULT_SIGNATURE
 from keras_capsmlc.serving.json_endpoint import JsonEndpoint
@@ -80,7 +80,8 @@ class Routes:
         rest.require_known(request.query_params, (), "query parameter")
         if point and signature_name != DEFAULT_SIGNATURE:
             raise Refusal(f"The signature {signature_name} does not take {', '.join(point)}.")
-        function = await self._at(version, point) if point else signature
+        # Checking many labels to exclude takes too long for the event loop.
+        function = await asyncio.to_thread(version.at, point) if point else signature
         if not texts:
             return rest.answer_to(document, dict.fromkeys(signature.outputs, np.empty(0)))
         outputs = await self._batcher.run(function, texts)
@@ -91,12 +92,8 @@ class Routes:
         outputs = await self._batcher.run(version.signature(DEFAULT_SIGNATURE), texts)
         self._monitor.count_answers(outputs)
         if outputs["labels"].shape[1] < min(count, len(version.classifier.classes_)):
-            return await self._batcher.run(await self._at(version, {"top_k": count}), texts)
+            return await self._batcher.run(version.at({"top_k": count}), texts)
         return outputs
-
-    async def _at(self, version: ModelVersion, point: dict[str, Any]) -> Function:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._model_thread, version.at, point)
 
     async def _health(self, _: Request) -> Response:
         number = self._versions.current.number

@@ -69,7 +69,7 @@ def labels(version: ModelVersion, answer: Answer) -> dict[str, Any]:
                 "also": [names[parent] for parent in parents[1:]],
             }
         )
-    notice = _NOTICES.get(answer.get("review_reason", ""), "")
+    notice = _NOTICES.get(answer["review_reason"], "")
     return {
         "summary": _summary(version),
         "edition": version.edition,

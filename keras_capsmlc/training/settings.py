@@ -27,7 +27,7 @@ class TrainerOptions:
         rich_calibration: Whether calibration reads a label's frequency and the other labels'
             scores. Otherwise it is Platt scaling, which leaves the ranking as it is.
         correction: How predictions are made to fit the hierarchy; see `Hierarchy.correct`.
-        max_length: The most pieces that an encoder reads from a text.
+        max_length: The most pieces that an encoder reads at a time. None is 200, or its own limit.
         fine_tune: Whether training changes the encoder's top layers.
         folds: Cross-validates in this many folds, over the training and the validation texts.
             None leaves it to the plan.
@@ -46,7 +46,7 @@ class TrainerOptions:
     routed: Annotated[int, AtLeast(16)] = 96
     rich_calibration: bool = False
     correction: Correction = "extension"
-    max_length: int = 200
+    max_length: int | None = None
     fine_tune: bool = False
     folds: Annotated[int | None, AtLeast(2)] = None
     blank_is_unlabelled: bool | None = None

@@ -6,9 +6,10 @@ import re
 import huggingface_hub.errors
 import pytest
 
-from keras_capsmlc import InputError
+from keras_capsmlc import InputError, TextClassifier
 from keras_capsmlc.encoders.pretrained import load_encoder
 from keras_capsmlc.text.words import as_tensor, split_words
+from tests.corpus import make_texts
 from tests.encoders.tiny import PIECES, added_token, tiny_encoder
 
 COMMITS = {None: "c2", "v1": "c1", "c1": "c1", "c2": "c2"}
@@ -113,3 +114,10 @@ def test_a_damaged_or_missing_file_is_named(file, tmp_path):
     (tmp_path / file).unlink()
     with pytest.raises(InputError, match=file):
         load_encoder(tmp_path, 20)
+
+
+def test_training_keeps_to_the_models_own_length(tmp_path):
+    change(tiny_encoder(tmp_path) / "sentence_bert_config.json", "max_seq_length", 5)
+    classifier = TextClassifier(encoder=str(tmp_path), verbose=False, options={"folds": 2})
+    encoder = classifier.fit(*make_texts(30)).model_.pipeline.encoder
+    assert encoder.transformer.positions == 5

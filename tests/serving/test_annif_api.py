@@ -1,7 +1,6 @@
 """Annif's routes, through its own client. The statuses and the keys follow its OpenAPI file."""
 
 import json
-from unittest import mock
 
 import pytest
 from annif_client import AnnifClient
@@ -26,10 +25,7 @@ def tagger():
 def url(tagger, tmp_path_factory):
     folder = tmp_path_factory.mktemp("annif")
     tagger.save(folder)
-    with (
-        mock.patch.object(TextClassifier, "load", lambda _: tagger),
-        running(folder, name="books") as url,
-    ):
+    with running(folder, name="books") as url:
         yield f"{url}/v1/"
 
 

@@ -248,9 +248,11 @@ def test_health_and_the_share_of_texts_handed_over(linear_model):
     assert not {"Crime", "C++"} & {label for row in rows for label in row["labels"]}
     samples = (s for family in text_string_to_metric_families(exposed) for s in family.samples)
     found = {(s.name.removeprefix("capsmlc_"), *s.labels.values()): s.value for s in samples}
-    handed_over = sum(not labels for labels in chosen(rows))
+    handed_over = sum(row["needs_review"] for row in rows)
     assert 3 <= handed_over < 12 and "qwerty" not in exposed
-    assert (found["texts_total",], found["texts_handed_over_total",]) == (12, handed_over)
+    by_reason = {key[1]: n for key, n in found.items() if key[0] == "texts_handed_over_total"}
+    assert found["texts_total",] == 12 and by_reason["no text"] == 1
+    assert sum(by_reason.values()) == handed_over
     assert found["handed_over_share",] == handed_over / 12
     assert found["requests_total", "200"] == found["requests_total", "400"] == 1
 

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from keras_capsmlc import Hierarchy, Label, Labels, TextClassifier
+from keras_capsmlc.text.words import MAX_CHARACTERS
 from tests.corpus import make_texts
 from tests.problems import assert_usable
 from tests.serving.running import call, chosen, eventually, running
@@ -101,8 +102,13 @@ def test_markup_stays_text_and_nothing_is_wider_than_a_phone(page):
 
 
 def test_a_very_long_text_is_said_to_be_cut_and_its_line_still_runs(page):
-    text = "dragon " * 30_000
-    page.get_by_label("Text", exact=True).fill(text)
+    # Set directly, and hidden, since laying out so much text is slow.
+    page.add_style_tag(content="#text, #curl, #passage { display: none }")
+    page.route("**/page/words*", lambda route: None)
+    fill = "(field, text) => { field.value = text; field.dispatchEvent(new Event('input')); }"
+    page.locator("#text").evaluate(fill, "dragon".ljust(MAX_CHARACTERS) + "wizard")
+    page.get_by_role("button", name="Label it").click()
+    expect(page.locator("#notice")).to_contain_text("This text was cut")
     line = page.locator("#curl").text_content()
     ran = subprocess.run(["sh"], input=line.encode(), capture_output=True, check=True)
     assert "Fantasy" in chosen(json.loads(ran.stdout)["predictions"])[0]
