@@ -83,6 +83,7 @@ def rule_in_words(model: "TrainedModel", precision: float | None = None) -> str:
         words = f"Each text's best label, and all that score {reaching}."
     if precision is not None:
         words += f" That threshold aims at a precision of {100 * precision:g}%."
+    words += " An unfamiliar text gets none." * point.only_familiar
     if point.exclude:
         names = model.labels.names()
         excluded = ", ".join(beside(label, names) for label in point.exclude)
@@ -114,13 +115,12 @@ def _baseline(model: "TrainedModel", rule: dict[str, Any]) -> "TrainedModel | No
     baseline = model.baseline()
     if baseline is None:
         return None
-    point = dataclasses.replace(baseline.point, top_k=model.point.top_k)
-    curve = model.training.get("baseline_precision_curve")
+    baseline.point = dataclasses.replace(baseline.point, top_k=model.point.top_k)
     try:
-        return dataclasses.replace(baseline, point=point.changed(**rule, curve=curve))
+        return dataclasses.replace(baseline, point=baseline.point_for(**rule))
     except InputError:  # The model took the same rule, so only the precision can be at fault.
         cause = "it never reached that precision on the validation texts"
-        if not curve:
+        if not baseline.training["precision_curve"]:
             cause = "this model does not hold the baseline's precision at each threshold"
         warnings.warn(f"The baseline is left out, since {cause}.", stacklevel=1)
         return None

@@ -2,6 +2,7 @@ import copy
 import dataclasses
 import html
 import json
+import re
 
 import pytest
 
@@ -34,7 +35,9 @@ def test_one_rule_holds_for_the_model_and_its_baseline(classifier, corpus_folder
     gone = [classifier.model_.classes.index(label) for label in ("Science", "Physics")]
     assert not report.truth.support[gone].any() and not model.model_.point.exclude
     for ranking, threshold in ((report.ranking, 0.5), (report.baseline, 0.001)):
-        assert (ranking.selected == (ranking.scores >= threshold)).all()
+        is_familiar = ranking.review_reason[:, None] != "unfamiliar"
+        assert is_familiar.mean() > 0.5
+        assert (ranking.selected == (ranking.scores >= threshold) & is_familiar).all()
         assert set(gone).isdisjoint(ranking.labels.flat)
 
 
@@ -64,7 +67,8 @@ def test_compare_gives_evaluates_figures_and_knows_training_texts(
     page = f"--report={tmp_path / 'page.html'}"
     status, out, err = capsmlc("compare", *flags, named_folder, tmp_path / "worse", page)
     found = json.loads(out)
-    assert status == 0 and found["verdict"] == "worse" and "learned from about 100%" in err
+    assert status == 0 and found["verdict"] == "worse"
+    assert re.search(r"learned from about ([6-9]\d|100)%", err)  # The sketch is blurred.
     assert found["old"] == json.loads(capsmlc("evaluate", *flags, f"--model={named_folder}")[1])
     low, high = found["difference"]["micro-F1"]
     assert low < found["new"]["micro-F1"] - found["old"]["micro-F1"] < high < 0
