@@ -76,7 +76,7 @@ setup(
             "safetensors",
             "tokenizers>=1",
         ],
-        "lint": ["import-linter", "mypy", "pandas-stubs", "ruff"],
+        "lint": ["import-linter>=2.18", "mypy", "pandas-stubs", "ruff"],
     },
     entry_points={"console_scripts": ["capsmlc = keras_capsmlc.cli.main:run"]},
 )

@@ -33,8 +33,7 @@ class EpochEnds(Progress):
 def main(_: list[str]) -> None:
     tune_process()
     warnings.filterwarnings("ignore", "Only 2 texts judge")  # No figure of the model is read.
-    from keras_capsmlc.training.material import Material
-
+    from keras_capsmlc.training.reading import Material
     from keras_capsmlc.training.run import Run
     from keras_capsmlc.training.settings import Settings
     from keras_capsmlc.training.strategy import choose_strategy
