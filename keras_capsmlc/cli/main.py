@@ -21,7 +21,7 @@ COMMANDS = {
     "compare": "Say whether a new model is better than an old one.",
     "audit": "Find the rows whose labels are probably wrong.",
     "suggest": "Choose the texts that are most worth labelling next.",
-    "update": "Add or rename labels, with no texts.",
+    "update": "Add or rename labels, or learn corrected texts.",
     "explain": "Show the words and the passages that chose a text's labels.",
     "export": "Write a SavedModel for TensorFlow Serving.",
     "serve": "Answer requests over HTTP, with a page on which to try the model.",

@@ -31,8 +31,8 @@ def define_training(values: Flags) -> None:
     flags.DEFINE_integer("epochs", None, "The most passes over the texts.", 1, None, values)
     flags.DEFINE_integer("seed", 0, "The same seed gives the same model.", 0, None, values)
     flags.DEFINE_bool("single_label", False, "Give each text one label, or one path.", values)
-    flags.DEFINE_bool("blank_is_unlabelled", None, "A text with no label is not done yet.", values)
-    flags.DEFINE_bool("mixed_precision", None, "Compute in bfloat16 outside the geometry.", values)
+    flags.DEFINE_bool("blank_is_unlabelled", False, "A text with no label is not done yet.", values)
+    flags.DEFINE_bool("mixed_precision", False, "Compute in bfloat16 outside the geometry.", values)
 
 
 def classifier_of(values: Flags, corpus: Corpus | None) -> "TextClassifier":
@@ -41,7 +41,7 @@ def classifier_of(values: Flags, corpus: Corpus | None) -> "TextClassifier":
     hierarchy = read_hierarchy(values.hierarchy, reading, known()) if values.hierarchy else None
     labels = read_labels(values.labels, None, reading, known()) if values.labels else None
     options = parse_options(values.options)
-    options |= {x: values[x].value for x in _AS_OPTIONS if values[x].value is not None}
+    options |= {x: values[x].value for x in _AS_OPTIONS if values[x].present}
 
     start_tensorflow()
     from keras_capsmlc.classifier import TextClassifier
