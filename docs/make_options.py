@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_capsmlc.models.linear.label_tree import LabelTree
+from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.shortlist_caps import ShortlistCaps
 from keras_capsmlc.sources import registry
 from keras_capsmlc.training.fine_tuning import TuningOptions
@@ -33,7 +34,8 @@ def reference() -> str:
         "With `fine_tune=true`": [(TuningOptions, None)],
     }
     for kind in registry.BLENDED:
-        groups[f"`{kind}`"] = [(registry.find_source(kind).Options, None)]
+        if (source := registry.find_source(kind)).option_types(Recipe()):
+            groups[f"`{kind}`"] = [(source.Options, None)]
     groups["`linear`"].append((LabelTree.fit, LabelTree.option_types()))
     groups["`word_capsules`"].append((ShortlistCaps, ShortlistCaps.option_types()))
     lines = [OPENING]

@@ -9,9 +9,6 @@ from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.sources.source import Candidates, Source
 from keras_capsmlc.text.batch import Batch
 
-# A label that the first source did not rank scores this much below its last.
-_UNRANKED = 1.0
-
 
 class Scores(NamedTuple):
     """A batch's scores, before the blend.
@@ -78,11 +75,8 @@ def known_to(source: Source, labels: tf.Tensor, counts: LabelCounts) -> tf.Tenso
 
 def for_candidates(shortlist: Candidates, labels: tf.Tensor, routed: int) -> tf.Tensor:
     """Returns the scores that a shortlist has for the candidates that it leads."""
-    leading, ranked = shortlist.scores[:, :routed], shortlist.scores[:, tf.newaxis]
-    is_same = labels[:, tf.shape(leading)[1] :, tf.newaxis] == shortlist.labels[:, tf.newaxis]
-    floor = tf.minimum(tf.reduce_min(ranked, axis=2, keepdims=True), 0) - _UNRANKED
-    found = tf.maximum(tf.reduce_max(tf.where(is_same, ranked, floor), axis=2), floor[..., 0])
-    return tf.concat([leading, found], axis=1)
+    leading = shortlist.scores[:, :routed]
+    return tf.concat([leading, shortlist.scores_of(labels[:, tf.shape(leading)[1] :])], axis=1)
 
 
 def _united(leading: tf.Tensor, proposals: list[tf.Tensor], num_labels: int) -> tf.Tensor:

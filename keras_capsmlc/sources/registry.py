@@ -7,6 +7,7 @@ from keras_capsmlc.support.checks import require_choice
 
 BLENDED = {
     "linear": "keras_capsmlc.sources.ranker:Linear",
+    "opening": "keras_capsmlc.sources.ranker.opening:Opening",
     "names": "keras_capsmlc.sources.names:Names",
     "mentions": "keras_capsmlc.sources.mentions:Mentions",
     "near_in_words": "keras_capsmlc.sources.regressions:NearInWords",

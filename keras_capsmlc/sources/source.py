@@ -29,6 +29,13 @@ class Candidates(NamedTuple):
     labels: Any
     scores: Any
 
+    def scores_of(self, labels: tf.Tensor) -> tf.Tensor:
+        """Returns the scores of `[batch, n]` labels. One that is not here scores below the last."""
+        ranked = self.scores[:, tf.newaxis]
+        floor = tf.minimum(tf.reduce_min(ranked, axis=2, keepdims=True), 0) - 1
+        found = tf.where(labels[..., tf.newaxis] == self.labels[:, tf.newaxis], ranked, floor)
+        return tf.maximum(tf.reduce_max(found, axis=2), floor[..., 0])
+
 
 class Fitted(NamedTuple):
     """What fitting a source gives.

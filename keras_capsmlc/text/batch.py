@@ -37,6 +37,17 @@ class Batch:
             self._made[key] = make()
         return self._made[key]
 
+    def opening(self, most_words: int) -> tuple["Batch", tf.Tensor]:
+        """Returns each text's first words, as a batch, and their places among these words."""
+
+        def cut() -> tuple[Batch, tf.Tensor]:
+            batch = Batch(split_words(self.words.raw, most_words=most_words))
+            skipped = self.words.typed.row_starts() - batch.words.typed.row_starts()
+            places = tf.range(tf.size(batch.words.keys, tf.int64))
+            return batch, tf.cast(places + tf.gather(skipped, batch.texts_of_words), tf.int32)
+
+        return self.once(("opening", most_words), cut)
+
     def counts(self, bigrams: bool, characters: bool) -> Counts:
         """Returns the distinct n-grams of each text."""
         return self._counted(bigrams, characters)[1]
@@ -103,10 +114,9 @@ class Batch:
     @functools.cached_property
     def _pieces(self) -> tuple[tf.Tensor, tf.Tensor]:
         assert self._encoder is not None
-        opening = split_words(self.words.raw, most_words=OPENING_WORDS)
-        ids, places = self._encoder.tokenizer.encode(opening)
-        skipped = self.words.typed.row_starts() - opening.typed.row_starts()
-        return ids, tf.where(places >= 0, places + tf.cast(skipped, places.dtype)[:, None], -1)
+        opening, own = self.opening(OPENING_WORDS)
+        ids, places = self._encoder.tokenizer.encode(opening.words)
+        return ids, tf.gather(tf.pad(own, [[1, 0]], constant_values=-1), places + 1)
 
     def _counted(self, bigrams: bool, characters: bool) -> tuple[Ngrams, Counts, tf.Tensor]:
         def count() -> tuple[Ngrams, Counts, tf.Tensor]:

@@ -89,6 +89,12 @@ class Texts:
         strings, words = self.strings.take(rows), self.words.take(rows)
         return dataclasses.replace(self, strings=strings, words=words, states=states)
 
+    def opening(self, most_words: int) -> Self:
+        """Returns these texts with only their first words."""
+        words = [self.words[row][:most_words] for row in range(len(self))]
+        lengths = np.minimum(self.words.lengths, most_words)
+        return dataclasses.replace(self, words=Rows.of(np.concatenate(words), lengths))
+
     def joined(self, other: "Texts") -> Self:
         """Returns these texts and then `other`, with states if both have them."""
         places = {form: place for place, form in enumerate(self.forms)}

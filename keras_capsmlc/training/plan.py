@@ -222,6 +222,9 @@ def _suits(name: str, corpus: Statistics, is_folded: bool, is_alone: bool) -> Ch
     is_few, has_encoder = corpus.texts <= FEW_TEXTS, corpus.encoder is not None
     is_whole = corpus.labels > MANY_LABELS
     match name:
+        case "opening":
+            is_long = corpus.mean_words > _DOCUMENT
+            return Choice(is_long, "a whole document would drown its title" * is_long)
         case "names" if is_whole and not has_encoder:
             return Choice(False, f"with over {MANY_LABELS:,} labels, `mentions` does its work")
         case "names" | "mentions" if corpus.trained < corpus.labels:

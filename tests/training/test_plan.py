@@ -22,6 +22,7 @@ def plan(corpus, epochs=None, architecture="hypercaps", **options):
         (FEW, "linear names near_in_words", 5),
         (LARGE, "linear word_capsules", 0),
         (WHOLE, "linear mentions", 3),
+        (dataclasses.replace(WHOLE, words=9_000_000), "linear opening mentions", 3),
         (dataclasses.replace(WHOLE, encoder="x"), "linear names mentions near_in_meaning", 3),
     ],
 )
