@@ -97,7 +97,11 @@ def test_every_form_of_labels_gives_one_model():
 
 def test_many_labels_with_rare_universal_missing_and_countless_ones_train():
     names = [f"L{n}" for n in range(130)]
-    texts = [f"word{n % 130} item{n % 130} the" for n in range(520)] + ["lonely", "all", *ODD_TEXTS]
+    texts = [f"word{n % 130} item{n % 130} the part{n // 130}" for n in range(520)] + [
+        "lonely",
+        "all",
+        *ODD_TEXTS,
+    ]
     labels = [[names[n % 130], "always"] for n in range(520)] + [
         ["once", "always"],
         [*names, "always"],

@@ -16,7 +16,7 @@ WORDS = {10: "dragon", 2: "photon", 7: "murder"}
 @pytest.mark.filterwarnings("ignore:Number of classes in training fold")
 def test_probabilities_line_up_when_a_fold_lacks_a_class():
     y = np.array([10, 2] * 25 + [7] * 10)
-    texts = [f"{WORDS[label]} book {n}" for n, label in enumerate(y)]
+    texts = [f"{WORDS[label]} book {n // 3}" for n, label in enumerate(y)]
     found = cross_val_predict(ESTIMATOR, texts, y, cv=KFold(2), method="predict_proba")
     assert is_classifier(ESTIMATOR) and found.sum(axis=1) == pytest.approx(1)
     assert (np.unique(y)[found.argmax(axis=1)] == y)[:50].all() and not found[30:, 1].any()
@@ -24,7 +24,9 @@ def test_probabilities_line_up_when_a_fold_lacks_a_class():
 
 def test_integer_classes_stay_integers_and_weights_count():
     y = np.array([10, 2, 7] * 20)
-    texts = [f"{'dragon' if label == 7 else WORDS[label]} book {n}" for n, label in enumerate(y)]
+    texts = [
+        f"{'dragon' if label == 7 else WORDS[label]} book {n // 3}" for n, label in enumerate(y)
+    ]
     fitted = SklearnClassifier(ESTIMATOR.classifier).fit(texts, y, np.where(y == 7, 9.0, 1.0))
     found = fitted.predict(["dragon book", "photon book"])
     assert found.dtype == y.dtype and found.tolist() == [7, 2]

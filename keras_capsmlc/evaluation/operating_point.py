@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from keras_capsmlc.errors import InputError
 
 MAX_DOUBT = 0.25
+_Z = 1.645  # For a one-sided confidence of 95%.
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class OperatingPoint:
                 then gets no label.
             curve: What `precision_curve` gave on the validation texts.
             judged: Their true labels. Given these, the threshold is the lowest whose precision
-                reached the target by a standard error, or else the surest.
+                reached the target with 95% confidence, or else the surest.
 
         Raises:
             InputError: A setting is out of range, two conflict, or `curve` never reaches
@@ -171,6 +172,6 @@ def _threshold_for(
     thresholds, reached, recall = np.transpose(points)
     if judged:  # The lower end of Wilson's interval.
         taken = recall * judged / reached
-        spread = np.sqrt(taken * reached * (1 - reached) + 0.25)
-        reached = (taken * reached + 0.5 - spread) / (taken + 1)
+        spread = _Z * np.sqrt(taken * reached * (1 - reached) + _Z**2 / 4)
+        reached = (taken * reached + _Z**2 / 2 - spread) / (taken + _Z**2)
     return float(thresholds[reached >= min(precision, reached.max())].min())

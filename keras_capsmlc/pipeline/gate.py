@@ -4,6 +4,7 @@ from typing import Any, Self
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy.special import expit
 
 from keras_capsmlc.pipeline.calibration import logistic_regression
 
@@ -53,7 +54,10 @@ class Gate(keras.layers.Layer):
                 :-1
             ].clip(0)
         kernel = weights * scale
-        cut, most = np.quantile(measures @ kernel, [share, 2 * share], method="lower")
+        # The doubtful texts are handed over anyway, so the share is mostly of the sure ones.
+        sureness = expit(own[BEST][:, 0].astype(float)) ** 2
+        shares = [share, 2 * share]
+        cut, most = np.quantile(measures @ kernel, shares, method="inverted_cdf", weights=sureness)
         if off_topic is not None:
             cut = np.clip(np.quantile(others @ kernel, _STOPPED), cut, most)
         gate.set_weights([kernel, np.array(cut - 1e-3)])

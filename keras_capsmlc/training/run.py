@@ -180,7 +180,9 @@ class Run:
     def _amend(self, texts: Read, start: Choice) -> Outcome:
         assert self.previous is not None
         self.progress.say(f"The earlier model is {start.value}: {start.reason}.")
-        given = [*self.request.options, *["unlabelled"] * bool(texts.unlabelled)]
+        earlier = self.previous.settings["options"]  # What it was trained with still holds.
+        given = [x for x, value in self.request.options.items() if earlier.get(x, False) != value]
+        given += ["unlabelled"] * bool(texts.unlabelled) + ["off_topic"] * bool(texts.off_topic)
         if unread := [x for x in given if x not in ("epochs", "min_steps", "blank_is_unlabelled")]:
             raise InputError(
                 f"`{unread[0]}` cannot be honoured, since the earlier model is only corrected: "

@@ -24,11 +24,11 @@ def test_rows_come_with_guesses_and_without_blanks_copies_or_labelled_texts(clas
     path = write_lines(tmp_path / "in.jsonl", rows)
     done = write_lines(tmp_path / "done.jsonl", [{"text": fresh[0].title(), "labels": ["Crime"]}])
 
-    with pytest.warns(UserWarning, match="Only 11 of the 32"):
+    with pytest.warns(UserWarning, match="Only 14 of the 32"):
         places = suggest(classifier, path, tmp_path / "next.jsonl", 20, labelled=done)
 
     suggested = read_lines(tmp_path / "next.jsonl")
-    assert sorted(places) == list(range(3, 14))
+    assert sorted(places) == list(range(3, 17))
     assert [{name: row[name] for name in rows[0]} for row in suggested] == [rows[n] for n in places]
     guesses = classifier.predict([texts[place] for place in places])
     assert [row["predicted_labels"] for row in suggested] == guesses

@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from keras_capsmlc.evaluation import Ranking
+from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.review import suggest_choice
 from keras_capsmlc.review.suggest_choice import Guesses, choose
+from tests.pipeline.test_choosing import answer
 
 
 def chosen(texts, scores, counts, count):
     counts, scores = np.array(counts), np.array(scores)
-    rankings = (Ranking.from_dense(scores[start : start + 7]) for start in range(0, len(texts), 7))
+    rankings = (
+        answer(scores[start : start + 7], OperatingPoint(0.5)) for start in range(0, len(texts), 7)
+    )
     return choose(texts, Guesses.of(rankings, counts), counts, count)
 
 

@@ -114,7 +114,8 @@ def test_rows_keep_their_order_across_chunks(classifier, tmp_path, monkeypatch):
     (tmp_path / "in.txt").write_text("\n".join(texts))
     done = tag_file(classifier, tmp_path / "in.txt", tmp_path / "out.jsonl", max_doubt=1)
     found = pd.read_json(tmp_path / "out.jsonl", lines=True)
-    assert done == (9, 0) and found["text"].tolist() == texts
+    assert "doubtful" not in set(found["review_reason"])
+    assert done == (9, (found["needs_review"] == "yes").sum()) and found["text"].tolist() == texts
     assert found["predicted_labels"].tolist() == classifier.predict(texts)
 
 

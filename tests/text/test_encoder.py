@@ -19,7 +19,7 @@ from keras_capsmlc.support.weights import named_weights
 from keras_capsmlc.text.words import TEXTS, as_tensor, split_words
 from tests.serving.served import serve
 
-SAVED = Path(__file__).parent / "encoders" / "saved"
+SAVED = Path(__file__).parents[1] / "encoders" / "saved"
 FORMAT_1 = Path(__file__).parents[1] / "saving" / "formats" / "1"
 
 

@@ -1,5 +1,4 @@
 import unicodedata
-import warnings
 
 import numpy as np
 import pytest
@@ -57,17 +56,17 @@ def test_decomposed_text_reads_as_composed_text(texts):
 
 
 def test_a_long_text_is_cut_with_a_warning():
-    with warnings.catch_warnings(action="error"):
-        warn_of_cuts(["word " * 4_000])
-    with pytest.warns(match="first 5,000 words"):
-        warn_of_cuts(["word " * 6_000])
-    assert len(words_of("word " * 6_000)[0]) == 5_000
+    words = split_words(as_tensor(["word " * 50, "word " * 51, "é" * 1_001]), most_words=50)
+    assert words.typed.row_lengths().numpy().tolist() == [50, 50, 1]
+    assert words.is_cut.numpy().tolist() == [False, True, True]
+    with pytest.warns(match="first 50 words"):
+        warn_of_cuts(words.is_cut, 50)
 
 
 @pytest.mark.parametrize(
     ("shares", "options"),
     [
-        ((1, 0, 0), {}),
+        ((1, 0, 0), {"min_df": 2}),
         ((0, 1, 0), {"ngram_range": (2, 2), "min_df": 2}),
         ((0, 0, 1), {"ngram_range": (4, 4), "min_df": 2, "analyzer": "char_wb"}),
     ],
@@ -76,7 +75,7 @@ def test_features_are_scikit_learns_up_to_the_order_of_columns(shares, options):
     # scikit-learn makes a 4-gram of a one-letter word.
     texts = [" ".join(w for w in text.split() if len(w) > 1) for text in make_texts(60)[0]]
     ngrams = NgramRows.of(Texts.read([texts]), shares[1] > 0, shares[2] > 0)
-    ours = ngrams.matrix(TfIdf.fit(ngrams.seen(), 60, shares, 10_000))
+    ours = ngrams.matrix(TfIdf.fit(ngrams.seen(np.ones(60, bool)), 60, shares, 10_000))
     theirs = TfidfVectorizer(sublinear_tf=True, **options).fit_transform(texts)
     similarities = [scipy.sparse.csr_array(x @ x.T).toarray() for x in (ours, theirs)]
     np.testing.assert_allclose(*similarities, atol=2e-3)

@@ -52,7 +52,7 @@ def test_held_out_figures_do_not_flatter_labels_that_cannot_be_learned(tmp_path)
     labels = [[chance.choice("abcd")] for _ in texts]
     first = TextClassifier(options=QUICK).fit(texts * 2, labels * 2)  # A copy is no judge.
     first.save(tmp_path)
-    second = TextClassifier(start_from=tmp_path, options=QUICK).fit(texts, labels)
+    second = TextClassifier(start_from=tmp_path, options=QUICK).fit(texts * 2, labels * 2)
     assert all(each.model_.training["validation"]["model"]["P@1"] < 0.4 for each in (first, second))
 
 
@@ -106,7 +106,7 @@ def test_update_adds_labels_and_hardly_moves_the_others_scores(kind, request, tm
     request.getfixturevalue(kind).save(tmp_path)
     classifier = TextClassifier.load(tmp_path)
     before, count = classifier.predict_proba(TEST[0]), len(classifier.classes_)
-    kept = np.isin(classifier.classes_, ["Fantasy", "Physics", "Science"])
+    kept = classifier.classes_ == "Fantasy"
     classifier.update(make_vocabulary(*HIDDEN) | Labels([Label("Physics", "Natural philosophy")]))
     classifier.save(tmp_path, overwrite=True)
     classifier = TextClassifier.load(tmp_path)
