@@ -18,6 +18,7 @@ import pytest
 
 from keras_capsmlc import InputError, TextClassifier, TrainingStopped
 from keras_capsmlc.saving.model_folder import writing
+from keras_capsmlc.saving.storage import arrays_of
 from keras_capsmlc.support.checkpoint import Checkpoint
 from tests.corpus import make_texts
 
@@ -72,7 +73,8 @@ def test_an_interrupted_and_then_killed_run_resumes_to_the_same_model(
     status, _, err = capsmlc(*resume)
     assert status == 0 and "Resuming after epoch" in err and "Epoch 5 " not in err
     capsmlc(*command(corpus_folder, whole))
-    assert np.array_equal(scores(stopped), scores(whole))
+    found, expected = (arrays_of(TextClassifier.load(x).model_) for x in (stopped, whole))
+    assert [name for name in expected if not np.array_equal(found[name], expected[name])] == []
 
 
 def test_a_run_is_refused_before_it_trains_if_the_folder_is_busy_or_finished(
