@@ -11,7 +11,10 @@ from keras_capsmlc.pipeline.calibration import logistic_regression
 BEST = "blend/best"
 """The measure that is the log-odds of a text's best label."""
 
-_START = {"known_words": 0.5}
+_KNOWN = "/known_words"
+# A text can be sure by its common words alone. So one that knows fewer of its words than nearly
+# all the surest texts do is unfamiliar too, unless it knows this share.
+_ENOUGH_KNOWN = 0.7
 # With examples, the cut stops this share of them, if that hands over at most twice the usual share.
 _STOPPED = 0.95
 
@@ -28,6 +31,7 @@ class Gate(keras.layers.Layer):
         self.names = tuple(inputs)
         self.kernel = self.add_weight((len(inputs),), "zeros", trainable=False)
         self.cut = self.add_weight((), "zeros", trainable=False)
+        self.floors = self.add_weight((len(inputs),), "zeros", trainable=False)
         self.built = True
 
     @classmethod
@@ -41,7 +45,7 @@ class Gate(keras.layers.Layer):
         gate = cls(list(own))
         measures = np.hstack([own[name] for name in gate.names]).astype(float)
         centre, scale = measures.mean(axis=0), 1 / (measures.std(axis=0) + 0.02)
-        weights = np.array([_START.get(name.split("/")[1], 1.0) for name in gate.names])
+        weights = np.array([0.5 if name.endswith(_KNOWN) else 1.0 for name in gate.names])
         if off_topic is not None:
             others = np.hstack([off_topic[name] for name in gate.names])
             terms = np.pad(
@@ -60,13 +64,17 @@ class Gate(keras.layers.Layer):
         cut, most = np.quantile(measures @ kernel, shares, method="inverted_cdf", weights=sureness)
         if off_topic is not None:
             cut = np.clip(np.quantile(others @ kernel, _STOPPED), cut, most)
-        gate.set_weights([kernel, np.array(cut - 1e-3)])
+        lowest = np.quantile(measures, share / 2, 0, method="inverted_cdf", weights=sureness**4)
+        is_known = [name.endswith(_KNOWN) for name in gate.names]
+        floors = np.where(is_known, np.minimum(lowest, _ENOUGH_KNOWN) - 1e-3, -1e9)
+        gate.set_weights([kernel, np.array(cut - 1e-3), floors])
         return gate
 
     def is_familiar(self, measures: Mapping[str, tf.Tensor]) -> tf.Tensor:
         """Maps `[batch, 1]` measures to `[batch]`."""
         terms = tf.concat([measures[name] for name in self.names], axis=1)
-        return tf.reduce_sum(terms * self.kernel, axis=1) >= self.cut
+        is_enough = tf.reduce_sum(terms * self.kernel, axis=1) >= self.cut
+        return is_enough & tf.reduce_all(terms >= self.floors, axis=1)
 
     def get_config(self) -> dict[str, Any]:
         return {"inputs": list(self.names)}

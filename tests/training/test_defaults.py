@@ -18,7 +18,8 @@ from tests.serving.served import serve
 QUICK = {"folds": 2, **LARGE_CORPUS}
 SECRET = "xqzvjk"
 TEST = make_texts(100, 5)
-OFF_TOPIC = [f"the {a} {b} {c}" for a in ("tax", "rain") for b in ("is", "hero") for c in "xyz"]
+OFF_TOPIC = ["dragon wizard story tax due"]  # Sure, by the words that are known.
+OFF_TOPIC += [f"the {a} {b} {c}" for a in ("tax", "rain") for b in ("is", "hero") for c in "xyz"]
 
 
 @pytest.fixture(scope="module")
