@@ -67,7 +67,7 @@ def plot(
     )
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower left")
-    figure.savefig(PLOT.value, dpi=110)
+    figure.savefig(str(PLOT.value), dpi=110)
 
 
 def main(_: list[str]) -> None:

@@ -29,7 +29,7 @@ TEXTS = flags.DEFINE_integer("texts", 3_000, "The first test texts that are scor
 
 def named(labels: Labels) -> dict[str, float]:
     model = keras_capsmlc.TextClassifier(encoder=ENCODER.value, labels=labels).fit()
-    found = {}
+    found: dict[str, float] = {}
     for seed in range(3):
         chance = random.Random(seed)
         asked = [(x.code, chance.choice(x.names)) for x in chance.sample(list(labels), 300)]

@@ -13,7 +13,7 @@ BEST = "blend/best"
 
 _KNOWN = "/known_words"
 # A text can be sure by its common words alone. So one that knows fewer of its words than nearly
-# all the surest texts do is unfamiliar too, unless it knows this share.
+# all the training texts do is unfamiliar too, unless it knows this share.
 _ENOUGH_KNOWN = 0.7
 # With examples, the cut stops this share of them, if that hands over at most twice the usual share.
 _STOPPED = 0.95
@@ -36,11 +36,16 @@ class Gate(keras.layers.Layer):
 
     @classmethod
     def fit(
-        cls, own: Mapping[str, np.ndarray], share: float, off_topic: Mapping[str, np.ndarray] | None
+        cls,
+        own: Mapping[str, np.ndarray],
+        learned: Mapping[str, np.ndarray],
+        share: float,
+        off_topic: Mapping[str, np.ndarray] | None,
     ) -> Self:
         """Hands over the least familiar `share` of a model's `own` held-out texts.
 
         Each measure counts by its spread among those. `off_topic` texts then move the weights.
+        `learned` has the first source's measures of some training texts.
         """
         gate = cls(list(own))
         measures = np.hstack([own[name] for name in gate.names]).astype(float)
@@ -64,9 +69,11 @@ class Gate(keras.layers.Layer):
         cut, most = np.quantile(measures @ kernel, shares, method="inverted_cdf", weights=sureness)
         if off_topic is not None:
             cut = np.clip(np.quantile(others @ kernel, _STOPPED), cut, most)
-        lowest = np.quantile(measures, share / 2, 0, method="inverted_cdf", weights=sureness**4)
-        is_known = [name.endswith(_KNOWN) for name in gate.names]
-        floors = np.where(is_known, np.minimum(lowest, _ENOUGH_KNOWN) - 1e-3, -1e9)
+        floors = np.full(len(gate.names), -1e9)
+        for name in set(learned) & set(gate.names):
+            if name.endswith(_KNOWN):
+                lowest = min(np.quantile(learned[name], share / 5), _ENOUGH_KNOWN)
+                floors[gate.names.index(name)] = lowest - 1e-3
         gate.set_weights([kernel, np.array(cut - 1e-3), floors])
         return gate
 

@@ -18,13 +18,14 @@ from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline.choosing import Chooser
 from keras_capsmlc.pipeline.gate import Gate
 from keras_capsmlc.pipeline.pipeline import Pipeline, Ranked
+from keras_capsmlc.pipeline.scoring import score_name
 from keras_capsmlc.pipeline.trained_model import TrainingRecord
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.training.held_out import HeldOut, scored
 
 # With fewer texts that have no label, they are more likely gaps than a kind of text.
 _MANY_BLANK = 0.05
-_LEAST_FOR_A_GATE = 10
+_LEAST_FOR_A_GATE, _SAMPLED_WORDS = 10, 100_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +65,7 @@ def judge(
     return Judged(pipeline, point, answer.ranking(), held, measures)
 
 
-def gated(model: Judged, share: float, off_topic: Texts) -> Pipeline:
+def gated(model: Judged, share: float, training: Texts, off_topic: Texts) -> Pipeline:
     """Returns the pipeline with a gate that hands over this `share` of its own texts."""
     pipeline, has_label = model.pipeline, model.held.truth.sizes > 0
     if not share or np.count_nonzero(has_label) < _LEAST_FOR_A_GATE:
@@ -73,7 +74,14 @@ def gated(model: Judged, share: float, off_topic: Texts) -> Pipeline:
     others = (
         scored(off_topic, lambda x: pipeline.decide(pipeline.score(x))[2]) if off_topic else None
     )
-    return dataclasses.replace(pipeline, gate=Gate.fit(own, share, others))
+    (name, first), step = pipeline.first, len(training.words.values) // _SAMPLED_WORDS + 1
+    learned = scored(
+        dataclasses.replace(training, states=None).take(np.arange(0, len(training), step)),
+        lambda batch: {
+            score_name(name, k): x[:, None] for k, x in first.familiarity(batch).items()
+        },
+    )
+    return dataclasses.replace(pipeline, gate=Gate.fit(own, learned, share, others))
 
 
 def measured(model: Judged, baseline: Judged | None) -> TrainingRecord:

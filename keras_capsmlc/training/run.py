@@ -321,7 +321,9 @@ class Run:
             "columns": texts.columns,
             "sketches": [*earlier, sketch_of(learned.sample(len(learned) + 1))],
         }
-        pipeline = gated(judged, plan.trainer.handed_over, self._encoded(texts.off_topic, job))
+        pipeline = gated(
+            judged, plan.trainer.handed_over, learned, self._encoded(texts.off_topic, job)
+        )
         return TrainedModel(self._saved(plan).to_json(), pipeline, job.labels, judged.point, record)
 
     def _baseline(self, model: _Trained, plan: Plan, truth_of: _TruthOf) -> Judged | None:
