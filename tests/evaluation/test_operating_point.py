@@ -30,8 +30,8 @@ def test_select(point, expected):
         ({"allow_empty": True}, OperatingPoint(0.4, allow_empty=True)),
         ({"allow_empty": False}, OperatingPoint(0.4, top_k=3)),
         ({"threshold": 1, "allow_empty": True}, OperatingPoint(1.0, allow_empty=True)),
-        ({"precision": 0.9}, OperatingPoint(0.7, allow_empty=True)),
-        ({"precision": 0.956}, OperatingPoint(0.9, allow_empty=True)),
+        ({"precision": 0.9}, OperatingPoint(0.7, True, only_familiar=True)),
+        ({"precision": 0.956}, OperatingPoint(0.9, True, only_familiar=True)),
     ],
 )
 def test_changed(asked, expected):
