@@ -27,7 +27,7 @@ class Answer(NamedTuple):
 
     def ranking(self) -> Ranking:
         *parts, reason = map(np.asarray, self)
-        return Ranking(*parts, np.array(REVIEW_REASONS, object)[reason])  # type: ignore[call-arg]
+        return Ranking(*parts, np.array(REVIEW_REASONS)[reason])  # type: ignore[call-arg]
 
 
 class Chooser:

@@ -142,7 +142,8 @@ def reviewed(
     assert ranking.doubt is not None and ranking.review_reason is not None
     doubts = ranking.doubt.astype(float).round(_DIGITS).tolist()
     reasons = [
-        "cut" if CUT in x else why for x, why in zip(texts, ranking.review_reason, strict=True)
+        "cut" if CUT in x else why
+        for x, why in zip(texts, ranking.review_reason.tolist(), strict=True)
     ]
     return ranking, [
         {"doubt": doubt, "needs_review": bool(reason), "review_reason": reason}

@@ -74,7 +74,8 @@ class _AtOwnPoint:
             "labels": codes[ranking.labels[:, :width]],
             "names": names[ranking.labels[:, :width]],
             **{name: getattr(ranking, name)[:, :width].copy() for name in ("scores", "selected")},
-            **{name: getattr(ranking, name) for name in ("doubt", "needs_review", "review_reason")},
+            **{name: getattr(ranking, name) for name in ("doubt", "needs_review")},
+            "review_reason": np.asarray(ranking.review_reason, object),
         }
 
 

@@ -108,10 +108,14 @@ class Texts:
         )
 
     def distinct(self) -> np.ndarray:
-        """Returns whether each text is the first with its words."""
+        """Returns whether each text counts as one of its own.
+
+        A text that was entered twice is one text. One that is there more often is a stock phrase.
+        """
         digests = [zlib.crc32(self.words[row].data) for row in range(len(self))]
         keys = np.array(digests, np.int64) << 24 ^ self.words.lengths
-        return np.isin(np.arange(len(self)), np.unique(keys, return_index=True)[1])
+        _, firsts, same, counts = np.unique(keys, True, True, True)
+        return (firsts[same] == np.arange(len(self))) | (counts[same] > 2)
 
     def word_texts(self) -> KeyCounter:
         """Counts the distinct texts that each word's key occurs in."""

@@ -39,5 +39,5 @@ def test_no_label_needs_review_unless_it_is_a_taught_and_sure_answer(knows_none,
 
 def test_few_held_out_labels_give_a_more_cautious_threshold():
     curve = [[0.9, 1.0, 0.5], [0.6, 0.97, 0.8], [0.3, 0.95, 0.9]]
-    points = (OperatingPoint(0.5).changed(None, None, None, 0.95, curve, n) for n in (0, 2_000, 20))
+    points = (OperatingPoint(0.5).changed(None, None, None, 0.95, curve, n) for n in (0, 2_000, 60))
     assert [point.threshold for point in points] == [0.3, 0.6, 0.9]

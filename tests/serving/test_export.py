@@ -97,7 +97,8 @@ def test_a_new_version_has_its_own_operating_point_and_a_failed_or_killed_one_le
     changed = copy.copy(classifier)
     assert changed.set_operating_point(top_k=3).export(folder) == folder / "2"
     assert not killed.exists()
-    assert (serve(folder / "2", TEXTS)["selected"].sum(axis=1) == 3).all()
+    counts = serve(folder / "2", TEXTS)["selected"].sum(axis=1)
+    assert counts.tolist() == [3 * bool(text.strip()) for text in TEXTS]
 
     def fail_while_checking(*_):
         assert sorted(path.name for path in folder.glob("[0-9]*")) == ["1", "2"]

@@ -50,10 +50,10 @@ def test_python_and_the_served_graph_hand_over_the_same_texts_for_the_same_reaso
     assert ranking.review_reason.tolist() == ["no text", "no text", "unfamiliar", "", "cut"]
     assert ranking.selected.any(axis=1).tolist() == [False, False, True, True, True]
     served = serve(trained.export(tmp_path), texts)
-    assert served["needs_review"].tolist() == ranking.needs_review.tolist()
-    assert served["review_reason"].tolist() == ranking.review_reason.tolist()
+    assert served["needs_review"].ravel().tolist() == ranking.needs_review.tolist()
+    assert served["review_reason"].ravel().tolist() == ranking.review_reason.tolist()
     assert not served["selected"][:2].any()
-    assert_allclose(served["doubt"], ranking.doubt, atol=1e-5)
+    assert_allclose(served["doubt"].ravel(), ranking.doubt, atol=1e-5)
 
 
 def test_under_a_precision_an_unfamiliar_text_gets_no_label_and_most_others_do(trained):

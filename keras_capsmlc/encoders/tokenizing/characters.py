@@ -119,8 +119,7 @@ def find(texts: tf.Tensor, pattern: str) -> tuple[tf.Tensor, tf.Tensor]:
 def readable(words: Words) -> tf.Tensor:
     """Returns the texts as they were typed, made valid and cut as `split_words` does it."""
     texts = tf.strings.unicode_transcode(words.raw, "UTF-8", "UTF-8", replacement_char=SPACE)
-    texts = tf.strings.substr(texts, 0, CHARACTERS_A_WORD * OPENING_WORDS, unit="UTF8_CHAR")
-    return tf.strings.regex_replace(texts, UNSEEN, "")
+    return tf.strings.substr(texts, 0, CHARACTERS_A_WORD * OPENING_WORDS, unit="UTF8_CHAR")
 
 
 def word_places(words: Words, typed: tf.Tensor) -> tf.Tensor:
@@ -138,8 +137,9 @@ def word_places(words: Words, typed: tf.Tensor) -> tf.Tensor:
 
     # The words come from composed text, which differs from the typed only by the marks that it
     # has joined to their letters. So the other characters pair off, and a mark follows its letter.
+    # So does a soft hyphen, which the words have lost.
     places = tf.gather(places, places_of(~find(words.texts, r"\pM")[0]))
-    letter = count_up(~find(typed, r"\pM")[0])
+    letter = count_up(~find(typed, rf"(?:\pM|{UNSEEN})")[0])
     places = tf.gather(tf.pad(places, [[1, 0]], constant_values=-1), letter)
     return tf.where(places >= tf.gather(splits, _decode(typed)[1]), places, -1)
 
