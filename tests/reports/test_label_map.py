@@ -23,7 +23,7 @@ def test_degenerate_vectors_stay_on_the_disk(vectors):
     assert (np.linalg.norm(points, axis=1) <= 1).all()
 
 
-def test_the_drawn_arc_is_a_shortest_path(tmp_path, in_browser):
+def test_the_drawn_arc_is_a_shortest_path(tmp_path, opened):
     def distance(u, v):
         return np.arccosh(1 + 2 * (u - v) @ (u - v) / ((1 - u @ u) * (1 - v @ v)))
 
@@ -32,10 +32,13 @@ def test_the_drawn_arc_is_a_shortest_path(tmp_path, in_browser):
     paths = "".join(f'<path d="{geodesic(p, q, 1000)}"/>' for p, q in ends)
     path = tmp_path / "arcs.html"
     path.write_text(f"<head></head><body><svg>{paths}</svg></body>")
-    middles = in_browser(
-        path,
-        """return all("path").map((arc) => arc.getPointAtLength(arc.getTotalLength() / 2))
-            .map(({x, y}) => [x / 1000, y / 1000]);""",
+    middles = (
+        opened(path)
+        .locator("path")
+        .evaluate_all(
+            """arcs => arcs.map((arc) => arc.getPointAtLength(arc.getTotalLength() / 2))
+            .map(({x, y}) => [x / 1000, y / 1000])""",
+        )
     )
     for (p, q), middle in zip(ends, np.array(middles), strict=True):
         assert distance(p, middle) + distance(middle, q) == pytest.approx(distance(p, q), abs=1e-4)
