@@ -33,7 +33,7 @@ def test_a_features_divergence_is_scipys_on_its_smoothed_labels(entries_at_once,
 def test_reweighed_features_are_those_that_the_new_idf_gives():
     texts, labels = make_texts(50)
     ngrams = NgramRows.of(Texts.read([texts]), bigrams=True, characters=True)
-    features = TfIdf.fit(ngrams.seen(), 50, [1, 0.6, 1], 1_000)
+    features = TfIdf.fit(ngrams.seen(np.ones(50, bool)), 50, [1, 0.6, 1], 1_000)
     truth = scipy.sparse.csr_array(MultiLabelBinarizer().fit_transform(labels).astype("float32"))
     split = Examples(ngrams.matrix(features), truth)
     before = split.features.toarray()
