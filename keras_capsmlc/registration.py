@@ -24,6 +24,7 @@ HOMES = {
     "HyperbolicCaps": "layers.hyperbolic_caps",
     "JoinCapsules": "models.hypercaps_parts",
     "LabelCaps": "layers.label_caps",
+    "MentionCaps": "layers.mention_caps",
     "LabelReadout": "layers.label_readout",
     "LeadGain": "layers.lead_gain",
     "LocalCaps": "layers.local_caps",
