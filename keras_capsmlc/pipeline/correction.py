@@ -5,6 +5,7 @@ import tensorflow as tf
 
 from keras_capsmlc.hierarchy import ANCESTOR_THRESHOLD
 from keras_capsmlc.labels import Labels
+from keras_capsmlc.support.look_up import is_first_of
 
 ABSENT = -1e4
 """The logit of a label that was not scored: a probability of exactly 0."""
@@ -61,9 +62,7 @@ class Correction:
         group = tf.reshape(tf.unique(tf.reshape(keys, [-1]))[1], tf.shape(lineage))
 
         best = best_in_groups(self._lowered(logits, lineage, group), group)
-        places = tf.reshape(tf.range(tf.size(group)), tf.shape(group))
-        firsts = tf.math.unsorted_segment_min(places, group, tf.size(group))
-        is_first = tf.gather(firsts, group) == places
+        is_first = is_first_of(group)
         logits = tf.where(is_first, best - _STEP * tf.gather(self._depths, lineage), ABSENT)
         shape = [batch, count * self._lineage.shape[1]]
         return tf.reshape(lineage, shape), tf.reshape(logits, shape)

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.sources.source import Candidates, Source
+from keras_capsmlc.support.look_up import is_first_of
 from keras_capsmlc.text.batch import Batch
 
 
@@ -85,8 +86,4 @@ def _united(leading: tf.Tensor, proposals: list[tf.Tensor], num_labels: int) -> 
     labels = tf.concat([leading, *proposals], axis=1)
     firsts = tf.range(tf.shape(labels, tf.int64)[0])[:, tf.newaxis] * (num_labels + 1)
     group = tf.unique(tf.reshape(firsts + tf.cast(labels, tf.int64), [-1]))[1]
-    places = tf.range(tf.size(group))
-    is_first = (
-        tf.gather(tf.math.unsorted_segment_min(places, group, tf.size(group)), group) == places
-    )
-    return tf.where(tf.reshape(is_first, tf.shape(labels)), labels, -1)
+    return tf.where(tf.reshape(is_first_of(group), tf.shape(labels)), labels, -1)

@@ -24,6 +24,12 @@ def place_among(distinct: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.where(places < count, places, -1), tf.shape(keys))
 
 
+def is_first_of(group: tf.Tensor) -> tf.Tensor:
+    """Returns whether each of `tf.unique`'s group numbers, in any shape, is its group's first."""
+    places = tf.reshape(tf.range(tf.size(group)), tf.shape(group))
+    return tf.gather(tf.math.unsorted_segment_min(places, group, tf.size(group)), group) == places
+
+
 def row_ids(ragged: tf.RaggedTensor) -> tf.Tensor:
     """Returns the row of each value.
 

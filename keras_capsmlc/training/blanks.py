@@ -12,7 +12,7 @@ import scipy.sparse
 
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import runs
-from keras_capsmlc.text.feature_matrix import NgramRows, feature_matrix
+from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.training.reading import Labelled, Read
 
@@ -58,9 +58,9 @@ def _waiting(parts: list[Labelled]) -> list[np.ndarray]:
     ngrams = NgramRows.of(sample.texts, False, True)
     # Every n-gram counts, so that a text which is left out is like any other new one.
     seen = ngrams.seen(np.ones(len(sample), bool))
-    blanks = [part.texts.take(np.flatnonzero(part.is_blank)) for part in parts]
-    for each in (sample.texts, *blanks):
-        seen.reserve(NgramRows.of(each, False, True).keys.values)
+    blanks = [NgramRows.of(x.texts.take(np.flatnonzero(x.is_blank)), False, True) for x in parts]
+    for each in (ngrams, *blanks):
+        seen.reserve(each.keys.values)
     features = TfIdf.fit(seen, len(sample), [1.0, 0.0, 1.0], 2_000_000)
     known, truth = scipy.sparse.csr_array(ngrams.matrix(features), copy=True), sample.given
     inverse = np.linalg.inv((known @ known.T).toarray() + _PENALTY * np.eye(len(sample)))
@@ -68,7 +68,7 @@ def _waiting(parts: list[Labelled]) -> list[np.ndarray]:
     coefficients = inverse @ truth
     usual = np.median((truth - coefficients / np.diag(inverse)[:, np.newaxis]).max(axis=1))
 
-    matrices = (feature_matrix(each, features) for each in blanks)
+    matrices = (each.matrix(features) for each in blanks)
     scores = np.concatenate(
         [
             ((matrix[first:stop] @ known.T).toarray() @ coefficients).max(axis=1)
@@ -80,6 +80,6 @@ def _waiting(parts: list[Labelled]) -> list[np.ndarray]:
     share = 0 if share < _MARGIN else 1 if share > 1 - _MARGIN else share
     waits = np.argsort(np.argsort(-scores)) < share * len(scores)
     found = [part.is_blank for part in parts]
-    for is_blank, own in zip(found, np.split(waits, [len(blanks[0])]), strict=False):
+    for is_blank, own in zip(found, np.split(waits, [len(blanks[0].keys)]), strict=False):
         is_blank[is_blank.copy()] = own
     return found

@@ -1,6 +1,7 @@
 """Chooses a pipeline's threshold and its gate, and measures it, on the held-out texts."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -38,7 +39,7 @@ class Judged:
     held: HeldOut
     measures: dict[str, np.ndarray]
 
-    @property
+    @functools.cached_property
     def figures(self) -> dict[str, float | None]:
         return figures(self.ranking, self.held.truth)
 
