@@ -1,7 +1,9 @@
+import gc
 import json
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -17,17 +19,47 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_configure():
+# These take the least time for each file, so they come last, and the workers end together.
+QUICK_FOLDERS = ("data", "evaluation", "layers", "pipeline", "support")
+
+
+def pytest_configure(config):
     # The tests' tensors are tiny, and each test process has one core to itself.
     for name in ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(name, "1")
     tune_process()  # The command line's kernels, here and in each process that a test starts.
+    if config.getoption("numprocesses"):
+        return  # This process only hands the tests to the workers.
+    gc.set_threshold(50_000)  # Importing and tracing make millions of objects.
     # Logical devices can only be made before TensorFlow runs its first op.
     start_tensorflow()
     import tensorflow as tf
 
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.parent.name in QUICK_FOLDERS)
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def traced():
+    """Makes models predict op by op, which for a few calls takes a tenth of the time of tracing.
+
+    Returns a function that gives one classifier its graph back. An export is always traced.
+    """
+    from keras_capsmlc.pipeline.trained_model import TrainedModel
+
+    trace = TrainedModel._graph.func
+
+    def with_graph(classifier):
+        classifier.model_._graph = trace(classifier.model_)
+        return classifier
+
+    with mock.patch.object(TrainedModel._graph, "func", lambda model: model.pipeline):
+        yield with_graph
 
 
 @pytest.fixture(scope="session")
@@ -62,10 +94,10 @@ def model_folder(corpus_folder, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def classifier(model_folder):
+def classifier(model_folder, traced):
     from keras_capsmlc import TextClassifier
 
-    return TextClassifier.load(model_folder)
+    return traced(TextClassifier.load(model_folder))
 
 
 @pytest.fixture

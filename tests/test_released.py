@@ -9,10 +9,11 @@ import json
 import pkgutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from absl import flags
 
-from keras_capsmlc import InputError, TextClassifier
+from keras_capsmlc import CapsNet, HyperCaps, InputError, TextClassifier
 
 RELEASES = sorted(Path(__file__).with_name("released").glob("*.json"))
 
@@ -57,10 +58,19 @@ def test_options_keep_their_names(release):
         assert {*shared, *own.split()} <= set(listed), model
 
 
-def test_keras_finds_each_registered_name_after_a_bare_import(release, python):
-    script = """
-import keras_capsmlc, keras
+def test_keras_finds_each_registered_name_and_opens_models_after_a_bare_import(python, tmp_path):
+    tokens, models = [[5, 9, 2]], {"hypercaps": HyperCaps(4, 30), "capsnet": CapsNet(4, 30)}
+    for name, model in models.items():
+        model.save(tmp_path / f"{name}.keras")
+    script = f"""
+import keras_capsmlc, keras, numpy as np
 print(*keras.saving.get_custom_objects())
+for name in {list(models)}:
+    model = keras.saving.load_model({str(tmp_path)!r} + f"/{{name}}.keras")
+    print(*np.ravel(model(np.array({tokens}))))
 """
-    known = python("-c", script).split()
-    assert {f"keras_capsmlc>{name}" for name in release["keras"]} <= set(known)
+    known, *scores = map(str.split, python("-c", script).splitlines())
+    released = {name for path in RELEASES for name in json.loads(path.read_text())["keras"]}
+    assert {f"keras_capsmlc>{name}" for name in released} <= set(known)
+    expected = [model(np.array(tokens))[0] for model in models.values()]
+    np.testing.assert_allclose(np.float32(scores), expected, rtol=1e-4)

@@ -24,31 +24,22 @@ def marked_texts(count, num_labels):
     return tokens, np.eye(num_labels, dtype="float32")[labels]
 
 
-def test_defaults_learn_by_a_plain_fit_on_uneven_replicas_and_reload_elsewhere(
-    two_replicas, tmp_path, python
-):
+@pytest.mark.parametrize("model_class", [HyperCaps, CapsNet])
+def test_defaults_learn_by_a_plain_fit_on_uneven_replicas(model_class, two_replicas, tmp_path):
+    keras.utils.set_random_seed(0)
     tokens, labels = marked_texts(257, 4)
-    expected = []
-    for model_class in (HyperCaps, CapsNet):
-        keras.utils.set_random_seed(0)
-        with two_replicas.scope():
-            model = model_class(num_labels=4, vocabulary_size=30)
-            model.compile("adam", "binary_crossentropy", metrics=[PrecisionAtK(1)])
-        history = model.fit(tokens, labels, epochs=8, verbose=0).history
-        assert np.isfinite(history["loss"]).all()
-        assert history["precision_at_1"][-1] > 0.9
-        model.save(tmp_path / f"{model_class.__name__}.keras")
-        expected.append(model(tokens[:2]))
-        assert (np.argmax(expected[-1], 1) == labels[:2].argmax(1)).all()
-    assert model.evaluate(tokens[:3], labels[:3], verbose=0)[1] == 1  # A first batch that is odd.
-
-    script = f"""
-import keras_capsmlc, keras, numpy as np
-for name in ("HyperCaps", "CapsNet"):
-    model = keras.saving.load_model({str(tmp_path)!r} + f"/{{name}}.keras")
-    print(*np.ravel(model(np.array({tokens[:2].tolist()}))))
-"""
-    assert_allclose(np.float32(python("-c", script).split()), np.ravel(expected), atol=1e-5)
+    with two_replicas.scope():
+        model = model_class(num_labels=4, vocabulary_size=30)
+        model.compile("adam", "binary_crossentropy", metrics=[PrecisionAtK(1)])
+    history = model.fit(tokens, labels, epochs=8, verbose=0).history
+    assert np.isfinite(history["loss"]).all()
+    assert history["precision_at_1"][-1] > 0.9
+    model.save(tmp_path / "model.keras")
+    scores = keras.saving.load_model(tmp_path / "model.keras")(tokens[:2])
+    assert_allclose(scores, model(tokens[:2]), atol=1e-5)
+    assert (np.argmax(scores, 1) == labels[:2].argmax(1)).all()
+    if model_class is CapsNet:  # They share the step, and this one is the quicker to trace.
+        assert model.evaluate(tokens[:3], labels[:3], verbose=0)[1] == 1  # An odd first batch.
 
 
 @pytest.mark.parametrize(

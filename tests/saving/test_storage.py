@@ -26,7 +26,9 @@ def edit(folder, change):
     (folder / "classifier.json").write_text(json.dumps(manifest))
 
 
-@pytest.mark.parametrize("folder", sorted(FORMATS.glob("*/*/")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "folder", sorted(FORMATS.glob("*/*/")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
 def test_models_of_every_format_give_the_scores_that_they_gave(folder):
     expected = json.loads((folder / "expected.json").read_text())
     classifier = TextClassifier.load(folder)
@@ -42,12 +44,12 @@ def test_models_of_every_format_give_the_scores_that_they_gave(folder):
         assert_allclose(found, expected["baseline"], atol=1e-4)
 
 
-def test_an_old_model_is_saved_again_whole_with_a_word_of_what_it_holds(tmp_path):
+def test_an_old_model_is_saved_again_whole_with_a_word_of_what_it_holds(traced, tmp_path):
     folder = FORMATS / "2" / "hypercaps-encoder"
     expected = json.loads((folder / "expected.json").read_text())
     with pytest.warns(match="trace of each of its training texts"):
         TextClassifier.load(folder).save(tmp_path)
-    classifier = TextClassifier.load(tmp_path)
+    classifier = traced(TextClassifier.load(tmp_path))
     assert_allclose(classifier.predict_proba(expected["texts"]), expected["scores"], atol=1e-4)
     assert ["Gardening"] in classifier.update(Labels(["Gardening"])).predict(["gardening"])
 
@@ -57,18 +59,17 @@ def test_there_is_a_kept_model_for_every_format():
 
 
 @pytest.mark.skipif(not Path("/usr/share/i18n/locales/tr_TR").exists(), reason="Needs `locales`.")
-def test_a_new_process_in_a_turkish_locale_without_utf_8_gives_the_same_scores(
-    classifier, model_folder, python, tmp_path
-):
+def test_a_new_process_in_a_turkish_locale_without_utf_8_gives_the_same_scores(python, tmp_path):
+    folder = FORMATS / str(FORMAT_VERSION) / "svm-default"
     subprocess.run(["localedef", "-i", "tr_TR", "-f", "ISO-8859-9", tmp_path / "tr_TR"], check=True)
     texts = ["THE WIZARD", "THE WİZARD", *ODD_TEXTS]
     script = f"""
 import keras_capsmlc, tensorflow as tf
 assert tf.strings.lower("I", "utf-8").numpy().decode() == "\\u0131", "The locale has no effect."
-print(*keras_capsmlc.TextClassifier.load({str(model_folder)!r}).predict_proba({texts!a}).flat)
+print(*keras_capsmlc.TextClassifier.load({str(folder)!r}).predict_proba({texts!a}).flat)
 """
     found = python("-c", script, LOCPATH=str(tmp_path), LC_ALL="tr_TR", PYTHONUTF8="0").split()
-    expected = classifier.predict_proba(["the wizard", "the wizard", *ODD_TEXTS])
+    expected = TextClassifier.load(folder).predict_proba(["the wizard", "the wizard", *ODD_TEXTS])
     assert_allclose(np.float32(found), expected.ravel(), atol=1e-5)
 
 

@@ -1,7 +1,8 @@
 """Runs exported models as the server does: by TensorFlow's C++ loader, with XLA off.
 
-It imports no TensorFlow Python and nothing of this package. It reads a JSON job on standard input,
-with `libraries`, their `version`, `model`, `texts`, and the tensors' names `input` and `outputs`.
+It imports no TensorFlow Python and nothing of this package. Its arguments are the libraries' folder
+and their version. It answers each line of standard input, a JSON job with `model`, `texts`, and the
+tensors' names `input` and `outputs`.
 """
 
 import ctypes as c
@@ -16,9 +17,9 @@ class Output(c.Structure):
     _fields_ = [("operation", c.c_void_p), ("index", c.c_int)]
 
 
-job = json.load(sys.stdin)
-c.CDLL(job["libraries"] + "/libtensorflow_framework.so.2", c.RTLD_GLOBAL)
-library = c.CDLL(job["libraries"] + "/libtensorflow_cc.so.2", c.RTLD_GLOBAL)
+libraries, expected_version = sys.argv[1:]
+c.CDLL(libraries + "/libtensorflow_framework.so.2", c.RTLD_GLOBAL)
+library = c.CDLL(libraries + "/libtensorflow_cc.so.2", c.RTLD_GLOBAL)
 library._ZN10tensorflow21DisableXlaCompilationEv()
 
 
@@ -36,7 +37,7 @@ def checked(name, *arguments):
     return result
 
 
-def find(name):
+def find(graph, name):
     operation, index = name.split(":")
     return Output(call("GraphOperationByName", graph, operation.encode()), int(index))
 
@@ -53,21 +54,27 @@ def values(tensor):
     ]
 
 
-if (version := c.string_at(call("Version")).decode()) != job["version"]:
-    sys.exit(f"Expected TensorFlow {job['version']}. Received: {version}")
-graph, tags = call("NewGraph"), (c.c_char_p * 1)(b"serve")
-options, model = call("NewSessionOptions"), job["model"].encode()
-session = checked("LoadSessionFromSavedModel", options, None, model, tags, 1, graph, None)
+def run(job):
+    graph, tags = call("NewGraph"), (c.c_char_p * 1)(b"serve")
+    options, model = call("NewSessionOptions"), job["model"].encode()
+    session = checked("LoadSessionFromSavedModel", options, None, model, tags, 1, graph, None)
 
-count = len(job["texts"])
-texts = call("AllocateTensor", STRING, (c.c_int64 * 1)(count), 1, count * STRING_SIZE)
-for place, text in enumerate(job["texts"]):
-    slot = call("TensorData", texts) + place * STRING_SIZE
-    call("StringInit", slot)
-    call("StringCopy", slot, text.encode(), len(text.encode()))
+    count = len(job["texts"])
+    texts = call("AllocateTensor", STRING, (c.c_int64 * 1)(count), 1, count * STRING_SIZE)
+    for place, text in enumerate(job["texts"]):
+        slot = call("TensorData", texts) + place * STRING_SIZE
+        call("StringInit", slot)
+        call("StringCopy", slot, text.encode(), len(text.encode()))
 
-wanted = (Output * len(job["outputs"]))(*map(find, job["outputs"].values()))
-results = (c.c_void_p * len(wanted))()
-feed = ((Output * 1)(find(job["input"])), (c.c_void_p * 1)(texts), 1)
-checked("SessionRun", session, None, *feed, wanted, results, len(wanted), None, 0, None)
-json.dump(dict(zip(job["outputs"], map(values, results), strict=True)), sys.stdout)
+    wanted = (Output * len(job["outputs"]))(*(find(graph, n) for n in job["outputs"].values()))
+    results = (c.c_void_p * len(wanted))()
+    feed = ((Output * 1)(find(graph, job["input"])), (c.c_void_p * 1)(texts), 1)
+    checked("SessionRun", session, None, *feed, wanted, results, len(wanted), None, 0, None)
+    checked("DeleteSession", session)
+    return dict(zip(job["outputs"], map(values, results), strict=True))
+
+
+if (version := c.string_at(call("Version")).decode()) != expected_version:
+    sys.exit(f"Expected TensorFlow {expected_version}. Received: {version}")
+for line in sys.stdin:
+    print(json.dumps(run(json.loads(line))), flush=True)

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import re
@@ -11,12 +12,18 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 
-def runtime():
-    """The older TensorFlow of `compose.yaml`'s image if `.ci/run` has fetched it, or this one."""
+@functools.cache
+def loader():
+    """Starts `c_loader.py`, which ends with this process.
+
+    It has the older TensorFlow of `compose.yaml`'s image if `.ci/run` has fetched it, or this one.
+    """
+    runtime = [Path(tf.__file__).parent, tf.__version__]
     if older := os.environ.get("SERVING_TENSORFLOW"):
         compose = (Path(__file__).parents[2] / "compose.yaml").read_text()
-        return {"libraries": older, "version": re.search("serving:([0-9.]+)", compose)[1]}
-    return {"libraries": str(Path(tf.__file__).parent), "version": tf.__version__}
+        runtime = [older, re.search("serving:([0-9.]+)", compose)[1]]
+    command = [sys.executable, "-I", "-S", Path(__file__).with_name("c_loader.py"), *runtime]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
 def serve(version, texts, signature="serving_default"):
@@ -31,11 +38,11 @@ def serve(version, texts, signature="serving_default"):
         "input": tensors.inputs["text"].name,
         "outputs": {name: tensor.name for name, tensor in tensors.outputs.items()},
     }
-    command = [sys.executable, "-I", "-S", Path(__file__).with_name("c_loader.py")]
-    job |= runtime()
-    done = subprocess.run(command, input=json.dumps(job), capture_output=True, text=True)
-    assert done.returncode == 0, f"TensorFlow {job['version']}: {done.stderr}"
-    return {k: np.reshape(flat, (len(texts), -1)) for k, flat in json.loads(done.stdout).items()}
+    print(json.dumps(job), file=loader().stdin, flush=True)
+    if not (answer := loader().stdout.readline()):
+        loader.cache_clear()
+        pytest.fail("The loader has stopped. Its reason is on standard error.")
+    return {name: np.reshape(flat, (len(texts), -1)) for name, flat in json.loads(answer).items()}
 
 
 def assert_serves_as_it_predicts(classifier, version, texts):

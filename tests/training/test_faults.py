@@ -8,19 +8,21 @@ import resource
 import shutil
 import signal
 import socket
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from keras_capsmlc import InputError, TextClassifier, TrainingStopped
+from keras_capsmlc.cli.main import main
+from keras_capsmlc.models.shortlist_caps import ShortlistCaps
 from keras_capsmlc.saving.model_folder import writing
 from keras_capsmlc.saving.storage import arrays_of
 from keras_capsmlc.support.checkpoint import Checkpoint
 from tests.corpus import make_texts
+from tests.forks import forked
 
 TEXTS = make_texts(20, 9)[0]
 OTHER_MODEL = Path(__file__).parents[1] / "saving" / "formats" / "1" / "svm-paper"
@@ -34,18 +36,12 @@ def command(data, model, *flags):
     return ["train", *{flag.partition("=")[0]: flag for flag in (*usual, *flags)}.values()]
 
 
-def start(arguments, program=("-m", "keras_capsmlc"), **environment):
-    # Tests that run as a background job ignore Ctrl-C, and their children would too.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    arguments, environment = [sys.executable, *program, *arguments], os.environ | environment
-    return subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, env=environment)
-
-
 def stop_after(line_start, arguments, how):
-    with start(arguments) as process:
-        assert any(line.startswith(line_start) for line in process.stderr)
-        process.send_signal(how)
-        return process.stderr.read(), process.wait()
+    with forked(main, arguments) as (process, stderr):
+        assert any(line.startswith(line_start) for line in stderr)
+        os.kill(process.pid, how)
+        said = stderr.read()
+    return said, process.exitcode
 
 
 def scores(folder):
@@ -87,21 +83,20 @@ def test_a_run_is_refused_before_it_trains_if_the_folder_is_busy_or_finished(
     assert status == 1 and "--overwrite" in err
 
 
-def test_a_kill_in_the_middle_of_a_save_leaves_the_previous_model(
-    classifier, model_folder, tmp_path
-):
-    folder = shutil.copytree(model_folder, tmp_path / "model")
+def save_and_die(folder):
     # The second flush is the manifest's: the new weights are down, and not yet in use.
-    script = f"""
-import os, signal, keras_capsmlc
-flushes = iter([lambda: None, lambda: os.kill(os.getpid(), signal.SIGKILL)])
-other = keras_capsmlc.TextClassifier.load({str(OTHER_MODEL)!r})
-os.fsync = lambda _: next(flushes)()
-other.save({str(folder)!r}, overwrite=True)
-"""
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
-    assert len(list(folder.glob("*.npz"))) == 2
-    assert np.array_equal(scores(folder), classifier.predict_proba(TEXTS))
+    flushes = iter([lambda: None, lambda: os.kill(os.getpid(), signal.SIGKILL)])
+    other = TextClassifier.load(OTHER_MODEL)
+    os.fsync = lambda _: next(flushes)()
+    other.save(folder, overwrite=True)
+
+
+def test_a_kill_in_the_middle_of_a_save_leaves_the_previous_model(model_folder, tmp_path):
+    folder = shutil.copytree(model_folder, tmp_path / "model")
+    with forked(save_and_die, folder) as (process, stderr):
+        stderr.read()
+    assert process.exitcode == -signal.SIGKILL and len(list(folder.glob("*.npz"))) == 2
+    assert np.array_equal(scores(folder), scores(model_folder))
 
 
 @contextlib.contextmanager
@@ -144,38 +139,34 @@ def test_a_loss_that_is_not_a_number_stops_the_run_and_keeps_good_weights(rounds
     assert np.isfinite(classifier.predict_proba(TEXTS)).all()
 
 
+def work_and_count(task, arguments):
+    step = ShortlistCaps.train_step
+
+    def counted(self, batch):
+        tf.print("Texts in this step:", tf.shape(batch[1])[0])
+        return step(self, batch)
+
+    os.environ["TF_CONFIG"], ShortlistCaps.train_step = task, counted
+    return main(arguments)
+
+
 def test_two_workers_and_two_replicas_match_one_device(capsmlc, corpus_folder, tmp_path):
     def flags(name):
         # Each replica would draw its own dropout. A last batch of one text leaves a replica empty.
         options = f"{OPTIONS},dropout=0,batch_size=23"
         return command(corpus_folder, tmp_path / name, "--epochs=2", options)
 
-    counting = """
-import sys, tensorflow as tf
-from keras_capsmlc.cli.main import main
-from keras_capsmlc.models.shortlist_caps import ShortlistCaps
-step = ShortlistCaps.train_step
-def counted(self, batch):
-    tf.print("Texts in this step:", tf.shape(batch[1])[0])
-    return step(self, batch)
-ShortlistCaps.train_step = counted
-sys.exit(main(sys.argv[1:]))
-"""
-
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]}
     tasks = [
         json.dumps({"cluster": cluster, "task": {"type": "worker", "index": n}}) for n in (0, 1)
     ]
-    workers = [
-        start(flags(f"worker{n}"), ("-c", counting), TF_CONFIG=task) for n, task in enumerate(tasks)
-    ]
-    try:
-        messages = [worker.communicate(timeout=240)[1] for worker in workers]
-    finally:
-        for worker in workers:
-            worker.kill()
-    assert [worker.returncode for worker in workers] == [0, 0], messages
+    with (
+        forked(work_and_count, tasks[0], flags("worker0")) as (chief, chief_says),
+        forked(work_and_count, tasks[1], flags("worker1")) as (other, other_says),
+    ):
+        messages = [chief_says.read(), other_says.read()]
+    assert (chief.exitcode, other.exitcode) == (0, 0), messages
     assert not (tmp_path / "worker1").exists()
     shares = [sum(map(int, re.findall(r"in this step: (\d+)", text))) for text in messages]
     assert sum(shares) == 2 * 300 and min(shares) > 250
