@@ -50,6 +50,12 @@ def manifest_of(model: TrainedModel) -> dict[str, Any]:
             "training texts. Train it again before you share it.",
             stacklevel=1,
         )
+    if model.settings["architecture"] == "sleec":
+        warnings.warn(
+            "A `sleec` model holds a vector and the labels of each of its training texts. "
+            "Share it only as you would share those texts.",
+            stacklevel=1,
+        )
     return {
         "format_version": 3,
         "settings": model.settings,

@@ -6,10 +6,11 @@ from scipy.special import logit
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
-from keras_capsmlc.errors import InputError
+from keras_capsmlc import InputError, TextClassifier
 from keras_capsmlc.models import sleec
 from keras_capsmlc.models.ranker import Examples
 from keras_capsmlc.support import memory
+from tests.zoo import KEPT
 
 
 def sparse(array):
@@ -106,3 +107,11 @@ def test_a_cluster_too_large_for_memory_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "_memory", lambda: 500_000)
     with pytest.raises(InputError, match="Lower `cluster_size`"):
         fit(*corpus(200, 4), embedding_dim=2)
+
+
+def test_saving_or_exporting_says_that_it_holds_each_training_text(capsmlc, tmp_path):
+    kept, words = KEPT / "sleec-default", "a vector and the labels of each of its training texts"
+    with pytest.warns(UserWarning, match=words):
+        TextClassifier.load(kept).save(tmp_path / "model")
+    status, _, said = capsmlc("export", f"--model={kept}", f"--out={tmp_path / 'served'}")
+    assert status == 0 and said.count(words) == 1
