@@ -61,7 +61,6 @@ HOMES = {
     "SLEEC": "models.sleec",
     "XMLCNN": "models.xmlcnn",
     "TopLayers": "encoders.top_layers",
-    "Transformer": "encoders.transformer",
 }
 """The module of each class that is registered with Keras. A name here is never changed."""
 

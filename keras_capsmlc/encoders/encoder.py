@@ -8,10 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.encoders.packed_transformer import PackedTransformer
-from keras_capsmlc.encoders.repacking import repacked
 from keras_capsmlc.encoders.tokenizing.tokenizer import Tokenizer
 from keras_capsmlc.encoders.top_layers import TopLayers
-from keras_capsmlc.encoders.transformer import Transformer
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.checks import require_choice, require_counts
 from keras_capsmlc.text.pieces import Pieces
@@ -19,7 +17,7 @@ from keras_capsmlc.text.words import OPENING_WORDS, as_tensor, split_words
 
 # Saved models name these kinds, so a name is never changed or given to another class.
 TOKENIZERS: dict[str, Any] = {"pieces": Pieces, "tokenizer": Tokenizer}
-TRANSFORMERS: dict[str, Any] = {"transformer": Transformer, "packed": PackedTransformer}
+TRANSFORMERS: dict[str, Any] = {"packed": PackedTransformer}
 
 
 class Encoder(keras.layers.Layer):
@@ -69,7 +67,7 @@ class Encoder(keras.layers.Layer):
             top: The number of blocks.
             **kwargs: For `TopLayers`, such as `dropout`, `dtype` or `name`.
         """
-        packed = self._packed()
+        packed = self.transformer
         blocks, config = packed.blocks[self._below(top) :], packed.get_config()
         del config["pieces"], config["precision"]
         config["depth"] = top
@@ -81,11 +79,8 @@ class Encoder(keras.layers.Layer):
 
     def with_top_layers(self, layer: TopLayers) -> "Encoder":
         """Returns a new encoder, whose last blocks have the weights of `layer`."""
-        packed, tuned = self._packed(), layer.pairs()
-        transformer = {"kind": "packed", "config": packed.get_config()}
-        encoder = Encoder(self.get_config()["tokenizer"], transformer)
-        encoder.tokenizer.set_weights(self.tokenizer.get_weights())
-        encoder.transformer.set_weights(packed.get_weights())
+        encoder, tuned = Encoder(**self.get_config()), layer.pairs()
+        encoder.set_weights(self.get_weights())
         blocks = encoder.transformer.blocks[self._below(len(tuned)) :]
         for block, pairs in zip(blocks, tuned, strict=True):
             block.fill(pairs)
@@ -100,13 +95,9 @@ class Encoder(keras.layers.Layer):
             raise InputError(f"The encoder has only {self.depth} blocks. Received: top={top}")
         return self.depth - int(top)
 
-    def _packed(self) -> PackedTransformer:
-        is_packed = isinstance(self.transformer, PackedTransformer)
-        return self.transformer if is_packed else repacked(self.transformer)
-
     @functools.cached_property
     def _lower(self) -> Any:
-        function = tf.function(self._packed().states_after, autograph=False)
+        function = tf.function(self.transformer.states_after, autograph=False)
         spec = tf.TensorSpec([None, None], tf.int32)
         traced = functools.cache(lambda depth: function.get_concrete_function(spec, depth))
         return lambda ids, depth: traced(depth)(ids)

@@ -10,7 +10,7 @@ import numpy as np
 
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.saving import format_2, format_3
+from keras_capsmlc.saving import format_1_encoder, format_2, format_3
 from keras_capsmlc.saving.manifest import require_keys
 
 _NETWORKS = {
@@ -38,11 +38,11 @@ def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Trai
     """Returns the model that was saved as `manifest` and `arrays`."""
     manifest = _translated(manifest)
     model = format_3.build(format_2.translated(manifest))
-    name_of = {id(weight): name for name, weight in format_3.weights_of(model.pipeline).items()}
+    parts = _parts(model.pipeline)
+    if encoder := manifest["pipeline"]["encoder"]:
+        parts["network"][:0] = format_1_encoder.names(encoder)
     names = _CALIBRATIONS | {
-        f"{part}_{place}": name_of[id(weight)]
-        for part, layers in _parts(model.pipeline).items()
-        for place, weight in enumerate(w for layer in layers if layer for w in layer.weights)
+        f"{part}_{place}": name for part, own in parts.items() for place, name in enumerate(own)
     }
     renamed = {names.get(name, name): arrays[name] for name in arrays}
     renamed[format_3.CLASSES_DIGEST] = format_3.classes_digest(model.classes)
@@ -108,12 +108,13 @@ def _calibration(old: dict[str, Any], inputs: list[str]) -> dict[str, Any]:
     }
 
 
-def _parts(pipeline: Pipeline) -> dict[str, list[Any]]:
-    """Returns the layers that made up each of format 1's parts."""
-    first = pipeline.first[1]
+def _parts(pipeline: Pipeline) -> dict[str, list[str]]:
+    """Returns the names of the weights that made up each of format 1's parts, in order."""
+    name_of = {id(weight): name for name, weight in format_3.weights_of(pipeline).items()}
+    layers = {"tokenizer": pipeline.tokenizer, "network": pipeline.network}
+    layers |= {part: getattr(pipeline.first[1], part, None) for part in ("features", "ranker")}
     return {
-        "tokenizer": [pipeline.tokenizer],
-        "network": [pipeline.encoder and pipeline.encoder.transformer, pipeline.network],
-        "features": [getattr(first, "features", None)],
-        "ranker": [getattr(first, "ranker", None)],
+        part: [name_of[id(weight)] for weight in layer.weights]
+        for part, layer in layers.items()
+        if layer
     }

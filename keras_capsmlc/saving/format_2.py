@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_capsmlc.evaluation.operating_point import MAX_DOUBT
 from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.saving import format_3
+from keras_capsmlc.saving import format_1_encoder, format_3
 from keras_capsmlc.saving.manifest import NOTHING, require_keys
 from keras_capsmlc.support.sketch import sketch_of_hashes
 
@@ -26,7 +26,9 @@ _MOST_WORDS, _MOST_HASHES = 5_000, 1_000
 
 def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> TrainedModel:
     """Returns the model that was saved as `manifest` and `arrays`."""
-    manifest = translated(manifest)
+    old, manifest = manifest, translated(manifest)
+    if format_1_encoder.is_old(encoder := old["pipeline"]["encoder"]):
+        arrays = format_1_encoder.repacked(encoder, arrays)
     moved = {_moved(name): arrays[name] for name in arrays if name != "blend/frequency"}
     frequency = moved.pop("calibration/frequency", np.zeros(0, np.float32))
     untrained = (0, manifest["pipeline"]["counts"]["num_labels"] - len(frequency))
@@ -46,6 +48,8 @@ def translated(manifest: dict[str, Any]) -> dict[str, Any]:
     sources = [
         each | {"kind": _KINDS.get(each["kind"], each["kind"])} for each in pipeline["sources"]
     ]
+    if format_1_encoder.is_old(pipeline["encoder"]):
+        pipeline["encoder"] = format_1_encoder.translated(pipeline["encoder"])
     trained = num_labels = first["num_labels"] if first else 0
     if textless:
         config = {name: textless[name] for name in ("first", "names", "reference")}
