@@ -6,9 +6,10 @@ import keras
 from keras import ops
 
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.saveable import saveable
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class MarginLoss(keras.losses.Loss):
     """The margin loss of Sabour et al. 2017 (equation 4), summed over a text's labels.
 
@@ -54,11 +55,3 @@ class MarginLoss(keras.losses.Loss):
         too_low = ops.square(ops.relu(self.positive_margin - y_pred))
         too_high = ops.square(ops.relu(y_pred - self.negative_margin))
         return ops.sum(y_true * too_low + self.negative_weight * (1 - y_true) * too_high, axis=-1)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "positive_margin": self.positive_margin,
-            "negative_margin": self.negative_margin,
-            "negative_weight": self.negative_weight,
-        }

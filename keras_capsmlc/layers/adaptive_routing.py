@@ -8,6 +8,7 @@ from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones
 from keras_capsmlc.layers.true_labels import true_labels
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice, require_counts
+from keras_capsmlc.support.saveable import saveable
 
 _NO_LABELS = (
     "AdaptiveRouting is training without the true labels, so it has no loss of its own and cannot "
@@ -16,7 +17,7 @@ _NO_LABELS = (
 )
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class AdaptiveRouting(keras.layers.Layer):
     """Chooses the labels worth routing to (Chen et al. 2020, section 4.2).
 
@@ -128,7 +129,3 @@ class AdaptiveRouting(keras.layers.Layer):
             keras.KerasTensor((batch, self.max_candidates), "int32"),
             keras.KerasTensor((batch, self.num_labels)),
         )
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_labels", "max_candidates", "hard_negatives", "loss_weight", "pooling", "seed")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}

@@ -5,9 +5,10 @@ from keras import ops
 
 from keras_capsmlc.layers.word_table import take_rows
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.saveable import saveable
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class CandidateCaps(keras.layers.Layer):
     """Makes input capsules of a text's likeliest labels, so that labels can vote for each other.
 
@@ -43,7 +44,3 @@ class CandidateCaps(keras.layers.Layer):
 
     def compute_output_spec(self, candidates: Tensor, logits: Tensor) -> Tensor:
         return keras.KerasTensor((candidates.shape[0], self.count, self.capsule_dim))
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_labels", "capsule_dim", "count")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}

@@ -4,9 +4,10 @@ import keras
 from keras import ops
 
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.saveable import saveable
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class CandidateScores(keras.layers.Layer):
     """Spreads the candidates' logits over all labels, as probabilities.
 
@@ -31,6 +32,3 @@ class CandidateScores(keras.layers.Layer):
 
     def compute_output_spec(self, routing_logits: Tensor, *_: Tensor) -> Tensor:
         return keras.KerasTensor(routing_logits.shape)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "join": self.join}

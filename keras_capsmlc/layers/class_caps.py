@@ -10,6 +10,7 @@ from keras_capsmlc.layers.spaces import squash
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_counts
 from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.saveable import saveable
 
 # Labels are routed in groups whose tensors stay in a CPU's cache, which at the paper's size is
 # over twice as fast as routing them at once. The number of groups bounds the size of the graph.
@@ -21,7 +22,7 @@ _ASSUMED_BATCH = 32
 _MANY_LABELS, _MANY_INPUTS = 32, 1_000
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class ClassCaps(keras.layers.Layer):
     """One capsule for each label, by dynamic routing (Aly et al. 2019, Algorithm 1).
 
@@ -146,17 +147,6 @@ class ClassCaps(keras.layers.Layer):
         batch, inputs, _ = input_shape
         shape = (batch, self.num_labels, self.capsule_dim)
         return (shape, (batch, inputs, self.num_labels)) if self.return_couplings else shape
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "num_labels": self.num_labels,
-            "capsule_dim": self.capsule_dim,
-            "routings": self.routings,
-            "gain": self.gain,
-            "return_couplings": self.return_couplings,
-            "kernel_initializer": keras.saving.serialize_keras_object(self.kernel_initializer),
-        }
 
 
 def glorot_start(shape: tuple[int, ...]) -> keras.Initializer:

@@ -6,11 +6,12 @@ from keras import ops
 from keras_capsmlc.layers.spaces import mask_or_ones, squash
 from keras_capsmlc.poincare import Tensor, mobius_scale, mobius_sum
 from keras_capsmlc.support.checks import require_choice
+from keras_capsmlc.support.saveable import saveable
 
 _GAIN = 4.0
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class Compression(keras.layers.Layer):
     """Merges many capsules into few (Chen et al. 2020, equation 9): `u_l = ⊕_k r_lk ⊗ u_k`.
 
@@ -54,7 +55,3 @@ class Compression(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return (input_shape[0], self.num_capsules, input_shape[-1])
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_capsules", "max_inputs", "space")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}

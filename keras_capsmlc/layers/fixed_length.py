@@ -2,9 +2,11 @@ import keras
 from keras import ops
 
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_counts
+from keras_capsmlc.support.saveable import saveable
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class FixedLength(keras.layers.Layer):
     """Cuts or zero-pads token ids to one length, for layers with a weight for each position.
 
@@ -21,8 +23,7 @@ class FixedLength(keras.layers.Layer):
 
     def __init__(self, length: int, **kwargs: object) -> None:
         super().__init__(**kwargs)
-        if length < 1:
-            raise ValueError(f"`length` must be at least 1. Received: length={length}")
+        require_counts(length=length)
         self.length = length
 
     def call(self, token_ids: Tensor) -> Tensor:
@@ -31,6 +32,3 @@ class FixedLength(keras.layers.Layer):
 
     def compute_output_spec(self, token_ids: Tensor) -> keras.KerasTensor:
         return keras.KerasTensor((token_ids.shape[0], self.length), dtype=token_ids.dtype)
-
-    def get_config(self) -> dict[str, object]:
-        return {**super().get_config(), "length": self.length}

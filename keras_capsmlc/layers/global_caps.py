@@ -6,9 +6,10 @@ from keras import ops
 from keras_capsmlc.layers.spaces import SPACES, mask_or_ones
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
+from keras_capsmlc.support.saveable import saveable
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class GlobalCaps(keras.layers.Layer):
     """Each state of a bidirectional GRU as a capsule (Chen et al. 2020, equation 8).
 
@@ -90,7 +91,3 @@ class GlobalCaps(keras.layers.Layer):
         batch, length, _ = embeddings.shape
         count = length and -(-length // self.stride) * self._per_step
         return keras.KerasTensor((batch, count, self.capsule_dim))
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("capsule_dim", "stride", "joined", "space")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}

@@ -8,9 +8,10 @@ from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice, require_counts
 from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.saveable import saveable
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class HyperbolicCaps(keras.layers.Layer):
     """One capsule for each label, by Hyperbolic Dynamic Routing (Chen et al. 2020, Algorithm 1).
 
@@ -159,10 +160,6 @@ class HyperbolicCaps(keras.layers.Layer):
         outputs = keras.KerasTensor((batch, count, dim))
         couplings = keras.KerasTensor((batch, inputs, count))
         return (outputs, couplings) if self.return_couplings else outputs
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_labels", "routings", "votes", "space", "return_couplings")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
 def _kernel(distances: Tensor) -> Tensor:

@@ -6,11 +6,12 @@ from keras import ops
 
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_counts
+from keras_capsmlc.support.saveable import saveable
 
 _MASKED = -1e4
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class LabelCaps(keras.layers.Layer):
     """Label capsules that start from the labels' own words, and route over a text's capsules.
 
@@ -115,7 +116,3 @@ class LabelCaps(keras.layers.Layer):
     def compute_output_spec(self, capsules: Any, candidates: Any = None, mask: Any = None) -> Any:
         width = self.num_labels if candidates is None else candidates.shape[1]
         return keras.KerasTensor((capsules.shape[0], width), self.compute_dtype)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_labels", "sharpness", "scale", "bias", "penalty")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}

@@ -8,9 +8,10 @@ from keras_capsmlc import poincare
 from keras_capsmlc.layers.spaces import label_rows
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
+from keras_capsmlc.support.saveable import saveable
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class LabelReadout(keras.layers.Layer):
     """Turns label capsules into logits.
 
@@ -62,6 +63,3 @@ class LabelReadout(keras.layers.Layer):
 
     def compute_output_shape(self, capsules_shape: tuple[int, ...]) -> tuple[int, ...]:
         return capsules_shape[:2]
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "num_labels": self.num_labels, "method": self.method}

@@ -5,12 +5,13 @@ from keras import ops
 
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_counts
+from keras_capsmlc.support.saveable import saveable
 
 # A gain is one number that must move far, so it learns this many times faster than the rest.
 _PACE = 4.0
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class LeadGain(keras.layers.Layer):
     """Learns how much more each of a text's first words counts: they are often its title.
 
@@ -40,6 +41,3 @@ class LeadGain(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return input_shape
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "words": self.words}

@@ -9,9 +9,10 @@ from keras_capsmlc.layers.spaces import SPACES, mask_or_ones
 from keras_capsmlc.layers.text_conv import convolve, convolve_channels
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
+from keras_capsmlc.support.saveable import saveable
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class LocalCaps(keras.layers.Layer):
     """One capsule for each window of words (Chen et al. 2020, equations 6 and 7).
 
@@ -89,7 +90,3 @@ class LocalCaps(keras.layers.Layer):
     def compute_output_spec(self, embeddings: Tensor, **_: Any) -> Tensor:
         batch, length, _ = embeddings.shape
         return keras.KerasTensor((batch, length and length * len(self.windows), self.capsule_dim))
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("capsule_dim", "windows", "depthwise", "space")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}

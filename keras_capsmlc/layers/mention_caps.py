@@ -4,9 +4,10 @@ import keras
 from keras import ops
 
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.saveable import saveable
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class MentionCaps(keras.layers.Layer):
     """Routes each mention of a label's name to the label, however many there are.
 
@@ -78,7 +79,3 @@ class MentionCaps(keras.layers.Layer):
 
     def compute_output_spec(self, mentions: Tensor, owners: Tensor) -> Tensor:
         return keras.KerasTensor((*owners.shape, self.heads, 1 + self.capsule_dim))
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("heads", "capsule_dim", "routings", "units")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}

@@ -7,9 +7,10 @@ from keras_capsmlc.layers.spaces import squash
 from keras_capsmlc.layers.text_conv import TextConv
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_counts
+from keras_capsmlc.support.saveable import saveable
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class PrimaryCaps(keras.layers.Layer):
     """Capsules from a convolution over word vectors (Aly et al. 2019, section 3).
 
@@ -82,12 +83,3 @@ class PrimaryCaps(keras.layers.Layer):
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         windows = 1 if self.pool else self.conv.compute_output_shape(input_shape)[1]
         return (input_shape[0], windows and windows * self.channels, self.capsule_dim)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "channels": self.channels,
-            "capsule_dim": self.capsule_dim,
-            "window": self.window,
-            "pool": self.pool,
-        }

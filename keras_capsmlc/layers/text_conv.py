@@ -6,15 +6,16 @@ from keras import ops
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.poincare import Tensor
-from keras_capsmlc.support.checks import require_counts
+from keras_capsmlc.support.checks import require_choice, require_counts
 from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.saveable import saveable
 
 # From this window up, and at a known length, the frequency domain is the cheaper way.
 _WIDE_WINDOW = 16
 _MAX_SPECTRAL_LENGTH = 256
 
 
-@keras.saving.register_keras_serializable(package="keras_capsmlc")
+@saveable
 class TextConv(keras.layers.Layer):
     """A masked convolution over tokens: `y_t = relu(Σ_k x_(t+k) K_k + b)`.
 
@@ -49,11 +50,9 @@ class TextConv(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         require_counts(filters=filters, window=window)
-        if padding not in ("full", "valid"):
-            raise InputError(f"`padding` must be full or valid. Received: padding={padding!r}")
         self.filters = filters
         self.window = window
-        self.padding = padding
+        self.padding = require_choice("padding", padding, ("full", "valid"))
         self.tied_start = tied_start
         self.supports_masking = True
         self._margin = window - 1 if padding == "full" else 0
@@ -105,15 +104,6 @@ class TextConv(keras.layers.Layer):
         batch, length, _ = input_shape
         windows = None if length is None else length + 2 * self._margin - self.window + 1
         return (batch, windows, self.filters)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "filters": self.filters,
-            "window": self.window,
-            "padding": self.padding,
-            "tied_start": self.tied_start,
-        }
 
 
 def _tied_glorot(shape: tuple[int, ...], dtype: str | None = None) -> Tensor:
