@@ -19,7 +19,7 @@ from keras_capsmlc.pipeline.explaining import explain
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.saving import model_folder
 from keras_capsmlc.saving.storage import arrays_of, assemble, load_model, manifest_of, save_model
-from keras_capsmlc.serving.export import export_model
+from keras_capsmlc.serving.export_writer import export_model
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.training.amending import amended
 from keras_capsmlc.training.blanks import without_unlabelled

@@ -1,6 +1,6 @@
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import keras
 import numpy as np
@@ -11,15 +11,15 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
-from keras_capsmlc.errors import InputError
 from keras_capsmlc.models.ranker import Examples, Ranker
 from keras_capsmlc.models.recipe import Recipe
-from keras_capsmlc.support.checks import require_counts, require_non_negative
 from keras_capsmlc.support.look_up import look_up, row_ids
 from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.options import AtLeast
 
 _ROUNDS = 10  # Of each solver: k-means, singular value projection and ADMM.
 _RANKED = 100
+_LEAST_RIDGE = 1e-3  # Equal texts make the Gram matrix singular, and float32 needs a margin.
 _TEXTS_AT_ONCE = 4_096
 
 
@@ -112,7 +112,7 @@ class SLEEC(Ranker):
         cluster_size: int = 2_000,
         embedding_dim: int = 50,
         neighbours: int = 15,
-        ridge: float = 1.0,
+        ridge: Annotated[float, AtLeast(_LEAST_RIDGE)] = 1.0,
         sparsity: float = 0.01,
     ) -> Self:
         """Returns the fitted ranker.
@@ -129,15 +129,6 @@ class SLEEC(Ranker):
             ridge: The weight of the penalty on the regressors.
             sparsity: The weight of the penalty on the regressed embeddings.
         """
-        require_counts(
-            learners=learners,
-            cluster_size=cluster_size,
-            embedding_dim=embedding_dim,
-            neighbours=neighbours,
-        )
-        require_non_negative(ridge=ridge, sparsity=sparsity)
-        if ridge < 1e-3:  # Equal texts make the Gram matrix singular, and float32 needs a margin.
-            raise InputError(f"`ridge` must be at least 0.001. Received: ridge={ridge}")
         features = training.features.astype(np.float32)
         labels = training.labels.astype(np.float32)
         labels.eliminate_zeros()

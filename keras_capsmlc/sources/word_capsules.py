@@ -6,8 +6,7 @@ import tensorflow as tf
 from keras_capsmlc.models.hypercaps_parts import LEAD
 from keras_capsmlc.models.ranker import MIN_SHORTLIST
 from keras_capsmlc.models.recipe import Recipe
-from keras_capsmlc.models.shortlist_caps import ShortlistCaps
-from keras_capsmlc.models.shortlist_loss import ShortlistLoss
+from keras_capsmlc.models.shortlist_caps import ShortlistCaps, ShortlistLoss
 from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.network import NetworkOptions, NetworkSource
 from keras_capsmlc.sources.network.candidate_batches import CandidateBatches

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.preprocessing import normalize
 
-from keras_capsmlc.models.linear.columns import without_empty_columns
+from keras_capsmlc.models.linear.fitting import without_empty_columns
 from keras_capsmlc.models.ranker import Examples
 
 _ROUNDS = 8

@@ -1,13 +1,14 @@
 import numpy as np
 import scipy.sparse
 from scipy.linalg.blas import sger
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 # The bias is the weight of a constant feature. A small one keeps the rows far from parallel,
 # which is what makes a few passes enough.
 _CONSTANT = np.float32(0.3)
 # More duals than this are held in 16 bits. Their rounding is far below the passes' own noise.
 _MANY_DUALS = 100_000_000
+_THREAD_POOLS = ThreadpoolController()  # Finding them takes longer than a small sweep.
 
 
 class DualDescent:
@@ -47,7 +48,7 @@ class DualDescent:
     def sweep(self, cost: float) -> None:
         """Steps once on every text. A new `cost` starts from the last one's solution."""
         # One text's products are so small that waking BLAS's threads costs many times more.
-        with threadpool_limits(1, "blas"):
+        with _THREAD_POOLS.limit(limits=1, user_api="blas"):
             self._sweep(cost)
 
     def _sweep(self, cost: float) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 import scipy.sparse
 from sklearn.metrics import ndcg_score
 
-from keras_capsmlc.models.linear.columns import without_empty_columns
 from keras_capsmlc.models.linear.dual_descent import DualDescent
 from keras_capsmlc.models.linear.sparse_blocks import Block
 from keras_capsmlc.models.ranker import Examples
@@ -89,6 +88,19 @@ def fit_block(
     places = (used[block.weights.row], block.weights.col)
     shape = (features.shape[1], len(block.bias))
     return Block(scipy.sparse.coo_array((block.weights.data, places), shape=shape), block.bias)
+
+
+def without_empty_columns(*matrices: scipy.sparse.csr_array) -> tuple:
+    """Returns the columns that any of the matrices uses, and then each with those alone."""
+    is_used = np.zeros(matrices[0].shape[1], bool)
+    for matrix in matrices:
+        is_used[matrix.indices] = True
+    used = np.flatnonzero(is_used).astype(np.int32)
+    place_of = np.cumsum(is_used, dtype=np.int32) - 1
+    return used, *(
+        scipy.sparse.csr_array((m.data, place_of[m.indices], m.indptr), (m.shape[0], len(used)))
+        for m in matrices
+    )
 
 
 def _prune(solver: DualDescent, means: np.ndarray, limit: int) -> Block:
