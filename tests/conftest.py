@@ -1,11 +1,14 @@
 import gc
 import json
 import os
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 from unittest import mock
 
 import pytest
+from absl import flags
 from hypothesis import settings
 
 from keras_capsmlc.cli.loading import start_tensorflow
@@ -19,6 +22,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 # These take the least time for each file, so they come last, and the workers end together.
 QUICK_FOLDERS = ("data", "evaluation", "layers", "pipeline", "support")
 
@@ -129,3 +133,29 @@ def encoder_folder(tmp_path_factory):
     from tests.encoders.tiny import tiny_encoder
 
     return tiny_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture
+def example(corpus_folder, tmp_path, monkeypatch, capsys):
+    """Runs an example as a script, in this process, and returns what it printed."""
+    monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.chdir(tmp_path)
+    # A script tunes the process that it expects to own.
+    monkeypatch.setattr("keras_capsmlc.tuning.tune_process", lambda: None)
+
+    def run(name, *arguments, data=True):
+        data_flag = [f"--data={corpus_folder}"] if data else []
+        monkeypatch.setattr(sys, "argv", [name, *data_flag, *map(str, arguments)])
+        known = set(flags.FLAGS)
+        try:
+            with pytest.raises(SystemExit) as stopped:
+                runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        finally:
+            sys.modules.pop("experiment", None)
+            for flag in set(flags.FLAGS) - known:
+                if not flag.startswith(("help", "?")):
+                    delattr(flags.FLAGS, flag)
+        assert not stopped.value.code
+        return capsys.readouterr()
+
+    return run

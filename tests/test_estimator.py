@@ -9,7 +9,9 @@ from keras_capsmlc import InputError, TextClassifier
 from keras_capsmlc.estimator import SklearnClassifier
 from tests.corpus import make_texts
 
-ESTIMATOR = SklearnClassifier(TextClassifier(architecture="svm", verbose=False))
+ESTIMATOR = SklearnClassifier(
+    TextClassifier(architecture="svm", verbose=False, options={"folds": 2})
+)
 WORDS = {10: "dragon", 2: "photon", 7: "murder"}
 
 

@@ -2,7 +2,6 @@
 
 import re
 import runpy
-import sys
 import textwrap
 from collections import Counter
 from pathlib import Path
@@ -23,31 +22,6 @@ from tests.corpus import HIERARCHY
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 TINY = "--options=embedding_dim=8,capsule_dim=4,max_length=4"
-
-
-@pytest.fixture
-def example(corpus_folder, tmp_path, monkeypatch, capsys):
-    monkeypatch.syspath_prepend(EXAMPLES)
-    monkeypatch.chdir(tmp_path)
-    # A script tunes the process that it expects to own.
-    monkeypatch.setattr("keras_capsmlc.tuning.tune_process", lambda: None)
-
-    def run(name, *arguments, data=True):
-        data_flag = [f"--data={corpus_folder}"] if data else []
-        monkeypatch.setattr(sys, "argv", [name, *data_flag, *map(str, arguments)])
-        known = set(flags.FLAGS)
-        try:
-            with pytest.raises(SystemExit) as stopped:
-                runpy.run_path(str(EXAMPLES / name), run_name="__main__")
-        finally:
-            sys.modules.pop("experiment", None)
-            for flag in set(flags.FLAGS) - known:
-                if not flag.startswith(("help", "?")):
-                    delattr(flags.FLAGS, flag)
-        assert not stopped.value.code
-        return capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture

@@ -19,7 +19,14 @@ KEPT = Path(__file__).resolve().parent / "saving" / "formats" / str(FORMAT_VERSI
 NEURAL = {"embedding_dim": 8, "learning_rate": 0.03, "batch_size": 16, "max_length": 32}
 ZOO = {
     "hypercaps-default": {**NEURAL, "capsule_dim": 8, "compact": True},
-    "hypercaps-paper": {**NEURAL, "capsule_dim": 4, "compressed": 2, "routings": 1, "windows": [1]},
+    "hypercaps-paper": {
+        **NEURAL,
+        "capsule_dim": 4,
+        "compressed": 2,
+        "routings": 1,
+        "windows": [1],
+        "global_caps": False,
+    },
     "capsnet-default": {**NEURAL, "channels": 8, "cascade": True},
     "capsnet-paper": {**NEURAL, "channels": 2, "window": 30, "dropout": 0.0, "refit": False},
     "cnn-paper": {**NEURAL, "filters": 8, "dropout": 0.0, "refit": False},

@@ -118,6 +118,7 @@ def test_a_damaged_or_missing_file_is_named(file, tmp_path):
 
 def test_training_keeps_to_the_models_own_length(tmp_path):
     change(tiny_encoder(tmp_path) / "sentence_bert_config.json", "max_seq_length", 5)
-    classifier = TextClassifier(encoder=str(tmp_path), verbose=False, options={"folds": 2})
+    options = {"folds": 2, "label_capsules": False, "names": False, "near_in_words": False}
+    classifier = TextClassifier(encoder=str(tmp_path), verbose=False, options=options)
     encoder = classifier.fit(*make_texts(30)).model_.pipeline.encoder
     assert encoder.transformer.positions == 5

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from keras_capsmlc import CapsNet, HyperCaps, InputError
+from keras_capsmlc import HyperCaps, InputError
 from keras_capsmlc.layers import showing_labels
 from keras_capsmlc.metrics import PrecisionAtK
 from keras_capsmlc.models.shortlist_caps import ShortlistCaps
@@ -24,12 +24,11 @@ def marked_texts(count, num_labels):
     return tokens, np.eye(num_labels, dtype="float32")[labels]
 
 
-@pytest.mark.parametrize("model_class", [HyperCaps, CapsNet])
-def test_defaults_learn_by_a_plain_fit_on_uneven_replicas(model_class, two_replicas, tmp_path):
+def test_defaults_learn_by_a_plain_fit_on_uneven_replicas(two_replicas, tmp_path):
     keras.utils.set_random_seed(0)
     tokens, labels = marked_texts(257, 4)
     with two_replicas.scope():
-        model = model_class(num_labels=4, vocabulary_size=30)
+        model = HyperCaps(num_labels=4, vocabulary_size=30)
         model.compile("adam", "binary_crossentropy", metrics=[PrecisionAtK(1)])
     history = model.fit(tokens, labels, epochs=8, verbose=0).history
     assert np.isfinite(history["loss"]).all()
@@ -38,8 +37,6 @@ def test_defaults_learn_by_a_plain_fit_on_uneven_replicas(model_class, two_repli
     scores = keras.saving.load_model(tmp_path / "model.keras")(tokens[:2])
     assert_allclose(scores, model(tokens[:2]), atol=1e-5)
     assert (np.argmax(scores, 1) == labels[:2].argmax(1)).all()
-    if model_class is CapsNet:  # They share the step, and this one is the quicker to trace.
-        assert model.evaluate(tokens[:3], labels[:3], verbose=0)[1] == 1  # An odd first batch.
 
 
 @pytest.mark.parametrize(

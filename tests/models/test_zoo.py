@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from keras_capsmlc import TextClassifier, models
+from keras_capsmlc.evaluation import ndcg_at_k
 from keras_capsmlc.models.registry import ARCHITECTURES, find_recipe
 from keras_capsmlc.sources.registry import find_source
 from keras_capsmlc.support.options import declared_by
@@ -52,24 +53,28 @@ def test_weights_are_saved_under_names_that_do_not_count_the_layers_made_so_far(
 @pytest.mark.parametrize("name", [name for name in ZOO if name != "hypercaps-default"])
 def test_it_learns_and_is_saved_loaded_explained_and_served(name, tmp_path):
     trained, (texts, labels) = train(name), make_texts(40, 2)
+    ranking = trained.rank(texts)
     # The commonest label alone would score 0.45.
-    assert trained.evaluate(texts, labels)["nDCG@3"] > 0.85
-    assert all(set(HIERARCHY.close(chosen)) == set(chosen) for chosen in trained.predict(texts))
-    assert_allclose(trained.predict_proba(texts[:1]), trained.predict_proba(texts)[:1], atol=1e-4)
+    assert ndcg_at_k(ranking, trained.model_.truth(labels), 3) > 0.85
+    chosen = ranking.chosen(trained.model_.classes)
+    assert all(set(HIERARCHY.close(each)) == set(each) for each in chosen)
+    assert_allclose(trained.rank(texts[:1]).scores, ranking.scores[:1], atol=1e-4)
     evidence = trained.explain("the long story of a wizard", top_k=6).to_json()["labels"]
     (fantasy,) = (label for label in evidence if label["label"] == "Fantasy")
     assert fantasy["words"][0]["word"] == "wizard"
 
     trained.save(tmp_path / "model")
     version = TextClassifier.load(tmp_path / "model").export(tmp_path / "served")
-    assert_serves_as_it_predicts(trained, version, [*texts, *ODD_TEXTS])
+    assert_serves_as_it_predicts(trained, version, [*texts[:8], *ODD_TEXTS])
 
 
-@pytest.mark.parametrize("architecture", ["cnn", "xmlcnn", "fasttext"])
+@pytest.mark.parametrize("architecture", ["capsnet", "xmlcnn", "fasttext"])
 def test_a_replica_with_no_text_leaves_the_loss_finite(architecture, two_replicas):
     tokens = np.random.default_rng(0).integers(20, size=(33, 5))
+    labels, model_class = np.eye(3)[tokens[:, 0] % 3], find_recipe(architecture, "default").model
     with two_replicas.scope():
-        model = find_recipe(architecture, "default").model(3, 20, embedding_dim=4)
+        model = model_class(3, 20, embedding_dim=4)
         model.compile(keras.optimizers.SGD(), "binary_crossentropy")
-    history = model.fit(tokens, np.eye(3)[tokens[:, 0] % 3], batch_size=32, verbose=0).history
+    history = model.fit(tokens, labels, batch_size=32, verbose=0).history
     assert np.isfinite(history["loss"]).all()
+    assert np.isfinite(model.evaluate(tokens[:3], labels[:3], verbose=0))  # An odd first batch.

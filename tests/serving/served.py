@@ -52,4 +52,4 @@ def assert_serves_as_it_predicts(classifier, version, texts):
     chosen = [
         set(row[mask]) for row, mask in zip(served["labels"], served["selected"], strict=True)
     ]
-    assert chosen == [set(labels) for labels in classifier.predict(texts)]
+    assert chosen == [set(labels) for labels in ranking.chosen(classifier.model_.classes)]

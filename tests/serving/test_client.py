@@ -146,6 +146,8 @@ print(len(ask_rest({addresses[ask_rest]!r}, "books", ["a"])), "tensorflow" in sy
     assert python("-c", script) == "1 False\n"
 
 
-def test_the_example_prints_the_selected_labels_by_name(addresses, python):
+def test_the_example_prints_the_selected_labels_by_name(addresses, example):
     flags = ["--model=books", "--protocol=grpc", f"--address={addresses[ask_grpc]}"]
-    assert python("examples/serving_client.py", *flags, "a text") == "a text\n  0.75 First\n"
+    assert (
+        example("serving_client.py", *flags, "a text", data=False).out == "a text\n  0.75 First\n"
+    )

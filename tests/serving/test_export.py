@@ -1,5 +1,4 @@
 import concurrent.futures
-import copy
 import shutil
 import socket
 import subprocess
@@ -26,6 +25,11 @@ TEXTS = [*make_texts(20, 5)[0], *ODD_TEXTS]
 @pytest.fixture(scope="module")
 def version(classifier, tmp_path_factory):
     return classifier.export(tmp_path_factory.mktemp("serving") / "books")
+
+
+@pytest.fixture(scope="module")
+def loaded(version):
+    return tf.saved_model.load(str(version))
 
 
 def test_the_export_answers_as_predict_does_and_loads_back(classifier, version):
@@ -62,7 +66,7 @@ def test_the_graph_calls_no_python_no_compiler_and_no_gpu_library(version):
     ]
 
 
-def test_the_servers_protos_read_its_files_and_the_warm_up_requests_run(version):
+def test_the_servers_protos_read_its_files_and_the_warm_up_requests_run(version, loaded):
     config = text_format.Parse((version.parent / "models.config").read_text(), ModelServerConfig())
     assert [(c.name, c.base_path) for c in config.model_config_list.config] == [
         ("books", "/models/books")
@@ -70,7 +74,6 @@ def test_the_servers_protos_read_its_files_and_the_warm_up_requests_run(version)
 
     records = tf.data.TFRecordDataset(str(version / "assets.extra" / "tf_serving_warmup_requests"))
     requests = [PredictionLog.FromString(r.numpy()).predict_log.request for r in records]
-    loaded = tf.saved_model.load(str(version))
     assert {r.model_spec.signature_name for r in requests} == set(loaded.signatures)
     for request in requests:
         texts = tf.make_ndarray(request.inputs["text"])
@@ -78,8 +81,8 @@ def test_the_servers_protos_read_its_files_and_the_warm_up_requests_run(version)
         assert {len(output) for output in outputs.values()} == {len(texts)}
 
 
-def test_threads_get_the_same_answers_and_invalid_bytes_are_no_error(version):
-    signature = tf.saved_model.load(str(version)).signatures["serving_default"]
+def test_threads_get_the_same_answers_and_invalid_bytes_are_no_error(loaded):
+    signature = loaded.signatures["serving_default"]
     texts = [b"dragon \xff\xfe", *(text.encode() for text in TEXTS)]
     with concurrent.futures.ThreadPoolExecutor(8) as threads:
         alone = list(threads.map(lambda text: signature(text=[text])["scores"][0], texts))
@@ -87,15 +90,15 @@ def test_threads_get_the_same_answers_and_invalid_bytes_are_no_error(version):
 
 
 def test_a_new_version_has_its_own_operating_point_and_a_failed_or_killed_one_leaves_nothing(
-    classifier, version, tmp_path, monkeypatch
+    quick_model, version, tmp_path, monkeypatch
 ):
+    classifier = TextClassifier.load(quick_model)
     folder = shutil.copytree(version.parent, tmp_path / "books")
     (folder / "models.config").write_text("# mine")
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
     killed = Path(tempfile.mkdtemp(".partial", ".", folder))
     (killed / "saved_model.pb").write_text("half")
-    changed = copy.copy(classifier)
-    assert changed.set_operating_point(top_k=3).export(folder) == folder / "2"
+    assert classifier.set_operating_point(top_k=3).export(folder) == folder / "2"
     assert not killed.exists()
     counts = serve(folder / "2", TEXTS)["selected"].sum(axis=1)
     assert counts.tolist() == [3 * bool(text.strip()) for text in TEXTS]

@@ -11,9 +11,9 @@ DESK = "https://desk.example"
 
 
 @pytest.fixture(scope="module")
-def url(linear_model):
+def url(quick_model):
     allowed = {"allow_host": ["Tagger.example"], "allow_origin": ["https://Desk.example:443/"]}
-    with running(linear_model, **allowed) as url:
+    with running(quick_model, **allowed) as url:
         yield url
 
 

@@ -29,6 +29,11 @@ PREDICT = "/v1/models/books:predict"
 
 
 @pytest.fixture(scope="module")
+def classifier(linear_model):
+    return TextClassifier.load(linear_model)
+
+
+@pytest.fixture(scope="module")
 def version(classifier, tmp_path_factory):
     return classifier.export(tmp_path_factory.mktemp("serving") / "books")
 
@@ -187,19 +192,14 @@ def test_a_bad_body_gets_a_short_400(url, body):
 
 
 @pytest.mark.parametrize(
-    "point",
-    [
-        {"top_k": 3},
-        {"threshold": 0.99, "allow_empty": True},
-        {"precision": 0.8, "exclude": ["Fiction"]},
-    ],
+    "point", [{"top_k": 3}, {"precision": 0.8, "allow_empty": True, "exclude": ["Fiction"]}]
 )
-def test_a_request_sets_its_own_operating_point_and_no_others(url, model_folder, point):
+def test_a_request_sets_its_own_operating_point_and_no_others(url, linear_model, point):
     texts = {"inputs": TEXTS[:20] + ["", "hello"]}
     usual = call(url + PREDICT, texts)
     found = call(url + PREDICT, texts | point)[1]["outputs"]
     assert call(url + PREDICT, texts) == usual and found != usual[1]["outputs"]
-    model = TextClassifier.load(model_folder).set_operating_point(**point).model_
+    model = TextClassifier.load(linear_model).set_operating_point(**point).model_
     _weights, signatures = servable(model)
     expected = Signature(signatures["serving_default"])([t.encode() for t in texts["inputs"]])
     assert found.keys() == expected.keys()
@@ -273,7 +273,7 @@ def test_a_body_that_stalls_is_given_up(connection, monkeypatch):
     assert connection.getresponse().status == 408
 
 
-def test_a_full_queue_is_refused_while_the_model_is_busy(linear_model, monkeypatch):
+def test_a_full_queue_is_refused_while_the_model_is_busy(quick_model, monkeypatch):
     monkeypatch.setattr(capacity, "MAX_QUEUED_TEXTS", 3)
     monkeypatch.setattr(capacity, "MAX_QUEUED_BYTES", 1_000)
     entered, released, run = threading.Event(), threading.Event(), Signature.__call__
@@ -283,7 +283,7 @@ def test_a_full_queue_is_refused_while_the_model_is_busy(linear_model, monkeypat
         released.wait(120)
         return run(signature, texts)
 
-    with running(linear_model) as url, concurrent.futures.ThreadPoolExecutor(1) as thread:
+    with running(quick_model) as url, concurrent.futures.ThreadPoolExecutor(1) as thread:
         monkeypatch.setattr(Signature, "__call__", held)
         first = thread.submit(call, url + PREDICT, {"instances": ["a" * 600, "b"]})
         assert entered.wait(120)

@@ -22,14 +22,14 @@ def taken_port():
 
 
 def test_it_takes_its_flags_logs_no_text_and_finishes_a_request_on_sigterm(
-    linear_model, monkeypatch
+    quick_model, monkeypatch
 ):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)  # It asks for TensorFlow's messages.
-    flags = [f"--model={linear_model}", "--port=0", "--name=Bücher", "--choose=3"]
+    flags = [f"--model={quick_model}", "--port=0", "--name=Bücher", "--choose=3"]
     flags.append("--exclude=Fantasy")
     command = [sys.executable, "-X", "utf8", "-m", "keras_capsmlc", "serve", *flags]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-    classifier = TextClassifier.load(linear_model)
+    classifier = TextClassifier.load(quick_model)
     assert "Fantasy" in classifier.predict(["dragon"])[0]
     expected = classifier.set_operating_point(top_k=3, exclude=["Fantasy"]).predict(["dragon"])
     with subprocess.Popen(command, **pipes) as server:

@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -157,8 +156,8 @@ def test_a_request_that_hangs_can_be_cancelled_and_is_given_up(page):
     expect(page.get_by_role("alert")).to_contain_text("did not answer within 30 seconds")
 
 
-def test_one_versions_labels_never_get_anothers_words(browser, tagger, tmp_path):
-    first = tagger.export(tmp_path)
+def test_one_versions_labels_never_get_anothers_words(browser, quick_model, tmp_path):
+    first = TextClassifier.load(quick_model).export(tmp_path)
     with running(tmp_path, name="books") as url, browser.new_page() as page:
         page.goto(url)
         label(page, TEXT)
@@ -170,11 +169,10 @@ def test_one_versions_labels_never_get_anothers_words(browser, tagger, tmp_path)
         expect(page.locator("#passage")).to_have_text(TEXT)
 
 
-def test_a_model_with_no_explain_signature_still_shows_its_words():
-    folder = Path(__file__).parents[1] / "saving" / "formats" / "1" / "fasttext-default"
-    explanation = TextClassifier.load(folder).explain(TEXT, top_k=1)
+def test_a_model_with_no_explain_signature_still_shows_its_words(quick_model):
+    explanation = TextClassifier.load(quick_model).explain(TEXT, top_k=1)
     (evidence,) = explanation.labels
-    with running(folder, name="plain") as url:
+    with running(quick_model, name="plain") as url:
         body = {"instances": [TEXT], "signature_name": "explain"}
         assert call(f"{url}/v1/models/plain:predict", body)[0] == 400
         best = call(f"{url}/page/labels", body)[1]["labels"][0]

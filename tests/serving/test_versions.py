@@ -21,9 +21,9 @@ WEIGHTS = "variables/variables.data-00000-of-00001"
 
 
 @pytest.fixture(scope="module")
-def exports(linear_model, tmp_path_factory):
+def exports(quick_model, tmp_path_factory):
     """Version N chooses N labels."""
-    folder, classifier = tmp_path_factory.mktemp("exports"), TextClassifier.load(linear_model)
+    folder, classifier = tmp_path_factory.mktemp("exports"), TextClassifier.load(quick_model)
     return {n: classifier.set_operating_point(top_k=n).export(folder) for n in (1, 2)}
 
 
@@ -42,18 +42,18 @@ def states(versions):
     return {n: (s["state"], s["status"]["error_code"]) for n, s in versions.statuses().items()}
 
 
-def test_each_kind_of_model_has_its_name_and_versions(linear_model, books):
+def test_each_kind_of_model_has_its_name_and_versions(quick_model, books):
     def found(model):
         folders = VersionFolders(model)
         return folders.home.name, folders.list(), folders.may_change
 
     ten = shutil.copytree(books / "1", books / "10")
     (books / ".11.partial").mkdir()
-    assert found(linear_model) == ("books", {1: linear_model}, False)
+    assert found(quick_model) == ("books", {1: quick_model}, False)
     assert found(books) == ("books", {10: ten, 1: books / "1"}, True)
     assert found(ten) == ("books", {10: ten}, False)
     assert found("arxiv") == ("arxiv", {1: presets()["arxiv"] / "1"}, False)
-    dated = shutil.copytree(linear_model, books.parent / "2026")
+    dated = shutil.copytree(quick_model, books.parent / "2026")
     assert found(dated) == ("2026", {1: dated}, False)
 
 
@@ -123,8 +123,8 @@ def test_it_starts_on_the_newest_version_that_loads_or_names_the_fault(books):
         manager(books)
 
 
-def test_a_model_whose_scores_are_not_numbers_is_broken(linear_model):
-    classifier = TextClassifier.load(linear_model)
+def test_a_model_whose_scores_are_not_numbers_is_broken(quick_model):
+    classifier = TextClassifier.load(quick_model)
     for weight in servable(classifier.model_)[0].variables:
         if weight.dtype.is_floating:
             weight.assign(weight * np.nan)

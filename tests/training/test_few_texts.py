@@ -15,7 +15,15 @@ from keras_capsmlc.evaluation import figures, write_report
 from keras_capsmlc.sources.names import meaning
 from keras_capsmlc.sources.source import Candidates
 from keras_capsmlc.text.words import as_tensor
-from tests.corpus import HIERARCHY, ODD_TEXTS, WORDS, make_texts, make_vocabulary, without
+from tests.corpus import (
+    HIERARCHY,
+    LARGE_CORPUS,
+    ODD_TEXTS,
+    WORDS,
+    make_texts,
+    make_vocabulary,
+    without,
+)
 from tests.serving.served import assert_serves_as_it_predicts, serve
 
 HIDDEN = ("Crime", "C++")
@@ -216,7 +224,7 @@ def test_fine_tuning_changes_the_encoder_that_the_model_holds(encoded, encoder_f
 def test_texts_with_no_label_teach_an_empty_answer_unless_they_are_unlabelled(capsys):
     texts, label_lists = make_texts(80)
     labels = [["spam"] * ("C++" in each) for each in label_lists]
-    assert TextClassifier(options=QUICK).fit(texts, labels).predict(
+    assert TextClassifier(options=QUICK | LARGE_CORPUS).fit(texts, labels).predict(
         ["a photon", "compiler pointer"]
     ) == [
         [],
@@ -226,7 +234,9 @@ def test_texts_with_no_label_teach_an_empty_answer_unless_they_are_unlabelled(ca
         f"{labels.count([])} texts have no label, and are taken as having none"
         in capsys.readouterr().err
     )
-    classifier = TextClassifier(options=QUICK | {"blank_is_unlabelled": True}).fit(texts, labels)
+    classifier = TextClassifier("svm", options=QUICK | {"blank_is_unlabelled": True}).fit(
+        texts, labels
+    )
     assert classifier.model_.training["texts"] == labels.count(["spam"])
 
 
