@@ -21,8 +21,8 @@ ZOO = {
     "hypercaps-default": {**NEURAL, "capsule_dim": 8, "compact": True},
     "hypercaps-paper": {
         **NEURAL,
-        "capsule_dim": 4,
-        "compressed": 2,
+        "capsule_dim": 8,
+        "compressed": 4,
         "routings": 1,
         "windows": [1],
         "global_caps": False,

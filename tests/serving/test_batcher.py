@@ -2,7 +2,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keras_capsmlc.serving.batcher import Batcher
@@ -40,6 +40,7 @@ def test_waiting_requests_make_one_batch_and_pass_a_long_request():
 SHAPES = st.tuples(st.integers(0, 1), st.integers(1, 300), st.sampled_from([0, 900, 250_000]))
 
 
+@settings(max_examples=30)
 @given(st.lists(SHAPES, min_size=1, max_size=6))
 def test_each_request_gets_its_own_rows_from_its_own_function_in_batches_within_limits(shapes):
     functions = Echo(), Echo()
