@@ -8,8 +8,6 @@ from collections import Counter
 
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.training_flags import classifier_of, define_training
-from keras_capsmlc.data import SAMPLE_PATH
-from keras_capsmlc.data.writing.corpus_sheet import WholeCorpus
 from keras_capsmlc.review.audit_findings import PROBLEMS
 from keras_capsmlc.review.auditing import audit
 
@@ -21,9 +19,7 @@ def define_flags(values: shared.Flags) -> None:
 
 
 def run(values: shared.Flags) -> None:
-    corpus = WholeCorpus(
-        values.data or SAMPLE_PATH, shared.read_options(values), on_read=shared.say
-    )
+    corpus = shared.open_corpus(values, on_read=shared.say)
     found = audit(corpus, values.output, classifier_of(values, corpus), values.overwrite)
     counts = Counter(problem for finding in found for problem in finding.problems)
     print(f"Rows: {len(found):,}. With a problem: {sum(bool(f.problems) for f in found):,}.")

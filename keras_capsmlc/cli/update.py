@@ -31,7 +31,7 @@ def run(values: shared.Flags) -> None:
     manifest = model_folder.open_model(values.model)[1]
     model_folder.require_writable(Path(values.out), values.overwrite)
     options, classes = shared.read_options(values), manifest.get("classes", ())
-    labels = read_labels(values.labels, None, options, classes) if values.labels else None
+    labels = read_labels(values.labels, None, options, classes, True) if values.labels else None
     columns = manifest.get("training", {}).get("columns")
     corpus = shared.open_corpus(values, columns, shared.say) if values.data else None
     start_tensorflow()

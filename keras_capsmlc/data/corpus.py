@@ -9,21 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from keras_capsmlc.data.columns.label_parser import LabelParser
-from keras_capsmlc.data.columns.paths import edges_from_paths
+from keras_capsmlc.data.columns.paths import LabelPath, edges_from_paths
 from keras_capsmlc.data.folders import SPLIT_NAMES, find_layout
 from keras_capsmlc.data.notices import built
 from keras_capsmlc.data.opening import PathLike, Source
 from keras_capsmlc.data.reader import with_records
 from keras_capsmlc.data.record import Record, Row
-from keras_capsmlc.data.request import (
-    DEFAULT_OPTIONS,
-    Columns,
-    OnRead,
-    Reading,
-    ReadOptions,
-    Request,
-    without_repeats,
-)
+from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, Reading, ReadOptions, Request
 from keras_capsmlc.data.vocabulary.vocabulary_file import read_labels
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
@@ -58,8 +50,6 @@ class Corpus:
     ('role',)
     """
 
-    _whole = False
-
     def __init__(
         self,
         path: PathLike | Sequence[PathLike],
@@ -74,13 +64,8 @@ class Corpus:
             raise InputError(f"Expected each file once. Received: path={path!r}")
         self.name = " + ".join(Source(each).name for each in paths)
         self.paths, self.options = paths, options
-        self._readings: dict[str, Reading] = {}
-        remembered = Columns.from_dict(columns)
-        self._roles = Columns()  # Those of the file that is being read.
-        self._layouts = [
-            find_layout(x, Request(options, True, remembered, self._recorder(on_read), self._whole))
-            for x in paths
-        ]
+        self._requests = [Request.of(options, True, columns, on_read) for _ in paths]
+        self._layouts = list(map(find_layout, paths, self._requests))
         # The parsers that have read the training split to its end.
         self._parsers: list[LabelParser] | None = None if "train" in self.splits else []
 
@@ -102,7 +87,7 @@ class Corpus:
     @property
     def readings(self) -> list[Reading]:
         """How each file was read, of those that have been opened so far."""
-        return list(self._readings.values())
+        return [reading for request in self._requests for reading in request.readings.values()]
 
     @property
     def columns(self) -> dict[str, Any] | None:
@@ -110,8 +95,8 @@ class Corpus:
 
         If nothing has been read yet, this reads the first record.
         """
-        if not self._readings:
-            next(self._records(self.splits[0]), None)
+        if not self.readings:
+            next(self.records(self.splits[0]), None)
         return next((reading.columns for reading in self.readings if reading.columns), None)
 
     @property
@@ -122,7 +107,7 @@ class Corpus:
     def records(self, split: str) -> Iterator[Record]:
         """Reads a split from its start, and yields its records."""
         self._require(split)
-        return self._records(split)
+        return (record for record, row in self._rows(split) if not row.left_out)
 
     def labels(self) -> Labels | None:
         """Returns the vocabulary in the folder's `labels.*`, if there is one."""
@@ -137,16 +122,13 @@ class Corpus:
 
     def known_labels(self) -> Iterator[str]:
         """Yields the first texts' labels, as `read_hierarchy` and `read_labels` take them."""
-        for record in islice(self._records(self.splits[0]), _SAMPLED_TEXTS):
+        for record in islice(self.records(self.splits[0]), _SAMPLED_TEXTS):
             yield from record.labels
 
     @cached_property
     def _labels(self) -> Labels | None:
-        found = [
-            read_labels(layout.vocabulary, None, self.options, self.known_labels())
-            for layout in self._layouts
-            if layout.vocabulary
-        ]
+        paths = [layout.vocabulary for layout in self._layouts if layout.vocabulary]
+        found = [read_labels(path, None, self.options, self.known_labels()) for path in paths]
         return reduce(or_, found) if found else None
 
     @cached_property
@@ -154,15 +136,14 @@ class Corpus:
         edges = list(self._labels.hierarchy.edges) if self._labels else []
         for layout in self._layouts:
             edges += layout.hierarchy(self.known_labels()).edges if layout.hierarchy else ()
-        if self._parsers is None:
-            for _ in self._records("train"):
-                pass
-        paths = [path for parser in self._parsers or () for path in parser.paths]
-        edges += edges_from_paths(paths, self.name)
+        edges += edges_from_paths(self._label_paths(), self.name)
         return built(Hierarchy, edges, self.name) if edges else None
 
-    def _records(self, split: str) -> Iterator[Record]:
-        return (record for record, row in self._rows(split) if not row.left_out)
+    def _label_paths(self) -> list[LabelPath]:
+        """Returns the training labels that are written as `Parent > Child`."""
+        for _ in self._rows("train") if self._parsers is None else ():
+            pass
+        return [path for parser in self._parsers or () for path in parser.paths]
 
     def _rows(self, split: str) -> Iterator[tuple[Record, Row]]:
         parsers = []
@@ -172,15 +153,6 @@ class Corpus:
                 yield from with_records(layout.splits[split](), parsers[-1])
         if split == "train":
             self._parsers = parsers
-
-    def _recorder(self, on_read: OnRead | None) -> OnRead:
-        readings, tell = self._readings, without_repeats(on_read)
-
-        def record(reading: Reading) -> None:
-            readings[reading.source], self._roles = reading, Columns.from_dict(reading.columns)
-            tell(reading)
-
-        return record
 
     def _require(self, split: str) -> None:
         if split not in self.splits:

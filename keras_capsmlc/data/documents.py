@@ -12,15 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from keras_capsmlc.data import limits
+from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.opening import PathLike, Source, files_under, format_suffix
-from keras_capsmlc.data.record import Row
-from keras_capsmlc.data.request import Reading, Request
+from keras_capsmlc.data.opening import PathLike, Source, files_under, format_suffix, reading
+from keras_capsmlc.data.record import Fields, Record, Row
+from keras_capsmlc.data.request import Columns, Reading, Request
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.support.printable import printable, shortened
+from keras_capsmlc.support.printable import printable
 
 UNREAD = "their documents cannot be read"
 
+_BYTES = limits.Limit(200_000_000, "bytes in a document", "Split it.")
+_MARKUP = limits.Limit(50_000_000, "bytes of markup", "Split it.")
+_PAGES = limits.Limit(5_000, "pages", "Split it.")
 _PLAIN = ("txt", "text", "md", "rst", "eml")
 # These count as documents, so that each is named as one that is not read.
 _OTHER_WORD = ("doc", "odt", "rtf")
@@ -48,23 +52,21 @@ def read_document(path: PathLike, encoding: str | None = None) -> str:
     if suffix in _OTHER_WORD:
         raise InputError(f"{source.name}: .{suffix} is not read. Save it as .docx or PDF.")
     if suffix not in _READERS:
-        return source.text(encoding)
-    try:
-        with Path(path).open("rb") as file:
-            _check_size(source.name, os.fstat(file.fileno()).st_size)
-            parts, size = [], 0
-            for part in _READERS[suffix](file, source.name, encoding):
-                parts.append(part)
-                if (size := size + len(part)) > limits.MAX_RECORD_CHARACTERS:
-                    raise limits.record_too_long(source.name)
-    except InputError:
-        raise
-    except Exception as error:  # Each library has error types of its own.
-        cause = getattr(error, "strerror", None) or f"it is damaged ({shortened(str(error), 100)})"
-        raise InputError(printable(f"{source.name}: cannot be read: {cause}.")) from None
-    if not (text := re.sub(r"\n{3,}", "\n\n", "".join(parts)).strip()):
+        return _joined((line for _, line in source.lines(encoding)), source.name)
+    with reading(source.name), Path(path).open("rb") as file:
+        _BYTES.check(os.fstat(file.fileno()).st_size, source.name)
+        text = _joined(_READERS[suffix](file, source.name, encoding), source.name)
+    if not (text := re.sub(r"\n{3,}", "\n\n", text)):
         raise InputError(f"{source.name}: holds no text. If it is a scan, run OCR on it first.")
     return text
+
+
+def _joined(parts: Iterable[str], name: str) -> str:
+    text = io.StringIO()
+    for part in parts:
+        text.write(part)
+        limits.RECORD.check(text.tell(), name)
+    return text.getvalue().strip()
 
 
 def document_row(path: PathLike, request: Request, labels: object = None, id: Any = None) -> Row:
@@ -90,7 +92,7 @@ def is_document_name(cell: object) -> bool:
     return is_short and "." in str(cell)[-10:] and is_document(str(cell).strip())
 
 
-def named_document(cell: str, folder: Path | None) -> Path | None:
+def _named_document(cell: str, folder: Path | None) -> Path | None:
     """Returns the path that a table's cell names, if that lies under the table's own folder."""
     if folder is None:
         return None
@@ -98,11 +100,45 @@ def named_document(cell: str, folder: Path | None) -> Path | None:
     return path if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)) else None
 
 
+def folder_from(table: Path, folder: PathLike) -> Path | None:
+    """Returns the path by which a table names a folder, if that lies under the table's own."""
+    own, other = table.resolve().parent, Path(folder).resolve()
+    return other.relative_to(own) if other.is_relative_to(own) else None
+
+
 def names_documents(cells: Sequence[object], folder: Path | None) -> bool:
     """Tells whether most of a column's cells are documents' paths, and any of those is there."""
     names = [str(cell) for cell in cells if is_document_name(cell)]
-    paths = (named_document(name, folder) for name in names)
+    paths = (_named_document(name, folder) for name in names)
     return len(names) * 2 > len(cells) and any(path and os.path.isfile(path) for path in paths)  # noqa: PTH113
+
+
+def linked_columns(header: Header, columns: Columns, request: Request) -> list[str]:
+    """Returns a table's text columns whose cells are the paths of documents."""
+    if request.options.literal_texts:
+        return []
+    found = [name for name in columns.text if names_documents(header.values(name), request.folder)]
+    cells = [cell for name in columns.text for cell in header.values(name)]
+    if not found and cells and all(map(is_document_name, cells)):
+        raise InputError(
+            f"{header.where}: the texts name documents, such as {cells[0]!r}, but none lies under "
+            "the table's own folder. To read the names themselves, pass --literal_texts."
+        )
+    return found
+
+
+def with_linked(
+    where: str, fields: Fields, linked: Sequence[str], request: Request
+) -> tuple[Fields, str]:
+    """Returns a record with texts in place of its `linked` paths, and why it is left out."""
+    found, left_out = dict(fields), ""
+    for name in linked:
+        if cell := str(fields.get(name) or "").strip():
+            if "\0" in cell or not (path := _named_document(cell, request.folder)):
+                raise InputError(f"{where}: {cell[:80]!r} is not under the table's own folder.")
+            row = document_row(path, request)
+            found[name], left_out = row.text, left_out or row.left_out
+    return found, left_out
 
 
 def refuse_path(text: str, where: str = "") -> None:
@@ -112,6 +148,27 @@ def refuse_path(text: str, where: str = "") -> None:
             f"{where}{text!r} is a file. To read it, pass it as --document. With --literal_texts, "
             "`predict` labels the path itself."
         )
+
+
+def read_documents(paths: Sequence[PathLike], request: Request) -> Iterator[Record]:
+    """Yields a record for each document, with its path as its id.
+
+    Raises:
+        InputError: One is missing. One that cannot be read only gets a warning, and no text.
+    """
+    if missing := [os.fspath(path) for path in paths if not Path(path).is_file()]:
+        raise InputError(f"{printable(missing[0])}: no such file. Give a folder as --input.")
+    return (Record(document_row(path, request).text, id=Source(path).name) for path in paths)
+
+
+def read_unlabelled(source: Source, request: Request) -> Iterator[Row]:
+    """Returns the row of a document, or the rows of a folder of them."""
+    if request.labelled:
+        raise InputError(f"{source.name}: a document has no labels. List it in a table, with them.")
+    if source.is_folder:
+        return read_folder(source.path, request)
+    text = read_document(source.path, request.options.encoding)
+    return iter([Row(source.name, text, id=source.name)])
 
 
 def read_folder(folder: Path, request: Request) -> Iterator[Row]:
@@ -138,8 +195,7 @@ def _pdf(file: Any, name: str, _: str | None) -> Iterator[str]:
             raise InputError(f"{name}: is encrypted. Save it with no password.") from None
         raise
     with closing(document):
-        if len(document) > limits.MAX_PAGES:
-            raise limits.exceeded(name, "pages", limits.MAX_PAGES, "Split it.")
+        _PAGES.check(len(document), name)
         for page in document:
             with closing(page):
                 text = page.get_textpage().get_text_range()
@@ -154,10 +210,9 @@ def _word(file: Any, name: str, _: str | None) -> Iterator[str]:
             f"{name}: is encrypted, or an old .doc. Save it as .docx, with no password."
         )
     parts = zipfile.ZipFile(file).infolist()
-    _check_size(name, sum(part.file_size for part in parts))
+    _BYTES.check(sum(part.file_size for part in parts), name)
     markup = sum(part.file_size for part in parts if part.filename.endswith((".xml", ".rels")))
-    if markup > limits.MAX_MARKUP_BYTES:
-        raise limits.exceeded(name, "bytes of markup", limits.MAX_MARKUP_BYTES, "Split it.")
+    _MARKUP.check(markup, name)
     document = docx.Document(file)
     notes = [link for link in document.part.rels.values() if link.reltype.endswith("notes")]
     # The library's paragraphs leave out tables, text boxes and tracked insertions.
@@ -169,9 +224,7 @@ def _word(file: Any, name: str, _: str | None) -> Iterator[str]:
 
 
 def _html(file: Any, name: str, encoding: str | None) -> Iterable[str]:
-    data = file.read(limits.MAX_MARKUP_BYTES + 1)
-    if len(data) > limits.MAX_MARKUP_BYTES:
-        raise limits.exceeded(name, "bytes of markup", limits.MAX_MARKUP_BYTES, "Split it.")
+    _MARKUP.check(len(data := file.read(_MARKUP.most + 1)), name)
     stated = _CHARSET.search(data[:4096])
     encoding = stated[1].decode() if stated else encoding or "utf-8-sig"
     # Browsers read it so, and pages count on that.
@@ -202,11 +255,6 @@ class _Page(html.parser.HTMLParser):
 
     def handle_data(self, data: str) -> None:
         self.parts.append("" if self._unseen else data.replace("\n", " "))
-
-
-def _check_size(name: str, size: int) -> None:
-    if size > limits.MAX_DOCUMENT_BYTES:
-        raise limits.exceeded(name, "bytes in a document", limits.MAX_DOCUMENT_BYTES, "Split it.")
 
 
 def _library(module: str, name: str) -> Any:

@@ -1,33 +1,41 @@
-"""Finds how to read each split of a folder."""
+"""Finds how to read each split of a folder, which may have a file for each text."""
 
-import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import cast
 
-from keras_capsmlc.data.formats import annif
-from keras_capsmlc.data.formats.class_folders import class_files, read_class_files
-from keras_capsmlc.data.formats.papers import paper_files
+from keras_capsmlc.data import opening
+from keras_capsmlc.data.documents import document_row, is_document
+from keras_capsmlc.data.formats import papers
+from keras_capsmlc.data.formats.annotations import once_each
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.opening import PathLike, Source, entries_of, format_suffix
 from keras_capsmlc.data.reader import read_rows
-from keras_capsmlc.data.record import Row
-from keras_capsmlc.data.request import Request
+from keras_capsmlc.data.record import Levels, Row
+from keras_capsmlc.data.request import Reading, Request
 from keras_capsmlc.data.vocabulary.hierarchy_file import read_hierarchy
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.support.printable import printable
 
+# For each file, the folders above it.
+ClassFiles = dict[Path, Levels]
 Reader = Callable[[], Iterator[Row]]
 
 _COMPARED_ROWS = 3
 _UNLABELLED = "unlabell?ed"
 SPLIT_NAMES = {"train": "train|training", "validation": "validation|valid|val|dev", "test": "test"}
-_ANY_SPLIT = "|".join(SPLIT_NAMES.values())
-_NOT_DATA = re.compile(r"_|readme|licen[cs]e|copying|.*\.(md|bak|crc)$", re.IGNORECASE)
+# A name in which one of some words stands, as `train` does in `train_set.csv`.
+_AMONG = r"(.*[^a-z])?({})(?![a-z]).*"
+_SHARD = r"[-_.]?(part[-_]?)?\d.*"
+_PLAIN = rf"({{}})({_SHARD}|\..+)?"
+_ANY_SPLIT = _AMONG.format("|".join(SPLIT_NAMES.values()))
+_NOT_DATA = re.compile(r"readme|licen[cs]e|copying|.*\.(md|bak|crc)$", re.IGNORECASE)
 _VOCABULARY_SUFFIX = re.compile("[ct]sv|txt|jsonl?|xlsx|parquet|ttl|nt|rdf|xml")
 
 
@@ -50,79 +58,54 @@ class Layout:
     unlabelled: tuple[Path, ...] = ()
 
     def label_evidence(self, split: str) -> Iterator[Row]:
-        """Yields the rows that show how labels are separated.
-
-        A small split may not show it, so the training rows count too.
-        """
-        for name in dict.fromkeys(["train", split]):
-            if name in self.splits:
-                yield from self.splits[name]()
+        """Yields the rows that show how labels are separated, which a small split alone may not."""
+        for name in filter(self.splits.__contains__, dict.fromkeys(["train", split])):
+            yield from self.splits[name]()
 
 
 def find_layout(path: PathLike, request: Request) -> Layout:
-    """Returns the layout of a file, a folder or standard input."""
-    source = Source(path)
-    if os.fspath(path) == "-":
-        return file_layout(source, request)
-    try:
-        Path(path).stat()
-        if Path(path).is_dir():
-            return folder_layout(Path(path), request)
-    except FileNotFoundError:
-        raise InputError(f"{source.name}: no such file or folder.") from None
-    except OSError as error:
-        raise InputError(f"{source.name}: cannot be read: {error.strerror}.") from None
-    return file_layout(source, request)
-
-
-def file_layout(source: Source, request: Request) -> Layout:
-    """Returns the layout of a corpus that is one file."""
-    return Layout({"train": partial(read_rows, source, request)}, is_single=True)
-
-
-def folder_layout(folder: Path, request: Request) -> Layout:
-    """Returns the layout of a folder, from its file names alone, and names what is not read."""
-    entries = without_notes(entries_of(folder))
+    """Returns the layout of a file or a folder, from names alone, and says what is not read."""
+    source, folder = Source(path), Path(path)
+    if not source.is_folder:
+        if source.folder:  # It is not standard input.
+            with opening.reading(source.name):
+                folder.stat()
+        return Layout({"train": partial(read_rows, source, request)}, is_single=True)
+    entries = _data_in(folder)
     is_classes = _are_classes(entries)
     # Among classes, `tuning` may be one.
     candidates = [entry for entry in entries if not (is_classes and entry.is_dir())]
     candidates = _without(candidates, _documents(candidates))
-    tree = hierarchy_file(candidates)
-    vocabulary = vocabulary_file(entries) if candidates else None
-    unlabelled = set_aside(candidates, _UNLABELLED)
-    tuning = set_aside(candidates, "tuning")
-    entries = _without(entries, [tree, vocabulary, *unlabelled, *tuning])
+    tree = _hierarchy_file(candidates)
+    vocabulary = _vocabulary_file(entries) if candidates else None
+    unlabelled = _set_aside(candidates, _UNLABELLED)
+    entries = _without(entries, [tree, vocabulary, *unlabelled, *_set_aside(candidates, "tuning")])
     hierarchy: Callable[[Iterable[str]], Hierarchy] | None
     hierarchy = partial(read_hierarchy, tree, request.options) if tree else None
 
-    splits: dict[str, Reader] = {}
-    is_single = False
-    if paper := paper_files(folder, request.options.encoding):
-        splits, unread = paper.splits, [e for e in entries if not paper.names.fullmatch(e.name)]
-        hierarchy = paper.hierarchy or hierarchy
-    elif not (is_classes or _documents(entries)) and (found := split_files(entries)):
-        unread = _without(entries, [path for paths in found.values() for path in paths])
+    splits: dict[str, Reader] = dict(paper := papers.paper_splits(folder, request.options.encoding))
+    found = {} if paper or is_classes or _documents(entries) else _split_files(entries)
+    if paper:
+        unread = _without(entries, _named(entries, papers.FILES))
+        if (topics := folder / papers.ZHIHU_TOPICS).exists():
+            hierarchy = partial(papers.zhihu_hierarchy, topics, request.options.encoding)
+    elif found:
+        unread = _without(entries, chain(*found.values()))
         for split, paths in found.items():
-            splits[split] = partial(_read_files, paths, request)
-            if paths[0].is_dir():
-                inside = [path for each in paths for path in without_notes(entries_of(each))]
-                if not inside:
-                    raise InputError(f"{paths[0]}: the folder is empty.")
-                reader, left = _body(paths[0], inside, request)
-                splits[split], unread = (
-                    reader or partial(_read_files, inside, request),
-                    unread + left,
-                )
+            inside = [x for each in paths for x in (_data_in(each) if each.is_dir() else [each])]
+            if not inside:
+                raise InputError(f"{paths[0]}: the folder is empty.")
+            reader, left = _file_for_each_text(paths[0], inside, request)
+            splits[split], unread = reader or partial(_read_shards, inside, request), unread + left
     else:
-        reader, unread = _body(folder, entries, request)
-        splits["train"] = reader or partial(_read_files, _shards(folder, entries), request)
-        is_single = True
+        reader, unread = _file_for_each_text(folder, entries, request)
+        splits["train"] = reader or partial(_read_shards, _shards(folder, entries), request)
     if unread:
         warn(
             f"{folder}: not read: {listed(str(path.relative_to(folder)) for path in unread)}. To "
             "read a file, give it as a further --data, or name it as a split, such as test.csv."
         )
-    return Layout(splits, is_single, hierarchy, vocabulary, tuple(unlabelled))
+    return Layout(splits, not (paper or found), hierarchy, vocabulary, tuple(unlabelled))
 
 
 def _without(entries: Sequence[Path], others: Iterable[Path | None]) -> list[Path]:
@@ -132,7 +115,7 @@ def _without(entries: Sequence[Path], others: Iterable[Path | None]) -> list[Pat
 
 def _documents(entries: Sequence[Path]) -> set[Path]:
     """Returns Annif's full texts with their subjects' files, whose names say nothing."""
-    pairs = annif.full_texts(entries)
+    pairs = _full_texts(entries)
     if all(text.stem in ("train", "test", "labels", "hierarchy") for text in pairs if pairs[text]):
         return set()
     return {path for pair in pairs.items() for path in pair if path and path.stem != "labels"}
@@ -141,34 +124,33 @@ def _documents(entries: Sequence[Path]) -> set[Path]:
 def _are_classes(entries: Sequence[Path]) -> bool:
     """Tells folders of classes, of which one may be called `training`, from those of splits."""
     folders = [entry for entry in entries if entry.is_dir()]
-    aside = set_aside(folders, f"{_UNLABELLED}|tuning")
-    splits = [folder for folder in folders if names_a_split(folder)]
-    others = _without(folders, [*aside, *splits])
-    if not others or any(names_a_split(entry) for entry in _without(entries, folders)):
+    splits = _named(folders, _ANY_SPLIT)
+    others = _without(folders, [*_set_aside(folders, f"{_UNLABELLED}|tuning"), *splits])
+    if not others or _named(_without(entries, folders), _ANY_SPLIT) or _named(splits, "train"):
         return False
-    if any(f.name.lower() == "train" or any(p.is_dir() for p in entries_of(f)) for f in splits):
-        return False
-    return bool(class_files(others)[0])
+    is_nested = any(path.is_dir() for split in splits for path in entries_of(split))
+    return not is_nested and bool(_class_files(others)[0])
 
 
-def _body(folder: Path, entries: list[Path], request: Request) -> tuple[Reader | None, list[Path]]:
-    """Returns the reader of a folder that has a file for each text, and what it leaves unread."""
-    folders = [entry for entry in entries if entry.is_dir()]
-    # IMDb's reviews have a folder `unsup`.
-    classes = _without(folders, named(folders, f"{_UNLABELLED}|unsup"))
-    # One folder beside files is more likely their notes than the only class.
-    texts, others = class_files(classes if len(classes) > 1 or folders == entries else [])
-    if texts and not _documents(entries) and not _documents(entries_of(classes[0])):
-        reader = partial(read_class_files, texts, str(folder), request)
-        return reader, _without(entries, classes) + others
+def _file_for_each_text(
+    folder: Path, entries: list[Path], request: Request
+) -> tuple[Reader | None, list[Path]]:
+    """Returns the reader of classes' folders or of Annif's full texts, and what it leaves."""
     if documents := _documents(entries):
-        pairs = annif.full_texts(entries)
-        return partial(annif.read_full_texts, pairs, request), _without(entries, documents)
-    return None, []
+        reader = partial(_read_full_texts, _full_texts(entries), request)
+        return reader, _without(entries, documents)
+    folders = [entry for entry in entries if entry.is_dir()]
+    classes = _without(folders, _named(folders, f"{_UNLABELLED}|unsup"))  # IMDb has `unsup`.
+    # One folder beside files is more likely their notes than the only class.
+    texts, others = _class_files(classes if len(classes) > 1 or folders == entries else [])
+    if not texts or _documents(entries_of(classes[0])):
+        return None, []
+    unread = _without(entries, classes) + others
+    return partial(_read_class_files, texts, str(folder), request), unread
 
 
-def _read_files(paths: Sequence[Path], request: Request) -> Iterator[Row]:
-    """Some of the shards may be empty, as Spark's are."""
+def _read_shards(paths: Sequence[Path], request: Request) -> Iterator[Row]:
+    """Some may be empty, as Spark's are. doccano's hold the same texts, one for each annotator."""
     rows = (read_rows(Source(path), request, may_be_empty=len(paths) > 1) for path in paths)
     shards = ((head, rest) for rest in rows if (head := list(islice(rest, _COMPARED_ROWS))))
     if not (firsts := list(islice(shards, 2))):
@@ -176,31 +158,13 @@ def _read_files(paths: Sequence[Path], request: Request) -> Iterator[Row]:
     joined = (row for shard in chain(firsts, shards) for row in chain(*shard))
     heads = [[(row.id, row.text) for row in head] for head, _ in firsts]
     are_annotators = heads[1:] == heads[:1] and heads[0][0][0] is not None
-    yield from _once_each(joined, paths[0].parent) if are_annotators else joined
-
-
-def _once_each(rows: Iterable[Row], folder: Path) -> Iterator[Row]:
-    """Joins the copies that a tool such as doccano writes for each of its annotators."""
-    found: dict[object, Row] = {}
-    disputed = set()
-    for row in rows:
-        before = found.setdefault(key := (row.id, row.text), row)
-        if row.labels:
-            found[key] = row
-            disputed |= {key} if before.labels and before.labels != row.labels else set()
-    warn(
-        f"{folder}: its files hold the same texts, as annotators' do. Each is read once, with the "
-        f"last labels that it was given. Texts on which they differ: {len(disputed):,}."
-    )
-    return iter(found.values())
+    yield from once_each(joined, lambda row: row.table.name) if are_annotators else joined
 
 
 def _shards(folder: Path, entries: list[Path]) -> list[Path]:
-    if (
-        len({format_suffix(entry.name) for entry in entries}) == 1
-        and not any(entry.is_dir() for entry in entries)
-        and not (len(entries) > 1 and any(map(names_a_split, entries)))
-    ):
+    is_alike = len({format_suffix(entry.name) for entry in entries}) == 1
+    has_splits = len(entries) > 1 and _named(entries, _ANY_SPLIT)
+    if is_alike and not has_splits and not any(entry.is_dir() for entry in entries):
         return entries
     found = printable(", ".join(entry.name for entry in entries[:8])) or "no data files"
     raise InputError(
@@ -210,90 +174,110 @@ def _shards(folder: Path, entries: list[Path]) -> list[Path]:
     )
 
 
-def without_notes(entries: Sequence[Path]) -> list[Path]:
+def _data_in(folder: Path) -> list[Path]:
     """Leaves out a README, a licence, and the files that a program leaves beside its shards."""
-    return [
-        entry
-        for entry in entries
-        if not _NOT_DATA.match(entry.name) or (entry.name[0] != "_" and entry.is_dir())
-    ]
+    entries = [entry for entry in entries_of(folder) if entry.name[0] != "_"]
+    return [entry for entry in entries if not _NOT_DATA.match(entry.name) or entry.is_dir()]
 
 
-def named(entries: Sequence[Path], pattern: str) -> list[Path]:
-    """Returns the entries whose whole name matches, in any letter case."""
-    return [entry for entry in entries if re.fullmatch(pattern, entry.name, re.IGNORECASE)]
+def _named(entries: Sequence[Path], *patterns: str) -> list[Path]:
+    """Returns the entries whose names match the first pattern that any does, in any letter case."""
+    found = ([x for x in entries if re.fullmatch(each, x.name, re.I)] for each in patterns)
+    return next(filter(None, found), [])
 
 
-def names_a_split(path: Path, words: str = _ANY_SPLIT) -> bool:
-    """Tells whether one of the words stands in a name, as `train` does in `train_set.csv`."""
-    return bool(re.search(rf"(?<![a-z])({words})(?![a-z])", path.name.lower()))
+def _set_aside(entries: Sequence[Path], words: str) -> list[Path]:
+    """Returns the files or shards that have one of the words for their name, or at its end."""
+    return _named(entries, rf"({words})([-_.\d].*)?|.+[-_.]({words})(\.\w+)*")
 
 
-def hierarchy_file(entries: Sequence[Path]) -> Path | None:
-    """Returns the one file that is named as a hierarchy, if there is one."""
-    files = [entry for entry in entries if not entry.is_dir()]
-    others = [entry for entry in files if not names_a_split(entry) and len(entries) > 1]
-    found = named(files, r"hierarchy\.tsv")
-    found = found or named(files, r"(hierarchy|taxonomy)(\..+)?|.+\.taxonomy")
-    return _only(found or named(others, r"(.+[-_. ])?(hierarchy|taxonomy)([-_. ].+)?"), "hierarchy")
+def _hierarchy_file(entries: Sequence[Path]) -> Path | None:
+    patterns = [r"hierarchy\.tsv", r"(hierarchy|taxonomy)(\..+)?|.+\.taxonomy"]
+    among = rf"(?!{_ANY_SPLIT})(.+[-_. ])?(hierarchy|taxonomy)([-_. ].+)?"
+    patterns += [among] if len(entries) > 1 else []
+    return _only(_named([x for x in entries if not x.is_dir()], *patterns), "hierarchy")
 
 
-def vocabulary_file(entries: Sequence[Path]) -> Path | None:
-    """Returns the one file that is named as a vocabulary, if there is one beside the texts."""
+def _vocabulary_file(entries: Sequence[Path]) -> Path | None:
     files = [e for e in entries if _VOCABULARY_SUFFIX.fullmatch(format_suffix(e.name))]
-    prefixed = [
-        entry
-        for entry in named(files, r".+[-_]labels\..+")
-        if not names_a_split(entry)
-        and any(
-            names_a_split(e) and e.name.startswith(entry.name.split("labels")[0]) for e in files
-        )
-    ]
-    found = named(files, r"labels\.tsv") or named(files, r"labels\..+") or prefixed
+    # `books_labels.csv` is one beside `books_train.csv`.
+    prefixes = {re.split("(?i)train", entry.name)[0] for entry in _named(files, ".+[-_]train.*")}
+    patterns = [rf"{re.escape(prefix)}labels\..+" for prefix in ["", *sorted(prefixes)]]
+    found = _named(files, r"labels\.tsv", *patterns)
     return _only(found, "vocabulary") if len(found) < len(entries) else None
 
 
-def set_aside(entries: Sequence[Path], words: str) -> list[Path]:
-    """Returns the files or shards that have one of the words for their name, or at its end."""
-    return named(entries, rf"({words})([-_.\d].*)?|.+[-_.]({words})(\.\w+)*")
-
-
-def split_files(entries: Sequence[Path]) -> dict[str, list[Path]]:
+def _split_files(entries: Sequence[Path]) -> dict[str, list[Path]]:
     """Returns the file, the folder or the shards of each split that is there."""
-    found = {split: _split_files(entries, words) for split, words in SPLIT_NAMES.items()}
-    if not any(found.values()) and len(entries) > 1:
-        loose = [e for e in entries if names_a_split(e, SPLIT_NAMES["train"]) and not e.is_dir()]
-        found["train"] = [path] if (path := _only(loose, "train split")) else []
-    if len(found["train"]) == 1:
+    files = [entry for entry in entries if not entry.is_dir()]
+    found: dict[str, list[Path]] = {}
+    is_loose = len(entries) > 1 and not _named(entries, _PLAIN.format("train|training"))
+    for split, words in SPLIT_NAMES.items():
         # `val_sample.csv` is a split beside `train_sample.csv`, but not beside `train.csv`.
-        around = re.split(
-            "(?i)training|train", found["train"][0].name.partition(".")[0], maxsplit=1
-        )
-        for split, words in SPLIT_NAMES.items():
-            pattern = f"({words})".join(map(re.escape, around)) + r"(\..+)?"
-            alike = named(entries, pattern) if len(around) > 1 and not found[split] else []
-            found[split] += [path] if (path := _only(alike, f"{split} split")) else []
-    return {split: paths for split, paths in found.items() if paths}
-
-
-def _split_files(entries: Sequence[Path], words: str) -> list[Path]:
-    shards = named(entries, rf"({words})[-_.]?(part[-_]?)?\d.*")
-    whole = [entry for entry in named(entries, rf"({words})(\..+)?") if entry not in shards]
-    if not whole and not shards:
-        whole = [e for e in named(entries, rf".+[-_.]({words})(\.\w+)*") if not e.is_dir()]
-    if len(whole) + len({format_suffix(shard.name) for shard in shards}) > 1:
-        raise _rivals(whole + shards, f"{words.partition('|')[0]} split")
-    return whole or shards
+        loose = [_AMONG.format(words)] if is_loose and (split == "train" or found) else []
+        paths = _named(entries, _PLAIN.format(words))
+        paths = paths or _named(files, rf".+[-_.]({words})(\.\w+)*", *loose)
+        are_shards = paths == _named(paths, f"({words}){_SHARD}")
+        if not are_shards or len({format_suffix(path.name) for path in paths}) > 1:
+            _only(paths, f"{split} split")
+        found |= {split: paths} if paths else {}
+        files = _without(files, paths)
+    return found
 
 
 def _only(paths: Sequence[Path], role: str) -> Path | None:
     if len(paths) > 1:
-        raise _rivals(paths, role)
+        names = printable(" and ".join(path.name for path in paths[:4]))
+        raise InputError(f"{paths[0].parent}: {names} could each be the {role}. Keep one of them.")
     return paths[0] if paths else None
 
 
-def _rivals(paths: Sequence[Path], role: str) -> InputError:
-    names = printable(" and ".join(path.name for path in paths[:4]))
-    return InputError(
-        f"{paths[0].parent}: {names} could each be the {role}. Keep one of them in the folder."
-    )
+def _class_files(folders: Sequence[Path]) -> tuple[ClassFiles, list[Path]]:
+    """Returns the texts in the folders, and the other files. If most are no texts, none is."""
+    paths = (path for folder in folders for path in opening.files_under(folder))
+    found = {path: Levels(path.relative_to(folders[0].parent).parts[:-1]) for path in paths}
+    # The newsgroups' texts have numbers for names.
+    texts = {p: found[p] for p in found if is_document(p.name) or not p.suffix.strip(".0123456789")}
+    if len(texts) * 2 <= len(found):
+        return {}, list(folders)
+    return texts, [path for path in found if path not in texts]
+
+
+def _read_class_files(files: ClassFiles, source: str, request: Request) -> Iterator[Row]:
+    """Yields a row for each text. Copies of one file in several folders have all those labels."""
+    request.on_read(Reading(source, layout="a folder for each label, and a file for each text"))
+    namesakes = defaultdict(list)
+    for path in files:
+        namesakes[path.name].append(path)
+    for paths in namesakes.values():
+        copies: dict[str, Row] = {}
+        for path in paths:
+            row = document_row(path, request, [], "/".join([*files[path], path.name]))
+            cast(list, copies.setdefault(row.text, row).labels).append(files[path])
+        yield from copies.values()
+
+
+def _full_texts(entries: Sequence[Path]) -> dict[Path, Path | None]:
+    """Pairs each document with its subjects' file, if that is how a folder is laid out."""
+    present = set(entries)
+    pairs = {
+        path: next(filter(present.__contains__, map(path.with_suffix, (".tsv", ".key"))), None)
+        for path in entries
+        if is_document(path.name)
+        and (path.suffix == ".txt" or path.with_suffix(".txt") not in present)
+    }
+    return pairs if sum(map(bool, pairs.values())) * 2 >= len(pairs) else {}
+
+
+def _read_full_texts(pairs: dict[Path, Path | None], request: Request) -> Iterator[Row]:
+    """Yields a row for each text. A subject is its URI or, where it has none, its name."""
+    folder = str(next(iter(pairs)).parent)
+    request.on_read(Reading(folder, layout="Annif's full texts, each with a file of subjects"))
+    encoding = request.options.encoding
+    for path, subjects in pairs.items():
+        labels = []
+        for _, line in Source(subjects).lines(encoding) if subjects else ():
+            cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
+            uris = [cell[1:-1] for cell in cells if cell[0] + cell[-1] == "<>"]
+            labels += (uris or cells)[:1]
+        yield document_row(path, request, labels, path.stem)

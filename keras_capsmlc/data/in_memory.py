@@ -75,11 +75,7 @@ def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:
     kept = frame.loc[:, [name in read for name in names]]
     if others := [name for name in names if name not in read]:
         warn(f"The text is in {listed(read)}. Not read: {listed(others)}. To read more, join them.")
-    elif not all(
-        isinstance(cell, str)
-        for cell in kept.head(200).to_numpy().flat
-        if pd.isna(cell) is not True
-    ):
+    elif not all(isinstance(x, str) or pd.isna(x) is True for x in kept[:200].to_numpy().flat):
         raise InputError(f"Expected only columns of text. Received: the columns {listed(names)}")
     return kept
 
@@ -97,8 +93,6 @@ def _as_cell(cell: Any, names: set[str]) -> Any:
         cell = cell.tolist()
     if isinstance(cell, str):
         return [cell] if cell in names else cell
-    if isinstance(cell, set | frozenset):
-        return sorted(cell, key=str)
-    if isinstance(cell, tuple):
-        return list(cell)
+    if isinstance(cell, tuple | set | frozenset):
+        return list(cell) if isinstance(cell, tuple) else sorted(cell, key=str)
     return [] if pd.api.types.is_scalar(cell) and pd.isna(cell) else cell

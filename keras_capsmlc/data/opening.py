@@ -1,15 +1,14 @@
 """Opens a file or standard input as decompressed bytes or numbered lines, and lists a folder."""
 
 import io
+import math
 import os
 import re
-import shutil
 import sys
-import tempfile
-import weakref
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,10 +22,26 @@ PathLike = str | os.PathLike[str]
 Lines = Iterator[tuple[int, str]]
 
 SURROGATE = re.compile("[\ud800-\udfff]")
-_COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
 _SYSTEM = re.compile(r"\.|~\$|__MACOSX$|__pycache__$|thumbs\.db$|desktop\.ini$|.*~$", re.I)
-_START_BYTES, _DEEPEST = 4096, 20
+_START_BYTES = 4096
 _ZIP, _PARQUET, _OLD_OFFICE = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Names the file in a failure to read it. Each library has error types of its own."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{name}: no such file or folder.") from None
+    except IsADirectoryError:
+        raise InputError(f"{name}: expected a file, but this is a folder.") from None
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error!s:.200})"
+        raise InputError(printable(f"{name}: cannot be read: {cause}.")) from None
 
 
 class Source:
@@ -34,138 +49,77 @@ class Source:
 
     Args:
         path: Where it is.
-        rereadable: Whether to copy a pipe to a temporary file, so that it can be opened again.
+        rereadable: Whether to hold a pipe's bytes, so that it can be opened again.
     """
 
     def __init__(self, path: PathLike, rereadable: bool = True) -> None:
         self._is_stdin = os.fspath(path) == "-"
         self.path = Path(path)
         self._rereadable = rereadable
-        self._copy: IO[bytes] | None = None
+        self._held: bytes | None = None
         self.name = "standard input" if self._is_stdin else printable(os.fspath(path))
         self.folder = None if self._is_stdin else self.path.parent
-
-    @property
-    def is_folder(self) -> bool:
-        """Whether it is a folder."""
-        return not self._is_stdin and os.path.isdir(self.path)  # noqa: PTH112 - It never raises.
+        self.is_folder = not self._is_stdin and os.path.isdir(path)  # noqa: PTH112 - It never raises.
 
     @contextmanager
     def open(self) -> Iterator["Content"]:
-        """Opens the source. A failure to read it, now or later, becomes an `InputError`."""
-        try:
-            with ExitStack() as stack:
-                stream = self._open_bytes(stack)
-                is_whole = stream.seekable() and (self._copy or not self._is_stdin)
-                room = _room(stream, self.name) if is_whole else sys.maxsize
-                content = self._unpack(stream, stack)
-                content.room = room
-                yield content
-        except FileNotFoundError:
-            raise InputError(f"{self.name}: no such file or folder.") from None
-        except IsADirectoryError:
-            raise InputError(f"{self.name}: expected a file, but this is a folder.") from None
-        except (OSError, EOFError, zipfile.BadZipFile) as error:
-            raise _unreadable(self.name, error) from None
+        """Opens the source, or raises `InputError`."""
+        with ExitStack() as stack:
+            with reading(self.name):
+                content = self._unpack(self._open_bytes(stack), stack)
+            yield content
 
     def lines(self, encoding: str | None, strict: bool = True) -> Lines:
         """Opens the source and yields its lines, as `Content.lines` does."""
         with self.open() as content:
             yield from content.lines(encoding, strict)
 
-    def text(self, encoding: str | None) -> str:
-        """Returns the whole of a file that is one text, without the white space around it."""
-        parts, size = [], 0
-        for _, line in self.lines(encoding):
-            parts.append(line)
-            size += len(line)
-            if size > limits.MAX_RECORD_CHARACTERS:
-                raise limits.record_too_long(self.name)
-        return "".join(parts).strip()
-
     def _open_bytes(self, stack: ExitStack) -> io.BufferedReader:
-        if self._copy:
-            return stack.enter_context(io.BufferedReader(_Cursor(self._copy)))
-        stream: Any = sys.stdin.buffer if self._is_stdin else self._open_file(stack)
-        if not isinstance(stream, io.BufferedReader):  # A program has replaced standard input.
-            stream = io.BufferedReader(stream)
-            stack.callback(stream.detach)
-        # A zip archive and a Parquet file are read from their ends.
-        is_copied = self._rereadable or stream.peek().startswith((_ZIP, _PARQUET))
-        if not is_copied or (not self._is_stdin and stream.seekable()):
-            return stream
-        self._copy = tempfile.TemporaryFile()  # noqa: SIM115 - It lives as long as the source.
-        weakref.finalize(self, self._copy.close)
-        try:
-            shutil.copyfileobj(stream, self._copy)
-            self._copy.flush()
-        except OSError as error:
-            cause = f"cannot be copied to {tempfile.gettempdir()}: {error.strerror}"
-            raise InputError(f"{self.name}: {cause}.") from None
-        return self._open_bytes(stack)
-
-    def _open_file(self, stack: ExitStack) -> io.BufferedReader:
-        file = io.FileIO(self.path)
-        file.name = ""  # With no name, xopen goes by the content, and a wrong suffix is harmless.
-        return stack.enter_context(io.BufferedReader(file))
+        if self._held is None:
+            stream: Any = sys.stdin.buffer if self._is_stdin else io.FileIO(self.path)
+            if not self._is_stdin:
+                stream.name = ""  # With no name, xopen goes by the content, and not the suffix.
+                stream = stack.enter_context(io.BufferedReader(stream))
+            elif not isinstance(stream, io.BufferedReader):  # A program has replaced it.
+                stream = io.BufferedReader(stream)
+                stack.callback(stream.detach)
+            # A zip archive and a Parquet file are read from their ends.
+            is_held = self._rereadable or stream.peek().startswith((_ZIP, _PARQUET))
+            if not is_held or (not self._is_stdin and stream.seekable()):
+                return stream
+            self._held = _at_most(stream, limits.HELD.most + 1)
+            limits.HELD.check(len(self._held), self.name)
+        return io.BufferedReader(io.BytesIO(self._held))
 
     def _unpack(self, stream: io.BufferedReader, stack: ExitStack) -> "Content":
-        start = stream.peek()[:8]
+        name, start, size = self.name, stream.peek()[:8], math.inf
+        if stream.seekable() and (self._held or not self._is_stdin):
+            size = _packed_size(stream, name)
         if start.startswith(_PARQUET) and not start[4:].isalnum():
-            return Content(self.name, "parquet", stream, is_text=False)
+            return Content(name, "parquet", stream, size, is_text=False)
         if start.startswith(_OLD_OFFICE):
-            raise InputError(
-                f"{self.name}: an .xls or password-protected workbook. Save it as .xlsx or CSV."
-            )
+            raise InputError(f"{name}: an .xls or encrypted workbook. Save it as .xlsx or CSV.")
+        if format_suffix(name) in ("yaml", "yml"):
+            raise InputError(f"{name}: YAML is not read. Save it as JSON or CSV.")
         if not start.startswith(_ZIP):
-            unpacked: IO[bytes] = xopen.xopen(stream, "rb", threads=0)
-            return Content(self.name, format_suffix(self.name), unpacked, is_text=True)
+            return Content(name, format_suffix(name), xopen.xopen(stream, "rb", threads=0), size)
         archive = stack.enter_context(zipfile.ZipFile(stream))
-        if "xl/workbook.xml" in archive.namelist():
-            return Content(self.name, "xlsx", stream, is_text=False)
-        member = self._only_member(archive)
-        unpacked = stack.enter_context(archive.open(member))
-        return Content(self.name, format_suffix(member), unpacked, is_text=True)
-
-    def _only_member(self, archive: zipfile.ZipFile) -> str:
-        members = [
-            member
-            for member in archive.infolist()
-            if not member.is_dir() and not member.filename.startswith("__MACOSX/")
-        ]
-        is_encrypted = any(member.flag_bits & 1 for member in members)
-        if len(members) != 1 or is_encrypted:
+        is_workbook = "xl/workbook.xml" in archive.namelist()
+        book = Content(name, "xlsx", stream, size, is_text=False)
+        book.check_size(sum(each.file_size for each in archive.infolist()), is_held=is_workbook)
+        if is_workbook:
+            return book
+        files = [x for x in archive.infolist() if not re.search("^__MACOSX/|/$", x.filename)]
+        if len(files) != 1 or files[0].flag_bits & 1:
             raise InputError(
-                f"{self.name}: expected a zip archive of one file, with no password. "
+                f"{name}: expected a zip archive of one file, with no password. "
                 "Unpack it or, if it is a spreadsheet, save it as .xlsx or CSV."
             )
-        return members[0].filename
+        member = stack.enter_context(archive.open(files[0]))
+        return Content(name, format_suffix(files[0].filename), member, size)
 
 
-class _Cursor(io.RawIOBase):
-    """One reader's place in a file that has no name, and so cannot be opened a second time."""
-
-    name = ""
-
-    def __init__(self, file: Any) -> None:
-        self._file, self._place = file, 0
-
-    def readable(self) -> bool:
-        return True
-
-    seekable = readable
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._file.seek(self._place)
-        self._place = self._file.seek(offset, whence)
-        return self._place
-
-    def readinto(self, buffer: Any) -> int:
-        self._file.seek(self._place)
-        self._place += (size := self._file.readinto(buffer))
-        return size
-
-
+@dataclass
 class Content:
     """An open source.
 
@@ -173,39 +127,37 @@ class Content:
         name: What messages call it.
         suffix: Its suffix without the dot or, if it is not text, its format.
         stream: Its decompressed bytes.
+        size: Its own size, which limits what it may unpack to. A pipe's is infinite.
         is_text: Whether the bytes are to be decoded.
-
-    Attributes:
-        room: The most that it may unpack to. A pipe has no size to go by.
     """
 
-    def __init__(self, name: str, suffix: str, stream: Any, is_text: bool) -> None:
-        self.name = name
-        self.suffix = suffix
-        self.stream = stream
-        self.is_text = is_text
-        self.room = sys.maxsize
+    name: str
+    suffix: str
+    stream: Any
+    size: float
+    is_text: bool = True
+
+    @property
+    def room(self) -> int:
+        """The most bytes of it that may be held at once."""
+        return int(min(self.size * limits.SWELLING.most, limits.HELD.most))
 
     def start(self) -> bytes:
         """Returns the first bytes, and leaves them to be read."""
-        with self._reading():
+        with reading(self.name):
             return self.stream.peek(_START_BYTES)[:_START_BYTES]
 
     def whole(self) -> bytes:
         """Returns all the bytes."""
-        most = min(self.room, limits.MAX_DOCUMENT_SIZE)
-        with self._reading():
-            data = self.stream.read(most + 1)
-        self.check_size(len(data), is_whole=True)
+        with reading(self.name):
+            data = _at_most(self.stream, self.room + 1)
+        self.check_size(len(data), is_held=True)
         return data
 
-    def check_size(self, size: int, is_whole: bool = False) -> None:
+    def check_size(self, size: int, is_held: bool = False) -> None:
         """Refuses an unpacked size that the file's own is far below, or that cannot be held."""
-        if size > self.room:
-            raise _swollen(self.name)
-        if is_whole and size > limits.MAX_DOCUMENT_SIZE:
-            advice = "Split it, or save it as CSV or JSON Lines."
-            raise limits.exceeded(self.name, "bytes to hold", limits.MAX_DOCUMENT_SIZE, advice)
+        limits.SWELLING.check(size / self.size, self.name)
+        limits.HELD.check(size * is_held, self.name)
 
     def lines(self, encoding: str | None, strict: bool = True) -> Lines:
         """Yields `(line number, line)`, with every kind of line end given as `"\\n"`.
@@ -214,109 +166,74 @@ class Content:
         """
         # Escaping the bad bytes, and then refusing them, tells which line they are on.
         text = io.TextIOWrapper(self.stream, encoding or "utf-8-sig", "surrogateescape")
-        limit, number, size, blanks = limits.MAX_RECORD_CHARACTERS, 0, 0, 0
-        try:
-            while line := text.readline(limit + 1):
-                number += 1
-                if len(line) > limit:
-                    line = self._long_line(line, number, text)
-                if (size := size + len(line)) > self.room:
-                    self.check_size(size)
-                blanks = 0 if line.strip(' \t\n,;|"') else blanks + 1
-                if blanks > limits.MAX_BLANKS:
-                    raise limits.too_many_blanks(f"{self.name}, line {number}")
-                if not line.isascii():
-                    if strict and SURROGATE.search(line):
-                        raise self._undecodable(number, encoding)
-                    line = line.removeprefix("\ufeff")  # Files joined by `cat` keep their marks.
-                if number == 1 and line.count("\0") > max(1, len(line) // 3):
-                    raise self._undecodable(number, encoding)
-                yield number, line
-        except UnicodeError:
-            raise self._undecodable(number + 1, encoding) from None
-        except InputError:
-            raise
-        except Exception as error:
-            raise _unreadable(self.name, error) from None
-        finally:
-            with suppress(ValueError):  # The stream may be closed already.
-                text.detach()  # Otherwise it would close standard input.
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # Each decompressor has an error type of its own.
-            raise _unreadable(self.name, error) from None
+        longest, room, number, size, blanks = limits.RECORD.most, self.room, 1, 0, 0
+        with reading(self.name):
+            try:
+                while line := text.readline(longest + 1):
+                    if len(line) > longest:
+                        line = self._long_line(line, number, text)
+                    if (size := size + len(line)) > room:
+                        self.check_size(size)
+                    if blanks := 0 if line.strip(' \t\n,;|"') else blanks + 1:
+                        limits.BLANKS.check(blanks, f"{self.name}, line {number}")
+                    is_utf16 = number == 1 and line.count("\0") > max(1, len(line) // 3)
+                    if is_utf16 or (strict and not line.isascii() and SURROGATE.search(line)):
+                        raise UnicodeError
+                    yield number, line.removeprefix("\ufeff")  # Joined files keep their marks.
+                    number += 1
+            except UnicodeError:
+                raise InputError(
+                    f"{self.name}, line {number}: not {encoding or 'UTF-8'} text. Save the file as "
+                    "UTF-8, or name its encoding, as in --encoding=cp1252 or --encoding=utf-16."
+                ) from None
+            finally:
+                with suppress(ValueError):  # The stream may be closed already.
+                    text.detach()  # Otherwise it would close standard input.
 
     def _long_line(self, start: str, number: int, text: IO[str]) -> str:
-        where = f"{self.name}, line {number}"
-        # Minified JSON is the one format that puts many records on a line.
+        """Minified JSON is the one format that puts many records on a line."""
         if number > 1 or not (self.suffix == "json" or re.match(r"\s*\[\s*\{", start)):
-            raise limits.record_too_long(where)
-        most = min(self.room, limits.MAX_DOCUMENT_SIZE)
-        line = start if start.endswith("\n") else start + text.readline(most)
-        self.check_size(len(line), is_whole=True)
+            limits.RECORD.check(len(start), f"{self.name}, line {number}")
+        line = start if start.endswith("\n") else start + text.readline(self.room)
+        self.check_size(len(line), is_held=True)
         return line
 
-    def _undecodable(self, number: int, encoding: str | None) -> InputError:
-        return InputError(
-            f"{self.name}, line {number}: not {encoding or 'UTF-8'} text. Save the file as UTF-8, "
-            "or name its encoding, as in --encoding=cp1252 or --encoding=utf-16."
-        )
+
+def _at_most(stream: IO[bytes], size: int) -> bytes:
+    """As `stream.read(size)`, which would take all that memory at once."""
+    held = io.BytesIO()
+    while held.write(stream.read(min(size - held.tell(), 2**20))):
+        pass
+    return held.getvalue()
 
 
-def _room(stream: io.BufferedReader, name: str) -> int:
-    """Returns the most that a file may unpack to, and refuses one whose start is past that."""
-    start = io.BytesIO(stream.read(limits.ALWAYS_UNPACKED // limits.MAX_SWELLING))
-    room = max(limits.MAX_SWELLING * stream.seek(0, os.SEEK_END), limits.ALWAYS_UNPACKED)
-    is_swollen = False
-    with suppress(Exception):  # The start ends in mid-stream, and a fault is reported later.
-        if start.getvalue().startswith(_ZIP):
-            is_swollen = sum(each.file_size for each in zipfile.ZipFile(stream).infolist()) > room
-        else:
-            with xopen.xopen(start, "rb", threads=0) as unpacked:
-                is_swollen = len(unpacked.read(limits.ALWAYS_UNPACKED)) == limits.ALWAYS_UNPACKED
+def _packed_size(stream: io.BufferedReader, name: str) -> int:
+    """Returns the size to judge a file's swelling by, and refuses one whose start swells."""
+    least, unpacked = limits.ALWAYS_UNPACKED // limits.SWELLING.most, 0
+    # The start ends in mid-stream, and a real fault is reported later.
+    with suppress(Exception), xopen.xopen(io.BytesIO(stream.read(least)), "rb", threads=0) as start:
+        unpacked = len(_at_most(start, limits.ALWAYS_UNPACKED + 1))
+    limits.SWELLING.check(unpacked / least, name)
+    size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
-    if is_swollen:
-        raise _swollen(name)
-    return room
-
-
-def _swollen(name: str) -> InputError:
-    what = "times its own size, when unpacked"
-    return limits.exceeded(name, what, limits.MAX_SWELLING, "If it is sound, unpack it.")
-
-
-def _unreadable(name: str, error: Exception) -> InputError:
-    cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
-    return InputError(f"{name}: cannot be read: {cause}.")
+    return max(size, least)
 
 
 def format_suffix(name: str) -> str:
     """Returns the suffix that tells a file's format: `csv` for `Books.CSV.gz`."""
-    path = Path(name.lower())
-    if path.suffix in _COMPRESSED_SUFFIXES:
-        path = path.with_suffix("")
-    return path.suffix.removeprefix(".")
+    return Path(_COMPRESSED.sub("", name.lower())).suffix.removeprefix(".")
 
 
 def entries_of(folder: Path) -> list[Path]:
     """Returns a folder's files and folders in order, without those that the system keeps."""
-    try:
+    with reading(str(folder)):
         entries = [entry for entry in folder.iterdir() if not _SYSTEM.match(entry.name)]
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be read: {error.strerror}.") from None
     # Numbers sort by value, so that shard 10 follows shard 9.
     return sorted(entries, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name))
 
 
 def files_under(folder: Path, depth: int = 1) -> Iterator[Path]:
     """Yields the files in and below a folder, in order."""
+    limits.FOLDERS.check(depth, str(folder))
     for path in entries_of(folder):
-        if not path.is_dir():
-            yield path
-        elif depth < _DEEPEST:
-            yield from files_under(path, depth + 1)
-        else:
-            raise limits.exceeded(str(path), "folders in a path", _DEEPEST, "Is a link in a loop?")
+        yield from files_under(path, depth + 1) if path.is_dir() else [path]

@@ -1,58 +1,61 @@
 """One text with its labels: as its file holds it, as a reader yields it, and once parsed."""
 
+import datetime
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from keras_capsmlc.data.request import Columns
+from keras_capsmlc.errors import InputError
+
 RecordId = str | int | float | None
+Fields = Mapping[str, Any]
+# Where each record is, and its cells by column.
+Items = Iterator[tuple[str, Fields]]
 Item = TypeVar("Item")
 
 _RECORDS = 2_000
 _CHARACTERS = 2_000_000
 
 
-class Formatted(NamedTuple):
-    """A workbook's number or date: `007` may be the value 7 with the format `000`."""
-
-    value: Any
-    number_format: str
-    shown: str
-
-
-class Original(NamedTuple):
-    """One row, with nothing trimmed or converted.
+class Table(NamedTuple):
+    """A file of records with named columns or keys, whose cells are as the file holds them.
 
     Args:
-        cells: The values by column. A name that heads several columns has a `Repeated` list.
-        header: The table's column names with their repeats, if it has a header.
-        separator: What stood between the cells of a text file.
+        name: The file's name, with the sheet's if it is a workbook.
+        records: The records.
+        header: The column names with their repeats. JSON has none.
+        where: Where the header is.
+        separator: What stands between the cells of a text file.
         schema: The Arrow schema of a Parquet file.
         page: A workbook's sheet, and the number of the header's row in it.
-        number: The row's own number in that sheet.
     """
 
-    cells: Mapping[str, Any]
+    name: str
+    records: Items
     header: Sequence[str] = ()
+    where: str = ""
     separator: str | None = None
     schema: Any = None
     page: tuple[str, int] | None = None
-    number: int = 0
 
 
-class KeptCells(list):
-    """A grid row's cells as trimmed text, with the `values` that they were made from."""
+class Row(NamedTuple):
+    """What each format's reader yields.
 
-    def __init__(self, cells: Iterable[str], values: list, separator: str | None = None) -> None:
-        super().__init__(cells)
-        self.values, self.separator = values, separator
+    `labels` is the cell as found: a string, a list, ... `left_out` says why the row is no example
+    to learn from or to score on, and is empty if it is one. A `table`'s row brings all its
+    `cells`, and the roles of their `columns`.
+    """
 
-
-class KeptFields(dict):
-    """A record's fields as the reader takes them, with the `original` row."""
-
-    def __init__(self, fields: Mapping[str, Any], original: Original) -> None:
-        super().__init__(fields)
-        self.original = original
+    where: str
+    text: str
+    labels: object = None
+    id: RecordId = None
+    left_out: str = ""
+    cells: Fields | None = None
+    table: Table = Table("", iter(()))
+    columns: Columns = Columns()
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,42 +73,44 @@ class Record:
     id: RecordId = None
 
 
-class Row(NamedTuple):
-    """What each format's reader yields.
+class Shown(str):
+    """A cell as a person sees it, which keeps its `value` to be written back.
 
-    `labels` is the cell as found: a string, a list, ... `left_out` says why the row is no example
-    to learn from or to score on, and is empty if it is one.
+    A workbook's `007` may be 7 with the `number_format` 000. A class's name in Parquet is a
+    number, and JSON's `1.10` is a float.
     """
 
-    where: str
-    text: str
-    labels: object = None
-    id: RecordId = None
-    original: Original | None = None
-    left_out: str = ""
+    value: Any
+    number_format: str | None
 
-
-class Suspect(str):
-    """A workbook's cell that is probably not what was typed. `cause` says why."""
-
-    cause = "holds a date, which Excel makes of a code such as 5-24. Retype it in a cell of text"
-
-
-class Uncomputed(Suspect):
-    """A formula that was saved with no value."""
-
-    cause = "holds a formula with no saved value. Open the workbook in a spreadsheet, and save it"
-
-
-class ClassNumber(int):
-    """A class's number, with its `name`. Hugging Face's -1, for no label, has none."""
-
-    name: str | None
-
-    def __new__(cls, number: int, name: str | None) -> "ClassNumber":
-        self = super().__new__(cls, number)
-        self.name = name
+    def __new__(cls, text: str, value: Any = None, number_format: str | None = None) -> "Shown":
+        self = super().__new__(cls, text)
+        self.value, self.number_format = value, number_format
         return self
+
+
+UNCOMPUTED = Shown("=")
+"""A formula that was saved with no value."""
+
+
+def check_cell(cell: object, where: str, is_label: bool = True) -> None:
+    """Refuses a workbook's cell that is probably not what was typed."""
+    if cell is UNCOMPUTED:
+        advice = "Open the workbook in a spreadsheet, and save it"
+        raise InputError(f"{where} holds a formula with no saved value. {advice}.")
+    if is_label and isinstance(getattr(cell, "value", None), datetime.datetime):
+        advice = "Retype it in a cell of text"
+        raise InputError(f"{where} holds a date, as Excel makes of a code such as 5-24. {advice}.")
+
+
+class Numbered(dict):
+    """A row's cells, which know its `number` in their workbook."""
+
+    number = 0
+
+
+class Repeated(list):
+    """The cells under a name that heads several columns, as Jira's `Labels` does."""
 
 
 class Cells(list):

@@ -17,6 +17,7 @@ INPUT_FORMATS = (
 VOCABULARY_ROLES = (
     "label", "name", "synonyms", "description", "parent", "related", "deprecated", "replaced_by",
 )  # fmt: skip
+Roles = Mapping[str, Any]
 NONE = "none"
 STANDARD = "standard"
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "newline": "\n", "\\n": "\n"}
@@ -94,9 +95,8 @@ class ReadOptions:
             raise _expected(f"one of {', '.join(INPUT_FORMATS)}", "input_format", self.input_format)
         for role, equals, _ in (each.partition("=") for each in self.vocabulary_columns or ()):
             if role not in VOCABULARY_ROLES and (role or equals):
-                raise _expected(
-                    f"roles among {', '.join(VOCABULARY_ROLES)}", "vocabulary_columns", role
-                )
+                roles = ", ".join(VOCABULARY_ROLES)
+                raise _expected(f"roles among {roles}", "vocabulary_columns", role)
         if self.label_column and self.indicator_columns:
             raise InputError("Pass --label_column or --indicator_columns, not both.")
         try:
@@ -139,14 +139,12 @@ class Columns:
         return roles | {"ignored": [*self.ignored]} | kinds
 
     @classmethod
-    def from_dict(cls, roles: Mapping[str, Any] | None) -> "Columns":
+    def from_dict(cls, roles: Roles | None) -> "Columns":
         """Undoes `to_dict`. What `roles` lacks is left empty."""
         roles = roles or {}
         lists = [roles.get(role) or [] for role in ("text", "labels", "ignored")]
-        if not isinstance(roles.get("id") or "", str) or not all(
-            isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
-            for names in lists
-        ):
+        names = [name for each in lists for name in (each if type(each) in (list, tuple) else [0])]
+        if not all(isinstance(name, str) for name in [*names, roles.get("id") or ""]):
             raise InputError(f"Expected lists of column names. Received: columns={roles!r:.200}")
         text, labels, ignored = map(tuple, lists)
         kinds = (bool(roles.get(kind)) for kind in ("indicators", "levels"))
@@ -190,19 +188,6 @@ class Reading:
 OnRead = Callable[[Reading], object]
 
 
-def without_repeats(on_read: OnRead | None) -> OnRead:
-    """Passes on only the readings that take their text, labels or id from somewhere new."""
-    said = set()
-
-    def tell(reading: Reading) -> None:
-        found = Columns.from_dict(reading.columns)
-        if on_read and (key := (found.text, found.labels, found.id, reading.layout)) not in said:
-            said.add(key)
-            on_read(reading)
-
-    return tell
-
-
 @dataclass(frozen=True)
 class Request:
     """The same for every format.
@@ -212,16 +197,32 @@ class Request:
         labelled: Whether labels are wanted.
         remembered: The columns that a model was trained on, which come before the usual names.
         on_read: Is told how the file is read, as soon as that is known.
-        whole: Whether each row of a table brings its `original` cells.
         folder: The one that the file lies in, under which its cells may name documents.
+        readings: How each file was read so far.
     """
 
     options: ReadOptions
     labelled: bool = True
     remembered: Columns = Columns()
     on_read: OnRead = lambda reading: None
-    whole: bool = False
     folder: Path | None = None
+    readings: dict[str, Reading] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, options: ReadOptions, labelled: bool, columns: Roles | None, on_read: OnRead | None
+    ) -> "Request":
+        """Tells `on_read` only of the readings that take a role from somewhere new."""
+        said, readings = set(), {}
+
+        def tell(reading: Reading) -> None:
+            readings[reading.source], found = reading, Columns.from_dict(reading.columns)
+            key = found.text, found.labels, found.id, reading.layout
+            if on_read and key not in said:
+                said.add(key)
+                on_read(reading)
+
+        return cls(options, labelled, Columns.from_dict(columns), tell, readings=readings)
 
     def with_labels_in(self, name: str) -> "Request":
         """Returns this request for a tool's format, whose labels are known to be under `name`."""

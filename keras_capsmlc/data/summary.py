@@ -1,26 +1,19 @@
 """What `inspect` shows: a corpus's sizes, labels, repeats and breaks of the hierarchy."""
 
-import hashlib
-import statistics
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import chain, combinations
 from typing import Any
 
-import numpy as np
-import scipy.sparse
-
 from keras_capsmlc.data.corpus import Corpus
-from keras_capsmlc.data.record import Record
-from keras_capsmlc.data.statistics import head_and_tail
+from keras_capsmlc.data.statistics import Tally, by_level, head_and_tail
 from keras_capsmlc.data.vocabulary.hierarchy_check import hierarchy_warning
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.support.printable import printable
 
 _EXAMPLES = 3
-_EXCERPT = 60
 _SHOWN_LABELS = 10
 
 
@@ -42,90 +35,29 @@ def summarise(
         and `read` has a sentence for each way in which a file was read.
     """
     vocabulary = labels or corpus.labels() or Labels()
-    tallies = {split: _Tally(corpus.records(split), vocabulary) for split in corpus.splits}
+    tallies = {split: Tally(corpus.records(split), vocabulary) for split in corpus.splits}
     main = tallies[corpus.splits[0]]
     hierarchy = hierarchy or corpus.hierarchy()
     if labels and labels.hierarchy.edges:
         hierarchy = labels.hierarchy | (hierarchy or Hierarchy())
-    labels = labels or corpus.labels()
     sentences: dict[str, str] = {}
     for reading in corpus.readings:
         sentences.setdefault(f"{reading.columns} {reading.layout}", str(reading))
     head, tail = head_and_tail(main.labels)
-    overlaps = [
-        {"splits": [first, second], "texts": len(shared)}
-        for first, second in combinations(tallies, 2)
-        if (shared := tallies[first].seen.keys() & tallies[second].seen.keys())
-    ]
+    shared = {(a, b): tallies[a].seen.keys() & tallies[b].seen for a, b in combinations(tallies, 2)}
+    overlaps = [{"splits": [*pair], "texts": len(shared[pair])} for pair in shared if shared[pair]]
     return {
         "texts": len(main.words),
         "labels": dict(sorted(main.labels.items(), key=lambda item: (-item[1], item[0]))),
         "columns": corpus.columns,
         "read": list(sentences.values()),
-        "vocabulary": _describe_vocabulary(labels, main.labels) if labels else None,
+        "vocabulary": _describe_vocabulary(vocabulary, main.labels) if vocabulary else None,
         "head": head,
         "tail": tail,
         "similar_labels": _similar(main.labels),
         "splits": {split: tally.describe(main.labels) for split, tally in tallies.items()},
         "overlaps": overlaps,
         "hierarchy": _check(hierarchy, tallies, main.labels) if hierarchy else None,
-    }
-
-
-class _Tally:
-    """The counts for one split. Texts are kept as digests, so that a large one fits in memory."""
-
-    def __init__(self, records: Iterable[Record], vocabulary: Labels) -> None:
-        self.words: list[int] = []
-        self.label_sets: Counter[tuple[str, ...]] = Counter()
-        self.seen: dict[bytes, int] = {}
-        self.duplicates = 0
-        self.conflicts = 0
-        self.examples: list[str] = []
-        for record in records:
-            self._add(record.text.split(), tuple(sorted(vocabulary.resolve(record.labels))))
-        self.labels: Counter[str] = Counter()
-        for labels, count in self.label_sets.items():
-            self.labels.update(dict.fromkeys(labels, count))
-
-    def _add(self, words: list[str], labels: tuple[str, ...]) -> None:
-        self.words.append(len(words))
-        self.label_sets[labels] += 1
-        if not words:
-            return
-        text = " ".join(words)
-        digest = hashlib.blake2b(text.casefold().encode(), digest_size=12).digest()
-        if digest not in self.seen:
-            self.seen[digest] = hash(labels)
-            return
-        self.duplicates += 1
-        self.conflicts += self.seen[digest] != hash(labels)
-        if len(self.examples) < _EXAMPLES and text[:_EXCERPT] not in self.examples:
-            self.examples.append(text[:_EXCERPT])
-
-    def describe(self, known: Mapping[str, int]) -> dict[str, Any]:
-        return {
-            "texts": len(self.words),
-            "distinct_labels": len(self.labels),
-            "words": _spread(self.words),
-            "labels_per_text": _spread(map(len, self.label_sets.elements())),
-            "empty_texts": self.words.count(0),
-            "unlabelled_texts": self.label_sets[()],
-            "duplicates": self.duplicates,
-            "duplicates_with_other_labels": self.conflicts,
-            "duplicate_examples": self.examples,
-            "labels_not_in_train": sorted(self.labels.keys() - known.keys()),
-        }
-
-
-def _spread(values: Iterable[int]) -> dict[str, float]:
-    ordered = sorted(values) or [0]
-    return {
-        "min": ordered[0],
-        "median": statistics.median(ordered),
-        "mean": round(statistics.fmean(ordered), 2),
-        "p95": ordered[len(ordered) * 95 // 100],
-        "max": ordered[-1],
     }
 
 
@@ -138,42 +70,23 @@ def _similar(labels: Iterable[str]) -> list[list[str]]:
 
 
 def _check(
-    hierarchy: Hierarchy, tallies: Mapping[str, _Tally], known: Mapping[str, int]
+    hierarchy: Hierarchy, tallies: Mapping[str, Tally], known: Mapping[str, int]
 ) -> dict[str, Any]:
-    breaks: Counter[tuple[str, str]] = Counter()
-    texts = 0
-    for tally in tallies.values():
-        for labels, count in tally.label_sets.items():
-            present = set(labels)
-            missing = [
-                (label, parent)
-                for label in labels
-                for parent in hierarchy.parents(label)
-                if parent not in present
-            ]
-            breaks.update(dict.fromkeys(missing, count))
-            texts += count if missing else 0
-    levels = Counter(map(hierarchy.depth, hierarchy.labels))
+    given = (set(labels) for tally in tallies.values() for labels in tally.label_sets.elements())
+    edges = ((own, [(x, up) for x in sorted(own) for up in hierarchy.parents(x)]) for own in given)
+    broken = [lacked for own, each in edges if (lacked := [x for x in each if x[1] not in own])]
     return {
-        "warning": hierarchy_warning(hierarchy, *_label_matrix(next(iter(tallies.values())))),
+        "warning": hierarchy_warning(hierarchy, *next(iter(tallies.values())).matrix()),
         "edges": len(hierarchy.edges),
-        "labels_by_level": [levels[depth] for depth in range(len(levels))],
+        "labels_by_level": by_level(hierarchy, hierarchy.labels),
         "labels_not_in_hierarchy": sorted(known.keys() - set(hierarchy.labels)),
         "labels_not_in_train": sorted(set(hierarchy.labels) - known.keys()),
-        "texts_with_breaks": texts,
+        "texts_with_breaks": len(broken),
         "breaks": [
             {"label": label, "missing_parent": parent, "texts": count}
-            for (label, parent), count in breaks.most_common()
+            for (label, parent), count in Counter(chain(*broken)).most_common()
         ],
     }
-
-
-def _label_matrix(tally: _Tally) -> tuple[Any, list[str]]:
-    places = {name: place for place, name in enumerate(tally.labels)}
-    rows = [[places[name] for name in names] for names in tally.label_sets.elements()]
-    ends = np.cumsum([0, *map(len, rows)])
-    entries = (np.ones(ends[-1], bool), np.fromiter(chain.from_iterable(rows), int), ends)
-    return scipy.sparse.csr_array(entries, shape=(len(rows), len(places))), list(places)
 
 
 def _describe_vocabulary(labels: Labels, known: Mapping[str, int]) -> dict[str, Any]:
@@ -263,10 +176,8 @@ def _findings(summary: Mapping[str, Any]) -> Iterable[str]:
             yield hierarchy["warning"]
         breaks = [f"{b['label']} without {b['missing_parent']}" for b in hierarchy["breaks"]]
         if breaks:
-            yield (
-                f"Texts that break the hierarchy: {hierarchy['texts_with_breaks']:,} "
-                f"({', '.join(breaks[:_EXAMPLES])})"
-            )
+            count, examples = hierarchy["texts_with_breaks"], ", ".join(breaks[:_EXAMPLES])
+            yield f"Texts that break the hierarchy: {count:,} ({examples})"
         if outside := hierarchy["labels_not_in_hierarchy"]:
             yield f"Labels with no parent or child: {_some(outside)}"
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from keras_capsmlc.data import Corpus
 from keras_capsmlc.data.columns.own_columns import AUDITED
 from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.data.record import Record
-from keras_capsmlc.data.writing.corpus_sheet import CorpusSheet, WholeCorpus
+from keras_capsmlc.data.writing.sheet import CorpusSheet
 from keras_capsmlc.data.writing.sheet_writer import check_output, write_sheet
 from keras_capsmlc.data.writing.values import LabelList
 from keras_capsmlc.errors import InputError
@@ -24,7 +25,7 @@ _COLUMNS = dict(zip(AUDITED, (float, str, LabelList, LabelList, str, str), stric
 
 
 def audit(
-    data: PathLike | Sequence[PathLike] | WholeCorpus,
+    data: PathLike | Sequence[PathLike] | Corpus,
     output: PathLike | None = None,
     classifier: "TextClassifier | None" = None,
     overwrite: bool = False,
@@ -35,7 +36,7 @@ def audit(
     so the corrected output can take the training split's place.
 
     Args:
-        data: Labelled texts, as for `Corpus`. A `WholeCorpus` can be given reading options.
+        data: Labelled texts, or their `Corpus`, which can be given reading options.
         output: An `.xlsx`, `.csv`, `.jsonl` or `.parquet` file for every row with its own cells,
             and `doubt`, `problem`, `to_add`, `to_remove`, `copy_of` and `found_at`.
         classifier: The settings to train with. It is left as it is.
@@ -44,7 +45,7 @@ def audit(
     Returns:
         A finding for each row, the most doubtful first. Rows that training leaves out are last.
     """
-    corpus = data if isinstance(data, WholeCorpus) else WholeCorpus(data)
+    corpus = data if isinstance(data, Corpus) else Corpus(data)
     if output is not None:
         check_output(output, *corpus.paths, overwrite=overwrite)
     sheet = CorpusSheet(corpus)
@@ -53,7 +54,7 @@ def audit(
         (record.text, _name(record, f"{split} split", row.where))
         for split in corpus.splits
         if split != "train"
-        for record, row, _ in corpus.rows(split)
+        for record, row in corpus._rows(split)
         if not row.left_out
     ]
     records = [row.record for row in rows]
@@ -83,7 +84,7 @@ def _name(record: Record, split: str, where: str) -> str:
 
 
 def _judged(
-    corpus: WholeCorpus,
+    corpus: Corpus,
     records: Sequence[Record],
     left_out: Sequence[str],
     held_texts: Sequence[str],

@@ -7,6 +7,7 @@ import numpy as np
 
 from keras_capsmlc.data import hierarchy_warning
 from keras_capsmlc.data.notices import listed
+from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.training.reading import Labelled
@@ -32,7 +33,7 @@ def share_with_parents(texts: Labelled, graph: Hierarchy) -> float:
 
 
 def model_labels(
-    texts: Labelled, vocabulary: Labels, hierarchy: Hierarchy, parents: str
+    texts: Labelled, vocabulary: Labels, hierarchy: Hierarchy, parents: str, is_asked: bool
 ) -> tuple[Labels, int]:
     """Returns the labels, those with training texts first, and how many those are.
 
@@ -41,12 +42,15 @@ def model_labels(
         vocabulary: Its labels all belong to the model.
         hierarchy: Of its labels, only the others' ancestors do.
         parents: "implied" or "related".
+        is_asked: Whether the user has said so, which settles any doubt of the hierarchy.
     """
     graph = vocabulary.hierarchy | hierarchy
     implied = graph if parents == "implied" else Hierarchy()
-    if doubt := hierarchy_warning(implied, texts.given, texts.codes):
-        warnings.warn(doubt, stacklevel=2)
-    elif vocabulary and texts.codes and not any(code in vocabulary for code in texts.codes):
+    # A vocabulary's parents may all be those of labels that have no texts.
+    is_used = hierarchy.edges or not set(implied.labels).isdisjoint(texts.codes)
+    if is_used and not is_asked and (doubt := hierarchy_warning(implied, texts.given, texts.codes)):
+        raise InputError(f"{doubt} If it is right as it is, pass --parents=implied.")
+    if vocabulary and texts.codes and not any(code in vocabulary for code in texts.codes):
         warnings.warn(
             f"The vocabulary has none of the texts' labels. It has {listed(vocabulary.codes, 3)}, "
             f"and they have {listed(texts.codes, 3)}. Spell the labels alike in both.",

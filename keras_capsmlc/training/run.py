@@ -203,7 +203,9 @@ class Run:
         parents = choose_parents(
             asked, vocabulary.is_thesaurus, share_with_parents(training, graph)
         )
-        labels, trained = model_labels(training, vocabulary, texts.hierarchy, parents.value)
+        labels, trained = model_labels(
+            training, vocabulary, texts.hierarchy, parents.value, bool(asked)
+        )
         corpus = Statistics(
             len(training),
             len(training.texts.words.values),

@@ -134,8 +134,11 @@ def test_a_column_with_other_marks_is_named(read):
         read("a.csv", "text,a,b,c\nx,1,0,ja\ny,0,1,nein\n")
 
 
-def test_indicators_are_preferred_to_their_vector(read):
-    assert read("a.jsonl", jsonl({"text": "x", "a": 0, "b": 1, "label": [0, 1]})) == [("x", ["b"])]
+def test_a_vector_beside_indicators_asks_for_them(read):
+    content = jsonl({"text": "x", "a": 0, "b": 1, "label": [0, 1]})
+    with pytest.raises(InputError, match="vector.*--indicator_columns"):
+        read("a.jsonl", content)
+    assert read("a.jsonl", content, indicator_columns=("a", "b")) == [("x", ["b"])]
 
 
 def test_labels_that_run_past_the_header_are_read(sheet):
@@ -149,10 +152,11 @@ def test_other_cells_past_the_header_are_named(sheet):
         sheet(["text", "tags"], *[["x", "a"]] * 300, ["y", "b", "late"])
 
 
-def test_a_second_header_is_followed_or_refused(read):
-    assert read("a.csv", "text,tag\nx,a\nTag,Text\nb,y\n") == [("x", ["a"]), ("y", ["b"])]
-    with pytest.raises(InputError, match="line 3: a second header"):
-        read("a.csv", "text,tag\nx,a\nbody,topic\ny,b\n")
+def test_a_second_header_is_passed_over_or_refused(read):
+    assert read("a.csv", "text,tag\nx,a\nText,Tag\ny,b\n") == [("x", ["a"]), ("y", ["b"])]
+    for second in ("body,topic", "tag,text"):
+        with pytest.raises(InputError, match="line 3: a second header"):
+            read("a.csv", f"text,tag\nx,a\n{second}\ny,b\n")
 
 
 def test_rows_between_stray_quotation_marks(read):

@@ -115,7 +115,7 @@ def test_blurbs(folder, name, topics):
     bodies = Corpus(corpus.name, ReadOptions(text_columns=("body",)))
     assert next(bodies.records("train")).text == "1 < 2\n& 3"
     misnamed = Corpus(corpus.name, ReadOptions(text_columns=("Body", "titel")))
-    with pytest.warns(UserWarning, match="'titel'.*Reading 'body'"):
+    with pytest.warns(UserWarning, match="only 'title' and 'body'.*'titel'"):
         assert list(misnamed.records("train")) == list(bodies.records("train"))
 
 

@@ -9,7 +9,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from keras_capsmlc import InputError
-from keras_capsmlc.data import Corpus, ReadOptions, limits, read_document, read_records
+from keras_capsmlc.data import Corpus, ReadOptions, documents, limits, read_document, read_records
 
 
 def pdf(*pages):
@@ -103,11 +103,11 @@ def test_annifs_folder_and_folders_of_classes_take_any_document(shelf, write, tm
 
 @pytest.mark.parametrize(
     ("limit", "name"),
-    [("MAX_PAGES", "a.pdf"), ("MAX_DOCUMENT_BYTES", "a.pdf"), ("MAX_RECORD_CHARACTERS", "a.pdf")]
-    + [("MAX_MARKUP_BYTES", "b.docx"), ("MAX_MARKUP_BYTES", "c.html")],
+    [(documents._PAGES, "a.pdf"), (documents._BYTES, "a.pdf"), (limits.RECORD, "a.pdf")]
+    + [(documents._MARKUP, "b.docx"), (documents._MARKUP, "c.html")],
 )
 def test_limits(shelf, monkeypatch, limit, name):
-    monkeypatch.setattr(limits, limit, 1)
+    monkeypatch.setattr(limit, "most", 1)
     with pytest.raises(InputError, match=f"{name}: over the limit of 1 "):
         read_document(shelf / name)
 

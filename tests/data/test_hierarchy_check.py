@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from keras_capsmlc import Hierarchy
+from keras_capsmlc import Hierarchy, InputError, Labels
 from keras_capsmlc.data import SAMPLE_PATH, Corpus, hierarchy_warning
+from keras_capsmlc.training.label_set import model_labels
 
 CORPUS = Corpus(SAMPLE_PATH)
 
@@ -31,3 +34,11 @@ def test_texts_may_have_only_broad_labels():
 def test_a_hierarchy_of_other_labels_is_doubted():
     assert "none of the texts' labels" in check(Hierarchy([("Birds", "Owls")]), [["1"], ["2"]])
     assert check(Hierarchy(), [["1"]]) is None
+
+
+def test_training_refuses_a_doubted_hierarchy_until_its_parents_are_asked_for():
+    texts = SimpleNamespace(given=[[1, 1, 0], [1, 0, 1]], codes=["Birds", "Owls", "Tits"])
+    wrong = Hierarchy([("Owls", "Birds"), ("Tits", "Birds")])
+    with pytest.raises(InputError, match="upside down.*--parents=implied"):
+        model_labels(texts, Labels(), wrong, "implied", is_asked=False)
+    assert model_labels(texts, Labels(), wrong, "implied", is_asked=True)[0].hierarchy == wrong

@@ -47,7 +47,7 @@ def test_a_stray_tab_is_no_separator(write):
 
 
 def test_json_is_refused(write):
-    with pytest.raises(InputError, match="h.json: .*cannot be read from json"):
+    with pytest.raises(InputError, match="h.json: .*not understood"):
         read_hierarchy(write("h.json", '{"a": ["b", "c"]}'))
 
 
@@ -68,8 +68,11 @@ def test_pairs_may_give_two_parents(write):
         ("Dach\tZiegel\na\tb\na\tc\n", "line 1: .*looks like a header"),
         ("genre\tshelf\na\tb\n", "does not say which label is above"),
         ("parent\tdetail\na\tb\n", "header is not understood"),
-        ("<urn:b:1>\towls\n<urn:b:2>\ttits\n", "codes and their names"),
-        ("a\tb\tok\na\tc\tok\nd\te\tok\n", "line after line ends in 'ok'"),
+        ("<urn:b:1>\towls\n<urn:b:2>\ttits\n", "names and their codes"),
+        ("a\tb\tok\na\tc\tok\nd\te\tok\n", "line after line has 'ok'"),
+        ("b\tis\ta\nc\tis\td\ne\tis\tf\n", "line after line has 'is'"),
+        ("a,b,0.5\na,c,0.9\n", "names and their codes"),
+        ("a: b, c\nd: e, f\n", "not a colon"),
         ("a\tb\tc\na\tb\td\n", "line 2: the columns may be levels"),
         ("id\tname\tparent\n1\ta\t\n2\tb\t1\n3\tc\t9\n", "line 4: '9'.*no row"),
         ("id\tname\tparent\n1\ta\t\n2\tb\t1E+00\n", "line 3: '1E.00'.*no row"),
@@ -100,9 +103,9 @@ def test_two_rows_with_one_name_imply_neither_parent(write):
         assert read_hierarchy(write("h.csv", content)).parents("Other") == ("a",)
 
 
-def test_a_first_row_that_may_be_a_header_is_reported(write):
+def test_a_first_row_that_may_be_a_header_is_refused(write):
     content = "dach,ziegel\n" + "".join(f"a,{child}\n" for child in "bcdef")
-    with pytest.warns(UserWarning, match="line 1: .*may be a header"):
+    with pytest.raises(InputError, match="line 1: .*looks like a header"):
         read_hierarchy(write("h.csv", content))
 
 

@@ -95,9 +95,9 @@ def test_thousands_of_labels_on_a_text(labels):
     assert len(labels("|".join(map(str, range(3079))))[0]) == 3079
 
 
-@pytest.mark.parametrize("limit", ["MAX_LABELS_PER_TEXT", "MAX_DISTINCT_LABELS", "MAX_PATH_DEPTH"])
+@pytest.mark.parametrize("limit", ["LABELS_ON_A_TEXT", "DISTINCT_LABELS", "PATH"])
 def test_label_limits(labels, monkeypatch, limit):
-    monkeypatch.setattr(limits, limit, 2)
+    monkeypatch.setattr(getattr(limits, limit), "most", 2)
     with pytest.raises(InputError, match="line 2: over the limit of 2"):
         labels("a|b|c > d > e")
 
@@ -134,7 +134,7 @@ def test_empty_lists(labels, cell):
     assert labels(cell) == [[]]
 
 
-@pytest.mark.parametrize("name", ["Rock (music)", "<18", '12" vinyl', "a) Other", "list(s)", "C#"])
+@pytest.mark.parametrize("name", ["Rock (music)", "<18", '12" vinyl', "a) Other", "list(s)", ":-)"])
 def test_names_that_only_look_like_syntax(labels, name):
     assert labels(name) == [[name]]
 
@@ -162,15 +162,23 @@ def test_an_object_with_a_score_is_refused(labels):
         (["a __label__b"], "brackets"),
         (["“a”"], "quotation marks"),
         (["Food &amp; Drink"], "'Food &amp'"),
+        (["a:0.9"], "'a:0.9'"),
+        (["鸟、鱼", "鱼"], "--label_separator='、'"),
+        (["big_owl sea_eel", "sea_eel big_fish"], "--label_separator='space'"),
         (["#N/A"], "'#N/A'"),
-        (["0", "1"], "'0', '1'.*--indicator_columns"),
         (["a", "b", "c", "a b", "b c"], "--label_separator='space'"),
         (["a", "b", "c", "a/b", "b/c"], "--label_separator='/'"),
     ],
 )
-def test_labels_that_look_misread_are_reported(labels, cells, message):
-    with pytest.warns(UserWarning, match=message):
+def test_labels_that_look_misread_are_refused_until_a_flag_settles_them(labels, cells, message):
+    with pytest.raises(InputError, match=message):
         labels(*cells)
+    assert labels(*cells, label_separator="none") == [[cell] for cell in cells]
+
+
+def test_labels_called_0_and_1_are_named(labels):
+    with pytest.warns(UserWarning, match="'0', '1'.*--indicator_columns"):
+        assert labels("0", "1") == [["0"], ["1"]]
 
 
 @pytest.mark.parametrize(

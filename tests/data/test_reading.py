@@ -25,8 +25,9 @@ FILES = {
     "joined.csv": '\ufefftext,labels\n"Größe, at last",a|b\n\ufefftext,labels\ntwo more words,c',
     "excel.csv": 'Books;\n;\nTEXT;Tags \nGröße, at last;"a; b"\n;\ntwo more words;c\n;\n',
     "title_like_a_name.csv": "Description\n" + CSV,
-    "hint.csv": "sep=:\ntext:label\nGröße, at last:a,b\ntwo more words:c\n",
+    "hint.csv": "sep=;\ntext;label\nGröße, at last;a,b\ntwo more words;c\n",
     "spaces.csv": 'labels, text\na|b, "Größe, at last"  \n  \nc, two more words\n',
+    "table.md": "| text | tags |\n|---|---|\n| Größe, at last | a;b |\n| two more words | c |\n",
     "pandas.csv": FRAME.to_csv(),
     "pipes.txt": "Blurb|Genres\nGröße, at last|a, b\ntwo more words|c\n",
     "other_text_name.tsv": "Klappentext\tlabels\nGröße, at last\ta,b\ntwo more words\tc\n",
@@ -136,7 +137,7 @@ def test_quotation_marks_in_tsv(read):
 
 
 def test_records_with_no_text_are_kept_and_counted(read):
-    with pytest.warns(UserWarning, match="line 3: the text is empty, as it is in 2 of 3"):
+    with pytest.warns(UserWarning, match="line 3: 2 of 3 rows have an empty text"):
         found = read("a.csv", "id,text,labels\n1,x,a\n2,,b\nTotal,,\n")
     assert found == [("x", ["a"]), ("", ["b"]), ("", [])]
     assert read("a.txt", "first\n\n", labelled=False)[1] == ("", [])
@@ -262,13 +263,13 @@ def test_prediction_streams(stdin, header, line):
 
 @pytest.mark.parametrize("content", ["text,tag\n" + "x" * 200, 'text,tag\n"' + "x\n" * 200])
 def test_a_record_past_the_limit_is_refused(read, monkeypatch, content):
-    monkeypatch.setattr(limits, "MAX_RECORD_CHARACTERS", 100)
+    monkeypatch.setattr(limits.RECORD, "most", 100)
     with pytest.raises(InputError, match="line 2: over the limit of 100"):
         read("a.csv", content)
 
 
 def test_the_record_limit_spares_minified_json(read, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_RECORD_CHARACTERS", 30)
+    monkeypatch.setattr(limits.RECORD, "most", 30)
     assert read("a.json", FILES["records.json"]) == EXPECTED
 
 

@@ -232,3 +232,27 @@ def test_a_workbooks_rows_take_their_notes_with_them_when_sorted(decorated, tmp_
     write_sheet(tmp_path / "out.xlsx", sheet, rows, {"rank": int})
     page = assert_decorated(tmp_path / "out.xlsx", 6, 4, 5)
     assert [cell.value for cell in page["C"][2:]] == ["rank", 0, 1, 2]
+    assert (page["B6"].value, page["B4"].value) == ("=2*1", None)
+
+
+def test_formulas_go_with_their_rows_unless_they_read_other_rows(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["text", "length", "so far", 10])
+    for row, text in enumerate(["a", "bb", "ccc"], 2):
+        book.active.append([text, f'=LEN(A{row})*$D$1&"A2"&Notes!A2', f"=SUM(B$2:B{row})"])
+    book.create_sheet("Notes")["A1"] = "=COUNTA(Sheet!A:A)"
+    book.save(saved := io.BytesIO())
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(path := tmp_path / "in.xlsx", "w") as new:
+        for name in old.namelist():
+            xml = re.sub(rb"(?<=</f>)<v ?(/>|></v>)", b"<v>7</v>", old.read(name))
+            # Excel writes a filled-down formula only once.
+            xml = xml.replace(b"<f>LEN(A2)", b'<f t="shared" ref="B2:B4" si="0">LEN(A2)')
+            new.writestr(name, re.sub(rb"<f>LEN.*?</f>", b'<f t="shared" si="0"/>', xml))
+    _, two, three = sheet = Sheet(path)
+    write_sheet(tmp_path / "out.xlsx", sheet, [(three, {}), (two, {})], {"rank": int})
+    book = openpyxl.load_workbook(tmp_path / "out.xlsx")
+    assert [row[:3] for row in book.active.values][1:] == [
+        ("ccc", '=LEN(A2)*$D$1&"A2"&Notes!A4', 7),
+        ("bb", '=LEN(A3)*$D$1&"A2"&Notes!A3', 7),
+    ]
+    assert book["Notes"]["A1"].value == "=COUNTA(Sheet!A:A)"

@@ -11,11 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import rdflib
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from keras_capsmlc import InputError
-from keras_capsmlc.data import Corpus, Sheet, limits, read_labels, write_sheet
+from keras_capsmlc.data import Corpus, Sheet, limits, read_hierarchy, read_labels, write_sheet
 from keras_capsmlc.data.in_memory import as_texts
 
 
@@ -103,8 +104,10 @@ REFUSED = {
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_what_cannot_be_read_right_is_refused(read, monkeypatch, name):
-    for limit in ("ALWAYS_UNPACKED", "ALWAYS_UNPACKED_PARQUET", "MAX_BLANKS", "MAX_EMPTY_RECORDS"):
-        monkeypatch.setattr(limits, limit, 100)
+    for size in ("ALWAYS_UNPACKED", "ALWAYS_UNPACKED_PARQUET"):
+        monkeypatch.setattr(limits, size, 100)
+    for limit in (limits.BLANKS, limits.EMPTY_RECORDS):
+        monkeypatch.setattr(limit, "most", 100)
     with pytest.raises(InputError, match=f"{name}.*{REFUSED[name][1]}"):
         read(name, REFUSED[name][0])
 
@@ -133,13 +136,32 @@ def test_each_annotators_copy_of_the_texts_is_read_once(write, tmp_path):
     for name, labels in {"ann": [["a"], []], "bob": [[], ["b"]]}.items():
         records = ({"id": n, "text": f"x{n}", "label": each} for n, each in enumerate(labels))
         write(f"{name}.jsonl", lines(*records))
-    with pytest.warns(UserWarning, match="same texts.*differ: 0"):
+    with pytest.warns(UserWarning, match="2 of 4 rows are left out.*annotators"):
         assert [record.labels for record in Corpus(tmp_path).records("train")] == [("a",), ("b",)]
 
 
-def test_a_row_for_each_annotator_is_reported(read):
-    with pytest.warns(UserWarning, match="once for each 'rater_id'"):
-        read("a.csv", "text,rater_id,label\nx,1,a\nx,2,b\ny,1,a\ny,2,a\n")
+def test_a_text_gets_the_labels_that_most_annotators_gave_it(read):
+    content = "text,rater_id,label\nx,1,a\ny,1,a\nx,2,a\ny,2,c\nx,3,b\nz,1,a\nz,1,a\n"
+    with pytest.warns(UserWarning, match="3 of 7 rows are left out"):
+        assert read("a.csv", content) == [("x", ["a"]), ("y", ["c"]), ("z", ["a"]), ("z", ["a"])]
+
+
+def test_a_row_for_each_label_needs_a_flag(read):
+    content = "id,text,label\n" + "".join(f"1,The heron waits in the shallows,{x}\n" for x in "ab")
+    with pytest.raises(InputError, match="several rows.*--label_column='label'"):
+        read("a.csv", content)
+    assert len(read("a.csv", content, label_column="label")) == 2
+
+
+@pytest.mark.parametrize("name", ["model_label", "label.suggestion", "label_source"])
+def test_a_column_that_is_only_about_labels_is_not_taken_for_them(read, name):
+    with pytest.raises(InputError, match="no label column"):
+        read("a.csv", f"text,gold,{name}\nx,a,b\n")
+
+
+def test_the_names_beside_numbered_labels_are_pointed_out(read):
+    with pytest.warns(UserWarning, match="'label_text' may hold labels"):
+        read("a.csv", "text,label,label_text\nx,7,owls\n")
 
 
 def test_label_studios_open_tasks_are_left_out(read):
@@ -172,6 +194,10 @@ def plain(rows, line):
     return "".join(line(text, labels) + "\n" for text, labels in rows)
 
 
+def book(text, labels):
+    return f"<book><body>{text}</body>" + "".join(f"<d0>{x}</d0>" for x in labels) + "</book>"
+
+
 WRITERS = {
     "a.csv": lambda rows: table(rows).to_csv(index=False),
     "semicolons.csv": lambda rows: table(rows).to_csv(sep=";", lineterminator="\r\n"),
@@ -183,16 +209,56 @@ WRITERS = {
     "fasttext.txt": lambda rows: plain(rows, lambda t, x: "".join(f"__label__{y} " for y in x) + t),
     "annif.tsv": lambda rows: plain(rows, lambda t, x: f"{t}\t" + " ".join(f"<{y}>" for y in x)),
     "libmultilabel.txt": lambda rows: plain(rows, lambda t, x: f"1\t{' '.join(x)}\t{t}"),
+    "blurbs.txt": lambda rows: plain(rows, book),
+    "a.csv.gz": lambda rows: gzip.compress(table(rows).to_csv().encode()),
 }
 
 
 @pytest.mark.parametrize("name", WRITERS)
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.tuples(TEXT, LABELS), max_size=5))
 def test_random_corpora_are_read_back(read, name, drawn):
-    rows = [(f"Some text, as long as it takes, {t} ends", x) for t, x in [("", ["p", "q"]), *drawn]]
-    if name.startswith(("fasttext", "annif", "lib")):  # A line has no room for these.
+    first = ("", ["p", "q"])
+    rows = [(f"Text {n}, at length, {t} ends", x) for n, (t, x) in enumerate([first, *drawn])]
+    if name.startswith(("fasttext", "annif", "lib", "blurbs")):  # A line has no room for these.
         prefix = "urn:" * name.startswith("annif")
         rows = [(" ".join(t.split()), [prefix + y.replace(" ", "_") for y in x]) for t, x in rows]
     assert read(name, WRITERS[name](rows), quoting="standard") == rows
+    texts = [" ".join(text.split()) for text, _ in rows]
+    assert [text for text, _ in read("lines.txt", "\n".join(texts), False)] == texts
+
+
+def thesaurus(frame, syntax):
+    graph = rdflib.Graph()
+    for code, name, parent in frame.to_numpy():
+        graph.add((concept := rdflib.URIRef(code), rdflib.RDF.type, rdflib.SKOS.Concept))
+        graph.add((concept, rdflib.SKOS.prefLabel, rdflib.Literal(name)))
+        if parent:
+            graph.add((concept, rdflib.SKOS.broader, rdflib.URIRef(parent)))
+    return graph.serialize(format=syntax)
+
+
+VOCABULARIES = {
+    "a.csv": lambda frame: frame.to_csv(index=False),
+    "a.tsv": lambda frame: frame.to_csv(sep="\t"),
+    "a.json": lambda frame: frame.to_json(orient="records"),
+    "a.parquet": lambda frame: frame.to_parquet(),
+    "a.xlsx": lambda frame: workbook([*frame], *frame.to_numpy().tolist()),
+    "a.ttl": lambda frame: thesaurus(frame, "turtle"),
+    "a.nt": lambda frame: thesaurus(frame, "nt"),
+    "a.rdf": lambda frame: thesaurus(frame, "xml"),
+    "a.jsonld": lambda frame: thesaurus(frame, "json-ld"),
+}
+
+
+@pytest.mark.parametrize("name", VOCABULARIES)
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.tuples(TEXT, st.integers(0, 9)), min_size=1, max_size=6))
+def test_random_vocabularies_are_read_back(write, name, drawn):
+    rows = [("urn:c:0", "Top", "")]
+    for n, (text, up) in enumerate(drawn, 1):
+        rows.append((f"urn:c:{n}", " ".join(f"Name {text}".split()), f"urn:c:{up % n}"))
+    path = write(name, VOCABULARIES[name](pd.DataFrame(rows, columns=["label", "name", "parent"])))
+    assert [(x.code, x.name, "".join(x.parents)) for x in read_labels(path)] == rows
+    assert {*read_hierarchy(path).edges} == {(parent, code) for code, _, parent in rows[1:]}

@@ -196,6 +196,8 @@ def test_concepts_that_are_broader_than_each_other_are_related(write):
     [
         ("Our list\nNR;title;KOPF;UP\nb;x;Birds;\nb.1;y;Owls;b\n", "label=NR,name=Kopf,parent=UP"),
         ("Birds;b\nOwls;b.1\n", "name,label"),
+        ("b: Birds\nb.1: Owls\n", "label,name"),
+        ("alias,title,parents\nb,Birds,\nb.1,Owls,b\n", None),
         ("topic_id,topic_name,kind_id,kind_name\nb.1,Owls,b,Birds\n", None),
     ],
 )
@@ -214,15 +216,29 @@ def test_a_line_may_give_an_id_and_a_name_or_a_path(write, path):
     assert labels.names() == {"id://b": "Birds", "id://b-1": "Owls"}
 
 
+@pytest.mark.parametrize("key", ["children", "subcategories"])
+def test_a_tree_of_json_records(write, key):
+    tree = [{"id": "b", "name": "Birds", key: [{"id": "o", "name": "Owls", key: []}]}]
+    labels = read_labels(write("a.json", json.dumps(tree)))
+    assert labels == Labels([Label("b", "Birds"), Label("o", "Owls", parents="b")])
+
+
+def test_a_status_may_retire_a_label(write):
+    assert read_labels(write("a.csv", "label,status\na,1\nb,Deprecated\n")).codes == ("a",)
+
+
 def test_short_descriptions_name_codes(write):
     assert read_labels(write("a.csv", "Code,Description\n01,Owls\n")).names() == {"01": "Owls"}
 
 
-def test_a_vocabulary_with_none_of_the_texts_labels_is_reported(write):
-    path = write("a.csv", "label,name\n1,Owl\n")
-    assert read_labels(path, known=["owl"]).codes == ("1",)
-    with pytest.warns(UserWarning, match="none of the texts' labels"):
+@pytest.mark.parametrize("content", ["label,name\n1,Owl\n", "1\tOwl\n"])
+def test_a_vocabulary_with_none_of_the_texts_labels_needs_a_flag(write, content):
+    assert read_labels(path := write("a.csv", content), known=["owl"]).codes == ("1",)
+    with pytest.raises(InputError, match="none of the texts' labels") as refusal:
         read_labels(path, known=["Tit"])
+    flag = re.search("--vocabulary_columns='(.*?)'", str(refusal.value))[1]
+    settled = read_labels(path, None, ReadOptions(vocabulary_columns=flag), ["Tit"])
+    assert settled == read_labels(path, known=["Tit"], may_be_new=True) == read_labels(path)
 
 
 SWELLING = (
@@ -262,6 +278,8 @@ def test_an_external_entity_is_not_loaded(write):
         ("a.csv", "code,name,up\n1,Birds,\n2,Owls,1\n", "--vocabulary_columns='parent=up'"),
         ("a.csv", "code,name,BT\nb,Birds,NULL\no,Owls,b\n", "--vocabulary_columns='parent=BT'"),
         ("a.tsv", "<urn:a>\t598.9\towls\n", "--vocabulary_columns"),
+        ("a.txt", "B01  Birds\nB02  Fish\n", "more than one label's name"),
+        ("a.csv", "code,wording\n01,Birds\n", "no names.*'name=wording'"),
         ("a.txt", "Birds\n  Owls\n  Tits\n", "indented"),
         ("a.rdf", SWELLING, "entities swell"),
     ],

@@ -6,7 +6,7 @@ import pytest
 from keras_capsmlc import TextClassifier
 from keras_capsmlc.data import Corpus, write_sheet
 from keras_capsmlc.data.columns.own_columns import AUDITED
-from keras_capsmlc.data.writing.corpus_sheet import CorpusSheet, WholeCorpus
+from keras_capsmlc.data.writing.sheet import CorpusSheet
 from keras_capsmlc.review.auditing import audit
 from tests.corpus import HIERARCHY, make_texts
 
@@ -83,7 +83,7 @@ def test_rows_that_nobody_has_labelled_are_passed_over_without_shifting_the_othe
 
 def rewritten(paths, output):
     """Writes a corpus as `audit` would, with a mending in every row."""
-    sheet = CorpusSheet(WholeCorpus(paths))
+    sheet = CorpusSheet(Corpus(paths))
     cells = dict.fromkeys(AUDITED, "Crime") | {"doubt": "0.5"}
     write_sheet(output, sheet, ((row, cells) for row in sheet), dict.fromkeys(AUDITED, str))
     return output

@@ -1,22 +1,17 @@
 """The columns of one table, from which each role takes its own."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from keras_capsmlc.data.columns.own_columns import own_output
-from keras_capsmlc.data.columns.usual_names import Tiers, is_index, plain_name
+from keras_capsmlc.data.columns.usual_names import Tiers, is_unnamed, plain_name
 from keras_capsmlc.data.notices import listed
+from keras_capsmlc.data.record import Fields, Repeated
 from keras_capsmlc.errors import InputError
 
-Fields = Mapping[str, Any]
-# Where each record is, and the record.
-Items = Iterator[tuple[str, Fields]]
-
 SAMPLED_ROWS = 200
-
-
-class Repeated(list):
-    """The cells under a name that heads several columns, as Jira's `Labels` does."""
+_INDEX = re.compile(r"|index|indexlevel\d+")  # What pandas calls its index.
 
 
 class Header:
@@ -30,8 +25,8 @@ class Header:
 
     def __init__(self, where: str, names: Sequence[str], sample: Sequence[Fields]) -> None:
         self.where, self.names, self.sample = where, names, sample
-        added = own_output(names)
-        self.free = [name for name in names if not is_index(name) and name not in added]
+        added = own_output(names) | {name for name in names if _INDEX.fullmatch(plain_name(name))}
+        self.free = [name for name in names if not is_unnamed(name) and name not in added]
 
     def values(self, name: str) -> list[Any]:
         """Returns a column's cells in the sample, without the empty ones."""
@@ -88,7 +83,8 @@ class Header:
 def filled(cells: Iterable[Any]) -> list[Any]:
     """Returns the cells that hold something, with those of a repeated column one by one."""
     spread = (each for cell in cells for each in (cell if isinstance(cell, Repeated) else [cell]))
-    return [cell for cell in spread if cell not in (None, "", [])]
+    stripped = (cell.strip() if isinstance(cell, str) else cell for cell in spread)
+    return [cell for cell in stripped if cell not in (None, "", [])]
 
 
 def at_path(value: Any, path: str) -> Any:

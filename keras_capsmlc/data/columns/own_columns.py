@@ -7,7 +7,6 @@ from itertools import count, pairwise, takewhile
 from typing import Any
 
 from keras_capsmlc.data.columns.written_lists import as_mark, written_list
-from keras_capsmlc.data.record import Formatted
 from keras_capsmlc.errors import InputError
 
 PREDICTED, REVIEWED, GUESSED = "predicted_labels", "reviewed", "model_labels"
@@ -58,7 +57,7 @@ class Review:
 def piped(cell: Any) -> list[str]:
     """Returns the labels in a cell of ours: a list, or names with `|` between them."""
     if not isinstance(cell, list):
-        text = cell.shown if isinstance(cell, Formatted) else "" if cell is None else str(cell)
+        text = "" if cell is None else str(cell)
         cell = text.split("|")
         with suppress(InputError):
             cell = cell if (items := written_list(text.strip(), "")) is None else items
@@ -72,9 +71,7 @@ def earlier_output(names: Sequence[str]) -> set[str]:
     if PREDICTED in names:
         # Each rank has a label and a score, so a `score_2024` or a lone `name_1` is the user's.
         after = names[names.index(PREDICTED) :]
-        pairs = (
-            {_ours(f"{part}_{rank}", names) for part in ("label", "score")} for rank in count(1)
-        )
+        pairs = ({_ours(f"label_{n}", names), _ours(f"score_{n}", names)} for n in count(1))
         for rank, pair in enumerate(takewhile({*after}.issuperset, pairs), 1):
             found |= pair
             if _ours("predicted_names", names) in after:

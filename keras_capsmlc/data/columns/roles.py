@@ -5,39 +5,25 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Header, Repeated
+from keras_capsmlc.data.columns import usual_names as usual
+from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Header
 from keras_capsmlc.data.columns.own_columns import PREDICTED, own_output
-from keras_capsmlc.data.columns.usual_names import (
-    ID,
-    LABEL_WORD,
-    LABELS,
-    TEXT,
-    TITLE,
-    bookkeeping,
-    header_score,
-    is_among,
-    is_numbered_category,
-    is_unnamed,
-    level_columns,
-    name_words,
-    plain_name,
-    suggests_labels,
-    suggests_text,
-)
-from keras_capsmlc.data.columns.written_lists import as_mark, is_vector
+from keras_capsmlc.data.columns.usual_names import LABELS, TEXT, TITLE, is_unnamed, plain_name
+from keras_capsmlc.data.columns.written_lists import as_mark
 from keras_capsmlc.data.documents import is_document_name, names_documents
+from keras_capsmlc.data.record import Repeated
 from keras_capsmlc.data.request import Columns, ReadOptions, Request
 
 _NUMBERED = re.compile(r"(label|tag|category|topic|genre)s?\d+")
 _GUESSES = re.compile(rf"{PREDICTED}|(predicted_)*label_\d+")
-_ANY_NUMBERED = re.compile(rf"{LABEL_WORD}\d+")
+_ANY_NUMBERED = re.compile(rf"{usual.LABEL_WORD}\d+")
 
 
 def find_columns(header: Header, request: Request) -> Columns:
-    """Returns the roles of a header's columns. There may be none for the labels.
+    """Returns the roles of a header's columns.
 
     Raises:
-        InputError: The text has no column, or a role could have several.
+        InputError: The text or the labels have no column, or a role could have several.
     """
     options, remembered = request.options, request.remembered
     text = header.take_given("text_columns", options.text_columns or ())
@@ -47,8 +33,8 @@ def find_columns(header: Header, request: Request) -> Columns:
     ids = ids or header.take_remembered([remembered.id] if remembered.id else [])
     if request.labelled and not labels.labels:
         labels = _remembered_labels(header, remembered)
-    ids = ids or header.take_usual(ID, "id_column")
-    header.take(bookkeeping(header.names))
+    ids = ids or header.take_usual(usual.ID, "id_column")
+    header.take(usual.bookkeeping(header.names))
     if not text:
         is_whole = 0 < len(known) == len(remembered.text)
         text = known if is_whole else _usual_text(header, known, request)
@@ -57,37 +43,30 @@ def find_columns(header: Header, request: Request) -> Columns:
     text = text or _last_column(header, request)
     if request.labelled:
         labels = _completed_labels(header, labels, options)
+        if not labels.labels:
+            advice = "Name it with --label_column, or name 0/1 columns with --indicator_columns."
+            raise header.error("no label column", advice)
     singles = [*(() if options.text_columns else text), *ids]
     for name in [*singles, *(labels.labels if labels.indicators or labels.levels else ())]:
         if isinstance(header.sample[0].get(name), Repeated):
             raise header.error(f"two columns are called {name!r}", "Rename one of them.")
     used = {*text, *labels.labels, *ids, *own_output(header.names)}
-    ignored = (
-        name
-        for name in header.names
-        if name not in used and (not is_unnamed(name) or header.values(name))
-    )
-    identifier = ids[0] if ids else None
-    kinds = labels.indicators, labels.levels
-    return Columns(tuple(text), labels.labels, identifier, tuple(ignored), *kinds)
+    others = (name for name in header.names if name not in used)
+    ignored = tuple(name for name in others if not is_unnamed(name) or header.values(name))
+    return dataclasses.replace(labels, text=tuple(text), id=next(iter(ids), None), ignored=ignored)
 
 
 def _usual_text(header: Header, known: list[str], request: Request) -> list[str]:
     # In a table of indicators, `question` or `review` may be a label's name.
-    words = {
-        name
-        for name in (header.free if request.labelled else ())
-        if holds_marks(header, name) and "1" in map(str, header.values(name))
-    }
+    marked = (name for name in header.free if request.labelled and holds_marks(header, name))
+    words = {name for name in marked if "1" in map(str, header.values(name))}
     text = header.take_usual(TEXT, "text_columns", words)
     if not text:
-        likely = [name for name in header.free if suggests_text(name) and name not in words]
+        likely = [name for name in header.free if usual.suggests_text(name) and name not in words]
         text = header.take(likely if len(likely) == 1 else [])
     if not text and not request.options.literal_texts:
-        free = (name for name in header.free if not is_document_name(name))
-        text = header.take(
-            [n for n in free if names_documents(header.values(n), request.folder)][:1]
-        )
+        paths = [n for n in header.free if names_documents(header.values(n), request.folder)]
+        text = header.take([name for name in paths if not is_document_name(name)][:1])
     if not known and (not text or plain_name(text[0]) not in TEXT[0]):
         text = header.take_usual(TITLE, "text_columns", words) + text
     return sorted(known + text, key=lambda name: plain_name(name) not in TITLE[0])
@@ -95,7 +74,7 @@ def _usual_text(header: Header, known: list[str], request: Request) -> list[str]
 
 def _last_column(header: Header, request: Request) -> list[str]:
     if not request.labelled or len(header.free) > 1:
-        header.take([name for name in header.free if header_score([name], request)])
+        header.take([name for name in header.free if usual.header_score([name], request)])
     # With no name recognised, the supposed header may be the first record.
     if len(header.free) != 1 or len(header.names) == 1:
         advice = "Name it with --text_columns. If that is no header, pass --columns=labels,text."
@@ -129,7 +108,8 @@ def _remembered_labels(header: Header, before: Columns) -> Columns:
     if before.indicators:
         names += header.take(name for name in new if holds_marks(header, name))
     else:
-        names += header.take(name for name in new if name_words(name) in map(name_words, names))
+        stems = [*map(usual.name_words, names)]
+        names += header.take(name for name in new if usual.name_words(name) in stems)
     return Columns(labels=tuple(names), indicators=before.indicators, levels=before.levels)
 
 
@@ -139,22 +119,20 @@ def _usual_labels(header: Header, has_text: bool) -> Columns:
     levels = _levels(header, [name for name in header.free if name not in marked])
     labels = header.take_usual(LABELS[:1], "label_column", levels)
     if levels and not labels:
-        if rivals := [n for n in header.free if is_among(n, LABELS[1:2]) and n not in levels]:
+        if rivals := [n for n in header.free if usual.is_among(n, LABELS[1:2]) and n not in levels]:
             raise header.ambiguous([" > ".join(levels), *rivals], "label_column")
         return Columns(labels=tuple(header.take(levels)), levels=True)
     several = marked if len(marked) > 1 else []
     labels = labels or header.take_usual(LABELS[1:], "label_column", several)
-    if labels and _repeats_indicators(header, labels[0], several):
-        labels = []
     unmarked = [name for name in header.free if name not in marked]
     numbered = _NUMBERED if labels else _ANY_NUMBERED
     labels += header.take(name for name in unmarked if numbered.fullmatch(plain_name(name)))
-    if not labels and PREDICTED not in header.names:
-        likely = [] if several else [name for name in unmarked if suggests_labels(name)]
+    if not labels and (not several or PREDICTED in header.names):
+        likely = [name for name in unmarked if usual.suggests_labels(name)]
         # An object under a name that only hints at labels may hold anything.
         likely = [n for n in likely if not any(isinstance(v, dict) for v in header.values(n))]
         # Label Studio names the column as its user named the control.
-        if has_text and bookkeeping(header.names) and len(header.free) == 1:
+        if has_text and usual.bookkeeping(header.names) and len(header.free) == 1:
             likely = header.free
         labels = header.take(likely if len(likely) == 1 else [])
     if labels:
@@ -192,22 +170,17 @@ def holds_one_label(name: str) -> bool:
 
 
 def _like_predictions(header: Header, marked: Sequence[str]) -> Columns:
-    """Finds a tagged table's own labels, by their column's name or by their likeness to ours."""
+    """Finds a tagged table's own labels, by their likeness to ours."""
     guesses = [name for name in own_output(header.names) if _GUESSES.fullmatch(name)]
     known = {label for name in guesses for cell in header.values(name) for label in _pieces(cell)}
     if known.intersection(marked):
         used = [name for name in marked if name in known or header.values(name)]
         return Columns(labels=tuple(header.take(used)), indicators=True)
-    named = [name for name in header.free if name not in marked and suggests_labels(name)]
-    if len(named) == 1:
-        return Columns(labels=tuple(header.take(named)))
-
-    def holds_labels(name: str) -> bool:
-        found = [not known.isdisjoint(_pieces(cell)) for cell in header.values(name)]
-        are_short = all(len(str(cell)) < 500 for cell in header.values(name))
-        return are_short and sum(found) * 2 > len(found) and name not in marked
-
-    found = [name for name in header.free if holds_labels(name)]
+    found = []
+    for name in (name for name in header.free if name not in marked):
+        cells = header.values(name)
+        alike = [len(str(cell)) < 500 and bool(known & _pieces(cell)) for cell in cells]
+        found += [name] if sum(alike) * 2 > len(alike) else []
     # Any column of small numbers overlaps with labels that are numbers.
     if found and all(label.isdecimal() for label in known):
         raise header.ambiguous([*found, PREDICTED], "label_column")
@@ -221,8 +194,8 @@ def _pieces(cell: object) -> set[str]:
 
 
 def _levels(header: Header, names: Sequence[str]) -> list[str]:
-    levels = level_columns(names)
-    if not levels or not is_numbered_category(levels[-1]):
+    levels = usual.level_columns(names)
+    if not levels or not usual.NUMBERED_CATEGORY.fullmatch(plain_name(levels[-1])):
         return levels
     # Levels have labels of their own, each below one parent. Columns side by side share theirs.
     pairs = {(str(row.get(levels[0])), str(row.get(levels[1]) or "")) for row in header.sample}
@@ -230,12 +203,6 @@ def _levels(header: Header, names: Sequence[str]) -> list[str]:
     parents = Counter(below for _, below in pairs if below)
     odd = sum(count > 1 or below in tops for below, count in parents.items())
     return levels if odd * 5 <= len(parents) else []
-
-
-def _repeats_indicators(header: Header, name: str, marked: Sequence[str]) -> bool:
-    """Tells a column of vectors that says again what the 0/1 columns beside it say."""
-    vectors = [re.findall(r"[^\s,;|\[\]()]+", str(cell)) for cell in header.values(name)]
-    return bool(vectors) and all(len(each) == len(marked) and is_vector(each) for each in vectors)
 
 
 def _spilled(header: Header, labels: Sequence[str]) -> list[str]:

@@ -17,7 +17,8 @@ _NAMED_LEVEL = re.compile(rf"(main|top|super|haupt|ober)?((?:sub|unter|sous)*){L
 _NUMBERED_LEVEL = re.compile(
     rf"(\D*(?:level|lvl|tier|ebene|niveau)|(?:{LABEL_WORD})?l)(\d\d?)(\D*)"
 )
-_NUMBERED_CATEGORY = re.compile(r"(?:cat|category|kategorie)(\d)")
+# Some tables give the name `Cat2` to a level, and others to a label.
+NUMBERED_CATEGORY = re.compile(r"(?:cat|category|kategorie)(\d)")
 Tiers = Sequence[frozenset[str]]
 
 
@@ -53,14 +54,9 @@ def level_columns(names: Sequence[str]) -> list[str]:
         plain = plain_name(columns[-1])
         # `tag1` and `tag2` are two labels side by side, and no levels.
         is_series = len({depth for depth, _ in ranked}) > 1 or _NUMBERED_LEVEL.fullmatch(plain)
-        if len(columns) > 1 and (is_series or is_numbered_category(plain)):
+        if len(columns) > 1 and (is_series or NUMBERED_CATEGORY.fullmatch(plain)):
             return columns
     return []
-
-
-def is_numbered_category(name: str) -> bool:
-    """Tells a name such as `Cat2`, which some tables give to a level and others to a label."""
-    return bool(_NUMBERED_CATEGORY.fullmatch(plain_name(name)))
 
 
 def _tiers(*tiers: str) -> tuple[frozenset[str], ...]:
@@ -88,10 +84,12 @@ ID = _tiers("id", "docid documentid textid recordid uid uuid", "issuekey")
 USUAL = frozenset(chain(*TEXT, *TITLE, *LABELS, *ID))
 
 _UNNAMED = re.compile(r"\(column [A-Z]+\)|Unnamed: \d+|\s*")
-_INDEX = re.compile(r"|index|indexlevel\d+")
 _BOOKKEEPING = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement")
+_ANNOTATOR = re.compile("(annotator|rater|coder|worker|labell?er)(id|name)?")
 _TEXT_WORDS = {"text", "description", "abstract", "body", "content", "summary", "tokens"}
-_NOT_LABELS = re.compile(r"score|count|date|time|url|predict\w*|pred|confidence|num|n|has|is|by")
+_NOT_LABELS = re.compile(
+    r"score|count|date|time|url|pred\w*|confidence|num|n|has|is|by|model|suggest\w*|source"
+)
 
 
 def header_score(cells: Iterable[str], request: Request) -> int:
@@ -107,9 +105,7 @@ def header_score(cells: Iterable[str], request: Request) -> int:
         (LABELS, labels if remembered.indicators else [*labels, *remembered.labels]),
         (ID, [options.id_column or "", remembered.id or ""]),
     ]
-    return sum(
-        not names.isdisjoint(chain(*tiers, map(plain_name, given))) for tiers, given in roles
-    )
+    return sum(bool(names & {*chain(*tiers, map(plain_name, own))}) for tiers, own in roles)
 
 
 def is_among(name: str, tiers: Tiers) -> bool:
@@ -151,9 +147,9 @@ def is_unnamed(name: str) -> bool:
     return bool(_UNNAMED.fullmatch(name))
 
 
-def is_index(name: str) -> bool:
-    """Tells a column that holds no data of the user's, such as the index that pandas writes."""
-    return is_unnamed(name) or bool(_INDEX.fullmatch(plain_name(name)))
+def is_annotator(name: str) -> bool:
+    """Tells a column that says who gave a row its labels."""
+    return bool(_ANNOTATOR.fullmatch(plain_name(name)))
 
 
 def bookkeeping(names: Sequence[str]) -> list[str]:

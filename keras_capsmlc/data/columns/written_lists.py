@@ -4,7 +4,6 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +12,7 @@ from keras_capsmlc.errors import InputError
 FASTTEXT_PREFIX = "__label__"
 URI = re.compile(r"(?:[A-Za-z][\w+.-]{0,20}://|urn:)[^\s<>|]++")
 
+_ONE_URI = re.compile(rf"(?!.*[,;]\w+://){URI.pattern}")
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _ITEM = rf"""[ub]?({_QUOTED})|([^\s,'"‘“\[\]{{}}][^,"\[\]{{}}]*+)"""
 _QUOTED_ITEMS = re.compile(rf"\s*+(?:[ub]?{_QUOTED}\s*+[,;|]?\s*+)++")
@@ -35,8 +35,6 @@ _EMPTY_IN_R = ("character(0)", "integer(0)")
 _MISSING = ("None", "null", "NULL", "nan", "NaN", "NA")
 _MARKS = dict.fromkeys(["1", "true", "yes", "y", "x", "wahr", "vrai", "✓", "✔", "✔️", "✅"], True)
 _MARKS |= dict.fromkeys(["0", "false", "no", "n", "", "falsch", "faux"], False)
-_BIT = re.compile(r"[01](\.0*)?|true|false", re.IGNORECASE)
-_SHARE = re.compile(r"0?\.\d+")
 
 
 def written_list(cell: str, where: str) -> list[Any] | None:
@@ -56,7 +54,7 @@ def written_list(cell: str, where: str) -> list[Any] | None:
         return cell.split(";#")[::2]
     if _HASHTAGS.fullmatch(cell):
         return cell.split()
-    if URI.match(cell) and all(_is_one_uri(word) for word in cell.split()):
+    if URI.match(cell) and all(map(_ONE_URI.fullmatch, cell.split())):
         return [word.rstrip(",;") for word in cell.split()]
     if cell in _EMPTY_IN_R:
         return []
@@ -73,10 +71,6 @@ def written_list(cell: str, where: str) -> list[Any] | None:
             "if it is one label's name, pass --label_separator=none."
         )
     return None
-
-
-def _is_one_uri(word: str) -> bool:
-    return bool(URI.fullmatch(word)) and not re.search(r"[,;]\w+://", word)
 
 
 def _items(cell: str) -> list[Any] | None:
@@ -121,11 +115,3 @@ def as_mark(value: object) -> bool | None:
     with suppress(ValueError):
         return {0.0: False, 1.0: True}.get(float(text.replace(",", ".")))
     return None
-
-
-def is_vector(items: Sequence[object], or_scores: bool = False) -> bool:
-    """Tells whether there are several items, and each is 0 or 1 or, if allowed, in between."""
-    texts = (str(item).strip() for item in items)
-    return len(items) > 1 and all(
-        _BIT.fullmatch(text) or (or_scores and _SHARE.fullmatch(text)) for text in texts
-    )

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,34 +10,24 @@ from itertools import chain, islice
 from typing import Any
 
 from keras_capsmlc.data import limits
-from keras_capsmlc.data.formats.grid import (
-    HEADER_SEARCH_ROWS,
-    GridRow,
-    Score,
-    find_header,
-    read_table,
-    text_score,
-)
+from keras_capsmlc.data.formats import grid as grids
+from keras_capsmlc.data.formats.grid import GridRow, Score, text_score
 from keras_capsmlc.data.opening import Lines
-from keras_capsmlc.data.record import KeptCells, Row
+from keras_capsmlc.data.record import Table
 from keras_capsmlc.data.request import NONE, STANDARD, ReadOptions, Request
 from keras_capsmlc.errors import InputError
 
 SEPARATORS = "\t;,|"
 # A character that no text holds, so that the commas in a table of one column stay text.
 ONE_COLUMN = "\x1f"
-EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 
 
-def read_delimited(lines: Lines, name: str, request: Request) -> Iterator[Row]:
-    """Yields the rows of a CSV or TSV file."""
-    head = list(islice(lines, HEADER_SEARCH_ROWS))
-    separator = request.options.separator
-    if head and (hint := EXCEL_HINT.fullmatch(head[0][1])):
-        separator, head = separator or hint[1], head[1:]
-    separator = separator or best_reading(head, request.options, text_score(request))[0]
-    grid = split_lines(chain(head, lines), name, separator, request.options, request.whole)
-    return read_table(grid, name, request)
+def delimited_table(lines: Lines, name: str, request: Request) -> Table:
+    """Returns the table in a CSV or TSV file."""
+    head = list(islice(lines, grids.HEADER_SEARCH_ROWS))
+    separator = best_reading(head, request.options, text_score(request))[0]
+    grid = split_lines(chain(head, lines), name, separator, request.options)
+    return grids.grid_table(grid, name, request)._replace(separator=separator)
 
 
 def has_header(head: Sequence[tuple[int, str]], request: Request) -> bool:
@@ -56,15 +47,11 @@ def has_header(head: Sequence[tuple[int, str]], request: Request) -> bool:
 
 
 def split_lines(
-    lines: Iterable[tuple[int, str]],
-    name: str,
-    separator: str,
-    options: ReadOptions,
-    whole: bool = False,
+    lines: Iterable[tuple[int, str]], name: str, separator: str, options: ReadOptions
 ) -> Iterator[GridRow]:
-    """Yields each record's first line number and its cells: `KeptCells`, if `whole`."""
+    """Yields each record's first line number and its cells."""
     # The limit belongs to the process, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD.most))
     pending: list[tuple[int, str]] = []
 
     def feed() -> Iterator[str]:
@@ -73,18 +60,14 @@ def split_lines(
             size = size + len(line) if pending else len(line)
             quotes = line.count('"') + (quotes if pending else 0)
             pending.append((number, line))
-            if size > limits.MAX_RECORD_CHARACTERS:
-                raise limits.record_too_long(f"{name}, line {pending[0][0]}")
-            trimmed = line.rstrip(" \n")  # Spaces may follow a closing mark.
-            yield trimmed + "\n" if trimmed.endswith('"') and quotes % 2 == 0 else line
+            if len(pending) > 1:
+                limits.RECORD.check(size, f"{name}, line {pending[0][0]}")
+            closed = line.rstrip(" \n")  # Spaces may follow a closing mark.
+            yield closed + "\n" if closed.endswith('"') and quotes % 2 == 0 else line
 
-    reader = csv.reader(
-        feed(),
-        delimiter=separator,
-        quoting=csv.QUOTE_NONE if options.quoting == NONE else csv.QUOTE_MINIMAL,
-        skipinitialspace=separator != " ",
-        strict=True,
-    )
+    quoting: Any = csv.QUOTE_NONE if options.quoting == NONE else csv.QUOTE_MINIMAL
+    split = functools.partial(csv.reader, delimiter=separator, quoting=quoting)
+    reader = split(feed(), skipinitialspace=separator != " ", strict=True)
     while True:
         pending.clear()
         try:
@@ -98,32 +81,15 @@ def split_lines(
                     f"{name}, line {pending[0][0]}: a quotation mark opens a cell but does not "
                     'close it. Double the marks inside a quoted cell (""), or pass --quoting=none.'
                 ) from None
-            cells = pending[0][1].split(separator)
+            cells = pending[0][1].rstrip("\n").split(separator)
         if len(pending) > 1 and options.quoting is None:
             _check_swallowed(pending, len(cells), separator, name)
         number, line = pending[0]
-        trimmed = [] if line.isspace() else [cell.strip() for cell in cells]
-        if whole:
-            spaced = _with_spaces(pending, separator, reader.dialect.quoting)
-            is_same = [cell.strip() for cell in spaced] == trimmed
-            trimmed = KeptCells(trimmed, spaced if is_same else cells, separator)
-        yield number, trimmed
-
-
-def _with_spaces(lines: Sequence[tuple[int, str]], separator: str, quoting: Any) -> list[str]:
-    """Splits one record again, and keeps the spaces that open its cells."""
-    return next(csv.reader((line for _, line in lines), delimiter=separator, quoting=quoting), [])
-
-
-def _try_separator(
-    head: Sequence[tuple[int, str]], separator: str, options: ReadOptions
-) -> list[GridRow]:
-    """Splits a file's first lines, with no complaint if the separator is wrong."""
-    grid: list[GridRow] = []
-    trusting = dataclasses.replace(options, quoting=options.quoting or STANDARD)
-    with suppress(InputError):  # The head may also end in the middle of a quoted cell.
-        grid.extend(split_lines(head, "", separator, trusting))
-    return grid
+        # The spaces that open a cell are kept, unless they come before a quotation mark.
+        if pending[1:] or f"{separator} " in separator + '"'.join(line.split('"')[::2]):
+            spaced = next(split(line for _, line in pending), [])
+            cells = spaced if [*map(str.strip, spaced)] == [*map(str.strip, cells)] else cells
+        yield number, [] if line.isspace() else cells
 
 
 def _check_swallowed(
@@ -147,9 +113,13 @@ def best_reading(
 ) -> tuple[str, int, list[GridRow]]:
     """Returns the separator that gives the best header, its score, and the grid from there."""
     readings = []
+    trusting = dataclasses.replace(options, quoting=options.quoting or STANDARD)
     for separator in options.separator or ONE_COLUMN + SEPARATORS:
-        if grid := _try_separator(head, separator, options):
-            index, score = find_header(grid, score_of)
+        grid: list[GridRow] = []
+        with suppress(InputError):  # The separator is wrong, or the head ends in a quoted cell.
+            grid.extend(split_lines(head, "", separator, trusting))
+        if grid := grids.trimmed(grid):
+            index, score = grids.find_header(grid, score_of)
             names = grid[index][1]
             # `text,` has one name under any separator, but only the comma fits the rows.
             width = len(names) if separator == ONE_COLUMN or len(names) > 1 else 0

@@ -1,194 +1,133 @@
-"""Turns records that have named columns or JSON keys into rows."""
+"""Turns a table's records, which have named columns or JSON keys, into rows."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from typing import Any
 
-from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Fields, Header, Items, at_path
-from keras_capsmlc.data.columns.label_cells import LabelCells
-from keras_capsmlc.data.columns.leftovers import warn_of_leftovers
-from keras_capsmlc.data.columns.own_columns import CUT
-from keras_capsmlc.data.columns.roles import find_columns
-from keras_capsmlc.data.documents import (
-    document_row,
-    is_document_name,
-    named_document,
-    names_documents,
-)
-from keras_capsmlc.data.formats import label_studio, prodigy
+from keras_capsmlc.data import documents, record
+from keras_capsmlc.data.columns import own_columns as ours
+from keras_capsmlc.data.columns.checks import check_columns
+from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Header, at_path, filled
+from keras_capsmlc.data.columns.own_columns import PREDICTED, piped
+from keras_capsmlc.data.columns.roles import find_columns, holds_one_label
+from keras_capsmlc.data.columns.usual_names import TEXT, TITLE, bookkeeping, is_among, is_annotator
+from keras_capsmlc.data.formats import annotations as tools
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.record import KeptFields, Original, RecordId, Row, Uncomputed
-from keras_capsmlc.data.request import Columns, Reading, Request
+from keras_capsmlc.data.record import Fields, RecordId, Row, Shown, Table, check_cell
+from keras_capsmlc.data.request import Columns, Reading, ReadOptions, Request
 from keras_capsmlc.errors import InputError
 
+UNREVIEWED = (
+    "nobody has reviewed them. Correct 'predicted_labels', or write yes under 'reviewed', or pass "
+    "--trust_unreviewed"
+)
+_SEVERAL_LABELS = re.compile(r"[|;\n]|^[\[({<'\"]|\(['\"\[]|^__label__")
+# Where a record is, its fields as they are read, and its cells as they came.
+_Item = tuple[str, Fields, Fields]
+
 _WAS_CUT = "their texts were cut to fit a workbook. Tag long texts into .csv, .jsonl or .parquet"
+_EURLEX_SECTIONS = ("title", "header", "recitals", "main_body", "attachments")
 _TRACKED_KEYS = 1000
 _SEARCHED_RECORDS = 50_000
 
 
-class WrittenFloat(str):
-    """A JSON number in its own spelling, so that the label `1.10` does not become `1.1`."""
+def read_table(table: Table, request: Request) -> Iterator[Row]:
+    """Yields a row for each record."""
+    records, request = tools.flattened(table.records, table.name, request)
+    options, before = request.options, request.remembered
+    named = [*(options.text_columns or before.text), *(options.indicator_columns or before.labels)]
+    named += [*re.split("[,>]", options.label_column or ""), options.id_column or before.id or ""]
+    paths = [name for name in named if "." in name]
+    items = ((where, _as_read(cells, paths, request), cells) for where, cells in records)
+    rows = _rows(items, table, request)
+    first = list(islice(rows, 1))
+    who = next((name for row in first for name in row.columns.ignored if is_annotator(name)), None)
+    if who and request.labelled and PREDICTED not in first[0].columns.labels:
+        yield from tools.once_each([*first, *rows], lambda row: str(row.cells.get(who)))
+    else:
+        yield from chain(first, rows)
 
 
-def rows_from_fields(
-    items: Iterable[tuple[str, Fields]],
-    source: str,
-    request: Request,
-    header: tuple[str, Sequence[str]] | None = None,
-) -> Iterator[Row]:
-    """Turns `(where, {column: value})` items into rows.
+def _as_read(cells: Fields, paths: list[str], request: Request) -> Fields:
+    """Adds a key for each dotted path, and for a text that a corpus's own layout cuts up."""
+    nested = (path for path in paths if isinstance(cells.get(path.split(".")[0]), dict | list))
+    found = {path: value for path in nested if (value := at_path(cells, path)) is not None}
+    if request.options.text_columns:
+        return {**cells, **found}
+    if "celex_id" in cells and "main_body" in cells:
+        sections = (cells.get(name) for name in _EURLEX_SECTIONS)
+        parts = [x for part in sections for x in (part if isinstance(part, list) else [part]) if x]
+        found |= {"id": cells["celex_id"], "text": "\n".join(map(str, parts))}
+        found |= {"labels": cells["concepts"]} if "concepts" in cells else {}
+        cells = {key: cells[key] for key in cells if key not in _EURLEX_SECTIONS}
+    elif isinstance(inner := cells.get("metadata"), dict):  # Annif may have all the words there.
+        parts = [inner[key] for key in inner if is_among(key, TITLE + TEXT) and inner[key]]
+        if parts and not any(cells[key] for key in cells if is_among(key, TITLE + TEXT)):
+            found["text"] = "\n".join(map(str, parts))
+    return {**cells, **found} if found else cells
 
-    Args:
-        items: The records of one file.
-        source: The file's name.
-        request: What is wanted of it.
-        header: Where the column names are, and the names. The default is the first items' keys.
-    """
-    items, request = _from_tool(iter(items), source, request)
-    items = _with_nested(items, request)
-    head = list(islice(items, SAMPLED_ROWS if request.labelled else 1))
-    if not head:
+
+def _rows(items: Iterator[_Item], table: Table, request: Request) -> Iterator[Row]:
+    if not (head := list(islice(items, SAMPLED_ROWS))):
         return
-    if any(map(is_document_name, head[0][1].values())):  # The first may be one that is missing.
-        head += islice(items, SAMPLED_ROWS - len(head))
-    table, columns = _first_columns(head, items, request, header)
-    request.on_read(Reading(source, columns.to_dict()))
-    linked = _document_columns(table, columns, request)
-    known = set(table.names)
-    missing = [name for name in request.remembered.text if not table.matching([name])]
-    is_partial = len(missing) < len(request.remembered.text) and not request.options.text_columns
-    if missing and header and is_partial:
-        warn(f"{table.where}: no {listed(missing)}, which the model was trained on.")
-    labels = LabelCells(columns, table.names, request.options)
-    watched: list[Fields] = []
-    for count, (where, fields) in enumerate(chain(head, items), 1):
+    header, columns = _first_columns(head, items, table, request)
+    request.on_read(Reading(table.name, columns.to_dict()))
+    check_columns(header, columns, header.names, request)
+    linked, known = documents.linked_columns(header, columns, request), set(header.names)
+    labels = _LabelCells(columns, header.names, request.options)
+    for where, fields, cells in chain(head, items):
         # The sample may have lacked an optional key, such as a title.
         if not known.issuperset(fields) and len(known) < _TRACKED_KEYS:
-            new = [name for name in fields if name not in known]
-            known.update(new)
-            table = Header(where, [*table.names, *new], [*table.sample, fields])
-            columns = _checked_columns(table, request, columns)
-            labels = LabelCells(columns, table.names, request.options)
-            request.on_read(Reading(source, columns.to_dict()))
-            if count > SAMPLED_ROWS:
-                warn_of_leftovers(table, columns, new, request)
-        if count <= SAMPLED_ROWS:
-            watched.append(fields)
-            if count == SAMPLED_ROWS:
-                _look_back(table, watched, columns, request)
+            known.update(new := [name for name in fields if name not in known])
+            header = Header(where, [*header.names, *new], [*header.sample, fields])
+            before, columns = columns.labels, find_columns(header, request)
+            if not {*before} <= {*columns.labels}:
+                raise header.ambiguous([*before[:3], *columns.labels[:3]], "label_column")
+            labels = _LabelCells(columns, header.names, request.options)
+            request.on_read(Reading(table.name, columns.to_dict()))
+            check_columns(header, columns, new, request)
         cell, left_out = labels.of(where, fields) if request.labelled else (None, "")
-        read = {
-            name: _document(where, fields[name], request) for name in linked if fields.get(name)
-        }
-        text = _text(
-            where, {**fields, **{n: read[n].text for n in read}} if read else fields, columns
-        )
-        left_out = left_out or max((row.left_out for row in read.values()), default="")
         identifier = _id(fields.get(columns.id or "id", fields.get(linked[0]) if linked else None))
-        if request.labelled and CUT in text:
-            left_out = left_out or _WAS_CUT
-        original = _original(fields) if request.whole else None
-        yield Row(where, text, cell, identifier, original, left_out)
-    if len(watched) < SAMPLED_ROWS:
-        _look_back(table, watched, columns, request)
-
-
-def _from_tool(items: Items, source: str, request: Request) -> tuple[Items, Request]:
-    first = list(islice(items, 1))
-    items = chain(first, items)
-    if first and label_studio.is_task(first[0][1]):
-        return label_studio.flatten(items, source, request)
-    if first and request.labelled and prodigy.is_answered(first[0][1]):
-        return prodigy.accepted(items, source, request)
-    return items, request
-
-
-def _with_nested(items: Items, request: Request) -> Items:
-    """Gives each record a key for each dotted path that a flag or a model names."""
-    options, before = request.options, request.remembered
-    names = [*(options.text_columns or before.text), *(options.indicator_columns or before.labels)]
-    names += [*re.split("[,>]", options.label_column or ""), options.id_column or before.id or ""]
-    paths = [name for name in names if "." in name]
-    for where, fields in items:
-        nested = (p for p in paths if isinstance(fields.get(p.partition(".")[0]), dict | list))
-        found = {path: value for path in nested if (value := at_path(fields, path)) is not None}
-        yield where, KeptFields({**fields, **found}, _original(fields)) if found else fields
-
-
-def _document_columns(table: Header, columns: Columns, request: Request) -> list[str]:
-    """Returns the text columns whose cells are the paths of documents."""
-    if request.options.literal_texts:
-        return []
-    found = [name for name in columns.text if names_documents(table.values(name), request.folder)]
-    cells = [cell for name in columns.text for cell in table.values(name)]
-    if not found and cells and all(map(is_document_name, cells)):
-        raise InputError(
-            f"{table.where}: the texts name documents, such as {cells[0]!r}, but none lies under "
-            "the table's own folder. To read the names themselves, pass --literal_texts."
-        )
-    return found
-
-
-def _document(where: str, cell: object, request: Request) -> Row:
-    if "\0" in str(cell) or not (path := named_document(str(cell), request.folder)):
-        raise InputError(f"{where}: {str(cell)[:80]!r} is not under the table's own folder.")
-    return document_row(path, request)
+        if linked:
+            fields, unread = documents.with_linked(where, fields, linked, request)
+            left_out = left_out or unread
+        text = _text(where, fields, columns)
+        left_out = left_out or _WAS_CUT * (request.labelled and ours.CUT in text)
+        yield Row(where, text, cell, identifier, left_out, cells, table, columns)
 
 
 def _first_columns(
-    head: list[tuple[str, Fields]],
-    items: Items,
-    request: Request,
-    header: tuple[str, Sequence[str]] | None,
+    head: list[_Item], items: Iterator[_Item], table: Table, request: Request
 ) -> tuple[Header, Columns]:
     """JSON records may omit their labels, so this reads on, into `head`, until one has some."""
-    where, given = header or (head[0][0], ())
-    sample = [fields for _, fields in head]
-    names = dict.fromkeys(chain(given, *sample))
-    if not header and request.labelled and not _has_labels(where, [*names], sample, request):
-        for item in islice(items, _SEARCHED_RECORDS):
-            head.append(item)
-            if not item[1].keys() <= names.keys() and len(names) < _TRACKED_KEYS:
-                sample.append(item[1])
-                names |= dict.fromkeys(item[1])
-                if _has_labels(where, [*names], sample, request):
+    sample = [fields for _, fields, _ in head]
+    further = islice(items, _SEARCHED_RECORDS if request.labelled and not table.header else 0)
+    while True:
+        names = dict.fromkeys(chain(table.header, *sample))
+        header = Header(table.where or head[0][0], [*names], sample)
+        try:
+            return header, find_columns(header, request)
+        except InputError:
+            for item in further if len(names) < _TRACKED_KEYS else ():
+                head.append(item)
+                if not item[1].keys() <= names.keys():
+                    sample.append(item[1])
                     break
-    table = Header(where, [*names], sample)
-    return table, _checked_columns(table, request, Columns())
-
-
-def _has_labels(where: str, names: list[str], sample: list[Fields], request: Request) -> bool:
-    try:
-        return bool(find_columns(Header(where, names, sample), request).labels)
-    except InputError:  # If no later record settles it, the same error is raised again.
-        return False
-
-
-def _checked_columns(table: Header, request: Request, before: Columns) -> Columns:
-    columns = find_columns(table, request)
-    if request.labelled and not columns.labels:
-        advice = "Name it with --label_column, or name 0/1 columns with --indicator_columns."
-        raise table.error("no label column", advice)
-    if not set(before.labels) <= set(columns.labels):
-        raise table.ambiguous([*before.labels[:3], *columns.labels[:3]], "label_column")
-    return columns
-
-
-def _look_back(table: Header, watched: list[Fields], columns: Columns, request: Request) -> None:
-    warn_of_leftovers(Header(table.where, table.names, watched), columns, table.names, request)
+            else:
+                raise
 
 
 def _text(where: str, fields: Fields, columns: Columns) -> str:
     parts = []
     for name in columns.text:
-        value = fields.get(name)
-        if isinstance(value, Uncomputed):
-            raise InputError(f"{where}: {name!r} {value.cause}.")
-        if isinstance(value, list) and all(isinstance(part, str) for part in value):
+        if isinstance(value := fields.get(name), Shown):
+            check_cell(value, f"{where}: {name!r}", is_label=False)
+        elif isinstance(value, list) and all(isinstance(part, str) for part in value):
             value = " ".join(value)
         elif isinstance(value, list | dict | bytes):
-            table = Header(where, [*fields], [fields])
-            raise table.error(f"{name!r} is not text", "Name the text with --text_columns.")
+            header = Header(where, [*fields], [fields])
+            raise header.error(f"{name!r} is not text", "Name the text with --text_columns.")
         if value is not None and (part := str(value).strip()):
             parts.append(part)
     if not parts and not any(name in fields for name in columns.text):
@@ -196,13 +135,72 @@ def _text(where: str, fields: Fields, columns: Columns) -> str:
     return "\n".join(parts)
 
 
-def _original(fields: Fields) -> Original:
-    return fields.original if isinstance(fields, KeptFields) else Original(fields)
-
-
 def _id(value: object) -> RecordId:
-    if isinstance(value, WrittenFloat):
-        return float(value)
-    if isinstance(value, str):
-        return value or None
-    return value if value is None or isinstance(value, int | float) else str(value)
+    if isinstance(value, Shown) and isinstance(value.value, float) and not value.number_format:
+        return int(value) if value.isdecimal() else value.value if value else None
+    return value if value is None or isinstance(value, int | float) else str(value).strip() or None
+
+
+class _LabelCells:
+    """Knows the label columns of one table, among all of its `names`."""
+
+    def __init__(self, columns: Columns, names: Sequence[str], options: ReadOptions) -> None:
+        self._columns, self._review = columns, ours.Review(names)
+        self._own = [name for name in columns.labels if name != PREDICTED]
+        # With nothing else of ours beside it, a column that the user names is their own.
+        is_named = options.label_column and ours.own_output(names) == {PREDICTED}
+        self._trusts = options.trust_unreviewed or is_named
+        self._is_export = is_export = bool(bookkeeping(names))
+        self._single = {name for name in self._own if is_export or holds_one_label(name)}
+        self._has_warned = False
+
+    def of(self, where: str, fields: Fields) -> tuple[object, str]:
+        """Returns a record's labels, and why it is left out, if it is.
+
+        A correction comes first, then the file's own labels, then a guess that was reviewed.
+        """
+        for name in self._columns.labels:
+            if isinstance(value := fields.get(name), Shown):
+                check_cell(value, f"{where}: {name!r}")
+        cell = self._own_cell(fields)
+        if self._is_export and not (cell or filled([fields.get("annotation_id")])):
+            return None, "they are tasks with no annotation yet"
+        if PREDICTED not in self._columns.labels:
+            return cell, ""
+        guess, is_done = fields.get(PREDICTED), self._review.is_done(fields)
+        has_own = any(each != "[]" for each in filled(fields.get(name) for name in self._own))
+        if has_own and not self._review.is_corrected(fields):
+            may_be_meant = piped(guess) and (is_done or ours.GUESSED not in self._review.columns)
+            if may_be_meant and not self._has_warned and {*piped(cell)} != {*piped(guess)}:
+                self._has_warned = True
+                warn(
+                    f"{where}: {listed(self._own)} is read, and {PREDICTED!r} only where that is "
+                    f"empty or this was corrected. To read it, pass --label_column={PREDICTED}."
+                )
+            return cell, ""
+        if not (is_done or self._trusts):
+            return None, UNREVIEWED
+        # The file's own labels may have another separator than ours.
+        return piped(guess) if self._own and "|" in str(guess) else guess, ""
+
+    def _own_cell(self, fields: Fields) -> object:
+        if self._columns.indicators:
+            return record.Marks({name: fields.get(name) for name in self._own})
+        cells = record.Cells()
+        for name in self._own:
+            value = fields.get(name)
+            is_class = isinstance(value, Shown) and type(value.value) is int
+            is_single = name in self._single or isinstance(value, record.Repeated) or is_class
+            cells += [_one_label(cell) if is_single else cell for cell in filled([value])]
+        if self._columns.levels:
+            names = filled(map(fields.get, self._own))
+            # With several labels in a cell, nothing says which is below which.
+            if not any(isinstance(n, list | dict) or _SEVERAL_LABELS.search(str(n)) for n in names):
+                return record.Levels(map(str, names))
+        return cells[0] if len(cells) == 1 else cells
+
+
+def _one_label(cell: Any) -> object:
+    """Keeps a name that holds a comma from being split."""
+    is_name = isinstance(cell, str) and "," in cell and not _SEVERAL_LABELS.search(cell)
+    return [cell] if is_name else cell

@@ -4,11 +4,10 @@ The other four are folders of splits, in formats that `read_records` knows.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 from keras_capsmlc.data.notices import built
 from keras_capsmlc.data.opening import Source
@@ -16,54 +15,33 @@ from keras_capsmlc.data.record import Row
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 
+ZHIHU_TOPICS = "topic_info.txt"
+FILES = r"(X|Y|YL[12]|question_(topic_)?train_set|topic_info)\.txt|(text|label)_(train|val|test)"
 _AAPD_SPLITS = {"train": "train", "validation": "val", "test": "test"}
-_ZHIHU_TOKEN = re.compile(r"[cw]\d+")
 
 
-class PaperFiles(NamedTuple):
-    """The readers of a corpus's splits, the names of its files, and the reader of its own tree."""
-
-    splits: dict[str, Callable[[], Iterator[Row]]]
-    names: re.Pattern[str]
-    hierarchy: Callable[[Iterable[str]], Hierarchy] | None = None
-
-
-def paper_files(folder: Path, encoding: str | None) -> PaperFiles | None:
-    """Returns how to read a folder that has one of these corpora's file names."""
+def paper_splits(folder: Path, encoding: str | None) -> dict[str, partial[Iterator[Row]]]:
+    """Returns the reader of each split, if a folder has one of these corpora's file names."""
     if (folder / "X.txt").exists() and any(folder.glob("Y*.txt")):
-        names = re.compile(r"(X|Y|YL1|YL2)\.txt")
-        return PaperFiles({"train": partial(_wos, folder, encoding)}, names)
-    aapd: dict[str, Callable[[], Iterator[Row]]] = {
-        split: partial(_aapd, folder, ending, encoding)
-        for split, ending in _AAPD_SPLITS.items()
-        if (folder / f"text_{ending}").exists()
-    }
-    if aapd:
-        return PaperFiles(aapd, re.compile("(text|label)_(train|val|test)"))
+        return {"train": partial(_wos, folder, encoding)}
     if (folder / "question_train_set.txt").exists():
-        topics = folder / "topic_info.txt"
-        names = re.compile(r"(question_(topic_)?train_set|topic_info)\.txt")
-        hierarchy = (lambda _: _zhihu_hierarchy(topics, encoding)) if topics.exists() else None
-        return PaperFiles({"train": partial(_zhihu, folder, encoding)}, names, hierarchy)
-    return None
+        return {"train": partial(_zhihu, folder, encoding)}
+    found = {split: end for split, end in _AAPD_SPLITS.items() if (folder / f"text_{end}").exists()}
+    return {split: partial(_aapd, folder, end, encoding) for split, end in found.items()}
 
 
 def _aligned(paths: list[Path], encoding: str | None) -> Iterator[tuple[str, list[str]]]:
     """Yields the files' lines side by side. Blank lines at the ends do not count."""
-    files = [Source(path).lines(encoding) for path in paths]
     is_empty = True
-    for number, lines in enumerate(zip_longest(*files), 1):
-        cells = [line[1].strip() if line else "" for line in lines]
-        if not any(cells):
-            continue
-        if None in lines:
-            longer = next(path for path, cell in zip(paths, cells, strict=True) if cell)
-            raise InputError(
-                f"{paths[lines.index(None)]}: ends at line {number - 1}, but {longer.name} goes "
-                "on. The files must have one line for each text."
-            )
-        is_empty = False
-        yield f"{paths[0]}, line {number}", cells
+    for number, lines in enumerate(zip_longest(*(Source(x).lines(encoding) for x in paths)), 1):
+        if any(cells := [line[1].strip() if line else "" for line in lines]):
+            if None in lines:
+                raise InputError(
+                    f"{paths[lines.index(None)]}: ends at line {number - 1}, but the files beside "
+                    "it go on. Each must have one line for each text."
+                )
+            is_empty = False
+            yield f"{paths[0]}, line {number}", cells
     if is_empty:
         raise InputError(f"{paths[0]}: no records. It is empty.")
 
@@ -95,9 +73,8 @@ def _zhihu(folder: Path, encoding: str | None) -> Iterator[Row]:
     topic_lines = _tabbed(topic_path, encoding)
     # Only topics read ahead of their question are held: none, when the files share an order.
     topics: dict[str, str] = {}
-    for where, (question, _, title, _, description, *_) in _tabbed(
-        folder / "question_train_set.txt", encoding
-    ):
+    questions = _tabbed(folder / "question_train_set.txt", encoding)
+    for where, (question, _, title, _, description, *_) in questions:
         while question not in topics:
             if (line := next(topic_lines, None)) is None:
                 raise InputError(f"{where}: question {question} is not in {topic_path.name}.")
@@ -106,11 +83,12 @@ def _zhihu(folder: Path, encoding: str | None) -> Iterator[Row]:
         yield Row(where, text, topics.pop(question).split(","), question)
 
 
-def _zhihu_hierarchy(path: Path, encoding: str | None) -> Hierarchy:
+def zhihu_hierarchy(path: Path, encoding: str | None, known: object = ()) -> Hierarchy:
+    """Reads each topic's parents, which stand before the codes of its characters and words."""
     edges = [
         (parent, topic)
         for _, (topic, *rest) in _tabbed(path, encoding)
         for parent in ",".join(rest).split(",")
-        if parent and not _ZHIHU_TOKEN.fullmatch(parent)
+        if parent and not re.fullmatch(r"[cw]\d+", parent)
     ]
     return built(Hierarchy, edges, str(path))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import scipy.sparse
 
 from keras_capsmlc.data.notices import listed
@@ -28,11 +27,8 @@ def hierarchy_warning(hierarchy: Hierarchy, matrix: Any, names: Sequence[str]) -
     >>> hierarchy_warning(wrong, [[1, 1, 0], [1, 0, 1]], ["Birds", "Owls", "Tits"])[:33]
     'The hierarchy may be upside down.'
     """
-    columns = scipy.sparse.csc_array(matrix, copy=True)
-    columns.sum_duplicates()
-    columns.eliminate_zeros()
-    rows = np.split(columns.indices, columns.indptr[1:-1])
-    texts = {name: found for name, found in zip(names, rows, strict=False) if len(found)}
+    by_label = scipy.sparse.lil_array(scipy.sparse.csr_array(matrix).T != 0).rows
+    texts = {name: set(rows) for name, rows in zip(names, by_label, strict=False) if rows}
     if hierarchy.edges and texts and texts.keys().isdisjoint(hierarchy.labels):
         return (
             f"The hierarchy has none of the texts' labels. It has {listed(hierarchy.labels, 3)}, "
@@ -50,15 +46,12 @@ def hierarchy_warning(hierarchy: Hierarchy, matrix: Any, names: Sequence[str]) -
     )
 
 
-def _vote(hierarchy: Hierarchy, parent: str, child: str, texts: dict[str, np.ndarray]) -> int:
+def _vote(hierarchy: Hierarchy, parent: str, child: str, texts: dict[str, set[int]]) -> int:
     """Returns 1 if the texts support an edge, -1 if they support its reverse, and otherwise 0."""
     above, below = texts.get(parent), texts.get(child)
-    if above is not None and below is not None:
-        # The narrower label has fewer texts, and nearly all of them have the broader one.
-        fewer, more = sorted([above, below], key=len)
-        shared = np.count_nonzero(more.take(np.searchsorted(more, fewer), mode="clip") == fewer)
-        if shared >= 0.9 * len(fewer):
-            return int(np.sign(len(above) - len(below)))
+    # The narrower label has fewer texts, and nearly all of them have the broader one.
+    if above and below and len(above & below) >= 0.9 * min(len(above), len(below)):
+        return (len(above) > len(below)) - (len(above) < len(below))
     # Texts may have only their narrowest labels. A tree then shows by branching downwards.
     upwards, downwards = len(hierarchy.parents(child)), len(hierarchy.children(parent))
     if upwards > 1 == downwards:

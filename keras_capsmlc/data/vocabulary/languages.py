@@ -7,10 +7,12 @@ from typing import Any
 from keras_capsmlc.data.columns.paths import clean_name
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.labels import Label
+from keras_capsmlc.labels import Label, Labels
 
 # A language's tag, which may be empty, and a text.
 Tagged = tuple[str, str]
+# A label's texts, under `name`, `synonyms` and `description`.
+Words = dict[str, list[Tagged]]
 
 _NEAR = 2
 
@@ -32,33 +34,30 @@ def choose_language(tags: Iterable[str], wanted: str | None, source_name: str) -
     return wanted
 
 
-def named_label(
-    code: str,
-    names: Sequence[Tagged],
-    synonyms: Sequence[Tagged],
-    notes: Sequence[Tagged],
-    language: str,
-    **links: Any,
-) -> Label:
+def named_label(code: str, words: Words, language: str, **links: Any) -> Label:
     """Returns a label whose name and description are in `language`, which `en-GB` is for `en`.
 
-    >>> named_label("c", [("fi", "kissa"), ("en-gb", "cat")], [("fi", "katti")], [], "en").names
+    >>> names = [("fi", "kissa"), ("en-gb", "cat")]
+    >>> named_label("c", {"name": names, "synonyms": [("fi", "katti")]}, "en").names
     ('cat', 'kissa', 'katti')
     """
+    names, synonyms, notes = (words.get(role, []) for role in ("name", "synonyms", "description"))
     ranked = _nearest(names, language)
     name = ranked[0][1] if ranked else ""
     tags = sorted({_primary(tag) for tag, _ in ranked} - {""})
     translations = {tag: _nearest(ranked, tag)[0][1] for tag in tags}
     others = dict.fromkeys(text for _, text in _nearest([*names, *synonyms], language))
     near = (text for tag, text in _nearest(notes, language) if _distance(tag, language) <= _NEAR)
-    return Label(
-        code,
-        name,
-        tuple(other for other in others if other != name and other not in translations.values()),
-        " ".join(dict.fromkeys(near)),
-        translations=tuple(translations.items()),
-        **links,
-    )
+    further = [other for other in others if other != name and other not in translations.values()]
+    links |= {"description": " ".join(dict.fromkeys(near)), "translations": translations}
+    return Label(code, name, tuple(further), **links)
+
+
+def in_use(labels: Sequence[Label], is_thesaurus: bool = False) -> Labels:
+    """Returns a vocabulary that knows the deprecated labels, but lists only the others."""
+    if not (live := [label for label in labels if not label.deprecated]):
+        raise InputError("every label is deprecated.")
+    return Labels(live, is_thesaurus, (label for label in labels if label.deprecated))
 
 
 def _nearest(values: Iterable[Tagged], language: str) -> list[Tagged]:

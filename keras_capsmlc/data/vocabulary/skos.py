@@ -5,7 +5,7 @@ import logging
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 from xml.parsers import expat
 
@@ -14,7 +14,7 @@ import scipy.sparse.csgraph
 from keras_capsmlc.data.columns.paths import clean_name
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.opening import SURROGATE, Content
-from keras_capsmlc.data.vocabulary.languages import Tagged, choose_language, named_label
+from keras_capsmlc.data.vocabulary.languages import Tagged, choose_language, in_use, named_label
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.support.printable import printable, shortened
@@ -33,8 +33,11 @@ _BASE = "file:///vocabulary/"
 _BOM = "\ufeff".encode()
 # ISO 25964 tells three kinds of broader and narrower term.
 _KINDS_OF_LINK = ("", "Generic", "Partitive", "Instantial")
+_BROADER = [link + kind for link in ("broader", "^narrower") for kind in _KINDS_OF_LINK]
+_ANCESTORS = ("broaderTransitive", "^narrowerTransitive")
 _MATCHES = [f"{kind}Match" for kind in ("exact", "close", "broad", "narrow", "related")]
-_COLLECTIONS = ("Collection", "OrderedCollection", "ThesaurusArray", "ConceptGroup")
+_GROUPS = ("ConceptScheme", "Collection", "OrderedCollection", "ThesaurusArray", "ConceptGroup")
+_WORDS = {"synonyms": ("altLabel", "hiddenLabel"), "description": ("definition", "scopeNote")}
 
 _Links = Mapping[Any, set[Any]]
 
@@ -51,44 +54,38 @@ def rdf_syntax(content: Content) -> str | None:
 def read_skos(content: Content, syntax: str, language: str | None) -> Labels:
     """Returns the concepts sorted by URI, with their names in `language` first."""
     graph = _Graph(_parse(content, syntax))
-    above = graph.links(*(f"broader{kind}" for kind in _KINDS_OF_LINK))
-    _join(above, graph.links(*(f"narrower{kind}" for kind in _KINDS_OF_LINK), reverse=True))
+    above = graph.links(*_BROADER)
     _add_nearest(above, graph)
-    groups = graph.of_type(*_COLLECTIONS) | graph.links("member").keys()
-    replacements = graph.links("isReplacedBy")
-    retired = replacements.keys() | graph.retired()
-    _join(replacements, graph.links("replaces", reverse=True))
-    concepts = _concepts(graph, above, retired) - groups - graph.of_type("ConceptScheme")
+    groups = graph.of_type(*_GROUPS) | graph.links("member").keys()
+    replacements = graph.links("isReplacedBy", "^replaces")
+    retired = graph.links("isReplacedBy").keys() | graph.retired()
+    concepts = _concepts(graph, above, retired) - groups
     if not (live := concepts - retired):
         raise InputError(f"{content.name}: holds no skos:Concept that is in use.")
 
     # A collection may stand between a concept and its children, and so may a retired concept.
-    _join(above, graph.links("member", reverse=True))
-    skipped = retired | groups | graph.of_type("ConceptScheme")
-    parents = {c: {p for p in _above(c, above, skipped) if graph.is_uri(p)} - {c} for c in live}
-    related = _join(graph.links("related"), graph.links("related", reverse=True))
+    for member, collections in graph.links("^member").items():
+        above[member] |= collections
+    skipped = retired | groups
+    nearest = {c: _reach(above[c], above, skipped) - skipped - {c} for c in live}
+    parents = {c: set(filter(graph.is_uri, nearest[c])) for c in live}
+    related = graph.links("related", "^related")
     for child, parent in _in_cycles(parents, content.name):
         parents[child].remove(parent)
-        _join(related, {child: {parent}, parent: {child}})
+        related[child].add(parent)
+        related[parent].add(child)
 
     names = {c: graph.texts(c, "prefLabel") or graph.texts(c, "label") for c in concepts}
     language = choose_language((tag for c in live for tag, _ in names[c]), language, content.name)
-    labels = [
-        named_label(
-            _code(concept),
-            names[concept],
-            graph.texts(concept, "altLabel", "hiddenLabel"),
-            graph.texts(concept, "definition", "scopeNote"),
-            language,
-            parents=_codes(parents.get(concept, ())),
-            related=_codes(related[concept] & live),
-            deprecated=concept in retired,
-            replaced_by=_codes(replacements[concept] & concepts if concept in retired else ()),
-        )
-        for concept in sorted(concepts, key=str)
-    ]
-    in_use = (label for label in labels if not label.deprecated)
-    return Labels(in_use, True, (label for label in labels if label.deprecated))
+    labels = []
+    for concept in sorted(concepts, key=str):
+        words = {role: graph.texts(concept, *kinds) for role, kinds in _WORDS.items()}
+        links = {"parents": parents.get(concept, set()), "related": related[concept] & live}
+        links["replaced_by"] = replacements[concept] & concepts if concept in retired else set()
+        codes = {role: sorted(map(_code, others)) for role, others in links.items()}
+        words["name"], is_old = names[concept], concept in retired
+        labels.append(named_label(_code(concept), words, language, deprecated=is_old, **codes))
+    return in_use(labels, is_thesaurus=True)
 
 
 class _Graph:
@@ -100,36 +97,34 @@ class _Graph:
         self._rdflib = rdflib
         self._values: dict[str, dict[Any, list[Any]]] = defaultdict(dict)
         for subject, link, value in triples:
-            self._values[_local(link)].setdefault(subject, []).append(value)
+            self._values[name := _local(link)].setdefault(subject, []).append(value)
+            if not isinstance(value, rdflib.Literal):
+                self._values[f"^{name}"].setdefault(value, []).append(subject)
 
     def is_uri(self, node: Any) -> bool:
         return isinstance(node, self._rdflib.URIRef)
 
-    def links(self, *names: str, reverse: bool = False) -> dict[Any, set[Any]]:
+    def links(self, *names: str) -> dict[Any, set[Any]]:
+        """Returns where these properties lead from each node. As in SPARQL, `^` inverts one."""
         found = defaultdict(set)
-        for subject, values in (item for name in names for item in self._values[name].items()):
-            for value in values:
-                found[value if reverse else subject].add(subject if reverse else value)
+        for name in names:
+            for start, ends in self._values[name].items():
+                found[start].update(ends)
         return found
 
     def of_type(self, *names: str) -> set[Any]:
         """Returns the members of these classes, and of their subclasses."""
-        members, below = self.links("type", reverse=True), self.links("subClassOf", reverse=True)
+        members, below = self.links("^type"), self.links("^subClassOf")
         kinds = [kind for kind in {*members, *below} if self.is_uri(kind) and _local(kind) in names]
-        for kind in kinds:  # The list is also the queue.
-            kinds += below[kind].difference(kinds)
-        return {member for kind in kinds for member in members[kind]}
+        return {member for kind in _reach(kinds, below) for member in members[kind]}
 
     def retired(self) -> set[Any]:
         """Returns what is marked so by OWL, by the IPTC, by Finto or by the EU's vocabularies."""
         found = self.of_type("DeprecatedConcept")
-        for node, marks in self.links("deprecated", "retired").items():
-            found.update(node for mark in marks if str(mark).lower() not in ("false", "0", ""))
-        for node, marks in self.links("status").items():
-            found.update(
-                node for mark in marks if _local(mark).lower() in ("deprecated", "retired")
-            )
-        return found
+        marks, states = self.links("deprecated", "retired"), self.links("status")
+        found |= {x for x in marks if {str(m).lower() for m in marks[x]} - {"false", "0", ""}}
+        states = {x: {_local(state).lower() for state in states[x]} for x in states}
+        return found | {x for x in states if states[x] & {"deprecated", "retired"}}
 
     def texts(self, node: Any, *names: str) -> list[Tagged]:
         """Returns each value's language and text. A value may be a node, as in SKOS-XL."""
@@ -151,31 +146,29 @@ def _concepts(graph: _Graph, above: _Links, retired: set[Any]) -> set[Any]:
     linked = {node for child, parents in above.items() if parents for node in (child, *parents)}
     placed = linked | graph.links("inScheme", "topConceptOf").keys()
     concepts |= (placed | retired) & named if concepts else placed
+    matches = graph.links(*_MATCHES)
     # What is only there to be matched belongs to another vocabulary.
-    foreign = graph.links(*_MATCHES, reverse=True).keys() - graph.links(*_MATCHES).keys() - placed
+    foreign = set().union(*matches.values()) - matches.keys() - placed
     return set(filter(graph.is_uri, concepts - foreign))
 
 
 def _add_nearest(above: dict[Any, set[Any]], graph: _Graph) -> None:
     """Gives a concept that states only its ancestors the nearest of them as its parents."""
-    ancestors = graph.links("broaderTransitive")
-    _join(ancestors, graph.links("narrowerTransitive", reverse=True))
-    known = _join(_join(graph.links("member", reverse=True), ancestors), above)
-    for child, each in ancestors.items():
+    known = graph.links("^member", *_BROADER, *_ANCESTORS)
+    for child, each in graph.links(*_ANCESTORS).items():
         if not above[child]:
-            further = [up for one in each - {child} for up in known[one]]
-            for one in further:  # The list is also the queue.
-                further += known[one].difference(further)
+            further = _reach([up for one in each - {child} for up in known[one]], known)
             above[child] = each.difference([child], further)
 
 
-def _above(concept: Any, above: _Links, skipped: Collection[Any]) -> Iterator[Any]:
-    queue = list(above.get(concept, ()))
-    for parent in queue:
-        if parent in skipped:
-            queue += above.get(parent, set()).difference(queue)
-        else:
-            yield parent
+def _reach(start: Iterable[Any], links: _Links, through: Collection[Any] | None = None) -> set[Any]:
+    """Returns `start` and all that the links lead to from there, perhaps only `through` some."""
+    queue = list(found := set(start))
+    for node in queue:
+        if through is None or node in through:
+            queue += (new := links.get(node, set()) - found)
+            found |= new
+    return found
 
 
 def _in_cycles(parents: _Links, source_name: str) -> list[tuple[Any, Any]]:
@@ -186,7 +179,7 @@ def _in_cycles(parents: _Links, source_name: str) -> list[tuple[Any, Any]]:
     matrix = scipy.sparse.csr_array(([1] * len(links), ends), shape=(len(place),) * 2)
     ring = scipy.sparse.csgraph.connected_components(matrix, connection="strong")[1]
     if found := [(a, b) for a, b in links if ring[place[a]] == ring[place[b]]]:
-        names = listed(_codes({child for child, _ in found}), 4)
+        names = listed(sorted({_code(child) for child, _ in found}), 4)
         warn(f"{source_name}: {names} are broader than each other, and are read as related.")
     return found
 
@@ -234,22 +227,13 @@ def _refuse_swelling(data: bytes, name: str) -> None:
 
 
 def _refuse_fetching(node: dict[str, Any], name: str) -> dict[str, Any]:
-    contexts = node.get("@context")
-    is_own = (
-        isinstance(c, dict | None) for c in (contexts if type(contexts) is list else [contexts])
-    )
-    if "@import" in node or not all(is_own):
+    contexts = given if isinstance(given := node.get("@context"), list) else [given]
+    if "@import" in node or not all(isinstance(each, dict | None) for each in contexts):
         raise InputError(
             f"{name}: its JSON-LD context lies elsewhere, and nothing is fetched. Save it as "
             "Turtle or RDF/XML."
         )
     return node
-
-
-def _join(links: dict[Any, set[Any]], more: _Links) -> dict[Any, set[Any]]:
-    for node, others in more.items():
-        links[node] |= others
-    return links
 
 
 def _local(uri: Any) -> str:
@@ -258,7 +242,3 @@ def _local(uri: Any) -> str:
 
 def _code(concept: Any) -> str:
     return clean_name(str(concept).removeprefix(_BASE)) or _BASE
-
-
-def _codes(concepts: Iterable[Any]) -> tuple[str, ...]:
-    return tuple(sorted(map(_code, concepts)))

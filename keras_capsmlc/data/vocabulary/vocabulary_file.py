@@ -3,23 +3,25 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import chain, compress, pairwise
+from statistics import fmean
 
-from keras_capsmlc.data.columns.usual_names import name_words
+from keras_capsmlc.data.columns.usual_names import TEXT, is_among, name_words
 from keras_capsmlc.data.columns.written_lists import URI, as_mark
 from keras_capsmlc.data.notices import built, listed, warn
 from keras_capsmlc.data.opening import PathLike, Source
 from keras_capsmlc.data.request import DEFAULT_OPTIONS, ReadOptions
-from keras_capsmlc.data.vocabulary.languages import Tagged, choose_language, named_label
+from keras_capsmlc.data.vocabulary.languages import Words, choose_language, in_use, named_label
 from keras_capsmlc.data.vocabulary.skos import rdf_syntax, read_skos
-from keras_capsmlc.data.vocabulary.term_edges import code_column, linked, open_table, table_edges
-from keras_capsmlc.data.vocabulary.term_grid import TermGrid, read_grid
-from keras_capsmlc.data.vocabulary.term_header import is_vague_header
-from keras_capsmlc.data.vocabulary.term_table import TermTable, as_code
+from keras_capsmlc.data.vocabulary.term_grid import TermGrid, heading, is_vague_header, read_grid
+from keras_capsmlc.data.vocabulary.term_table import Column, TermTable, as_code, dotted_edges
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Labels
 
-_PROSE_WORDS = 5
+_PROSE_WORDS, _NAME_LENGTH = 5, 60
+_FLAG = "--vocabulary_columns"
+# A line of a list that has a code and a name, a key and a value, a bullet, or several labels.
+_NO_NAME = re.compile(r"[A-Za-z]{0,3}\d[\d.-]*\s.+|[\w.-]+: .+|[-*] .+|[^,]+(,[^\s,][^,]*){2,}")
 
 
 def read_labels(
@@ -27,6 +29,7 @@ def read_labels(
     language: str | None = None,
     options: ReadOptions | None = None,
     known: Iterable[str] = (),
+    may_be_new: bool = False,
 ) -> Labels:
     """Reads a vocabulary, and spells its codes as the readers of texts do.
 
@@ -37,9 +40,11 @@ def read_labels(
         options: What to do where a table is ambiguous.
         known: The labels of the texts. Of a table's ids, codes and names, those that match
             them become the codes.
+        may_be_new: Whether it is right for it to have none of those.
 
     Raises:
-        InputError: The file cannot be read, has no labels, or is a table with a cycle.
+        InputError: The file cannot be read, has no labels or none of the `known`, or is a table
+            with a cycle.
 
     Example:
 
@@ -54,24 +59,35 @@ def read_labels(
     language = language or options.language
     with Source(path).open() as content:
         if syntax := rdf_syntax(content):
-            labels, used = read_skos(content, syntax, language), set(known)
+            labels, used, column = read_skos(content, syntax, language), set(known), "uri"
         else:
             grid, used = read_grid(content, options, is_list=True), set(known)
-            table = open_table(grid if grid.header else _with_usual_header(grid), options)
-            labels = _from_table(table, code_column(table, used, for_hierarchy=False), language)
-    if used and not any(code in labels for code in labels.resolve(used)):
-        warn(
+            table = TermTable(grid if grid.header else _with_usual_header(grid, used), options)
+            if not table.keys:
+                raise table.refusal("no column of labels", f"Name it with {_FLAG}=label=COLUMN.")
+            key = table.key(used, for_hierarchy=False)
+            labels, column = _from_table(table, key, language), key.name if grid.header else ""
+    is_settled = may_be_new or options.vocabulary_columns
+    if used and not is_settled and not any(code in labels for code in labels.resolve(used)):
+        flag = f"label={column}" if column else "label" + ",name" * bool(labels.names())
+        raise InputError(
             f"{content.name}: it has none of the texts' labels. It has {listed(labels.codes, 3)}, "
-            f"and they have {listed(sorted(used), 3)}. If another column holds them, pass "
-            "--vocabulary_columns=label=COLUMN."
+            f"and they have {listed(sorted(used), 3)}. Spell them alike, or name their column with "
+            f"{_FLAG}=label=COLUMN. If all of its labels are new, pass {_FLAG}={flag!r}."
         )
     return labels
 
 
-def _with_usual_header(grid: TermGrid) -> TermGrid:
+def _with_usual_header(grid: TermGrid, known: set[str]) -> TermGrid:
     rows = [cells for _, cells in grid.rows]
     wide = [(number, cells) for number, cells in grid.rows if any(cells[1:])]
     if not wide:
+        odd = [cells[0] for cells in rows if _NO_NAME.fullmatch(cells[0])]
+        if len(odd) * 2 > len(rows) and known.isdisjoint(odd):
+            raise InputError(
+                f"{grid.name}: {odd[0][:60]!r} looks like more than one label's name. Pass "
+                f"{_FLAG}=label,name or label,description if it is, and otherwise {_FLAG}=label."
+            )
         return grid._replace(header=["label"])
     if all(URI.fullmatch(as_code(cells[0])) or cells[0][:1] == "<" for cells in rows):
         are_codes = all(re.fullmatch(r"\S*\d\S*", c[1]) and any(c[2:]) for _, c in wide)
@@ -88,133 +104,109 @@ def _with_usual_header(grid: TermGrid) -> TermGrid:
     )
 
 
-def _from_table(table: TermTable, key: int, language: str | None) -> Labels:
-    codes = table.keys[key]
-    table.check_codes(codes)
-    names = table.name_columns(key)
-    _check_unread(table, key, names)
-    words = _words(table, codes, names)
+def _from_table(table: TermTable, key: Column, language: str | None) -> Labels:
+    names = [column for column in table.having("name") if column is not key]
+    if not names and key.role in ("code", "notation", "id"):
+        # Many classifications call their short headings descriptions.
+        notes = [x for x in table.having("description") if x.name not in table.given]
+        notes = [x for x in notes if fmean(map(len, x.cells)) <= _NAME_LENGTH]
+        names = (table.having("label", "term", "path") or notes)[:1]
+    if not (given := table.options.vocabulary_columns):
+        _check_unread(table, key, names)
+    words = _words(table, key, names)
     tags = (tag for each in words.values() for tag, _ in each["name"])
     language = choose_language(tags, language, table.name)
     links: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
-    for role in ("related", "replaced_by"):
-        for other, code in (link for c in table.having(role) for link in linked(table, c, key)):
-            links[code][role][other] = None
-    flags = [as_mark(cell) for column in table.having("deprecated") for cell in table.cells(column)]
-    retired = {code for code, flag in zip(codes, flags, strict=False) if flag}
-    retired |= {code for code in links if links[code]["replaced_by"]}
+    for column in table.having("related", "replaced_by"):
+        for other, code in table.linked(column, key):
+            links[code][column.role][other] = None
+    retired = {code for code in links if links[code]["replaced_by"]}
+    for column in table.having("deprecated"):
+        is_flag = column.name.lower() != "status"  # A status of 1 may as well mean "in use".
+        marks = (heading(x)[0] == "deprecated" or (is_flag and as_mark(x)) for x in column.cells)
+        retired.update(compress(key.codes, marks))
     # Annif keeps a deprecated subject's URI, and takes its names away.
-    if table.header[key] == "uri" and any(each["name"] for each in words.values()):
+    if key.name == "uri" and any(each["name"] for each in words.values()):
         retired |= {code for code in words if not words[code]["name"]}
-    for parent, child in table_edges(table, key):
+    is_dotted = given and "=" not in given[0] and not table.has_links
+    for parent, child in dotted_edges(key.codes, table.name) if is_dotted else table.edges(key):
         if parent not in retired and child not in retired:
             links[child]["parents"][parent] = None
     # A text labelled with a path has every label on it, so the vocabulary has them too.
     ends = {path[-1] for path in table.paths if path}
     implied = [name for path in table.paths for name in path[:-1] if name not in ends]
     labels = [
-        named_label(
-            code,
-            words[code]["name"],
-            words[code]["synonyms"],
-            words[code]["description"],
-            language,
-            deprecated=code in retired,
-            **links[code],
-        )
+        named_label(code, words[code], language, deprecated=code in retired, **links[code])
         for code in dict.fromkeys([*words, *implied, *links])
     ]
-    if not (in_use := [label for label in labels if not label.deprecated]):
-        raise InputError(f"{table.name}: every label is deprecated.")
-    others = [label for label in labels if label.deprecated]
-    return built(lambda each: Labels(each, retired=others), in_use, table.name)
+    return built(in_use, labels, table.name)
 
 
-def _words(
-    table: TermTable, codes: Sequence[str], names: dict[int, list[str]]
-) -> dict[str, dict[str, list[Tagged]]]:
+def _words(table: TermTable, key: Column, names: Sequence[Column]) -> dict[str, Words]:
     """Gathers each label's names, synonyms and descriptions, which may lie in several rows."""
-    notes = {column: table.cells(column) for column in table.having("description")}
-    columns = [(c, "name", [[cell] for cell in cells]) for c, cells in names.items()]
-    columns += [(c, "synonyms", table.lists(c)) for c in table.having("synonyms")]
-    columns += [(c, "description", [[cell] for cell in cells]) for c, cells in notes.items()]
-    words: dict[str, dict[str, list[Tagged]]] = defaultdict(lambda: defaultdict(list))
-    firsts: dict[tuple[str, int], str] = {}
-    for row, code in enumerate(codes):
-        own = words[code]
-        for column, role, cells in columns:
-            tag = table.language(column)
-            for text in filter(None, cells[row]):
-                if not code:
-                    raise InputError(
-                        f"{table.where(row)}: no label. Fill it in, or remove the row."
-                    )
-                first = firsts.setdefault((code, column), text) if role == "name" else text
-                if first != text:
-                    raise InputError(
-                        f"{table.where(row)}: {code!r} is called {text!r} here, but {first!r} "
-                        "above. Keep one as its name, and list the other under 'synonyms'."
-                    )
-                own[role].append((tag, text))
-    words.pop("", None)
+    words: dict[str, Words] = defaultdict(lambda: defaultdict(list))
+    words.update((code, defaultdict(list)) for code in key.codes if code)
+    for column in names:
+        firsts: dict[str, str] = {}
+        for row, name in enumerate(column.codes if column.has_paths else column.cells):
+            if name and firsts.setdefault(code := key.codes[row], name) != name:
+                raise InputError(
+                    f"{table.where(row)}: {code!r} is called {name!r} here, but {firsts[code]!r} "
+                    "above. Keep one as its name, and list the other under 'synonyms'."
+                )
+        for code, name in firsts.items():
+            words[code]["name"].append((column.language, name))
+    for column in table.having("synonyms", "description"):
+        lists = table.lists(column, column.cells if column.role == "description" else ())
+        for code, texts in zip(key.codes, lists, strict=True):
+            for text in texts:
+                words[code][column.role].append((column.language, text))
+    if "" in words:
+        where = table.where(key.codes.index(""))
+        raise InputError(f"{where}: no label. Fill it in, or remove the row.")
     return words
 
 
-def _check_unread(table: TermTable, key: int, names: dict[int, list[str]]) -> None:
-    width = max((place + 1 for place, name in enumerate(table.header) if name), default=0)
-    for row, (_, cells) in enumerate(table.rows):
-        if any(cells[width:]):
-            raise InputError(
-                f"{table.where(row)}: {listed(filter(None, cells[width:]))} has no header above "
-                "it. Name its column, or put quotes around a cell that holds the separator."
-            )
-    if table.options.vocabulary_columns:
-        return
-    unread = [column for column in table.having("term", "") if column not in (key, *names)]
-    if is_flat := not table.having("parent", "children") and not any(table.paths):
-        _refuse_unread_parents(table, key, unread)
-    shown = (name for cells in (names or {key: table.keys[key]}).values() for name in cells if name)
-    are_codes = all(re.fullmatch(r"\S*\d\S*", name) for name in shown)
-    useful = []
-    for column in unread:
-        sizes = [len(cell.split()) for cell in table.cells(column) if re.search(r"[^\W\d]", cell)]
-        is_prose = sum(sizes) >= _PROSE_WORDS * len(sizes)
-        is_group = is_flat and is_vague_header(["label", table.header[column]])
-        if (sizes and (are_codes or is_prose)) or (is_group and any(table.cells(column))):
-            useful.append(table.header[column])
-    if useful:
-        role = "name=" if are_codes else "description="
-        warn(
-            f"{table.name}: {'its labels have no names, and ' * are_codes}not read: "
-            f"{listed(useful)}. To use a column as the name, synonyms, description or parent, "
-            f"pass it as in --vocabulary_columns={role + useful[0]!r}."
-        )
+def _check_unread(table: TermTable, key: Column, names: Sequence[Column]) -> None:
+    """Refuses a table whose other columns show that it would be read wrongly."""
 
+    def ask(cause: str, flag: str) -> InputError:
+        advice = f"If so, pass {_FLAG}={flag!r}, and otherwise {_FLAG}={'label=' + key.name!r}."
+        return table.refusal(cause, advice)
 
-def _refuse_unread_parents(table: TermTable, key: int, unread: Sequence[int]) -> None:
-    """Looks for a column that refers to other rows, or for levels with ids and names."""
-    for column in unread:
-        for values in [*table.keys.values(), *map(table.cells, unread)]:
-            if _refers(table.cells(column), values):
-                name = table.header[column]
-                raise table.refusal(
-                    f"{name!r} may hold each label's parent",
-                    f"If so, pass --vocabulary_columns={'parent=' + name!r}, and otherwise "
-                    f"--vocabulary_columns={'label=' + table.header[key]!r}.",
-                )
-    stems: dict[str, dict[str, int]] = defaultdict(dict)
-    for column, name in enumerate(table.header):
-        *stem, last = name_words(name) or [""]
-        stems[f"{stem} {re.findall('[0-9]+', name)}"]["id" if last == "code" else last] = column
-    levels = [each for each in stems.values() if {"id", "name"} <= each.keys()]
-    levels.sort(key=lambda each: (len({*table.cells(each["id"])}), -each["id"]))
-    ids = [table.cells(each["id"]) for each in levels]
+    unread = [x for x in table.having("term", "") if x.name and x not in (key, *names)]
+    if (texts := [x.name for x in unread if is_among(x.name, TEXT)]) and key.role == "label":
+        cause = f"with a column {texts[0]!r}, it looks like labelled texts, which are for --data"
+        raise ask(f"{cause}. That column may also describe the labels", f"description={texts[0]}")
+    for column in () if table.has_links else unread:
+        if any(_refers(column.cells, other.codes) for other in [*table.keys, *unread]):
+            raise ask(f"{column.name!r} may hold each label's parent", f"parent={column.name}")
+    for column in table.having("parent"):
+        above = set() if table.target(column) else {*chain(*table.lists(column))}
+        for other in [*table.having("synonyms"), *unread]:
+            if above and above < {*other.cells} and all(other.cells):
+                raise ask(f"{other.name!r} may hold the labels", f"label={other.name}")
+    stems: dict[str, dict[str, Column]] = defaultdict(dict)
+    for column in () if table.has_links else table.columns:
+        *stem, last = name_words(column.name) or [""]
+        stems[f"{stem} {re.findall('[0-9]+', column.name)}"][last.replace("code", "id")] = column
+    levels = [each for each in stems.values() if {"id", "name"} <= each.keys()][::-1]
+    levels.sort(key=lambda each: len({*each["id"].cells}))
+    ids = [each["id"].cells for each in levels]
     if levels[1:] and all(len({*zip(a, b, strict=True)}) == len({*b}) for a, b in pairwise(ids)):
-        paths = (">".join(table.header[each[part]] for each in levels) for part in ("id", "name"))
-        raise table.refusal(
-            "the columns may be levels",
-            f"If so, pass --vocabulary_columns={'label={},name={}'.format(*paths)!r}, and "
-            f"otherwise --vocabulary_columns={'label=' + table.header[key]!r}.",
+        paths = (">".join(each[part].name for each in levels) for part in ("id", "name"))
+        raise ask("the columns may be levels", "label={},name={}".format(*paths))
+    sizes = {x: [len(c.split()) for c in x.cells if re.search(r"[^\W\d]", c)] for x in unread}
+    worded = sorted(filter(sizes.get, unread), key=lambda x: -len({*x.cells}))
+    if worded and all(re.fullmatch(r"(\S*\d\S*)?", x) for c in names or [key] for x in c.cells):
+        cause = f"its labels have no names, which may be in {worded[0].name!r}"
+        raise ask(cause, f"name={worded[0].name}")
+    groups = [x for x in unread if is_vague_header(["label", x.name]) and any(x.cells)]
+    prose = [x for x in worded if fmean(sizes[x]) >= _PROSE_WORDS]
+    if useful := [x.name for x in unread if x in prose or (x in groups and not table.has_links)]:
+        warn(
+            f"{table.name}: not read: {listed(useful)}. To use a column as the synonyms, the "
+            f"description or the parent, pass it as in {_FLAG}={'parent=' + useful[0]!r}."
         )
 
 

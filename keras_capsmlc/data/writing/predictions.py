@@ -1,10 +1,9 @@
 """Writes predictions for a person, a program or a spreadsheet."""
 
 import csv
-import functools
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
 from keras_capsmlc.data.columns.own_columns import guarded
@@ -40,11 +39,24 @@ def write_predictions(
     >>> write_predictions([(Record("Dune", id=7), ["SF"], {"SF": 0.9})], sys.stdout, "jsonl")
     {"id": 7, "labels": ["SF"], "scores": {"SF": 0.9}}
     """
-    table = functools.partial(_write_table, names=names or {})
-    writers: dict[str, Callable] = {"table": table, "jsonl": _write_jsonl, "csv": _write_csv}
-    if format not in writers:
-        raise InputError(f"Expected one of {', '.join(writers)}. Received: --format={format!r}")
-    writers[format](rows, stream)
+    if format not in OUTPUT_FORMATS:
+        raise InputError(f"Expected one of {', '.join(OUTPUT_FORMATS)}. Received: --{format=}")
+    table = csv.writer(stream, lineterminator="\n")
+    for number, (record, chosen, scores, *more) in enumerate(rows):
+        ranked = sorted(scores.items(), key=lambda item: -item[1])
+        best = {label: round(float(score), _DIGITS) for label, score in ranked}
+        if format == "jsonl":
+            fields: dict[str, object] = {} if record.id is None else {"id": record.id}
+            fields |= {"labels": list(chosen), "scores": best} | dict(*more)
+            stream.write(json_line(fields) + "\n")
+        elif format == "table":
+            lines = [""] * (number > 0) + _shown(record, chosen, best, names or {})
+            stream.write("".join(printable(line) + "\n" for line in lines))
+        else:
+            if number == 0:  # The header waits, so that unreadable input leaves no output behind.
+                table.writerow(["id", "text", "labels", "scores"])
+            shown = "|".join(f"{label}:{score:.4f}" for label, score in best.items())
+            table.writerow(map(_inert, [record.id, record.text, "|".join(chosen), shown]))
 
 
 def json_line(value: object) -> str:
@@ -53,48 +65,20 @@ def json_line(value: object) -> str:
     return UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
-def _ranked(scores: Mapping[str, float]) -> dict[str, float]:
-    best_first = sorted(scores.items(), key=lambda item: -item[1])
-    return {label: round(float(score), _DIGITS) for label, score in best_first}
-
-
-def _write_jsonl(rows: Iterable[Prediction], stream: TextIO) -> None:
-    for record, chosen, scores, *more in rows:
-        fields: dict[str, object] = {} if record.id is None else {"id": record.id}
-        fields |= {"labels": list(chosen), "scores": _ranked(scores)} | dict(*more)
-        stream.write(json_line(fields) + "\n")
-
-
-def _write_csv(rows: Iterable[Prediction], stream: TextIO) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
-    # The header waits for a row, so that unreadable input leaves no output behind.
-    for number, (record, chosen, scores, *_) in enumerate(rows):
-        if number == 0:
-            writer.writerow(["id", "text", "labels", "scores"])
-        shown = "|".join(f"{label}:{score:.4f}" for label, score in _ranked(scores).items())
-        identifier = _inert(record.id) if isinstance(record.id, str) else record.id
-        writer.writerow([identifier, _inert(record.text), _inert("|".join(chosen)), _inert(shown)])
-
-
-def _inert(cell: str) -> str:
+def _inert(cell: object) -> object:
     """Replaces what would drive a terminal, and puts an apostrophe before any formula."""
-    cell = re.sub("\r\n?", "\n", cell)
-    cell = UNSAFE.sub(lambda match: match[0] if match[0] in "\t\n" else printable(match[0]), cell)
-    return guarded(cell)
+    if not isinstance(cell, str):
+        return cell
+    text = re.sub("\r\n?", "\n", cell)
+    return guarded(UNSAFE.sub(lambda x: x[0] if x[0] in "\t\n" else printable(x[0]), text))
 
 
-def _write_table(rows: Iterable[Prediction], stream: TextIO, names: Mapping[str, str]) -> None:
-    for number, (record, chosen, scores, *_) in enumerate(rows):
-        text = " ".join(record.text[: _SHOWN_CHARACTERS * 10].split()) or "(empty text)"
-        if len(text) > _SHOWN_CHARACTERS:
-            text = text[: _SHOWN_CHARACTERS - 3] + "..."
-        lines = [""] if number else []
-        lines.append(text if record.id is None else f"[{record.id}] {text}")
-        for label, score in _ranked(scores).items():
-            lines.append(
-                f"  {'*' if label in chosen else ' '} {score:5.3f}  {beside(label, names)}"
-            )
-        lines += [f"  * {'':5}  {beside(label, names)}" for label in chosen if label not in scores]
-        if not chosen:
-            lines.append("    (no label chosen)")
-        stream.write("".join(printable(line) + "\n" for line in lines))
+def _shown(record: Record, chosen: Sequence[str], best: _Scores, names: Mapping) -> list[str]:
+    text = " ".join(record.text[: _SHOWN_CHARACTERS * 10].split()) or "(empty text)"
+    if len(text) > _SHOWN_CHARACTERS:
+        text = text[: _SHOWN_CHARACTERS - 3] + "..."
+    lines = [text if record.id is None else f"[{record.id}] {text}"]
+    for label in {**best, **dict.fromkeys(chosen)}:
+        score = f"{best[label]:5.3f}" if label in best else " " * 5
+        lines.append(f"  {'*' if label in chosen else ' '} {score}  {beside(label, names)}")
+    return lines if chosen else [*lines, "    (no label chosen)"]

@@ -12,19 +12,13 @@ from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from keras_capsmlc.data.columns.own_columns import (
-    GUESSED,
-    PREDICTED,
-    PREVIOUS,
-    Review,
-    earlier_output,
-    guarded,
-)
-from keras_capsmlc.data.formats.parquet import Unconverted
+from keras_capsmlc.data.columns import own_columns as ours
+from keras_capsmlc.data.columns.own_columns import GUESSED, PREDICTED, PREVIOUS, guarded
+from keras_capsmlc.data.documents import folder_from
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.data.writing.sheet import Sheet, SheetRow
-from keras_capsmlc.data.writing.values import LabelList, Table, as_json, as_text, kind_of, plain
+from keras_capsmlc.data.writing.values import LabelList, Output, as_json, as_text, plain
 from keras_capsmlc.data.writing.workbook_writer import write_workbook
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.files import replacing, require_absent, require_room
@@ -77,12 +71,15 @@ def write_sheet(
         overwrite: Whether to replace a file that is there.
     """
     check_output(path, sheet.path, overwrite=overwrite)
-    review = Review(sheet.header).columns
-    replaced = earlier_output(sheet.header) - {review[name] for name in review if name not in added}
+    review = ours.Review(sheet.header).columns
+    replaced = ours.earlier_output(sheet.header) - {review[x] for x in review if x not in added}
     kept = [name for name in sheet.header if name not in replaced]
     kinds = {name: sheet.kinds[name] for name in kept}
     is_carried = GUESSED in review and GUESSED in added
-    if previous := _previous(sheet) if PREDICTED in replaced and not is_carried else None:
+    previous = None
+    if PREDICTED in replaced and not is_carried:
+        names = chain([PREVIOUS], (f"{PREVIOUS}_{number}" for number in count(2)))
+        previous = next(name for name in names if name not in sheet.header)
         kinds[previous] = sheet.kinds[PREDICTED]
         warn(
             f"{sheet.name}: it does not say which of its {PREDICTED!r} a person has corrected, so "
@@ -93,10 +90,8 @@ def write_sheet(
     for name in {PREDICTED, GUESSED} & {*added} if is_carried else ():
         kinds[new[name]] |= sheet.kinds[review[name]]
 
-    target, folder = Path(path), None
-    with suppress(ValueError):
-        if sheet.of_documents:
-            folder = Path(sheet.path).resolve().relative_to(target.resolve().parent)
+    target = Path(path)
+    folder = folder_from(target, sheet.path) if sheet.of_documents else None
 
     def joined() -> Iterator[tuple[int, dict[str, Any]]]:
         for row, cells in rows:
@@ -108,15 +103,10 @@ def write_sheet(
             yield getattr(row.cells, "number", 0), values
 
     written = [*filter(None, [previous]), *new.values()]
-    table = Table(os.fspath(path), kept + written, kinds, written, joined())
+    table = Output(os.fspath(path), kept + written, kinds, written, joined())
     target.parent.mkdir(parents=True, exist_ok=True)
     with replacing(target, overwrite) as stream:
         _WRITERS[target.suffix.lower()](stream, table, sheet)
-
-
-def _previous(sheet: Sheet) -> str:
-    names = chain([PREVIOUS], (f"{PREVIOUS}_{number}" for number in count(2)))
-    return next(name for name in names if name not in sheet.header)
 
 
 def _unused(name: str, taken: Iterable[str]) -> str:
@@ -132,29 +122,23 @@ def _typed(value: Any, kind: type) -> Any:
     return kind(value)
 
 
-def _write_csv(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
+def _write_csv(stream: BinaryIO, table: Output, sheet: Sheet) -> None:
     # Excel needs the byte order mark to see UTF-8. Where it separates cells with semicolons, it
     # expects decimal commas.
     separator, point = ";," if sheet.separator == ";" else ",."
     writer = csv.writer(codecs.getwriter("utf-8-sig")(stream), delimiter=separator)
     writer.writerow(map(guarded, table.titles))
     for values in table.spread():
-        writer.writerow(
-            str(value).replace(".", point) if _is_float(value) else guarded(as_text(value))
-            for value in values
-        )
+        texts = (as_text(x).replace(".", point) if type(x) is float else x for x in values)
+        writer.writerow(guarded(as_text(text)) for text in texts)
 
 
-def _is_float(value: Any) -> bool:
-    return isinstance(value, float) and bool(re.search(r"\d", str(value)))
-
-
-def _write_jsonl(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
+def _write_jsonl(stream: BinaryIO, table: Output, sheet: Sheet) -> None:
     for _, row in table.rows:
         stream.write(as_json(row).encode() + b"\n")
 
 
-def _write_parquet(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
+def _write_parquet(stream: BinaryIO, table: Output, sheet: Sheet) -> None:
     import pyarrow as pa  # Imported on use, because it takes longer than most writes.
     import pyarrow.parquet
 
@@ -163,8 +147,10 @@ def _write_parquet(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
         **{datetime.datetime: pa.timestamp("us"), LabelList: pa.list_(pa.string())},
     }
     given = {field.name: field for field in sheet.schema or () if field.name not in table.added}
-    kinds = {name: _common(each) for name, each in table.kinds.items() if name not in given}
-    kinds = {name: kind if kind in types else str for name, kind in kinds.items()}
+    found = {name: each - {type(None)} for name, each in table.kinds.items() if name not in given}
+    # A column of mixed types becomes text, unless they are all numbers.
+    common = {frozenset([kind]): kind for kind in types} | {frozenset([int, float]): float}
+    kinds = {name: common.get(frozenset(each), str) for name, each in found.items()}
     schema = pa.schema(given.get(name) or (name, types[kinds[name]]) for name in table.kinds)
     # pandas keeps its index and its types here, and Hugging Face the names of its classes.
     metadata = dict(sheet.schema.metadata or {}) if sheet.schema else {}
@@ -176,18 +162,13 @@ def _write_parquet(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
     with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
         while rows := [row for _, row in islice(table.rows, _PARQUET_ROWS)]:
             for row in rows:
-                row.update({n: row[n].scalar for n in given if isinstance(row.get(n), Unconverted)})
+                row.update({name: plain(row.get(name)) for name in given})
                 row.update({name: _as_kind(row.get(name), kind) for name, kind in kinds.items()})
             writer.write_table(pa.Table.from_pylist(rows, schema))
 
 
-def _common(kinds: set[type]) -> type:
-    kinds = kinds - {kind_of(None)}
-    return float if kinds == {int, float} else next(iter(kinds)) if len(kinds) == 1 else str
-
-
 def _as_kind(value: Any, kind: type) -> Any:
-    if value is None:
+    if plain(value) is None:
         return None
     if kind is LabelList:
         return list(map(as_text, value))

@@ -1,22 +1,20 @@
 """The table that each format's writer is given, and its values as text or JSON."""
 
-import datetime
 import json
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from keras_capsmlc.data.columns import label_separator
 from keras_capsmlc.data.columns.written_lists import written_list
-from keras_capsmlc.data.formats.fields import WrittenFloat
 from keras_capsmlc.data.opening import SURROGATE
-from keras_capsmlc.data.record import Formatted
+from keras_capsmlc.data.record import Shown
 from keras_capsmlc.data.writing.predictions import json_line
 from keras_capsmlc.errors import InputError
-
-_OTHER_SEPARATOR = re.compile(r"[,;#\n]")
 
 
 class LabelList(list):
@@ -24,7 +22,7 @@ class LabelList(list):
 
 
 @dataclass(frozen=True)
-class Table:
+class Output:
     """Rows to write, which can be read once.
 
     Args:
@@ -56,18 +54,18 @@ class Table:
 
 
 def plain(value: Any) -> Any:
-    """Returns a workbook's cell for a format that has no number formats, so `007` is text."""
-    if not isinstance(value, Formatted):
+    """Returns a cell's own value. Where no number format can go with it, `007` is text."""
+    if isinstance(value, list) and not isinstance(value, LabelList):
+        return list(map(plain, value))
+    if not isinstance(value, Shown):
         return value
-    is_padded = re.match(r"0\d", value.shown) and isinstance(value.value, int | float)
-    return value.shown if is_padded else value.value
+    is_padded = value.number_format and re.fullmatch(r"0\d[\d.]*", value)
+    return str(value) if is_padded else value.value
 
 
 def kind_of(value: Any) -> type:
     """Returns the type that a typed column needs for a value. `LabelList` is for strings."""
     value = plain(value)
-    if isinstance(value, WrittenFloat):
-        return float
     if isinstance(value, list) and all(type(item) is str for item in value):
         return LabelList
     return object if type(value) is int and abs(value) >= 2**63 else type(value)
@@ -76,37 +74,27 @@ def kind_of(value: Any) -> type:
 def as_text(value: Any) -> str:
     """Returns a value as one cell of text."""
     if isinstance(value, str):
-        return value if value.isascii() else SURROGATE.sub("\ufffd", value)
-    if isinstance(value, Formatted):
-        return str(value.shown)
+        return str(value) if value.isascii() else SURROGATE.sub("\ufffd", value)
     if isinstance(value, LabelList):
         return labels_cell(value)
     if isinstance(value, list | dict):
         return as_json(value)
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    return "" if is_missing(value) else value.hex() if isinstance(value, bytes) else str(value)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return value.hex() if isinstance(value, bytes) else str(value).removesuffix(" 00:00:00")
 
 
 def as_json(value: Any) -> str:
-    """Returns a value as JSON on one line. A JSON number keeps its spelling."""
-    value = plain(value)
-    if isinstance(value, WrittenFloat):
-        return str(value)
+    """Returns a value as JSON on one line. A number keeps its spelling."""
     if isinstance(value, dict):
         pairs = (f"{json_line(str(key))}: {as_json(item)}" for key, item in value.items())
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(as_json, value)) + "]"
-    if is_missing(value):
-        return "null"
-    is_native = isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
-    return json_line(value if is_native else as_text(value))
-
-
-def is_missing(value: Any) -> bool:
-    """Tells `None` and NaN."""
-    return value is None or (isinstance(value, float) and math.isnan(value))
+    if isinstance(own := plain(value), float):
+        is_spelled = math.isfinite(own) and not getattr(value, "number_format", None)
+        return str(value) if is_spelled else json_line(own) if math.isfinite(own) else "null"
+    return json_line(own if isinstance(own, str | int | None) else as_text(value))
 
 
 def labels_cell(labels: list[str]) -> str:
@@ -116,10 +104,10 @@ def labels_cell(labels: list[str]) -> str:
     ('a|b', 'Mind, Body|', '["a|b"]')
     """
     cell = "|".join(labels)
-    if len(labels) == 1 and _OTHER_SEPARATOR.search(cell):
+    if len(labels) == 1 and label_separator.ANY.search(cell):
         cell += "|"  # It shows which separator the column uses, even if no row has two labels.
-    try:
-        is_safe = written_list(cell, "") in (None, labels) and "|" not in "".join(labels)
-    except InputError:
-        is_safe = False
-    return cell if is_safe else json.dumps(labels, ensure_ascii=False)
+    with suppress(InputError):
+        is_odd = any("|" in label or label_separator.is_syntax(label) for label in labels)
+        if not is_odd and written_list(cell, "") in (None, labels):
+            return cell
+    return json.dumps(labels, ensure_ascii=False)

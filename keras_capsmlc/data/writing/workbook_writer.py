@@ -11,136 +11,90 @@ import io
 import math
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, BinaryIO
 from xml.dom import minidom
-from xml.sax.saxutils import escape
+from xml.sax.saxutils import escape, quoteattr
 
 from keras_capsmlc.data.columns.own_columns import CUT, GUESSED, PREDICTED, REVIEWED
 from keras_capsmlc.data.columns.usual_names import column_letters
-from keras_capsmlc.data.formats.fields import WrittenFloat
+from keras_capsmlc.data.limits import Limit
 from keras_capsmlc.data.notices import warn
-from keras_capsmlc.data.record import Formatted
+from keras_capsmlc.data.record import Shown
+from keras_capsmlc.data.writing import sheet_xml
 from keras_capsmlc.data.writing.sheet import Sheet
-from keras_capsmlc.data.writing.values import Table, as_text
+from keras_capsmlc.data.writing.sheet_xml import attribute, cells_of, element, rows_of
+from keras_capsmlc.data.writing.values import Output, as_text
 from keras_capsmlc.errors import InputError
 
 # A row's number, and its values in the order of the columns.
 _Rows = Iterator[tuple[int, list[Any]]]
 
 # Excel's own limits.
-_MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
+_ROWS = Limit(1_048_576, "rows in a workbook", "Write .csv, .jsonl or .parquet.")
+_COLUMNS = Limit(16_384, "columns in a workbook", _ROWS.advice)
+_MOST_CHARACTERS, _MOST_DIGITS = 32_767, 15
 _MEASURED_ROWS, _WIDEST = 200, 50
 # XML cannot hold these, so a workbook spells them `_x000B_`, and must escape that spelling too.
 _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _OWN_FILL, _ADDED_FILL, _CORRECTED_FILL = "FFE7E6E6", "FFDDEBF7", "FFFFE699"
 _TIME_FORMATS = {datetime.datetime: "yyyy-mm-dd h:mm:ss", datetime.date: "yyyy-mm-dd"}
+_NOTES = re.compile("([cC]omments?|vmlDrawing)$")
 _STYLES = "xl/styles.xml"
 
 
-def _element(name: str) -> re.Pattern[str]:
-    """Matches an element that never holds another of its name: its attributes, and its body."""
-    return re.compile(rf"<(?:\w+:)?{name}\b([^>]*?)(?:/>|>(.*?)</(?:\w+:)?{name}>)", re.DOTALL)
-
-
-_DATA, _ROW, _CELL, _COLS, _COL = map(_element, ("sheetData", "row", "c", "cols", "col"))
-
-
-def write_workbook(stream: BinaryIO, table: Table, sheet: Sheet) -> None:
+def write_workbook(stream: BinaryIO, table: Output, sheet: Sheet) -> None:
     """Adds the new columns to the sheet's own workbook, or writes all of them into a new one."""
     import openpyxl  # Imported on use, because it takes longer than most writes.
-
-    if sheet.page is None:
-        book = openpyxl.Workbook()
-        book.active.title, book.active.freeze_panes = "Texts", "A2"
-        rows = chain([(1, table.titles)], enumerate(table.spread(), 2))
-        _copy_with(_saved(book), stream, "Texts", table, table.header, {}, rows)
-        return
-    title, top = sheet.page
-    # What an earlier run wrote is overwritten where it stands, or emptied.
-    kept = table.header[: -len(table.added)] if table.added else table.header
-    slots = {name: place for place, name in enumerate(sheet.header) if name not in kept}
-    names = list(dict.fromkeys([*table.added, *slots]))
-    new = [(number, [row.get(name) for name in names]) for number, row in table.rows]
-    numbers = [number for number, _ in new]
-    if len({*numbers} - {0}) < len(numbers):
-        raise InputError(f"{table.name}: expected rows of {sheet.name}, and each at most once.")
-    with sheet.source.open() as content:
-        content.stream.seek(0)
-        source = io.BytesIO(content.stream.read())
-    if len(numbers) < len(sheet) or numbers != sorted(numbers):
-        source = _rearranged(source, title, top, numbers)
-        new = [(number, values) for number, (_, values) in enumerate(new, top + 1)]
-    _copy_with(source, stream, title, table, names, slots, chain([(top, names)], new))
-
-
-def _rearranged(source: BinaryIO, title: str, top: int, numbers: Sequence[int]) -> io.BytesIO:
-    """Leaves only these rows below the header. Formulas become values, since their cells move."""
-    import openpyxl
-
-    book = openpyxl.load_workbook(source, data_only=True, rich_text=True)
-    page = book[title]
-    for merged in [each for each in page.merged_cells.ranges if each.max_row > top]:
-        page.unmerge_cells(merged.coord)
-    bottom, last = page.max_row, column_letters(page.max_column - 1)
-    looks = {n: page.row_dimensions.pop(n) for n in list(page.row_dimensions) if n > top}
-    for place, number in enumerate(numbers, 1):
-        page.move_range(f"A{number}:{last}{number}", rows=bottom + place - number)
-        if number in looks:
-            looks[number].index = top + place
-            page.row_dimensions[top + place] = looks[number]
-    page.delete_rows(top + 1, bottom - top)
-    for cell in chain.from_iterable(page.iter_rows()):
-        if cell.hyperlink:
-            cell.hyperlink.ref = cell.coordinate
-    return _saved(book)
-
-
-def _saved(book: Any) -> io.BytesIO:
-    """As `book.save`, which would put each sheet's texts in a named temporary file."""
-    from openpyxl.drawing.spreadsheet_drawing import SpreadsheetDrawing
-    from openpyxl.worksheet._writer import WorksheetWriter
-    from openpyxl.writer.excel import ExcelWriter
-
-    class InMemory(ExcelWriter):
-        def write_worksheet(self, page: Any) -> None:
-            page._drawing = SpreadsheetDrawing()
-            page._drawing.charts, page._drawing.images = page._charts, page._images
-            (writer := WorksheetWriter(page, io.BytesIO())).write()
-            page._rels = writer._rels
-            self._archive.writestr(page.path[1:], writer.read())
-            self.manifest.append(page)
-
-    saved = io.BytesIO()
-    InMemory(book, zipfile.ZipFile(saved, "w")).save()
-    return saved
-
-
-def _copy_with(
-    source: BinaryIO,
-    stream: BinaryIO,
-    title: str,
-    table: Table,
-    names: Sequence[str],
-    slots: Mapping[str, int],
-    rows: _Rows,
-) -> None:
-    """Copies a workbook, and writes the columns `names` in their `slots` or at a sheet's right."""
+    from openpyxl.packaging.relationship import get_dependents, get_rels_path
     from openpyxl.reader.workbook import WorkbookParser
 
-    with zipfile.ZipFile(source) as old, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as new:
+    (title, top), source, slots, moves = sheet.page or ("Texts", 1), io.BytesIO(), {}, {}
+    if sheet.page is None:
+        book = openpyxl.Workbook()
+        book.active.title, book.active.freeze_panes = title, "A2"
+        book.save(source)
+        names, rows = table.header, chain([table.titles], table.spread())
+        numbered: _Rows = enumerate(rows, 1)
+    else:
+        with sheet.source.open() as content:
+            content.stream.seek(0)
+            source.write(content.stream.read())
+        # What an earlier run wrote is overwritten where it stands, or emptied.
+        kept = set(table.header) - set(table.added)
+        slots = {name: place for place, name in enumerate(sheet.header) if name not in kept}
+        names = list(dict.fromkeys([*table.added, *slots]))
+        new = [(number, [row.get(name) for name in names]) for number, row in table.rows]
+        numbers = [number for number, _ in new]
+        if len({*numbers} - {0}) < len(numbers):
+            raise InputError(f"{table.name}: expected rows of {sheet.name}, and each at most once.")
+        if len(numbers) < len(sheet) or numbers != sorted(numbers):
+            moves = {0: 0} | {old: number for number, old in enumerate(numbers, top + 1)}
+        numbered = chain([(top, names)], ((moves.get(old, old), values) for old, values in new))
+
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as out:
         (index := WorkbookParser(old, "xl/workbook.xml")).parse()
-        part = next(link.target for each, link in index.find_sheets() if each.name == title)
-        styles = _Styles(old.read(_STYLES) if _STYLES in old.namelist() else None)
-        for name in dict.fromkeys(old.namelist()):
-            if name not in (part, _STYLES):
-                new.writestr(name, old.read(name))
-        with new.open(part, "w") as page:
-            editor = _Page(old.read(part).decode(), table, names, slots, styles)
-            page.writelines(piece.encode() for piece in editor.pieces(rows))
+        page = next(link.target for each, link in index.find_sheets() if each.name == title)
+        parts = {name: old.read(name) for name in old.namelist()}
+        xml, styles = parts.pop(page).decode(), _Styles(parts.pop(_STYLES, None))
+        if moves:
+            xml = sheet_xml.with_rows_moved(xml, top, moves)
+            links = get_dependents(old, get_rels_path(page)) if get_rels_path(page) in parts else ()
+            for name in (x.target for x in links if _NOTES.search(x.Type)):
+                notes = sheet_xml.with_notes_moved(parts[name].decode("latin-1"), top, moves)
+                parts[name] = notes.encode("latin-1")
+            # The list of the cells that have formulas is out of date, and Excel makes it anew.
+            parts.pop("xl/calcChain.xml", None)
+            for name in ("[Content_Types].xml", "xl/_rels/workbook.xml.rels"):
+                parts[name] = re.sub(rb"<[^<]*/calcChain[^>]*>", b"", parts[name])
+        for name, data in parts.items():
+            out.writestr(name, data)
+        with out.open(page, "w") as part:
+            editor = _Page(xml, table, names, slots, styles)
+            part.writelines(piece.encode() for piece in editor.pieces(numbered))
         if styles.document:
-            new.writestr(_STYLES, styles.document.toxml("utf-8"))
+            out.writestr(_STYLES, styles.document.toxml("utf-8"))
     if editor.cut:
         warn(
             f"{table.name}: cells cut at {_MOST_CHARACTERS:,} characters: {editor.cut:,}. Training "
@@ -152,114 +106,77 @@ class _Styles:
     """A workbook's styles, to which ours are added. One with none stays plain."""
 
     def __init__(self, xml: bytes | None) -> None:
-        self.document = minidom.parseString(xml) if xml else None
+        self.document: Any = minidom.parseString(xml) if xml else None
         self.attribute = functools.cache(self._attribute)
 
     def _attribute(self, number_format: str | None, fill: str | None = None) -> str:
         if not self.document or not (number_format or fill):
             return ""
-        style = dict.fromkeys(["numFmtId", "fontId", "fillId", "borderId"], 0)
+        code = font = pattern = 0
         if number_format:
-            used = (e.getAttribute("numFmtId") for e in self._all("numFmt"))
-            style |= {"numFmtId": max([163, *map(int, used)]) + 1, "applyNumberFormat": 1}
-            self._add("numFmts", "numFmt", numFmtId=style["numFmtId"], formatCode=number_format)
+            used = self.document.getElementsByTagNameNS("*", "numFmt")
+            code = max([163, *(int(each.getAttribute("numFmtId")) for each in used)]) + 1
+            self._add("numFmts", f'numFmt numFmtId="{code}" formatCode={quoteattr(number_format)}')
         if fill:
-            pattern = self._add(self._add("fills", "fill"), "patternFill", patternType="solid")
-            self._add(pattern, "fgColor", rgb=fill)
-            self._add(self._add("fonts", "font"), "b")
-            style |= {"fillId": self._last("fills"), "fontId": self._last("fonts"), "applyFill": 1}
-        self._add("cellXfs", "xf", **style)
-        return f' s="{self._last("cellXfs")}"'
+            colour = f'<patternFill patternType="solid"><fgColor rgb="{fill}"/></patternFill>'
+            font, pattern = self._add("fonts", "font", "<b/>"), self._add("fills", "fill", colour)
+        style = f'xf numFmtId="{code}" fontId="{font}" fillId="{pattern}" borderId="0"'
+        number = self._add("cellXfs", f'{style} applyNumberFormat="1" applyFill="1"')
+        return f' s="{number}"'
 
-    def _all(self, name: str) -> Any:
-        assert self.document
-        return self.document.getElementsByTagNameNS("*", name)
-
-    def _last(self, name: str) -> int:
-        group = self._all(name)[0]
+    def _add(self, name: str, start: str, body: str = "") -> int:
+        """Appends an element to the list `name`, and returns its place there."""
+        root = self.document.documentElement
+        new = f'<{name} xmlns="{root.namespaceURI}"><{start}>{body}</{start.split()[0]}></{name}>'
+        group = self.document.importNode(minidom.parseString(new).documentElement, True)
+        if found := root.getElementsByTagNameNS("*", name):
+            found[0].appendChild(group.firstChild).setAttribute("xmlns", root.namespaceURI)
+        group = found[0] if found else root.insertBefore(group, root.firstChild)
         count = sum(child.nodeType == child.ELEMENT_NODE for child in group.childNodes)
         group.setAttribute("count", str(count))
         return count - 1
 
-    def _add(self, parent: Any, name: str, **attributes: object) -> Any:
-        assert self.document
-        root: Any = self.document.documentElement
-        make = functools.partial(self.document.createElementNS, root.namespaceURI)
-        prefix = f"{root.prefix}:" if root.prefix else ""
-        group = parent if isinstance(parent, str) else None
-        if group:
-            found = self._all(group)
-            parent = found[0] if found else root.insertBefore(make(prefix + group), root.firstChild)
-        element = parent.appendChild(make(prefix + name))
-        for key, value in attributes.items():
-            element.setAttribute(key, str(value))
-        if group:
-            self._last(group)
-        return element
-
 
 class _Page:
-    """One sheet's XML, with the place of each column to write."""
+    """One sheet's XML. The columns `names` are written in their `slots`, or at its right."""
 
     def __init__(
-        self,
-        xml: str,
-        table: Table,
-        names: Sequence[str],
-        slots: Mapping[str, int],
-        styles: _Styles,
+        self, xml: str, table: Output, names: list[str], slots: dict[str, int], styles: _Styles
     ) -> None:
         self._table, self._names, self._styles, self.cut = table, names, styles, 0
-        data = _DATA.search(xml)
+        data = sheet_xml.DATA.search(xml)
         assert data
-        self._before, self._data, self._after = (
-            xml[: data.start()],
-            data[2] or "",
-            xml[data.end() :],
-        )
-        self._prefix = data[0][1 : data[0].index("sheetData")]
-        filled = (p for _, row in self._old_rows() for p, cell in _cells(row[2]) if cell[2])
+        self._before, self._after = xml[: data.start()], xml[data.end() :]
+        self._data, self._prefix = data[2] or "", data[0][1 : data[0].index("sheetData")]
+        filled = (p for _, row in rows_of(self._data) for p, cell in cells_of(row) if cell[2])
         self._start = max(chain(filled, slots.values()), default=-1) + 1
         free = iter(range(self._start, self._start + len(names)))
         self._places = [slots[name] if name in slots else next(free) for name in names]
         self._last = max([self._start - 1, *self._places])
-        if self._last >= _MOST_COLUMNS:
-            raise _too_large(table.name, "columns", _MOST_COLUMNS)
+        _COLUMNS.check(self._last + 1, table.name)
 
     def pieces(self, rows: _Rows) -> Iterator[str]:
         """Yields the XML with these rows, of which the first is the header, written into it."""
         head, p = list(islice(rows, _MEASURED_ROWS)), self._prefix
         yield f"{self._with_widths(values for _, values in head)}<{p}sheetData>"
-        old_rows, top = self._old_rows(), head[0][0]
+        old_rows, top = rows_of(self._data), head[0][0]
         for number, values in chain(head, rows):
-            if number > _MOST_ROWS:
-                raise _too_large(self._table.name, "rows", _MOST_ROWS)
+            _ROWS.check(number, self._table.name)
             attributes, old = f' r="{number}"', {}
             for old_number, row in old_rows:
                 if old_number == number:
-                    attributes, old = (
-                        re.sub(r"\sspans=(['\"]).*?\1", "", row[1]),
-                        dict(_cells(row[2])),
-                    )
+                    attributes, old = re.sub(r"\sspans=(.).*?\1", "", row[1]), dict(cells_of(row))
                     break
                 yield row[0]
             cells = {place: cell[0] for place, cell in old.items()}
             for name, place, value in zip(self._names, self._places, values, strict=True):
-                # A person may have coloured a cell of ours.
-                style = (
-                    _attribute(old[place][1], "s") if place in old and place < self._start else None
-                )
+                is_ours = place in old and place < self._start  # A person may have coloured it.
+                style = attribute(old[place][1], "s") if is_ours else None
                 where = f"{column_letters(place)}{number}"
                 cells[place] = self._cell(where, name, value, number == top, style)
             yield f"<{p}row{attributes}>{''.join(map(cells.__getitem__, sorted(cells)))}</{p}row>"
         yield from (row[0] for _, row in old_rows)
         yield f"</{p}sheetData>{self._with_filter(top, number)}"
-
-    def _old_rows(self) -> Iterator[tuple[int, re.Match[str]]]:
-        number = 0
-        for row in _ROW.finditer(self._data):
-            number = int(float(_attribute(row[1], "r") or number + 1))
-            yield number, row
 
     def _cell(self, where: str, name: str, value: Any, is_title: bool, style: str | None) -> str:
         value, number_format = _stored(value)
@@ -280,15 +197,14 @@ class _Page:
             self.cut += 1
             value = units[: 2 * (_MOST_CHARACTERS - len(CUT))].decode("utf-16-le", "ignore") + CUT
         text = escape(_NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", value))
-        return (
-            f'{start} t="inlineStr"><{p}is><{p}t xml:space="preserve">{text}</{p}t></{p}is></{p}c>'
-        )
+        inline = f'<{p}is><{p}t xml:space="preserve">{text}</{p}t></{p}is>'
+        return f'{start} t="inlineStr">{inline}</{p}c>'
 
     def _with_widths(self, rows: Iterable[list[Any]]) -> str:
         """Returns what stands before the rows, with a width for each new column."""
         p, columns = self._prefix, []
-        for old in _COL.finditer(self._before):
-            first, last = (int(_attribute(old[1], end) or 0) for end in ("min", "max"))
+        for old in element("col").finditer(self._before):
+            first, last = (int(attribute(old[1], end) or 0) for end in ("min", "max"))
             if first <= self._start:
                 columns.append(re.sub(r"(?<=\smax=.)\d+", str(min(last, self._start)), old[0]))
         for place, values in zip(self._places, zip(*rows, strict=True), strict=True):
@@ -296,44 +212,24 @@ class _Page:
                 width = min(max(len(as_text(value)) for value in values) + 5, _WIDEST)
                 size = f'min="{place + 1}" max="{place + 1}" width="{width}" customWidth="1"'
                 columns.append(f"<{p}col {size}/>")
-        before = _element("dimension").sub("", _COLS.sub("", self._before))
+        before = element("(?:dimension|cols)").sub("", self._before)
         return before + (f"<{p}cols>{''.join(columns)}</{p}cols>" if columns else "")
 
     def _with_filter(self, top: int, bottom: int) -> str:
         """Returns what stands after the rows, with a filter that takes in the new columns."""
         last = column_letters(self._last)
-        if re.search(
-            r"<(\w+:)?(autoFilter|tablePart|sheetProt|protected|sheetCalc|scen)", self._after
-        ):
+        if re.search("[<:](autoFilter|tablePart|sheetProt|protected|sheetCalc|scen)", self._after):
             return re.sub(r"(autoFilter\b[^>]*\sref=.\w+:)[A-Z]+", rf"\g<1>{last}", self._after)
         return f'<{self._prefix}autoFilter ref="A{top}:{last}{bottom}"/>{self._after}'
-
-
-def _cells(row: str | None) -> Iterator[tuple[int, re.Match[str]]]:
-    """Yields each cell's place, from 0. One that does not give it follows the one before."""
-    from openpyxl.utils.cell import coordinate_to_tuple
-
-    place = -1
-    for cell in _CELL.finditer(row or ""):
-        where = _attribute(cell[1], "r")
-        place = coordinate_to_tuple(where)[1] - 1 if where else place + 1
-        yield place, cell
-
-
-def _attribute(attributes: str, name: str) -> str | None:
-    match = re.search(rf"\s{name}\s*=\s*['\"]([^'\"]*)", attributes)
-    return match[1] if match else None
 
 
 def _stored(value: Any) -> tuple[Any, str | None]:
     """Returns a text or a number that Excel holds exactly, and its number format if it has one."""
     from openpyxl.utils.datetime import to_excel
 
-    number_format = _TIME_FORMATS.get(type(value))
-    if isinstance(value, Formatted):
-        value, number_format, _ = value
-    if isinstance(value, WrittenFloat):
-        value = float(value)
+    cell, number_format = value, _TIME_FORMATS.get(type(value))
+    if isinstance(value, Shown):
+        value, number_format = value.value, value.number_format
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         if getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900:
             is_day = isinstance(value, datetime.date)
@@ -344,10 +240,4 @@ def _stored(value: Any) -> tuple[Any, str | None]:
             return value, number_format
     elif isinstance(value, float) and math.isfinite(value):
         return value, number_format
-    return as_text(value), None
-
-
-def _too_large(where: str, what: str, limit: int) -> InputError:
-    return InputError(
-        f"{where}: a workbook holds at most {limit:,} {what}. Write .csv, .jsonl or .parquet."
-    )
+    return as_text(cell), None

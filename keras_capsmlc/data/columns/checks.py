@@ -1,35 +1,26 @@
-"""Warns of ignored columns that look as if they should have been read."""
+"""Checks the roles against the first records, for what would be left out or misread."""
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
-from keras_capsmlc.data.columns.header import Fields, Header
-from keras_capsmlc.data.columns.usual_names import (
-    LABEL_WORD,
-    LABELS,
-    TEXT,
-    TITLE,
-    is_among,
-    is_unnamed,
-    level_columns,
-    plain_name,
-    suggests_labels,
-    suggests_text,
-)
+from keras_capsmlc.data.columns import usual_names as usual
+from keras_capsmlc.data.columns.header import Header
+from keras_capsmlc.data.columns.usual_names import LABELS, TEXT, TITLE, is_among, is_unnamed
 from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.record import Fields
 from keras_capsmlc.data.request import Columns, Request
+from keras_capsmlc.errors import InputError
 
 _PROSE_WORDS, _TITLE_WORDS = 6, 2
 _ENOUGH_ROWS = 8
 # Chinese and Japanese have no spaces, and about two characters in a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|(?<!\S)\W?[^\W\d_]\S*")
-_ANNOTATOR = re.compile("annotator|rater|coder|worker|labell?er", re.IGNORECASE)
-_LABEL_NAME = re.compile(rf"(?:sub|parent|main|top|second(?:ary)?|other|extra)*{LABEL_WORD}\d*")
+_MORE = "(?:sub|parent|main|top|second(?:ary)?|other|extra)*"
+_LABEL_NAME = re.compile(rf"(?!subject$){_MORE}{usual.LABEL_WORD}\d*")
 
 
-def warn_of_leftovers(
-    header: Header, columns: Columns, names: Sequence[str], request: Request
-) -> None:
+def check_columns(header: Header, columns: Columns, names: Sequence[str], request: Request) -> None:
     """Looks at the ignored columns among `names`. A role that a flag has filled is settled."""
     options = request.options
     settled = header.matching(request.remembered.ignored)
@@ -48,16 +39,14 @@ def warn_of_leftovers(
             f"{header.where}: the text in {listed(prose)} is not read. To read it, pass "
             f"--text_columns={','.join([*columns.text, *prose[:5]])!r}."
         )
-    for name in filter(_ANNOTATOR.search, ignored) if request.labelled else ():
-        rows = {(str([*map(row.get, columns.text)]), str(row.get(name))) for row in header.sample}
-        if len({text for text, _ in rows}) * 4 <= len(rows) * 3:
-            warn(
-                f"{header.where}: the same texts occur once for each {name!r}, and each copy is "
-                "read as a text. Keep one row for each, with the labels that were agreed on."
-            )
+    missing = [name for name in request.remembered.text if not header.matching([name])]
+    if 0 < len(missing) < len(request.remembered.text) and not options.text_columns:
+        warn(f"{header.where}: no {listed(missing)}, which the model was trained on.")
     if not request.labelled or options.label_column or options.indicator_columns:
         return
-    ignored = [name for name in ignored if name not in prose]
+    ignored = [name for name in ignored if name not in prose and not usual.is_annotator(name)]
+    if not any(map(usual.is_annotator, columns.ignored)):
+        _refuse_a_row_for_each_label(header, columns)
     if columns.indicators:
         if marked := [name for name in ignored if _has_other_marks(header, name)]:
             warn(
@@ -65,11 +54,16 @@ def warn_of_leftovers(
                 f"{listed(marked)}. Correct them, or name the labels with --indicator_columns."
             )
         return
-    levels = level_columns(header.names)
+    levels, cells = usual.level_columns(header.names), header.values(columns.labels[0])
+    are_numbers = all(str(cell).isdecimal() for cell in cells)  # Their names may lie beside them.
     others = [
         name
         for name in ignored
-        if name in levels or _is_label_name(name) or _nests(header.sample, name, columns.labels[0])
+        if name in levels
+        or is_among(name, LABELS)
+        or _LABEL_NAME.fullmatch(usual.plain_name(name))
+        or (are_numbers and usual.suggests_labels(name))
+        or _nests(header.sample, name, columns.labels[0])
     ]
     if others:
         warn(
@@ -79,17 +73,26 @@ def warn_of_leftovers(
         )
 
 
-def _is_label_name(name: str) -> bool:
-    plain = plain_name(name)
-    return is_among(name, LABELS) or (plain != "subject" and bool(_LABEL_NAME.fullmatch(plain)))
+def _refuse_a_row_for_each_label(header: Header, columns: Columns) -> None:
+    """Each copy of the text would teach that it lacks the labels of the others."""
+    name = columns.labels[0]
+    rows = [([*map(x.get, [*columns.text, columns.id or ""])], x.get(name)) for x in header.sample]
+    again = [a for a, b in pairwise(rows) if a[0] == b[0] and a[1] != b[1] and len(str(a[0])) > 30]
+    is_rule = len(again) * 10 > len(rows) and (len(again) > 2 or columns.id)
+    if is_rule and not columns.indicators:
+        raise InputError(
+            f"{header.where}: the same texts have several rows, with other labels in each. Give a "
+            f"text one row, with a|b. If each row is an example, pass --label_column={name!r}."
+        )
 
 
 def _is_prose(header: Header, name: str) -> bool:
-    is_named = is_among(name, TEXT + TITLE) or suggests_text(name)
-    if not is_named and (suggests_labels(name) or is_among(name, LABELS)):
+    is_named = is_among(name, TEXT + TITLE) or usual.suggests_text(name)
+    if not is_named and (usual.suggests_labels(name) or is_among(name, LABELS)):
         return False
     # A list of paragraphs is judged by its first.
     cells = (cell[0] if isinstance(cell, list) else cell for cell in header.values(name))
+    cells = (cell.get("text") if isinstance(cell, dict) else cell for cell in cells)
     texts = [cell[:1000] for cell in cells if isinstance(cell, str)]
     texts = [text for text in texts if not text.startswith(("{", "['", '["', "[{"))]
     words = sum(len(_WORD.findall(text)) for text in texts)
@@ -106,11 +109,7 @@ def _has_other_marks(header: Header, name: str) -> bool:
 def _nests(sample: Sequence[Fields], name: str, label_name: str) -> bool:
     """Tells whether a column's values divide the labels further, or gather them in groups."""
     rows = [(row.get(name), row.get(label_name)) for row in sample]
-    named = [
-        (value, label)
-        for value, label in rows
-        if isinstance(value, str) and isinstance(label, str) and value[:1].isalpha() and label
-    ]
+    named = [(a, b) for a, b in rows if type(a) is type(b) is str and a[:1].isalpha() and b]
     pairs = set(named)
     fewer, more = sorted(len(set(side)) for side in zip(*pairs, strict=True)) if pairs else (0, 0)
     return len(named) >= max(_ENOUGH_ROWS, 2 * more) and 1 < fewer < more == len(pairs)

@@ -1,0 +1,122 @@
+"""What tools for labelling export: Label Studio's tasks, Prodigy's answers, annotators' copies."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from keras_capsmlc.data.notices import warn
+from keras_capsmlc.data.record import Fields, Items, Row
+from keras_capsmlc.data.request import Request
+from keras_capsmlc.errors import InputError
+
+_ANNOTATIONS = ("annotations", "completions")
+_ANSWERS = ("accept", "reject", "ignore")
+_PRODIGY_KEYS = {"label", "accept", "_input_hash", "_task_hash", "_view_id"}
+_IS_COPY = "they are other annotators' copies. A text gets the labels that most gave it"
+
+
+def flattened(records: Items, source: str, request: Request) -> tuple[Items, Request]:
+    """Returns a tool's records as flat ones, and a request that knows where their labels are."""
+    first = list(islice(records, 1))
+    records, fields = chain(first, records), first[0][1] if first else {}
+    if is_task(fields):
+        return _from_tasks(records, source, request), request.with_labels_in(_ANNOTATIONS[0])
+    if request.labelled and fields.get("answer") in _ANSWERS and _PRODIGY_KEYS & fields.keys():
+        return _from_answers(list(records), source, request)
+    return records, request
+
+
+def is_task(fields: Fields) -> bool:
+    """Tells a record of Label Studio's, which has its text under `data`, beside its annotations."""
+    has_lists = any(isinstance(fields.get(key), list) for key in (*_ANNOTATIONS, "predictions"))
+    return isinstance(fields.get("data"), dict) and (has_lists or fields.keys() <= {"id", "data"})
+
+
+def _from_tasks(tasks: Items, source: str, request: Request) -> Items:
+    """The labels are the choices of all controls, or of the one that `label_column` names."""
+    skipped = disputed = chosen = 0
+    for where, task in tasks:
+        try:
+            fields, answers = {"id": task.get("id")} | task["data"], _choices(task)
+        except (AttributeError, LookupError, TypeError):
+            raise InputError(f"{where}: expected a task with 'data' and 'annotations'.") from None
+        picks = list(chain(*answers[-1].values())) if answers else []
+        if not request.labelled:
+            yield where, ({"labels": picks} | fields) if picks else fields
+        elif answers:
+            disputed += len({frozenset(map(str, chain(*each.values()))) for each in answers}) > 1
+            chosen += bool(answers[-1])
+            is_named = request.options.label_column not in (None, _ANNOTATIONS[0])
+            yield where, fields | (answers[-1] if is_named else {_ANNOTATIONS[0]: picks})
+        else:
+            skipped += 1
+    if request.labelled and not chosen:
+        raise InputError(f"{source}: no task has an annotation of Choices or Taxonomy.")
+    if skipped:
+        warn(f"{source}: tasks left out, as skipped or not yet annotated: {skipped:,}.")
+    if disputed:
+        warn(
+            f"{source}: tasks whose annotations differ: {disputed:,}. The last of each is read, "
+            "unless one is marked as ground truth."
+        )
+
+
+def _choices(task: Fields) -> list[dict[str, list[Any]]]:
+    """Returns, for each annotation that counts, what was chosen in each control."""
+    given = [each for key in _ANNOTATIONS for each in task.get(key) or ()]
+    given = [each for each in given if not (each.get("was_cancelled") or each.get("skipped"))]
+    answers = []
+    for annotation in [each for each in given if each.get("ground_truth")] or given:
+        chosen: dict[str, list[Any]] = {}
+        for result in annotation.get("result") or ():
+            value = result.get("value") or {}
+            # A choice that has a `start` is about one span of the text.
+            for kind in ("choices", "taxonomy") if "start" not in value else ():
+                if kind in value:
+                    picks = [{kind: [pick]} for pick in value[kind]]
+                    chosen.setdefault(str(result.get("from_name")), []).extend(picks)
+        answers.append(chosen)
+    return answers
+
+
+def _from_answers(
+    answered: list[tuple[str, Fields]], source: str, request: Request
+) -> tuple[Items, Request]:
+    """Keeps the labels that Prodigy accepted. A text that was asked about often is one record."""
+    has_options = any("accept" in fields for _, fields in answered)
+    key = request.options.label_column or ("accept" if has_options else "label")
+    records: dict[object, tuple[str, dict[str, Any]]] = {}
+    verdicts: dict[object, dict[str, bool]] = defaultdict(dict)
+    for place, (where, fields) in enumerate(answered):
+        if (answer := (record := dict(fields)).pop("answer", None)) not in _ANSWERS:
+            raise InputError(f"{where}: expected an answer of {_ANSWERS}, found {answer!r:.60}.")
+        if answer == "ignore":
+            continue
+        if key in ("label", "accept") and "accept" not in fields and "label" in fields:
+            label, verdict = record.pop("label"), verdicts[text := str(fields.get("text", place))]
+            for name in label if isinstance(label, list) else [label or ""]:
+                verdict[str(name)] = answer == "accept"
+            records[text] = where, record | {key: [name for name in verdict if verdict[name]]}
+        else:
+            records[place] = where, record | {key: []} if answer == "reject" else record
+    if ignored := sum(fields["answer"] == "ignore" for _, fields in answered):
+        warn(f"{source}: records left out, since their answer is 'ignore': {ignored:,}.")
+    return iter(records.values()), request.with_labels_in(key)
+
+
+def once_each(rows: Iterable[Row], annotator_of: Callable[..., str]) -> Iterator[Row]:
+    """Keeps one of a text's rows from several annotators: the commonest labels, or the last."""
+    found, copies = list(rows), defaultdict(list)
+    for place, row in enumerate(found):
+        copies[place if row.left_out else row.text].append(place)
+    for places in copies.values():
+        own = [found[place] for place in places]
+        if len(set(map(annotator_of, own))) > 1:
+            # doccano gives each annotator every text, also those that they never saw.
+            votes = Counter(str(row.labels) for row in own if row.labels)
+            *others, best = sorted(own, key=lambda row: votes[str(row.labels)])
+            ordered = [best, *(row._replace(left_out=_IS_COPY) for row in others)]
+            for place, row in zip(places, ordered, strict=True):
+                found[place] = row
+    return iter(found)
