@@ -71,7 +71,7 @@ setup(
             "hypothesis",
             "matplotlib>=3.8.4",
             "pytest",
-            "pytest-xdist",
+            "pytest-xdist>=3.8",
             "huggingface-hub>=0.26",
             "safetensors",
             "tokenizers>=1",
