@@ -18,9 +18,8 @@ Flags = flags.FlagValues
 
 
 def define_model(values: Flags) -> None:
-    flags.DEFINE_string(
-        "model", None, "A model's folder, or a preset's name.", values, required=True
-    )
+    summary = "A model's folder, or a preset's name."
+    flags.DEFINE_string("model", None, summary, values, required=True)
 
 
 def define_reading(values: Flags) -> None:
@@ -37,9 +36,8 @@ def define_output(values: Flags, required: bool = True) -> None:
 
 
 def define_data(values: Flags, required: bool = True) -> None:
-    summary = "A file or a folder. Give it again for more." + " Default: the bundled sample." * (
-        not required
-    )
+    summary = "A file or a folder. Give it again for more."
+    summary += "" if required else " Default: the bundled sample."
     flags.DEFINE_multi_string("data", None, summary, values, required=required)
     define_reading(values)
 

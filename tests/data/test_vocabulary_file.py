@@ -223,6 +223,14 @@ def test_a_tree_of_json_records(write, key):
     assert labels == Labels([Label("b", "Birds"), Label("o", "Owls", parents="b")])
 
 
+def test_a_comma_in_some_names_is_no_separator_between_given_columns(write):
+    path, options = (
+        write("a.txt", "n1 owl, barn\nn2 tit\n"),
+        ReadOptions(vocabulary_columns="label,name"),
+    )
+    assert read_labels(path, None, options).names() == {"n1": "owl, barn", "n2": "tit"}
+
+
 def test_a_status_may_retire_a_label(write):
     assert read_labels(write("a.csv", "label,status\na,1\nb,Deprecated\n")).codes == ("a",)
 

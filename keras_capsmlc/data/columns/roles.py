@@ -16,7 +16,6 @@ from keras_capsmlc.data.request import Columns, ReadOptions, Request
 
 _NUMBERED = re.compile(r"(label|tag|category|topic|genre)s?\d+")
 _GUESSES = re.compile(rf"{PREDICTED}|(predicted_)*label_\d+")
-_ANY_NUMBERED = re.compile(rf"{usual.LABEL_WORD}\d+")
 
 
 def find_columns(header: Header, request: Request) -> Columns:
@@ -125,7 +124,7 @@ def _usual_labels(header: Header, has_text: bool) -> Columns:
     several = marked if len(marked) > 1 else []
     labels = labels or header.take_usual(LABELS[1:], "label_column", several)
     unmarked = [name for name in header.free if name not in marked]
-    numbered = _NUMBERED if labels else _ANY_NUMBERED
+    numbered = _NUMBERED if labels else usual.NUMBERED_LABEL
     labels += header.take(name for name in unmarked if numbered.fullmatch(plain_name(name)))
     if not labels and (not several or PREDICTED in header.names):
         likely = [name for name in unmarked if usual.suggests_labels(name)]
@@ -162,11 +161,6 @@ def holds_marks(header: Header, name: str) -> bool:
     if not marks:
         return len(header.sample) >= SAMPLED_ROWS  # A rare label may first be marked further down.
     return marks.count(None) * 2 < len(marks)
-
-
-def holds_one_label(name: str) -> bool:
-    """Tells a column of a series, in whose cells a comma is part of the label."""
-    return is_unnamed(name) or bool(_ANY_NUMBERED.fullmatch(plain_name(name)))
 
 
 def _like_predictions(header: Header, marked: Sequence[str]) -> Columns:

@@ -17,6 +17,7 @@ _NAMED_LEVEL = re.compile(rf"(main|top|super|haupt|ober)?((?:sub|unter|sous)*){L
 _NUMBERED_LEVEL = re.compile(
     rf"(\D*(?:level|lvl|tier|ebene|niveau)|(?:{LABEL_WORD})?l)(\d\d?)(\D*)"
 )
+NUMBERED_LABEL = re.compile(rf"{LABEL_WORD}\d+")
 # Some tables give the name `Cat2` to a level, and others to a label.
 NUMBERED_CATEGORY = re.compile(r"(?:cat|category|kategorie)(\d)")
 Tiers = Sequence[frozenset[str]]

@@ -7,11 +7,12 @@ from typing import Any
 
 from keras_capsmlc.data import documents, record
 from keras_capsmlc.data.columns import own_columns as ours
+from keras_capsmlc.data.columns import usual_names as usual
 from keras_capsmlc.data.columns.checks import check_columns
 from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Header, at_path, filled
 from keras_capsmlc.data.columns.own_columns import PREDICTED, piped
-from keras_capsmlc.data.columns.roles import find_columns, holds_one_label
-from keras_capsmlc.data.columns.usual_names import TEXT, TITLE, bookkeeping, is_among, is_annotator
+from keras_capsmlc.data.columns.roles import find_columns
+from keras_capsmlc.data.columns.usual_names import TEXT, TITLE, is_among, is_annotator
 from keras_capsmlc.data.formats import annotations as tools
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.record import Fields, RecordId, Row, Shown, Table, check_cell
@@ -150,8 +151,10 @@ class _LabelCells:
         # With nothing else of ours beside it, a column that the user names is their own.
         is_named = options.label_column and ours.own_output(names) == {PREDICTED}
         self._trusts = options.trust_unreviewed or is_named
-        self._is_export = is_export = bool(bookkeeping(names))
-        self._single = {name for name in self._own if is_export or holds_one_label(name)}
+        self._is_export = bool(usual.bookkeeping(names))
+        # In a column of a series, a comma is part of the label.
+        series = (x for x in self._own if usual.NUMBERED_LABEL.fullmatch(usual.plain_name(x)))
+        self._single = {*series, *(x for x in self._own if self._is_export or usual.is_unnamed(x))}
         self._has_warned = False
 
     def of(self, where: str, fields: Fields) -> tuple[object, str]:

@@ -19,9 +19,14 @@ KeyScore = Callable[[Iterable[str]], int]
 
 JSON_SUFFIXES = ("json", "jsonl", "ndjson")
 JSON_START = re.compile(r'\s*(\{\s*("|$)|\[\s*([{"]|\]?\s*$))')
-# A number keeps its spelling, so that the label `1.10` does not become `1.1`.
-_DECODER = json.JSONDecoder(parse_float=lambda n: Shown(n, float(n)), parse_constant=lambda _: None)
 _NOT_SPACE = re.compile(r"\S")
+
+
+class _Number(Shown):
+    """It keeps its spelling, so that the label `1.10` does not become `1.1`."""
+
+    # A record may hold thousands, so making one runs no Python code.
+    __new__, value, number_format = str.__new__, property(float), None  # type: ignore[assignment]
 
 
 def json_table(lines: Lines, name: str, request: Request) -> Table:
@@ -40,13 +45,13 @@ def json_records(lines: Lines, name: str, score: KeyScore) -> Values:
 
 
 def _values(lines: Lines, name: str) -> Values:
-    is_first = True
+    is_first, decoder = True, json.JSONDecoder(parse_float=_Number, parse_constant=lambda _: None)
     for number, text in lines:
         start, end, line = 0, 0, number
         while match := _NOT_SPACE.search(text, end):
             line, start = line + text.count("\n", start, match.start()), match.start()
             try:
-                value, end = _DECODER.raw_decode(text, start)
+                value, end = decoder.raw_decode(text, start)
             except (RecursionError, ValueError) as error:
                 # A first value that is sound so far goes on in the next lines.
                 goes_on = is_first and getattr(error, "pos", 0) >= len(text.rstrip())

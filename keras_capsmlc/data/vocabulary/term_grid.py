@@ -88,7 +88,7 @@ def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> 
 
     def score_of(cells: list[str], head: Sequence[GridRow]) -> int:
         if roles:
-            return 2 * (len(cells) == len(roles))
+            return 2 * all(len(row) == len(roles) for _, row in head if row)
         return 2 * (names <= {*map(plain_name, cells)}) if names else term_score(cells, head)
 
     grid = _read(content, options, is_list, score_of)

@@ -91,10 +91,9 @@ def as_json(value: Any) -> str:
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(as_json, value)) + "]"
-    if isinstance(own := plain(value), float):
-        is_spelled = math.isfinite(own) and not getattr(value, "number_format", None)
-        return str(value) if is_spelled else json_line(own) if math.isfinite(own) else "null"
-    return json_line(own if isinstance(own, str | int | None) else as_text(value))
+    if isinstance(own := plain(value), float) and math.isfinite(own):
+        return json_line(own) if getattr(value, "number_format", None) else str(value)
+    return json_line(own if isinstance(own, str | int | None) else as_text(value) or None)
 
 
 def labels_cell(labels: list[str]) -> str:
