@@ -55,6 +55,7 @@ HOMES = {
     "LabelDecoderCell": "models.sgm_decoder",
     "LabelSequence": "models.sgm_decoder",
     "LabelTree": "models.linear.label_tree",
+    "SparseRidge": "models.linear.sparse_ridge",
     "SGM": "models.sgm",
     "ReverseTokens": "models.sgm",
     "ShortlistCaps": "models.shortlist_caps",

@@ -10,8 +10,8 @@ from keras_capsmlc.pipeline.correction import ABSENT, Correction, best_in_groups
 from keras_capsmlc.pipeline.label_counts import ALL_SCORED
 from keras_capsmlc.sources.names import Names
 from keras_capsmlc.sources.source import Candidates, Source
+from keras_capsmlc.support.postings import Postings, summed
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.postings import Postings, summed
 from keras_capsmlc.text.tf_idf import TfIdf
 
 _POWER, _SHARPNESS, _MIDDLE, _PROPOSED, _FAR = 1.5, 2.0, 4.0, 96, 1e4

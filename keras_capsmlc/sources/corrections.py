@@ -6,8 +6,8 @@ import tensorflow as tf
 
 from keras_capsmlc.sources.source import Candidates, Source
 from keras_capsmlc.support.look_up import look_up
+from keras_capsmlc.support.postings import Postings
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.postings import Postings, summed
 from keras_capsmlc.text.tf_idf import TfIdf
 
 _PROPOSED = 16
@@ -57,23 +57,13 @@ class Corrections(Source):
         return {"score": tf.gather(self._terms(batch), rows, batch_dims=1)}
 
     def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
-        def slopes(found: tf.SparseTensor) -> tf.Tensor:
-            entries, rows, weights = self.index.matches(found.indices[:, 1])
-            asked = tf.gather(self._rows(labels), tf.gather(found.indices[:, 0], entries))
-            terms = tf.where(asked == rows[:, tf.newaxis], weights[:, tf.newaxis], 0.0)
-            return tf.math.unsorted_segment_sum(terms, entries, tf.size(found.values))
-
-        return {"score": self.features.evidence(batch, slopes)}
+        rows = self._rows(labels)
+        return {"score": self.features.evidence(batch, lambda x: self.index.values_at(x, rows))}
 
     def _rows(self, labels: tf.Tensor) -> tf.Tensor:
         rows = look_up(self.labels.value, tf.reshape(labels, [-1])) % self.labels.shape[0]
         return tf.reshape(rows, tf.shape(labels))
 
     def _terms(self, batch: Batch) -> tf.Tensor:
-        def add_up() -> tf.Tensor:
-            found = self.features.of(batch)
-            entries, rows, weights = self.index.matches(found.indices[:, 1])
-            texts, values = (tf.gather(x, entries) for x in (found.indices[:, 0], found.values))
-            return summed(values * weights, texts, rows, batch.size, self.labels.shape[0])
-
-        return batch.once(self, add_up)
+        count = self.labels.shape[0]
+        return batch.once(self, lambda: self.index.products(self.features.of(batch), count))

@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.pipeline.label_counts import ALL_SCORED
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.support.options import declared_by, filled
@@ -27,6 +28,8 @@ _FOLDS, _SLOW_FOLDS = 5, 3
 # The blend's network needs about this many held-out labels, and folds give them up to this many.
 _LABELS_TO_RANK, _LEAST_TO_RANK, _MOST_FOLDED = 5_000, 1_000, 10_000
 _CAPSULE_TEXTS, _CAPSULE_TEXTS_IN_FOLDS, _CAPSULE_LABELS = 600, 1_000, 10_000
+# Labels with at most this many texts each, on average, suit a ridge, up to so many texts.
+_FEW_A_LABEL, _RIDGE_TEXTS = 10, 6_000
 _MOST_CELLS = 50_000_000
 _ENOUGH_TO_RETRAIN = 0.8
 
@@ -44,6 +47,7 @@ class Statistics:
         trained: Those that have texts.
         encoder: The name of the encoder, if there is one.
         earlier: The sources of the model that training starts from.
+        unlabelled: The texts that have no labels yet.
     """
 
     texts: int
@@ -54,10 +58,17 @@ class Statistics:
     trained: int
     encoder: str | None = None
     earlier: tuple[str, ...] = ()
+    unlabelled: int = 0
 
     @property
     def mean_words(self) -> float:
         return self.words / max(self.texts, 1)
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether a few thousand texts are spread over a whole vocabulary."""
+        is_small = self.labels > MANY_LABELS and self.texts + self.unlabelled <= _RIDGE_TEXTS
+        return is_small and self.given <= _FEW_A_LABEL * self.trained
 
 
 class Choice(NamedTuple):
@@ -143,7 +154,9 @@ def make_plan(corpus: Statistics, request: Request, decided: Mapping[str, Choice
     choices = {name: _taking_part(name, corpus, request, folded.value) for name in request.sources}
     sources = {name: request.sources[name] for name, choice in choices.items() if choice.value}
     _require_honoured(request, sources, choices)
-    is_slow = corpus.labels > MANY_LABELS or any(source.is_slow for source in sources.values())
+    choices |= {"ridge": _ridge(corpus, asked, sources)}
+    is_slow = corpus.labels > MANY_LABELS and not choices["ridge"].value
+    is_slow |= any(source.is_slow for source in sources.values())
     folds = asked.get("folds") or folded.value * (_SLOW_FOLDS if is_slow else _FOLDS)
     choices["folds"] = Choice(folds, folded.reason)
     sized = {
@@ -152,7 +165,7 @@ def make_plan(corpus: Statistics, request: Request, decided: Mapping[str, Choice
         if name not in asked
     }
     options = {name: choice.value for name, choice in sized.items()} | asked
-    options |= {"routed": filled(TrainerOptions, options).routed}
+    options |= {"ridge": choices["ridge"].value, "routed": filled(TrainerOptions, options).routed}
     options |= {"tuned_on_validation": not (folds or asked.get("refit"))}
     shown = {
         name: x for name, x in (choices | sized).items() if x.reason and (x.value or corpus.texts)
@@ -254,10 +267,25 @@ def _suits(name: str, corpus: Statistics, is_folded: bool, is_alone: bool) -> Ch
             return Choice(
                 False, f"over {_CAPSULE_LABELS:,} labels, it adds much time and little else"
             )
+        case "word_capsules" if corpus.is_thin:
+            return Choice(False, "most labels have too few texts for it")
         case "word_capsules":
             least = _CAPSULE_TEXTS_IN_FOLDS if is_folded else _CAPSULE_TEXTS
             return Choice(corpus.texts >= least, f"it learns well from {least:,} texts on")
     return Choice(True, "it takes part unless you leave it out")
+
+
+def _ridge(corpus: Statistics, asked: Mapping[str, Any], sources: Mapping[str, Any]) -> Choice:
+    """Returns whether the linear layer is a ridge regression, in place of SVMs."""
+    of_svms = sorted(asked.keys() & LabelTree.option_types()) + list(
+        {"word_capsules"} & set(sources)
+    )
+    if "ridge" in asked:
+        if asked["ridge"] and of_svms:
+            raise InputError(f"`ridge=true` cannot be honoured: `{of_svms[0]}` needs the SVMs.")
+        return Choice(asked["ridge"], "you asked for it")
+    suits = "linear" in sources and corpus.is_thin and not of_svms
+    return Choice(suits, "with many labels and few texts, it ranks better than SVMs" * suits)
 
 
 def _sized(corpus: Statistics, sources: Mapping[str, Any], is_folded: bool) -> dict[str, Choice]:

@@ -215,6 +215,7 @@ class Run:
             trained,
             self._encoder_name(training.texts.sample()),
             tuple(self.previous.pipeline.sources if self.previous else ()),
+            len(texts.unlabelled),
         )
         decided = ({"parents": parents} if graph.edges else {}) | (
             {"start": start} if start else {}

@@ -19,14 +19,15 @@ from keras_capsmlc.sources.mentions.name_index import (
     index_names,
 )
 from keras_capsmlc.support.look_up import look_up, row_ids
+from keras_capsmlc.support.postings import Postings
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.postings import Postings
 
 FEATURES = 14
 _MOST_CUT, _LEAST_PART, _WINDOW = 5, 5, 8
 _COMPOUND, _LEAST_COVER = 0.5, 0.45
 # Further into a text, a part of a name, or a loose match, says next to nothing.
 _OPENING, _CLOSE = 300, 0.75
+_MIX = 1_000_003
 
 
 class Found(NamedTuple):
@@ -85,7 +86,7 @@ class MentionFinder(keras.layers.Layer):
         stride = tf.size(texts, tf.int64) + tf.cast(batch.size + 2, tf.int64) * (_WINDOW + 1)
         order = tf.argsort(keys := words * stride + spots)
 
-        anchor_of, phrases, _ = self.anchors.matches(words)
+        anchor_of, phrases = self._anchored(words, spots, positions)
         mention_of, wanted, shares = self.shares.matches(phrases)
         wanted = tf.cast(wanted, tf.int64) * stride + tf.gather(
             tf.gather(spots, anchor_of), mention_of
@@ -144,6 +145,27 @@ class MentionFinder(keras.layers.Layer):
             mention_of,
             tf.gather(terms, used) / tf.gather(cover, mention_of),
         )
+
+    def _anchored(
+        self, words: tf.Tensor, spots: tf.Tensor, positions: tf.Tensor
+    ) -> list[tf.Tensor]:
+        """Returns the hits that may be a phrase's rarest word, and those phrases.
+
+        Past the opening, most phrases lack their next rarest word. A table of the words that are
+        near each stretch of the text rules those out, far quicker than a search does. Two words
+        may share a cell, which only lets one more phrase through.
+        """
+        size, stretch = 16 * tf.size(words, tf.int64) + 1, 2 * _WINDOW
+
+        def cells(words: tf.Tensor, stretches: tf.Tensor) -> tf.Tensor:
+            return (tf.cast(words, tf.int64) * _MIX + stretches) % size
+
+        taken = tf.stack([cells(words, (spots + n) // stretch) for n in (-_WINDOW, _WINDOW)])
+        table = tf.math.unsorted_segment_max(tf.ones_like(taken, tf.uint8), taken, size)
+        anchor_of, phrases, seconds = self.anchors.matches(words)
+        wanted = cells(seconds - 1, tf.gather(spots // stretch, anchor_of))
+        kept = tf.where((tf.gather(table, wanted) > 0) | tf.gather(positions < _OPENING, anchor_of))
+        return [tf.gather(part, kept[:, 0]) for part in (anchor_of, phrases)]
 
     def _hits(self, batch: Batch) -> tuple[tf.Tensor, ...]:
         """Returns each match of a text's word and a name's.

@@ -18,8 +18,8 @@ from keras_capsmlc.sources.source import Candidates, Fitted, Source
 from keras_capsmlc.support.look_up import place_among
 from keras_capsmlc.support.options import AtLeast, filled
 from keras_capsmlc.support.overlap import overlapped
+from keras_capsmlc.support.postings import Postings
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.postings import Postings
 from keras_capsmlc.text.words import TEXTS, split_words
 
 HEADS, CAPSULE_DIM = 4, 2

@@ -44,7 +44,7 @@ class NameIndex(NamedTuple):
         stem_keys: The sorted hashes of what the words start with.
         stems: `[words, stems]`: one more than the letters cut, or `WHOLE_WORD`.
         acronyms: `[words]`, 0 or 1.
-        anchors: `[phrases, words]`: 1 for a phrase's rarest word.
+        anchors: `[phrases, words]`: at a phrase's rarest word, one more than its next rarest.
         shares: `[words, phrases]`: each word's share of a phrase, by its rarity.
         owners: `[phrases]`: the label of each.
         traits: `[phrases, 5]`: whether it is strict, then features of its mentions.
@@ -73,7 +73,7 @@ def index_names(labels: Labels) -> NameIndex:
     for number, phrase in enumerate(phrases):
         words = sorted(dict.fromkeys(phrase.words), key=rarity.__getitem__)[-_MOST_WORDS:]
         total, letters = sum(map(rarity.__getitem__, words)), sum(len(w.form) for w in words)
-        anchors.append((1.0, number, place[words[-1]]))
+        anchors.append((1 + place[words[-2:][0]], number, place[words[-1]]))
         shares += [(rarity[word] / total, place[word], number) for word in words]
         sizes = len(phrase.words), letters, namesakes[phrase.words]
         traits.append((phrase.is_strict, *map(math.log, sizes), phrase.is_qualified))

@@ -25,7 +25,7 @@ class Opening(Linear):
     @classmethod
     def fit(cls, job: Job) -> Fitted:
         training = dataclasses.replace(job.training, texts=job.training.texts.opening(_WORDS))
-        options = {"tuned_on_validation": False}
+        options = {"tuned_on_validation": False, "ridge": job.options.get("ridge", False)}
         own = dataclasses.replace(job, training=training, validation=None, options=options)
         return Fitted(super().fit(own).source)
 

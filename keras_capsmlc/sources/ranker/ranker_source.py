@@ -1,5 +1,6 @@
 import dataclasses
 import time
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,6 +9,7 @@ import tensorflow as tf
 
 from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.models.linear.sparse_blocks import Block
+from keras_capsmlc.models.linear.sparse_ridge import SparseRidge
 from keras_capsmlc.models.ranker import Examples, Ranker
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.registry import find_class
@@ -64,13 +66,13 @@ class RankerSource(Source):
         self.is_linear = self.has_evidence = self.ranker.is_linear
 
     @classmethod
-    def model_of(cls, recipe: Recipe) -> Any:
+    def model_of(cls, recipe: Recipe, options: Mapping[str, Any]) -> Any:
         """Returns the ranker's class."""
         return recipe.model
 
     @classmethod
     def option_types(cls, recipe: Recipe) -> dict[str, Any]:
-        return cls.model_of(recipe).option_types() | super().option_types(recipe)
+        return cls.model_of(recipe, {}).option_types() | super().option_types(recipe)
 
     @classmethod
     def prepare(cls, job: Job) -> Texts:
@@ -79,7 +81,7 @@ class RankerSource(Source):
 
     @classmethod
     def fit(cls, job: Job) -> Fitted:
-        since, model = time.monotonic(), cls.model_of(job.recipe)
+        since, model = time.monotonic(), cls.model_of(job.recipe, job.options)
         options: RankerOptions = filled(cls.Options, job.options)
         features, training, validation = _features(job, options)
         arguments = among(job.options, model.option_types())
@@ -117,18 +119,24 @@ class RankerSource(Source):
 
 
 class Linear(RankerSource):
-    """The default model's first source: an SVM for each label, on words, bigrams and characters."""
+    """The default model's first source: a linear layer on words, bigrams and characters."""
 
     @dataclasses.dataclass(frozen=True)
     class Options(RankerOptions):
+        """
+        Attributes:
+            ridge: Whether each label has a ridge regression, and not an SVM.
+        """
+
+        ridge: bool = False
         bigrams: float = 0.6
         characters: float = 1.0
         relevance: float = 0.3
         label_names: float = 2.0
 
     @classmethod
-    def model_of(cls, recipe: Recipe) -> Any:
-        return LabelTree
+    def model_of(cls, recipe: Recipe, options: Mapping[str, Any]) -> Any:
+        return SparseRidge if options.get("ridge") else LabelTree
 
 
 def _features(job: Job, options: RankerOptions) -> tuple[TfIdf, Examples, Examples | None]:
@@ -167,7 +175,8 @@ def _kept_features(job: Job) -> TfIdf | None:
     if job.previous is None or not len(job.previous.new):
         return None
     source = job.previous.source
-    return source.features if source.is_linear and not source.ranker.root else None
+    is_flat = isinstance(source.ranker, LabelTree) and source.ranker.root is None
+    return source.features if is_flat else None
 
 
 def _previous_weights(job: Job, features: TfIdf) -> Block | None:

@@ -39,6 +39,20 @@ class Postings(keras.layers.Layer):
         rows, values = (tf.gather(part.value, places.values) for part in (self.rows, self.values))
         return row_ids(places), rows, values
 
+    def products(self, vectors: tf.SparseTensor, count: int) -> tf.Tensor:
+        """Returns `[batch, count]`: each of `[batch, features]` vectors times each stored row."""
+        entries, rows, values = self.matches(vectors.indices[:, 1])
+        texts = tf.cast(vectors.indices[:, 0], tf.int32)
+        texts, own = (tf.gather(part, entries) for part in (texts, vectors.values))
+        return summed(own * values, texts, rows, tf.shape(vectors)[0], count)
+
+    def values_at(self, vectors: tf.SparseTensor, rows: tf.Tensor) -> tf.Tensor:
+        """Returns `[entries, k]`: what a text's `[batch, k]` rows hold at each of its features."""
+        entries, found, values = self.matches(vectors.indices[:, 1])
+        asked = tf.gather(rows, tf.gather(vectors.indices[:, 0], entries))
+        terms = tf.where(asked == found[:, tf.newaxis], values[:, tf.newaxis], 0.0)
+        return tf.math.unsorted_segment_sum(terms, entries, tf.size(vectors.values))
+
 
 def summed(terms: tf.Tensor, texts: tf.Tensor, rows: tf.Tensor, size: Any, count: int) -> tf.Tensor:
     """Adds up the terms of each pair of a text and a stored row, as `[size, count]`."""
