@@ -13,7 +13,7 @@ from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.pipeline.scoring import Scores, score
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.words import MAX_WORDS, split_words
+from keras_capsmlc.text.words import MAX_WORDS, OPENING_WORDS, split_words
 
 # Beyond these log-odds, a best label says no more of how familiar its text is.
 _SURE = 8.0
@@ -54,7 +54,7 @@ class Pipeline:
         correction: Makes the scores fit the hierarchy, if there is one.
         gate: With None, every text is familiar.
         plain_i: For `split_words`.
-        most_words: Likewise.
+        most_words: Likewise. A model that reads only a text's opening chooses no passages.
     """
 
     sources: Mapping[str, Source]
@@ -98,7 +98,8 @@ class Pipeline:
 
     def read(self, texts: tf.Tensor) -> Batch:
         """Returns `[texts]` strings as the sources read them."""
-        return Batch(split_words(texts, self.plain_i, self.most_words), self.encoder)
+        words = split_words(texts, self.plain_i, self.most_words)
+        return Batch(words, self.encoder, rearranges=self.most_words > OPENING_WORDS)
 
     def rank(self, batch: Batch) -> Ranked:
         """As a call, for texts that have been read."""

@@ -15,6 +15,7 @@ from keras_capsmlc.sources.network.network_inputs import Inputs
 from keras_capsmlc.sources.network.start import choose_vocabulary, start_word_table, untrained
 from keras_capsmlc.sources.network.validation import validator
 from keras_capsmlc.sources.source import Candidates, Fitted
+from keras_capsmlc.support.look_up import at_places
 from keras_capsmlc.support.options import AtLeast, declared_by, filled
 from keras_capsmlc.text.batch import Batch
 
@@ -56,7 +57,7 @@ class WordCapsules(NetworkSource):
     def fit(cls, job: Job) -> Fitted:
         options = filled(cls.Options, {**(_WITH_ENCODER if job.encoder else {}), **job.options})
         vocabulary = None if job.encoder else choose_vocabulary(job, options)
-        inputs = Inputs.of(job.training.texts, vocabulary)
+        inputs = Inputs.of(job.training.texts.rearranged(), vocabulary)
         size, width = vocabulary.size if vocabulary else 1, job.encoder and job.encoder.width
         network = untrained(
             job, ShortlistCaps, size, options.max_length, lead_gain=True, state_width=width
@@ -74,7 +75,7 @@ class WordCapsules(NetworkSource):
         validate = None
         if job.validation is not None and job.shortlists is not None:
             shortlist = (part[:, : job.options["routed"]] for part in job.shortlists.validation())
-            held = Inputs.of(job.validation.texts, vocabulary)
+            held = Inputs.of(job.validation.texts.rearranged(), vocabulary)
             validate = validator(job, held, summed, *shortlist)
         lead = LEAD * network.arguments["lead_gain"]
         batches = CandidateBatches.of(job, inputs, options, options.routed_in_training, lead)
@@ -88,3 +89,11 @@ class WordCapsules(NetworkSource):
     def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
         text, places = self._input(batch)
         return {"words": batch.tokens_to_words(self.network.evidence(text, labels), places)}
+
+    def _input(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:
+        """Returns what the network reads and, for token ids, their places at_places the words."""
+        if not self.tokenizer:
+            return batch.states, None
+        keys = tf.gather(batch.words.keys, batch.order)
+        ids, places = self.tokenizer.encode(batch.words._replace(keys=keys))
+        return ids, at_places(batch.order, places)

@@ -24,6 +24,11 @@ def place_among(distinct: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.where(places < count, places, -1), tf.shape(keys))
 
 
+def at_places(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """Gathers `values`, with -1 where a place is -1."""
+    return tf.gather(tf.pad(values, [[1, 0]], constant_values=-1), places + 1)
+
+
 def is_first_of(group: tf.Tensor) -> tf.Tensor:
     """Returns whether each of `tf.unique`'s group numbers, in any shape, is its group's first."""
     places = tf.reshape(tf.range(tf.size(group)), tf.shape(group))

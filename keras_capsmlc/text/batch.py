@@ -7,7 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from keras_capsmlc.encoders.encoder import Encoder
-from keras_capsmlc.support.look_up import row_ids
+from keras_capsmlc.support.look_up import at_places, row_ids
+from keras_capsmlc.text.key_passages import as_read, reading_order
 from keras_capsmlc.text.ngrams import Counts, Ngrams, count_ngrams, find_ngrams
 from keras_capsmlc.text.words import OPENING_WORDS, Words, split_words
 
@@ -19,14 +20,22 @@ class Batch:
         words: The texts' words.
         encoder: The model's, if it has one.
         states: The encoder's states, if training has them already.
+        rearranges: Whether a document has a `reading_order` of its own.
 
     Attributes:
         size: The number of texts.
         texts_of_words: `[words]`, the text that each word is in.
     """
 
-    def __init__(self, words: Words, encoder: Encoder | None = None, states: Any = None) -> None:
+    def __init__(
+        self,
+        words: Words,
+        encoder: Encoder | None = None,
+        states: Any = None,
+        rearranges: bool = True,
+    ) -> None:
         self.words, self._encoder, self._states = words, encoder, states
+        self._rearranges = rearranges
         self.size = tf.cast(words.typed.nrows(), tf.int32)
         self.texts_of_words = row_ids(words.typed)
         self._made: dict[Any, Any] = {}
@@ -39,14 +48,14 @@ class Batch:
 
     def opening(self, most_words: int) -> tuple["Batch", tf.Tensor]:
         """Returns each text's first words, as a batch, and their places among these words."""
+        return self.once(most_words, lambda: self._beginning(self.words.raw, most_words))
 
-        def cut() -> tuple[Batch, tf.Tensor]:
-            batch = Batch(split_words(self.words.raw, most_words=most_words))
-            skipped = self.words.typed.row_starts() - batch.words.typed.row_starts()
-            places = tf.range(tf.size(batch.words.keys, tf.int64))
-            return batch, tf.cast(places + tf.gather(skipped, batch.texts_of_words), tf.int32)
-
-        return self.once(("opening", most_words), cut)
+    @functools.cached_property
+    def order(self) -> tf.Tensor:
+        """`[words]`: their places, in the order in which an encoder or a network reads them."""
+        if self._rearranges:
+            return reading_order(self.words)
+        return tf.range(tf.size(self.words.keys, tf.int64))
 
     def counts(self, bigrams: bool, characters: bool) -> Counts:
         """Returns the distinct n-grams of each text."""
@@ -114,9 +123,16 @@ class Batch:
     @functools.cached_property
     def _pieces(self) -> tuple[tf.Tensor, tf.Tensor]:
         assert self._encoder is not None
-        opening, own = self.opening(OPENING_WORDS)
-        ids, places = self._encoder.tokenizer.encode(opening.words)
-        return ids, tf.gather(tf.pad(own, [[1, 0]], constant_values=-1), places + 1)
+        texts = as_read(self.words, self.order) if self._rearranges else self.words.raw
+        read, own = self._beginning(texts, OPENING_WORDS)
+        ids, places = self._encoder.tokenizer.encode(read.words)
+        return ids, at_places(tf.gather(self.order, own), places)
+
+    def _beginning(self, texts: tf.Tensor, most_words: int) -> tuple["Batch", tf.Tensor]:
+        batch = Batch(split_words(texts, most_words=most_words))
+        skipped = self.words.typed.row_starts() - batch.words.typed.row_starts()
+        places = tf.range(tf.size(batch.words.keys, tf.int64))
+        return batch, tf.cast(places + tf.gather(skipped, batch.texts_of_words), tf.int32)
 
     def _counted(self, bigrams: bool, characters: bool) -> tuple[Ngrams, Counts, tf.Tensor]:
         def count() -> tuple[Ngrams, Counts, tf.Tensor]:

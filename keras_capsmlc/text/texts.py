@@ -14,6 +14,7 @@ from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows, runs
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.key_counter import KeyCounter
+from keras_capsmlc.text.key_passages import DOCUMENT, as_read, reading_order
 from keras_capsmlc.text.states import States
 from keras_capsmlc.text.words import (
     KEY_RANGE,
@@ -72,7 +73,7 @@ class Texts:
         """Returns each text's ids from the encoder's tokeniser."""
         pieces = Rows(np.int32)
         for first, stop in runs(len(self)):
-            ids = encoder.ids([self.string(row) for row in range(first, stop)])
+            ids = encoder.ids([self._as_read(row) for row in range(first, stop)])
             pieces.append(ids[ids > 0], np.count_nonzero(ids, axis=1))
         return pieces.finish()
 
@@ -94,6 +95,15 @@ class Texts:
         words = [self.words[row][:most_words] for row in range(len(self))]
         lengths = np.minimum(self.words.lengths, most_words)
         return dataclasses.replace(self, words=Rows.of(np.concatenate(words), lengths))
+
+    def rearranged(self) -> Self:
+        """Returns these texts with each document's words in their `reading_order`."""
+        if self.words.lengths.max(initial=0) <= DOCUMENT:
+            return self
+        words = Rows(np.int32)
+        for run, some in zip(self.words.runs(), self.in_order(), strict=True):
+            words.append(self.words.span(*run)[0][reading_order(some)], some.typed.row_lengths())
+        return dataclasses.replace(self, words=words.finish())
 
     def joined(self, other: "Texts") -> Self:
         """Returns these texts and then `other`, with states if both have them."""
@@ -145,6 +155,12 @@ class Texts:
         """As `tensors`, as a trained model's graph sees them."""
         for rows, texts in self.tensors():
             yield rows, Batch(split_words(texts), states=self.states and self.states.padded(rows))
+
+    def _as_read(self, row: int) -> str:
+        if len(self.words[row]) <= DOCUMENT:
+            return self.string(row)
+        words = split_words(tf.constant([self.strings[row].tobytes()]))
+        return as_read(words, reading_order(words)).numpy()[0].decode()
 
 
 @functools.cache

@@ -13,6 +13,7 @@ from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.pipeline.label_counts import ALL_SCORED
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.support.options import declared_by, filled
+from keras_capsmlc.text.key_passages import DOCUMENT
 from keras_capsmlc.training.fine_tuning import TuningOptions
 from keras_capsmlc.training.settings import Request, TrainerOptions
 
@@ -22,7 +23,7 @@ FEW_TEXTS = 2_000
 MANY_LABELS = 1_000
 """More labels than this are a whole vocabulary."""
 
-_SHORT_TEXT, _LONG_TEXT, _DOCUMENT = 50, 100, 1_000
+_SHORT_TEXT, _LONG_TEXT = 50, 100
 _MANY_WORDS = 2_000_000
 _FOLDS, _SLOW_FOLDS = 5, 3
 # The blend's network needs about this many held-out labels, and folds give them up to this many.
@@ -236,7 +237,7 @@ def _suits(name: str, corpus: Statistics, is_folded: bool, is_alone: bool) -> Ch
     is_whole = corpus.labels > MANY_LABELS
     match name:
         case "opening":
-            is_long = corpus.mean_words > _DOCUMENT
+            is_long = corpus.mean_words > DOCUMENT
             return Choice(is_long, "a whole document would drown its title" * is_long)
         case "names" if is_whole and not has_encoder:
             return Choice(False, f"with over {MANY_LABELS:,} labels, `mentions` does its work")
@@ -293,7 +294,7 @@ def _sized(corpus: Statistics, sources: Mapping[str, Any], is_folded: bool) -> d
     found, is_whole = {}, corpus.labels > MANY_LABELS
     if "linear" in sources and corpus.words > _MANY_WORDS and corpus.mean_words > _LONG_TEXT:
         found["characters"] = Choice(0.0, "on many long texts they triple the cost for nothing")
-    if "linear" in sources and corpus.mean_words > _DOCUMENT and is_whole:
+    if "linear" in sources and corpus.mean_words > DOCUMENT and is_whole:
         found["bigrams"] = Choice(
             0.0, "in whole documents, `mentions` finds the phrases that count"
         )
@@ -303,7 +304,7 @@ def _sized(corpus: Statistics, sources: Mapping[str, Any], is_folded: bool) -> d
         found["spelled_acronyms"] = Choice(False, "")  # `mentions` minds their case.
     if not is_whole and corpus.labels - corpus.trained <= ALL_SCORED:
         found |= {f"{name}_proposed": Choice(0, "") for name in ("names", "mentions")}
-    if is_whole or corpus.mean_words > _DOCUMENT:
+    if is_whole or corpus.mean_words > DOCUMENT:
         found["handed_over"] = Choice(0.01, "here a new subject is no reason for doubt")
     if not is_whole:
         return found

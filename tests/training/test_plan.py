@@ -21,9 +21,10 @@ def plan(corpus, epochs=None, architecture="hypercaps", **options):
     [
         (FEW, "linear names near_in_words", 5),
         (LARGE, "linear word_capsules", 0),
-        (WHOLE, "linear mentions", 3),
-        (dataclasses.replace(WHOLE, words=9_000_000), "linear opening mentions", 3),
-        (dataclasses.replace(WHOLE, encoder="x"), "linear names mentions near_in_meaning", 3),
+        (WHOLE, "linear mentions", 5),
+        (dataclasses.replace(WHOLE, words=9_000_000), "linear opening mentions", 5),
+        (dataclasses.replace(WHOLE, encoder="x"), "linear names mentions near_in_meaning", 5),
+        (dataclasses.replace(WHOLE, texts=9_000), "linear mentions", 3),
     ],
 )
 def test_each_kind_of_corpus_gets_its_sources_with_a_reason(corpus, sources, folds):
@@ -32,6 +33,13 @@ def test_each_kind_of_corpus_gets_its_sources_with_a_reason(corpus, sources, fol
     assert all(f"{name}=true: {found.choices[name].reason}" in str(found) for name in found.sources)
     with pytest.raises(TypeError):
         found.options["routed"] = 20
+
+
+def test_a_thin_vocabulary_gets_a_ridge_unless_an_option_needs_the_svms():
+    assert plan(WHOLE).options["ridge"] and not plan(LARGE).options["ridge"]
+    assert not plan(WHOLE, beam=4).options["ridge"]
+    assert not plan(WHOLE, word_capsules=True).options["ridge"]
+    assert not plan(dataclasses.replace(WHOLE, unlabelled=50_000)).options["ridge"]
 
 
 def test_an_option_brings_in_the_source_that_reads_it_and_the_plan_says_so():
@@ -44,6 +52,7 @@ def test_an_option_brings_in_the_source_that_reads_it_and_the_plan_says_so():
     ("options", "message"),
     [
         ({"capsules": False, "capsule_dim": 8}, "`capsule_dim`.*`word_capsules` takes no part"),
+        ({"ridge": True, "beam": 4}, "`ridge=true`.*`beam` needs the SVMs"),
         ({"label_capsules": True}, "`label_capsules=true`.*needs an encoder"),
         ({"label_steps": 9}, "`label_steps`.*needs an encoder"),
         ({"near_in_words": True}, "at most 5,000 texts"),

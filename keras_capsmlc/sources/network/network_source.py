@@ -67,7 +67,7 @@ class NetworkSource(Source):
         return Fitted(cls._of(vocabulary, network, options.compact), None, history, stopped)
 
     def rank(self, batch: Batch) -> Candidates:
-        return _ranked(self.network, self._input(batch)[0])
+        return _ranked(self.network, self.tokenizer.encode(batch.words)[0])
 
     def label_vectors(self) -> np.ndarray | None:
         return self.network.label_vectors()
@@ -84,10 +84,6 @@ class NetworkSource(Source):
             [*(vocabulary.get_weights() if vocabulary else ()), *network.get_weights()]
         )
         return source
-
-    def _input(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:
-        """Returns what the network reads and, for token ids, their places among the words."""
-        return self.tokenizer.encode(batch.words) if self.tokenizer else (batch.states, None)
 
 
 def _ranked(network: Any, token_ids: tf.Tensor) -> Candidates:
