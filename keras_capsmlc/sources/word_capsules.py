@@ -91,7 +91,7 @@ class WordCapsules(NetworkSource):
         return {"words": batch.tokens_to_words(self.network.evidence(text, labels), places)}
 
     def _input(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:
-        """Returns what the network reads and, for token ids, their places at_places the words."""
+        """Returns what the network reads and, for token ids, their places among the words."""
         if not self.tokenizer:
             return batch.states, None
         keys = tf.gather(batch.words.keys, batch.order)
