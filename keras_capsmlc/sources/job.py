@@ -52,6 +52,10 @@ class Split:
         weights = None if self.weights is None else self.weights[rows]
         return type(self)(self.texts.take(rows), self.labels[rows], weights, self.places[rows])
 
+    def encoded(self, encoder: Encoder | None, progress: Progress) -> Self:
+        """Returns these texts with their states, if there is an encoder."""
+        return dataclasses.replace(self, texts=self.texts.encoded(encoder, progress))
+
     def joined(self, other: "Split") -> Self:
         """Returns these texts and then `other`."""
         labels = scipy.sparse.vstack([self.labels, other.labels], "csr", np.float32)

@@ -65,8 +65,10 @@ class Texts:
     def __len__(self) -> int:
         return len(self.strings)
 
-    def encoded(self, encoder: Encoder, progress: Progress) -> Self:
-        """Returns these texts with their states."""
+    def encoded(self, encoder: Encoder | None, progress: Progress) -> Self:
+        """Returns these texts with their states, if there is an encoder."""
+        if encoder is None or not self:
+            return self
         return dataclasses.replace(self, states=States.of(self.pieces(encoder), encoder, progress))
 
     def pieces(self, encoder: Encoder) -> Rows:

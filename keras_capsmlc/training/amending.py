@@ -11,7 +11,6 @@ import scipy.sparse
 import scipy.special
 import tensorflow as tf
 
-from keras_capsmlc.errors import InputError
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.sources.corrections import Corrections
@@ -20,6 +19,7 @@ from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.sketch import sketch_of
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.feature_matrix import NgramRows
+from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, WORDS, ngram_key
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.training.held_out import scored
 from keras_capsmlc.training.label_set import with_parents
@@ -28,27 +28,22 @@ from keras_capsmlc.training.updating import updated
 
 NAME = "corrections"
 _COST, _SWEEPS, _TEXTS_AT_ONCE = 40.0, 8, 1_000
+_SHARES = (1.0, 0.6, 1.0)
 _UNSCORED, _LEAST_PULL, _MOST_WEIGHTS = -10.0, 0.1, 4_000_000
 
 
 def amended(model: TrainedModel, texts: Read, progress: Progress) -> TrainedModel:
     """Returns the model with the training texts learned too, and with any labels that are new."""
-    if not hasattr(first := model.pipeline.first[1], "features"):
-        raise InputError(
-            "Only a model with a linear layer can learn more texts by themselves. Train anew, with "
-            "the earlier texts too."
-        )
     codes = dict.fromkeys([*texts.vocabulary.codes, *texts.training.codes])
     newer = texts.vocabulary.select(codes)
     if texts.hierarchy.edges:
         newer = with_parents(newer, texts.hierarchy, "implied")
     model = updated(model, newer)
-    split, pipeline = texts.training.split(model.labels), model.pipeline
-    if pipeline.encoder is not None:
-        split = dataclasses.replace(split, texts=split.texts.encoded(pipeline.encoder, progress))
+    pipeline = model.pipeline
+    split = texts.training.split(model.labels).encoded(pipeline.encoder, progress)
     for start in progress.track(range(0, len(split), _TEXTS_AT_ONCE), "Corrections"):
         some = split.take(np.arange(len(split))[start : start + _TEXTS_AT_ONCE])
-        source = _corrections(pipeline, some, first.features)
+        source = _corrections(pipeline, some)
         pipeline = dataclasses.replace(pipeline, sources={**pipeline.sources, NAME: source})
     record = model.training.copy()
     record["texts"] += len(split)
@@ -60,13 +55,15 @@ def amended(model: TrainedModel, texts: Read, progress: Progress) -> TrainedMode
     return dataclasses.replace(model, pipeline=pipeline, training=record)
 
 
-def _corrections(pipeline: Pipeline, split: Split, known: TfIdf) -> Corrections:
+def _corrections(pipeline: Pipeline, split: Split) -> Corrections:
     earlier, num_labels = pipeline.sources.get(NAME), split.labels.shape[1]
-    known = known if earlier is None else earlier.features
-    ngrams = NgramRows.of(split.texts, *known.kinds)
-    features = TfIdf.fit(
-        ngrams.seen(split.texts.distinct()), len(split), known.shares, 100_000, known
-    )
+    known = getattr(earlier or pipeline.first[1], "features", None)
+    shares = known.shares if known else _SHARES
+    ngrams = NgramRows.of(split.texts, shares[BIGRAMS] > 0, shares[CHARACTERS] > 0)
+    seen = ngrams.seen(split.texts.distinct())
+    if known is None and pipeline.network is not None:  # It has these words already.
+        seen.reserve(ngram_key(pipeline.tokenizer.keys.numpy(), WORDS))
+    features = TfIdf.fit(seen, len(split), shares, 100_000, known)
     vectors = scipy.sparse.csr_array(ngrams.matrix(features), copy=True)
     labels, logits = _log_odds(pipeline, split)
     is_true = hits(split.labels, labels)

@@ -1,12 +1,14 @@
-"""What a user could do to get a better model, in a line each."""
+"""What a user must do to get a model, and could do to get a better one."""
 
 import warnings
 
 import numpy as np
 
+from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Ranking
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.sources.job import Split
+from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.training.plan import FEW_TEXTS, Plan
 from keras_capsmlc.training.settings import Settings
 
@@ -22,7 +24,7 @@ def hints(settings: Settings, plan: Plan, split: Split, labels: Labels, held: Ra
             "about 10 if they are short. It downloads a model, and predicts more slowly."
         )
     all_labelled = split.labels.sum(axis=1).all() and len(labels) > 1
-    if all_labelled and not texts_with_several(split, labels).size and not settings.single_label:
+    if all_labelled and not _with_several(split, labels).size and not settings.single_label:
         found.append("Every text has one label. --single_label would give each exactly one.")
     unanswered = np.mean(~held.selected.any(axis=1))
     if not plan.trainer.calibrate and unanswered > _MANY_UNANSWERED:
@@ -31,6 +33,18 @@ def hints(settings: Settings, plan: Plan, split: Split, labels: Labels, held: Ra
             "0.5. --options=calibrate=true would choose a threshold for these texts."
         )
     return found
+
+
+def require_trainable(settings: Settings, split: Split, labels: Labels, unlabelled: Texts) -> None:
+    """Raises `InputError` if the texts do not suit the settings."""
+    if settings.distil and not len(unlabelled):
+        raise InputError("`distil` needs `unlabelled` texts, on which the encoder teaches.")
+    if settings.single_label and len(several := _with_several(split, labels)):
+        raise InputError(
+            f"`single_label` gives a text one label, or one path of the hierarchy, but "
+            f"{len(several):,} training texts have more, such as "
+            f"{split.texts.string(several[0])[:60]!r}."
+        )
 
 
 def warn_if_few(judges: int, is_folded: bool) -> None:
@@ -44,7 +58,7 @@ def warn_if_few(judges: int, is_folded: bool) -> None:
         )
 
 
-def texts_with_several(split: Split, labels: Labels) -> np.ndarray:
+def _with_several(split: Split, labels: Labels) -> np.ndarray:
     """Returns the texts that have more than one label and its ancestors."""
     lineage = np.array([1 + len(labels.hierarchy.ancestors(code)) for code in labels.codes])
     longest = (split.labels * lineage).tocsr().max(axis=1).toarray().reshape(-1)

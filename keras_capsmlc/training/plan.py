@@ -122,18 +122,17 @@ def choose_parents(asked: str | None, is_thesaurus: bool, share_with_parents: fl
     return Choice("related", "in a thesaurus, broader terms are evidence and no part of an answer")
 
 
-def choose_start(size: float, covered: float, is_preset: bool, is_linear: bool) -> Choice:
+def choose_start(size: float, covered: float, is_preset: bool) -> Choice:
     """Returns what becomes of the model that training starts from.
 
     Args:
         size: The number of texts, over the number that it learned from.
         covered: The share of its texts' labels that these texts have too.
         is_preset: Whether it is one of the package's.
-        is_linear: Whether it has a linear layer.
     """
     if not covered and (is_preset or size >= 1):
         return Choice("reused", "these texts have none of its labels, so it lends only its words")
-    if is_linear and (size < _ENOUGH_TO_RETRAIN or covered < _ENOUGH_TO_RETRAIN):
+    if min(size, covered) < _ENOUGH_TO_RETRAIN:
         return Choice("corrected", "these texts alone could not teach all that it knows")
     return Choice("retrained", "training goes on from its weights, and keeps its labels")
 

@@ -44,11 +44,15 @@ def fit_rounds(
         job: What all the fits have in common, with all the training texts.
         rounds: Each fit's texts.
         previous: The model to start from. If it may have seen the folds' texts, only the last
-            round starts from it, so that those texts still judge fairly.
+            round starts from it, so that those texts still judge fairly. If it has seen the
+            validation texts, none does.
     """
     sources: list[dict[str, Source]] = [{} for _ in rounds]
     shortlists: list[Any] = [None] * len(rounds)
     history: list[dict[str, Any]] = []
+    if previous and job.validation and previous.trained_share(job.validation.texts.sample()):
+        job.progress.say("The earlier model has seen validation texts, so the weights start anew.")
+        previous = None
     has_seen = previous is not None and previous.trained_share(job.training.texts.sample()) != 0
     for name, kind in kinds.items():
         own = dataclasses.replace(job, checkpoint=job.checkpoint.within(name))

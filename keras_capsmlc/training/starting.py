@@ -1,0 +1,40 @@
+"""What becomes of the model that training starts from."""
+
+import numpy as np
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.saving.model_folder import presets
+from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.training.amending import amended
+from keras_capsmlc.training.plan import Choice, choose_start
+from keras_capsmlc.training.reading import Read
+from keras_capsmlc.training.settings import Settings
+
+_HARMLESS = ("epochs", "min_steps", "blank_is_unlabelled")
+
+
+def start_of(previous: TrainedModel, settings: Settings, texts: Read) -> Choice:
+    """Returns whether it is "corrected", "retrained" or only "reused"."""
+    old, counts = previous.labels, np.array(previous.training["label_counts"])
+    is_given = np.isin(old.codes, list(old.hierarchy.close(texts.training.codes)))
+    covered = counts[is_given].sum() / counts.sum() if counts.any() else 1.0
+    size = len(texts.training) / max(previous.training["texts"], 1)
+    return choose_start(size, covered, settings.start_from in presets())
+
+
+def corrected(
+    previous: TrainedModel, settings: Settings, texts: Read, progress: Progress
+) -> TrainedModel:
+    """Returns it with the texts learned too. The options that it was trained with still hold."""
+    earlier = previous.settings["options"]
+    given = [x for x, value in settings.options.items() if earlier.get(x, False) != value]
+    given += ["unlabelled"] * bool(texts.unlabelled) + ["off_topic"] * bool(texts.off_topic)
+    if unread := [x for x in given if x not in _HARMLESS]:
+        raise InputError(
+            f"`{unread[0]}` cannot be honoured, since so few texts only correct the earlier model. "
+            "Give the earlier texts too, as another --data."
+        )
+    model = amended(previous, texts, progress)
+    model.settings = model.settings | {"start_from": settings.start_from}
+    return model
