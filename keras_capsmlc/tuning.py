@@ -2,7 +2,7 @@ import ctypes
 import os
 import platform
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for `mallopt`.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's names for `mallopt`.
 
 
 def tune_process() -> None:
@@ -17,3 +17,4 @@ def tune_process() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_TRIM_THRESHOLD, 256 * 2**20)
+        libc.mallopt(_ARENA_MAX, os.cpu_count() or 1)  # Each keeps what it once held.

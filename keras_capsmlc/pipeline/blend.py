@@ -55,12 +55,13 @@ class Blend(keras.layers.Layer):
     def rank(self, scores: Scores, counts: LabelCounts, routed: int) -> Candidates:
         """Returns the candidates and then the rest of the shortlist, with their log-odds."""
         labels, named = scores.labels, scores.named
-        shortlist, logits = (
-            self._calibrated(scores.shortlist, counts),
-            self.regression(scores, counts, routed),
-        )
+        logits = self.regression(scores, counts, routed)
         if self.network is not None:
             logits += self.network.residual(scores, logits)
+        if counts.trained <= routed:  # The whole shortlist is among the candidates.
+            logits += named.get(CORRECTIONS, 0.0)
+            return Candidates(labels, tf.where(labels >= 0, logits, ABSENT))
+        shortlist = self._calibrated(scores.shortlist, counts)
         rest = Candidates(*(part[:, routed:] for part in shortlist))
         if self.with_texts is not None:  # The rest keep their order, below the leading labels.
             least = tf.reduce_min(logits[:, : tf.shape(shortlist.labels[:, :routed])[1]], 1, True)

@@ -26,6 +26,9 @@ from keras_capsmlc.text.words import (
     warn_of_cuts,
 )
 
+# Training scores a batch op by op, at a cost for each that only a large batch hides.
+_BATCH_BYTES = 1_000_000
+
 
 @dataclasses.dataclass(frozen=True)
 class Texts:
@@ -149,7 +152,7 @@ class Texts:
 
     def tensors(self, step: int = 1) -> Iterator[tuple[np.ndarray, tf.Tensor]]:
         """Yields every `step`th text, in batches of like length, with their rows."""
-        for places in like_lengths(self.strings.lengths[::step]):
+        for places in like_lengths(self.strings.lengths[::step], _BATCH_BYTES):
             rows = step * places
             yield rows, tf.constant([self.strings[row].tobytes() for row in rows], tf.string)
 

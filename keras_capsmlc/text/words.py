@@ -118,12 +118,12 @@ def text_batches(texts: Sequence[str]) -> Iterator[tuple[np.ndarray, tf.Tensor]]
         yield places, as_tensor([texts[place] for place in places])
 
 
-def like_lengths(lengths: np.ndarray) -> Iterator[np.ndarray]:
+def like_lengths(lengths: np.ndarray, most: int = _BATCH_CHARACTERS) -> Iterator[np.ndarray]:
     """Yields the places of each batch of texts, given their lengths in characters."""
     order = np.argsort(lengths, kind="stable")
     while len(order):
         size = _BATCH_TEXTS  # Few distinct sizes let the matrix library reuse its kernels.
-        while size > 1 and lengths[order[:size]].sum() > _BATCH_CHARACTERS:
+        while size > 1 and lengths[order[:size]].sum() > most:
             size //= 2
         yield order[:size]
         order = order[size:]

@@ -293,6 +293,10 @@ def _sized(corpus: Statistics, sources: Mapping[str, Any], is_folded: bool) -> d
     found, is_whole = {}, corpus.labels > MANY_LABELS
     if "linear" in sources and corpus.words > _MANY_WORDS and corpus.mean_words > _LONG_TEXT:
         found["characters"] = Choice(0.0, "on many long texts they triple the cost for nothing")
+        if "word_capsules" in sources and not corpus.encoder and corpus.mean_words <= DOCUMENT:
+            found["max_length"] = Choice(
+                64, "there the linear layer needs little from the capsules"
+            )
     if "linear" in sources and corpus.mean_words > DOCUMENT and is_whole:
         found["bigrams"] = Choice(
             0.0, "in whole documents, `mentions` finds the phrases that count"

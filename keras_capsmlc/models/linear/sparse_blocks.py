@@ -117,11 +117,13 @@ class SparseBlocks(keras.layers.Layer):
             each, and the rows.
         """
         wanted = features.indices[:, 1:] * self.blocks + tf.cast(blocks, tf.int64)
+        keys, key_of = tf.unique(tf.reshape(wanted, [-1]))
         for store in (self.full, self.sparse):
-            places = look_up(store.keys.value, tf.reshape(wanted, [-1]))
-            found = tf.where(tf.reshape(places, tf.shape(wanted)) >= 0)
-            rows, row_of = tf.unique(places[places >= 0], out_idx=tf.int64)
-            yield found, row_of, store.read(rows)
+            rows = look_up(store.keys.value, keys)
+            numbers = tf.where(rows >= 0, tf.cumsum(tf.cast(rows >= 0, tf.int64)) - 1, -1)
+            row_of = tf.gather(numbers, tf.reshape(key_of, tf.shape(wanted)))
+            found = tf.where(row_of >= 0)
+            yield found, tf.gather_nd(row_of, found), store.read(rows[rows >= 0])
 
     def get_config(self) -> dict[str, Any]:
         return {
