@@ -1,6 +1,6 @@
 import dataclasses
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import keras
 import numpy as np
@@ -9,16 +9,16 @@ import tensorflow as tf
 from keras_capsmlc.layers.label_caps import LabelCaps
 from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.network.batches import Batches
-from keras_capsmlc.sources.network.epochs import trace_once
+from keras_capsmlc.sources.network.epochs import summed_cross_entropy, trace_once
 from keras_capsmlc.sources.network.network_inputs import Inputs
 from keras_capsmlc.sources.network.network_options import NetworkOptions
 from keras_capsmlc.sources.source import Candidates, Fitted, Source
-from keras_capsmlc.support.options import AtLeast, filled
+from keras_capsmlc.support.options import filled
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.label_states import centred, label_meanings
 
-_BATCH = 96
-_EPOCHS = 4
+_BATCH, _EPOCHS, _RATE = 96, 4, 0.02
+_PENALTY = 0.4  # Holds the labels to their names. It is divided by the number of texts.
 
 
 class LabelCapsules(Source):
@@ -34,13 +34,9 @@ class LabelCapsules(Source):
         """
         Attributes:
             label_steps: The fewest steps of training. A large corpus gets four epochs.
-            label_rate: Adam's learning rate.
-            label_penalty: Holds the labels to their names. It is divided by the number of texts.
         """
 
         label_steps: int = 80
-        label_rate: Annotated[float, AtLeast(1e-12)] = 0.02
-        label_penalty: float = 0.4
 
     is_capsules = needs_encoder = True
 
@@ -70,8 +66,8 @@ class LabelCapsules(Source):
         batches = Batches(split, Inputs.of(split.texts, None), reading, job.seed)
         steps = max(options.label_steps, _EPOCHS * batches.steps)
         epochs = batches.dataset(1, math.ceil(steps / batches.steps))
-        rates = options.label_rate, options.label_rate * options.label_steps / steps / 2
-        job.prepared.fit(source.capsules, epochs, rates, options.label_penalty / len(split))
+        rates = _RATE, _RATE * options.label_steps / steps / 2
+        job.prepared.fit(source.capsules, epochs, rates, _PENALTY / len(split))
         return Fitted(source)
 
     def score(self, batch: Batch, candidates: Candidates) -> dict[str, tf.Tensor]:
@@ -102,7 +98,7 @@ class _Learner(keras.callbacks.Callback):
             self._learner = keras.Model(states, capsules(states, mask=present))
             self._penalty = keras.Variable(0.0, trainable=False)
             capsules.offsets.regularizer = lambda v: self._penalty * keras.ops.sum(v * v)
-            self._learner.compile("adam", _summed_cross_entropy, jit_compile=False)
+            self._learner.compile("adam", summed_cross_entropy, jit_compile=False)
             self._learner.optimizer.build(self._learner.trainable_weights)
         trace_once(self._learner)
 
@@ -121,7 +117,3 @@ class _Learner(keras.callbacks.Callback):
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self._learner.optimizer.learning_rate = self._rates[min(batch, len(self._rates) - 1)]
-
-
-def _summed_cross_entropy(truth: Any, logits: Any) -> Any:
-    return keras.ops.sum(keras.ops.binary_crossentropy(truth, logits, from_logits=True), axis=-1)

@@ -5,8 +5,7 @@ Each has three outputs. "softmax" lets the labels compete, which suits texts tha
 label's mean text. Each label's name counts as one of its texts.
 """
 
-import dataclasses
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -17,7 +16,6 @@ from threadpoolctl import threadpool_limits
 
 from keras_capsmlc.sources.job import Job, Split
 from keras_capsmlc.sources.source import Candidates, Fitted, Source
-from keras_capsmlc.support.options import AtLeast, filled
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.label_states import label_meanings
@@ -28,6 +26,7 @@ _OUTPUTS = ("softmax", "ridge", "mean")
 # A fitted value or a cosine, which is from about 0 to 1, times this moves as the log-odds do.
 _LOG_ODDS = 8.0
 _SOFTMAX_PENALTY, _SOFTMAX_STEPS = 0.1, 25
+_WORDS_PENALTY, _MEANING_PENALTY = 0.5, 0.4
 _SHARES = (1.0, 0.6, 1.0)
 _JITTER = 1e-4
 
@@ -71,15 +70,6 @@ class NearInWords(_Regressions):
         trained: The number of labels.
     """
 
-    @dataclasses.dataclass(frozen=True)
-    class Options:
-        """
-        Attributes:
-            words_penalty: The ridge of `near_in_words`.
-        """
-
-        words_penalty: Annotated[float, AtLeast(1e-6)] = 0.5
-
     most_texts = 5_000  # The solver has a cell for each pair.
 
     def __init__(self, features: dict[str, Any], trained: int) -> None:
@@ -90,7 +80,7 @@ class NearInWords(_Regressions):
     def fit(cls, job: Job) -> Fitted:
         split, names = job.training, Texts.read([[" ".join(x.names) for x in job.trained]])
         ngrams = NgramRows.of(split.texts.joined(names), True, True)
-        seen = ngrams.seen(np.append(split.texts.distinct(), np.zeros(len(names), bool)))
+        seen = ngrams.seen(np.append(split.texts.counted(), np.zeros(len(names), bool)))
         seen.reserve(ngrams.keys.values[ngrams.keys.starts[len(split)] :])
         features = TfIdf.fit(seen, len(ngrams.keys), _SHARES, 10**6)
         features.idf.assign(np.sqrt(features.idf.numpy()))  # So few texts give a noisy idf.
@@ -100,8 +90,7 @@ class NearInWords(_Regressions):
             (matrix @ matrix.T).toarray() + _JITTER * np.eye(len(ngrams.keys))
         )
         targets, weights = _with_names(split, 2.0)
-        penalty = filled(cls.Options, job.options).words_penalty
-        found = regressions(basis.astype(np.float32), targets, weights, penalty)
+        found = regressions(basis.astype(np.float32), targets, weights, _WORDS_PENALTY)
         found = scipy.linalg.solve_triangular(basis.T, found).astype(np.float32)
         source = cls(features.get_config(), len(job.trained))
         source.features.set_weights(features.get_weights())
@@ -138,15 +127,6 @@ class NearInMeaning(_Regressions):
         trained: The number of labels.
     """
 
-    @dataclasses.dataclass(frozen=True)
-    class Options:
-        """
-        Attributes:
-            meaning_penalty: The ridge of `near_in_meaning`.
-        """
-
-        meaning_penalty: Annotated[float, AtLeast(1e-6)] = 0.4
-
     needs_encoder = True
 
     def __init__(self, width: int, trained: int) -> None:
@@ -161,9 +141,8 @@ class NearInMeaning(_Regressions):
     def fit(cls, job: Job) -> Fitted:
         vectors = np.concatenate([job.states.pooled(), job.prepared])
         targets, weights = _with_names(job.training, 1.0)
-        penalty = filled(cls.Options, job.options).meaning_penalty
         source = cls(vectors.shape[1], len(job.trained))
-        source._fill(vectors, regressions(vectors, targets, weights, penalty), targets)
+        source._fill(vectors, regressions(vectors, targets, weights, _MEANING_PENALTY), targets)
         return Fitted(source)
 
     def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 import tensorflow as tf
 
 from keras_capsmlc.models.hypercaps_parts import LEAD
-from keras_capsmlc.models.ranker import MIN_SHORTLIST
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.shortlist_caps import ShortlistCaps, ShortlistLoss
 from keras_capsmlc.sources.job import Job
@@ -19,6 +18,7 @@ from keras_capsmlc.support.look_up import at_places
 from keras_capsmlc.support.options import AtLeast, declared_by, filled
 from keras_capsmlc.text.batch import Batch
 
+_ROUTED_IN_TRAINING = 64
 _WITH_ENCODER = {"max_length": 200, "epochs": 4, "min_steps": 450, "learning_rate": 2e-3}
 
 
@@ -31,11 +31,6 @@ class WordCapsules(NetworkSource):
 
     @dataclasses.dataclass(frozen=True)
     class Options(NetworkOptions):
-        """
-        Attributes:
-            routed_in_training: A training text's candidates. A quarter are drawn at random.
-        """
-
         max_length: int = 128
         max_share: float = 0.4
         svd_start: bool = True
@@ -44,7 +39,6 @@ class WordCapsules(NetworkSource):
         min_steps: Annotated[int, AtLeast(0)] = 1_500
         learning_rate: Annotated[float, AtLeast(1e-12)] = 3e-3
         word_dropout: float = 0.4
-        routed_in_training: Annotated[int, AtLeast(MIN_SHORTLIST)] = 64
 
     is_capsules = has_evidence = True
     adding_to_shortlist = ("labels",)
@@ -78,7 +72,7 @@ class WordCapsules(NetworkSource):
             held = Inputs.of(job.validation.texts.rearranged(), vocabulary)
             validate = validator(job, held, summed, *shortlist)
         lead = LEAD * network.arguments["lead_gain"]
-        batches = CandidateBatches.of(job, inputs, options, options.routed_in_training, lead)
+        batches = CandidateBatches.of(job, inputs, options, _ROUTED_IN_TRAINING, lead)
         history, stopped = fit_network(job, network, ShortlistLoss, batches, validate)
         return Fitted(cls._of(vocabulary, network, options.compact), None, history, stopped)
 

@@ -44,7 +44,7 @@ def find_ngrams(words: Words, bigrams: bool, characters: bool) -> Ngrams:
     if bigrams:
         texts = row_ids(words.typed)
         first = tf.where(texts[:-1] == texts[1:])[:, 0]
-        pairs = _mix(tf.gather(words.keys, first), tf.gather(words.keys, first + 1))
+        pairs = mix(tf.gather(words.keys, first), tf.gather(words.keys, first + 1))
         found.append(Ngrams(ngram_key(pairs, BIGRAMS), first, first + 1))
     if characters:
         found.append(_character_grams(words))
@@ -67,7 +67,7 @@ def _character_grams(words: Words) -> Ngrams:
     )
     hashes = points = tf.cast(points, tf.int64)
     for shift in range(1, _CHARACTERS_IN_GRAM):
-        hashes = _mix(hashes, tf.roll(points, -shift, 0))
+        hashes = mix(hashes, tf.roll(points, -shift, 0))
     starts = tf.gather(splits, words.form_of)
     limits = tf.gather(splits, words.form_of + 1) - (_CHARACTERS_IN_GRAM - 1)
     grams = tf.ragged.range(starts, limits)
@@ -75,7 +75,8 @@ def _character_grams(words: Words) -> Ngrams:
     return Ngrams(tf.gather(ngram_key(hashes, CHARACTERS), grams.values), owners, owners)
 
 
-def _mix(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+def mix(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+    """Returns the hash of a pair of hashes."""
     return (left * _MULTIPLIER + right) % KEY_RANGE
 
 

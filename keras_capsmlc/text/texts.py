@@ -122,7 +122,7 @@ class Texts:
             self.states and other.states and self.states.joined(other.states),
         )
 
-    def distinct(self) -> np.ndarray:
+    def counted(self) -> np.ndarray:
         """Returns whether each text counts as one of its own.
 
         A text that was entered twice is one text. One that is there more often is a stock phrase.
@@ -134,7 +134,7 @@ class Texts:
 
     def word_texts(self) -> KeyCounter:
         """Counts the distinct texts that each word's key occurs in."""
-        seen, is_first = KeyCounter(), self.distinct()
+        seen, is_first = KeyCounter(), self.counted()
         for first, stop in self.words.runs():
             forms, rows = self.words.span(first, stop)
             pairs = rows.astype(np.int64) * KEY_RANGE + self.keys[forms]

@@ -60,7 +60,7 @@ def _corrections(pipeline: Pipeline, split: Split) -> Corrections:
     known = getattr(earlier or pipeline.first[1], "features", None)
     shares = known.shares if known else _SHARES
     ngrams = NgramRows.of(split.texts, shares[BIGRAMS] > 0, shares[CHARACTERS] > 0)
-    seen = ngrams.seen(split.texts.distinct())
+    seen = ngrams.seen(split.texts.counted())
     if known is None and pipeline.network is not None:  # It has these words already.
         seen.reserve(ngram_key(pipeline.tokenizer.keys.numpy(), WORDS))
     features = TfIdf.fit(seen, len(split), shares, 100_000, known)

@@ -54,7 +54,7 @@ def _waiting(parts: list[Labelled]) -> list[np.ndarray]:
     """Returns, for each part's texts, whether it is blank and waits for its labels."""
     rows = np.flatnonzero(~parts[0].is_blank)
     sample = parts[0].take(rows[:: len(rows) // _SAMPLE + 1])
-    sample = sample.take(np.flatnonzero(sample.texts.distinct()))
+    sample = sample.take(np.flatnonzero(sample.texts.counted()))
     ngrams = NgramRows.of(sample.texts, False, True)
     # Every n-gram counts, so that a text which is left out is like any other new one.
     seen = ngrams.seen(np.ones(len(sample), bool))

@@ -17,7 +17,7 @@ from keras_capsmlc.encoders.top_layers import TopLayers
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.sources.job import Job, Split
-from keras_capsmlc.sources.network.epochs import fit_network
+from keras_capsmlc.sources.network.epochs import fit_network, summed_cross_entropy
 from keras_capsmlc.sources.network.network_inputs import Inputs
 from keras_capsmlc.sources.network.network_options import NetworkOptions
 from keras_capsmlc.sources.network.validation import validator
@@ -29,7 +29,6 @@ from keras_capsmlc.training.tuning_network import (
     GAIN,
     TuningBatches,
     TuningNetwork,
-    summed_cross_entropy,
 )
 
 _MOST_VALIDATION_TEXTS = 2_000

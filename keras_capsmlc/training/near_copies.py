@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
+from keras_capsmlc.text.ngrams import mix
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.words import KEY_RANGE
 
@@ -43,7 +44,7 @@ def _grams(texts: Texts) -> tuple[scipy.sparse.csr_array, np.ndarray]:
     for first, stop in texts.words.runs():
         forms, rows = texts.words.span(first, stop)
         words, is_pair = texts.keys[forms], rows[:-1] == rows[1:]
-        pairs = (words[:-1] * 1_103_515_245 + words[1:])[is_pair] % KEY_RANGE
+        pairs = mix(words[:-1], words[1:])[is_pair]
         keys, rows = np.append(words, pairs), np.append(rows, rows[1:][is_pair]).astype(np.int64)
         wholes.append(np.bincount(rows, keys, stop - first))
         cells.append(np.unique(((first + rows) * KEY_RANGE + keys)[keys % step == 0]))

@@ -76,5 +76,5 @@ def _vectors(texts: Texts) -> Any:
     if texts.states is not None:
         return texts.states.pooled()
     ngrams = NgramRows.of(texts, True, False)
-    features = TfIdf.fit(ngrams.seen(texts.distinct()), len(texts), [1.0, 0.6, 0.0], 500_000)
+    features = TfIdf.fit(ngrams.seen(texts.counted()), len(texts), [1.0, 0.6, 0.0], 500_000)
     return scipy.sparse.csr_array(ngrams.matrix(features), copy=True)

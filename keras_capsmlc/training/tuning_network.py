@@ -110,7 +110,3 @@ class TuningBatches(Batches):
                 drawn[: len(own)] = own
         targets = hits(truth, labels).astype(np.float32)
         return [self._text(rows, random), labels.astype(np.int32), targets]
-
-
-def summed_cross_entropy(truth: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tf.nn.sigmoid_cross_entropy_with_logits(truth, logits), axis=-1)

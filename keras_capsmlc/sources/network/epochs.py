@@ -42,7 +42,7 @@ def fit_network(
     with tf.device(None), job.strategy.scope(), _precision(options.mixed_precision):
         learner = type(network).from_config(network.get_config())
         learner.set_weights(network.get_weights())
-        loss = make_loss() if make_loss else _summed_cross_entropy
+        loss = make_loss() if make_loss else lambda *pair: summed_cross_entropy(*pair, False)
         optimizer = LazyAdam(schedule, options.lazy)
         learner.compile(optimizer, loss, jit_compile=False, auto_scale_loss=False)
         learner.optimizer.build(learner.trainable_weights)
@@ -144,5 +144,5 @@ def _since_best(history: list[dict[str, Any]]) -> int:
     return scores.index(max(scores)) if scores else 0
 
 
-def _summed_cross_entropy(truth: tf.Tensor, chances: tf.Tensor) -> tf.Tensor:
-    return ops.sum(ops.binary_crossentropy(truth, chances), axis=-1)
+def summed_cross_entropy(truth: tf.Tensor, found: tf.Tensor, logits: bool = True) -> tf.Tensor:
+    return ops.sum(ops.binary_crossentropy(truth, found, logits), axis=-1)

@@ -145,7 +145,7 @@ def _features(job: Job, options: RankerOptions) -> tuple[TfIdf, Examples, Exampl
     kept = _kept_features(job)
     shares = kept.shares if kept else [1.0, options.bigrams, options.characters]
     ngrams = NgramRows.of(split.texts, shares[1] > 0, shares[2] > 0)
-    seen = ngrams.seen(split.texts.distinct())
+    seen = ngrams.seen(split.texts.counted())
     if options.label_names:
         seen.reserve(NgramRows.of(job.prepared, shares[1] > 0, shares[2] > 0).keys.values)
     features = TfIdf.fit(seen, len(split), shares, options.max_features, kept, options.stop_words)
