@@ -41,6 +41,20 @@ def test_a_name_is_found_in_any_inflection_or_compound_and_never_across_texts():
     assert whole == {item for item in MENTIONS.items() if item[1]}
 
 
+def test_late_in_a_text_a_names_words_are_found_within_eight_words_and_no_further():
+    cases = [(start, gap) for start in range(300, 317) for gap in range(-10, 11) if gap]
+    texts = [
+        " ".join(
+            {start + 10: "financial", start + 10 + gap: "planning"}.get(n, "x") for n in range(340)
+        )
+        for start, gap in cases
+    ]
+    found = MentionFinder.of(Labels(NAMES)).find(Batch(split_words(as_tensor(texts))))
+    assert set(found.pairs.numpy() // len(NAMES)) == {
+        place for place, (_, gap) in enumerate(cases) if abs(gap) <= 8
+    }
+
+
 def test_row_ids_are_tensorflows_own():
     for lengths in ([0, 2, 0, 0, 3, 0], [], [0]):
         ragged = tf.RaggedTensor.from_row_lengths(tf.range(sum(lengths)), np.int64(lengths))
