@@ -62,7 +62,9 @@ class Blend(keras.layers.Layer):
             logits += named.get(CORRECTIONS, 0.0)
             return Candidates(labels, tf.where(labels >= 0, logits, ABSENT))
         shortlist = self._calibrated(scores.shortlist, counts)
-        rest = Candidates(*(part[:, routed:] for part in shortlist))
+        rest = Candidates(
+            counts.learned(shortlist.labels[:, routed:]), shortlist.scores[:, routed:]
+        )
         if self.with_texts is not None:  # The rest keep their order, below the leading labels.
             least = tf.reduce_min(logits[:, : tf.shape(shortlist.labels[:, :routed])[1]], 1, True)
             excess = tf.reduce_max(rest.scores, 1, True) - least

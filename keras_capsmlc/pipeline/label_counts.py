@@ -58,6 +58,16 @@ class LabelCounts(keras.layers.Layer):
             return None
         return tf.broadcast_to(tf.range(self.trained, self.num_labels), [batch_size, count])
 
+    def learned(self, labels: tf.Tensor) -> tf.Tensor:
+        """Returns what a source that learns from texts may propose, with -1 for the rest.
+
+        In a fold, it also knows the labels of the held-out texts. If it could propose those, but
+        not the many others that have no texts, it would give the answer away.
+        """
+        if self.num_labels - self.trained <= ALL_SCORED:
+            return labels
+        return tf.where(self.read(labels)[TEXTS] > 0, labels, -1)
+
     def read(self, labels: tf.Tensor) -> dict[str, tf.Tensor]:
         """Returns both figures of `[batch, k]` labels."""
         tables = {TEXTS: self.texts, FREQUENCY: self.frequency}

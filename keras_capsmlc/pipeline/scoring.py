@@ -50,8 +50,11 @@ def score(
     if counts.trained:
         first = next(iter(sources))
         shortlist = others.pop(first).rank(batch)
-    leading = shortlist.labels[:, :routed]
-    proposals = [counts.always(batch.size), wanted, *(x.propose(batch) for x in others.values())]
+    leading = counts.learned(shortlist.labels[:, :routed])
+    proposals = [counts.always(batch.size), wanted]
+    for source in others.values():
+        if (found := source.propose(batch)) is not None:
+            proposals.append(found if source.num_labels else counts.learned(found))
     labels = _united(leading, [each for each in proposals if each is not None], counts.num_labels)
     candidates = Candidates(labels, for_candidates(shortlist, labels, routed))
     if counts.trained:

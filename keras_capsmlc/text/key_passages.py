@@ -27,14 +27,14 @@ def reading_order(words: Words) -> tf.Tensor:
 
     def times_in(groups: tf.Tensor) -> tf.Tensor:
         _, same, counts = tf.unique_with_counts(groups * KEY_RANGE + keys)
-        return tf.cast(tf.gather(counts, same), tf.float64)
+        return tf.cast(tf.gather(counts, same), tf.float32)
 
     forms = tf.gather(words.forms, tf.gather(words.form_of, places))
     is_long = tf.strings.length(forms) >= _LEAST_BYTES
     is_long |= tf.strings.regex_full_match(forms, r"\p{Han}")
-    weights = tf.where(is_long, tf.math.log(times_in(texts)) / times_in(passage_of), 0)
+    weights = tf.where(is_long, tf.math.log(times_in(texts)) / times_in(passage_of), 0.0)
     firsts = tf.where(positions % _PASSAGE == 0)[:, 0]
-    weights = tf.round(tf.math.segment_sum(weights, passage_of))
+    weights = tf.cast(tf.math.segment_sum(weights, passage_of) + 0.5, tf.int32)
     weights = tf.where(tf.gather(positions, firsts) < _OPENING_PASSAGES * _PASSAGE, _FIRST, weights)
     order = tf.argsort(2 * _FIRST * tf.gather(texts, firsts) - tf.cast(weights, tf.int64))
     ends = tf.concat([firsts, [tf.size(places, tf.int64)]], 0)[1:]
