@@ -4,7 +4,7 @@ python benchmarks/corrections.py --data=FOLDER --texts=150
 """
 
 import copy
-import itertools
+import random
 import time
 import warnings
 
@@ -17,6 +17,7 @@ from keras_capsmlc.tuning import tune_process
 DATA = flags.DEFINE_string("data", None, "A corpus folder.", required=True)
 TEXTS = flags.DEFINE_integer("texts", 150, "The first model's texts, and as many later ones.")
 SPLIT = flags.DEFINE_string("split", "test", "The texts that are scored.")
+SEED = flags.DEFINE_integer("seed", 0, "Draws the texts.")
 FEW = 20
 
 
@@ -24,7 +25,7 @@ def main(_: list[str]) -> None:
     tune_process()
     warnings.simplefilter("ignore")
     corpus, count = Corpus(DATA.value), TEXTS.value
-    train = list(itertools.islice(corpus.records("train"), 2 * count))
+    train = random.Random(SEED.value).sample(list(corpus.records("train")), 2 * count)
     test = list(corpus.records(SPLIT.value))
 
     def columns(records: list) -> tuple[list[str], list]:

@@ -3,13 +3,12 @@
     pip install reportlab
     python benchmarks/documents.py --data=FOLDER --texts=150
 
-It saves the first training texts as JSON Lines, and as Word files and PDFs that a sheet lists,
+It saves some training texts as JSON Lines, and as Word files and PDFs that a sheet lists,
 and scores a model of each on the test split. The first model then tags ever longer texts, and its
 export answers for the longest.
 """
 
 import csv
-import itertools
 import json
 import re
 import tempfile
@@ -97,7 +96,7 @@ def main(_: list[str]) -> None:
     train, test = list(corpus.records("train")), list(corpus.records("test"))
     with tempfile.TemporaryDirectory() as name:
         for kind in ("jsonl", "docx", "pdf"):
-            data = saved_as(kind, list(itertools.islice(train, TEXTS.value)), Path(name))
+            data = saved_as(kind, train[:: len(train) // TEXTS.value][: TEXTS.value], Path(name))
             model = TextClassifier(labels=corpus.labels(), verbose=False).fit_corpus(data)
             found = model.evaluate([x.text for x in test], [x.labels for x in test])
             print(kind, *(f"{x} {100 * (found[x] or 0):.1f}" for x in ("nDCG@5", "micro-F1")))

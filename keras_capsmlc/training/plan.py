@@ -26,8 +26,9 @@ MANY_LABELS = 1_000
 _SHORT_TEXT, _LONG_TEXT = 50, 100
 _MANY_WORDS = 2_000_000
 _FOLDS, _SLOW_FOLDS = 5, 3
-# The blend's network needs about this many held-out labels, and folds give them up to this many.
-_LABELS_TO_RANK, _LEAST_TO_RANK, _MOST_FOLDED = 5_000, 1_000, 10_000
+# The blend's network would like this many held-out labels, needs this many, and folds give them up
+# to this many texts.
+_LABELS_TO_RANK, _LEAST_TO_RANK, _MOST_FOLDED = 5_000, 100, 10_000
 _CAPSULE_TEXTS, _CAPSULE_TEXTS_IN_FOLDS, _CAPSULE_LABELS = 600, 1_000, 10_000
 # Labels with at most this many texts each, on average, suit a ridge, up to so many texts.
 _FEW_A_LABEL, _RIDGE_TEXTS = 10, 6_000

@@ -214,7 +214,7 @@ class Mentions(Source):
     def _strength(self, scores: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         """Returns the scores, raised for a name that was often right and lowered for the others."""
         said, right = tf.unstack(tf.gather(self.record.value, labels)[..., 0, :], axis=-1)
-        return scores + tf.math.log((right + 0.3) / (0.05 * said + 0.3))
+        return scores + tf.math.log((right + 0.15) / (0.05 * said + 0.15))
 
 
 def _links(labels: Labels) -> scipy.sparse.coo_array:
