@@ -44,6 +44,7 @@ setup(
         "absl-py>=2.1",
         "filelock>=3.29.5",  # Older ones delete the lock file on release, even another's.
         "keras>=3.15",
+        "more-itertools>=10.1",
         "numpy>=2.2",
         "openpyxl>=3.1",
         "pandas>=2.2.2",

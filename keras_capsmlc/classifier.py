@@ -205,13 +205,13 @@ class TextClassifier(BaseEstimator):
     def evaluate(self, X: Any, y: Any) -> dict[str, float | None]:
         """Returns P@k, nDCG@k, F1 and the other headline figures, as fractions."""
         ranking = self.rank(X)
-        labels = as_labels(y, len(ranking), self.model_.classes)
-        return evaluation.figures(ranking, self.model_.truth(labels.lists))
+        labels, _ = as_labels(y, len(ranking), self.model_.classes)
+        return evaluation.figures(ranking, self.model_.truth(labels))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns micro-F1, which scikit-learn's searches then maximise."""
         ranking = self.rank(X)
-        truth = self.model_.truth(as_labels(y, len(ranking), self.model_.classes).lists)
+        truth = self.model_.truth(as_labels(y, len(ranking), self.model_.classes)[0])
         weights = np.ones(len(ranking)) if sample_weight is None else np.asarray(sample_weight)
         right = weights @ (truth.hits(ranking) & ranking.selected).sum(axis=1)
         return float(2 * right / (weights @ (truth.sizes + ranking.selected.sum(axis=1)) or 1))

@@ -8,6 +8,8 @@ from operator import or_
 from pathlib import Path
 from typing import Any
 
+from more_itertools import consume
+
 from keras_capsmlc.data.columns.label_parser import LabelParser
 from keras_capsmlc.data.columns.paths import LabelPath, edges_from_paths
 from keras_capsmlc.data.folders import SPLIT_NAMES, find_layout
@@ -28,9 +30,9 @@ class Corpus:
     """Labelled texts in files or folders. Opening one reads only file names.
 
     Args:
-        path: A file or `"-"`, which is then the `train` split; a folder of `train.*` with
-            optional `validation.*`, `test.*`, `labels.*` and `hierarchy.tsv`; a folder of shards,
-            of classes or of Annif's full texts; or the folder of one of the papers' corpora.
+        path: A file or `"-"`, which is the `train` split unless a column gives each row's; a folder
+            of `train.*` with optional `validation.*`, `test.*`, `labels.*` and `hierarchy.tsv`; a
+            folder of shards, of classes, of Annif's full texts or of one of the papers' corpora.
             Several paths are joined split by split, and each has its own columns and separators.
         options: What to do where a file is ambiguous.
         columns: The `columns` of an earlier corpus. They are used where a file has them, unless
@@ -67,7 +69,7 @@ class Corpus:
         self._requests = [Request.of(options, True, columns, on_read) for _ in paths]
         self._layouts = list(map(find_layout, paths, self._requests))
         # The parsers that have read the training split to its end.
-        self._parsers: list[LabelParser] | None = None if "train" in self.splits else []
+        self._parsers: list[LabelParser] | None = None
 
     @property
     def splits(self) -> tuple[str, ...]:
@@ -77,8 +79,8 @@ class Corpus:
     @property
     def default_test_split(self) -> str:
         """The split to evaluate on: `test`, or the only one if the user named no splits."""
-        if all(layout.is_single for layout in self._layouts):
-            return "train"
+        if all(layout.is_single for layout in self._layouts) and len(self.splits) == 1:
+            return self.splits[0]
         self._require("test")
         if not all("test" in layout.splits for layout in self._layouts):
             raise InputError(f"{self.name}: only some have a test split. Give files as --data.")
@@ -95,7 +97,7 @@ class Corpus:
 
         If nothing has been read yet, this reads the first record.
         """
-        if not self.readings:
+        if not self._requests[0].readings:
             next(self.records(self.splits[0]), None)
         return next((reading.columns for reading in self.readings if reading.columns), None)
 
@@ -141,8 +143,7 @@ class Corpus:
 
     def _label_paths(self) -> list[LabelPath]:
         """Returns the training labels that are written as `Parent > Child`."""
-        for _ in self._rows("train") if self._parsers is None else ():
-            pass
+        consume(self._rows("train") if self._parsers is None else ())
         return [path for parser in self._parsers or () for path in parser.paths]
 
     def _rows(self, split: str) -> Iterator[tuple[Record, Row]]:
@@ -150,15 +151,15 @@ class Corpus:
         for layout in self._layouts:
             if split in layout.splits:
                 parsers.append(LabelParser(self.options, partial(layout.label_evidence, split)))
-                yield from with_records(layout.splits[split](), parsers[-1])
+                yield from with_records(layout.rows(split), parsers[-1])
         if split == "train":
             self._parsers = parsers
 
     def _require(self, split: str) -> None:
-        if split not in self.splits:
+        if not any(split in layout.splits for layout in self._layouts):
             raise InputError(
-                f"{self.name}: no {split} split, only {' and '.join(self.splits)}. "
-                f"Add a {split}.* file, or give one file as --data."
+                f"{self.name}: no {split} split, only {' and '.join(self.splits)}. Add a {split}.* "
+                "file, or give one file as --data, with --split_columns=none to read all its rows."
             )
 
     def __repr__(self) -> str:

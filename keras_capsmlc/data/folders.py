@@ -1,13 +1,15 @@
 """Finds how to read each split of a folder, which may have a file for each text."""
 
 import re
-from collections import defaultdict
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, islice
+from functools import cached_property, partial
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import cast
+
+from more_itertools import map_reduce
 
 from keras_capsmlc.data import opening
 from keras_capsmlc.data.documents import document_row, is_document
@@ -44,23 +46,42 @@ class Layout:
     """How to read a corpus.
 
     Args:
-        splits: For each split, a function that reads it.
+        readers: For each split that has files of its own, a function that reads it.
         is_single: Whether the user gave one body of records, with no split named.
         hierarchy: A function that reads the hierarchy, given the texts' labels.
         vocabulary: The file that describes the labels.
         unlabelled: The files of texts that nobody has labelled.
     """
 
-    splits: dict[str, Reader]
+    readers: dict[str, Reader]
     is_single: bool = False
     hierarchy: Callable[[Iterable[str]], Hierarchy] | None = None
     vocabulary: Path | None = None
     unlabelled: tuple[Path, ...] = ()
 
+    @cached_property
+    def splits(self) -> set[str]:
+        """Those that it has. One body of records is read through if it has a column for them."""
+        with warnings.catch_warnings(action="ignore"):  # Reading a split gives them.
+            stated = (row.split for row in self.readers["train"]()) if self.is_single else ()
+            return {*takewhile(bool, stated)} or {*self.readers}
+
+    def rows(self, split: str) -> Iterator[Row]:
+        """Yields a split's rows, and never trains on one that says that it is in another."""
+        for row in self.readers["train" if self.is_single else split]():
+            own = row.split or "train"
+            if own == split or (split != "train" and not self.is_single):
+                yield row
+            elif own not in self.splits or not self.is_single:
+                raise InputError(
+                    f"{row.where}: a {own} row among other rows. Give its file as a --data of its "
+                    "own or, to read every row, pass --split_columns=none."
+                )
+
     def label_evidence(self, split: str) -> Iterator[Row]:
         """Yields the rows that show how labels are separated, which a small split alone may not."""
-        for name in filter(self.splits.__contains__, dict.fromkeys(["train", split])):
-            yield from self.splits[name]()
+        for name in filter(self.readers.__contains__, dict.fromkeys(["train", split])):
+            yield from self.readers[name]()
 
 
 def find_layout(path: PathLike, request: Request) -> Layout:
@@ -246,10 +267,7 @@ def _class_files(folders: Sequence[Path]) -> tuple[ClassFiles, list[Path]]:
 def _read_class_files(files: ClassFiles, source: str, request: Request) -> Iterator[Row]:
     """Yields a row for each text. Copies of one file in several folders have all those labels."""
     request.on_read(Reading(source, layout="a folder for each label, and a file for each text"))
-    namesakes = defaultdict(list)
-    for path in files:
-        namesakes[path.name].append(path)
-    for paths in namesakes.values():
+    for paths in map_reduce(files, lambda path: path.name).values():
         copies: dict[str, Row] = {}
         for path in paths:
             row = document_row(path, request, [], "/".join([*files[path], path.name]))

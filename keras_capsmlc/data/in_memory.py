@@ -1,7 +1,7 @@
 """Texts and labels given in Python: lists, arrays and pandas columns."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,6 @@ from keras_capsmlc.data.record import Marks, Row
 from keras_capsmlc.data.request import ReadOptions
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
-
-
-class LabelLists(NamedTuple):
-    """Each text's label names, and the hierarchy that `Parent > Child` labels imply."""
-
-    lists: list[tuple[str, ...]]
-    hierarchy: Hierarchy
 
 
 def as_texts(texts: Any) -> list[str]:
@@ -39,8 +32,8 @@ def as_texts(texts: Any) -> list[str]:
     return [_as_text(text, place) for place, text in enumerate(texts)]
 
 
-def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> LabelLists:
-    """Reads the labels of `count` texts as a file's cells are read.
+def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> tuple[list, Hierarchy]:
+    """Reads the labels of `count` texts as a file's cells are read, with their paths' hierarchy.
 
     A data frame has one 0/1 column for each label. A string among the `known` names is that
     one label, whatever separators it holds.
@@ -66,7 +59,7 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> LabelLists:
     lists = [parser.parse(row.labels, row.where) for row in rows]
     if not names.issuperset(name for each in lists for name in each):
         parser.finish(are_classes=True)
-    return LabelLists(lists, built(Hierarchy, edges_from_paths(parser.paths, "labels"), "labels"))
+    return lists, built(Hierarchy, edges_from_paths(parser.paths, "labels"), "labels")
 
 
 def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:

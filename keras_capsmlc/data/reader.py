@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+from more_itertools import spy
+
 from keras_capsmlc.data import documents, limits
 from keras_capsmlc.data.columns.label_parser import LabelParser
 from keras_capsmlc.data.formats import line_formats
@@ -130,14 +132,21 @@ def _read_content(content: Content, request: Request) -> Iterator[Row]:
             f"{name}: not an uncompressed {claimed} file. Save it again, or name its true format "
             "with --input_format."
         )
-    lines = content.lines(options.encoding)
-    head = list(islice(lines, HEADER_SEARCH_ROWS))
-    lines, kind = chain(head, lines), options.input_format or _detect(head, claimed, request)
+    head, lines = spy(content.lines(options.encoding), HEADER_SEARCH_ROWS)
+    kind = options.input_format or _detect(head, claimed, request)
     if kind in _LINE_FORMATS:
         read, layout = _LINE_FORMATS[kind]
         request.on_read(Reading(name, layout=layout))
         has_blanks = kind in ("lines", "blurbs")  # There a blank line is a text, or a part of one.
-        return read((each for each in lines if has_blanks or each[1].strip()), name, request)
+        rows = read((each for each in lines if has_blanks or each[1].strip()), name, request)
+        if kind in ("fasttext", "annif") and request.labelled and not options.input_format:
+            firsts, rows = spy(rows, HEADER_SEARCH_ROWS)
+            if not (first := next(row for row in firsts if not row.left_out)).labels:
+                raise InputError(
+                    f"{first.where}: {first.text[:60]!r} has no labels, and may be a title. If so, "
+                    f"remove it, and otherwise pass --input_format={kind}."
+                )
+        return rows
     table_of = json_table if kind.startswith("json") else delimited_table
     return read_table(table_of(lines, name, request), request)
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from more_itertools import constrained_batches
+
 from keras_capsmlc.data.request import Columns
 from keras_capsmlc.errors import InputError
 
@@ -45,7 +47,7 @@ class Row(NamedTuple):
 
     `labels` is the cell as found: a string, a list, ... `left_out` says why the row is no example
     to learn from or to score on, and is empty if it is one. A `table`'s row brings all its
-    `cells`, and the roles of their `columns`.
+    `cells`, the roles of their `columns`, and the `split` that they state, if any.
     """
 
     where: str
@@ -56,6 +58,7 @@ class Row(NamedTuple):
     cells: Fields | None = None
     table: Table = Table("", iter(()))
     columns: Columns = Columns()
+    split: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,13 +132,5 @@ def chunks(
     records: Iterable[Item], text_of: Callable[[Any], str] = lambda record: record.text
 ) -> Iterator[list[Item]]:
     """Groups a stream of records into lists that are quick to process and small in memory."""
-    chunk: list[Item] = []
-    size = 0
-    for record in records:
-        chunk.append(record)
-        size += len(text_of(record))
-        if len(chunk) == _RECORDS or size > _CHARACTERS:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+    batches = constrained_batches(records, _CHARACTERS, _RECORDS, lambda x: len(text_of(x)), False)
+    return map(list, batches)

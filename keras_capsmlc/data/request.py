@@ -20,6 +20,8 @@ VOCABULARY_ROLES = (
 Roles = Mapping[str, Any]
 NONE = "none"
 STANDARD = "standard"
+JOIN, EACH = "join", "each"
+_CHOICES = {"quoting": (NONE, STANDARD), "input_format": INPUT_FORMATS, "text_lists": (JOIN, EACH)}
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "newline": "\n", "\\n": "\n"}
 
 
@@ -74,13 +76,16 @@ class ReadOptions:
         "no header, the roles in order, as in name,label."
     )
     literal_texts: bool = _option("Take a text that is a document's path as it stands.", False)
+    split_columns: tuple[str, ...] | None = _option(
+        "The column that says train, validation or test, or 0/1 columns such as is_test, or 'none'."
+    )
+    text_lists: str | None = _option("Where a text is a list, 'join' its items or read 'each'.")
+    no_label: str | None = _option("What is written for no label, such as NA, or 'none'.")
 
     def __post_init__(self) -> None:
-        for name in ("text_columns", "indicator_columns", "columns", "vocabulary_columns"):
+        for name in (name for name in vars(self) if name.endswith("columns")):
             value = getattr(self, name)
-            if isinstance(value, Mapping):
-                value = [f"{role}={column}" for role, column in value.items()]
-            elif isinstance(value, str) and name in ("columns", "vocabulary_columns"):
+            if isinstance(value, str) and name not in ("text_columns", "indicator_columns"):
                 value = value.split(",")
             columns = (value,) if isinstance(value, str) else tuple(value or ())
             object.__setattr__(self, name, columns or None)
@@ -89,10 +94,9 @@ class ReadOptions:
             object.__setattr__(self, name, _SPELLED.get(value, value) or None)
         if self.separator and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise _expected("one character, or 'tab'", "separator", self.separator)
-        if self.quoting not in (None, NONE, STANDARD):
-            raise _expected("'none', 'standard', or no value", "quoting", self.quoting)
-        if self.input_format not in (None, *INPUT_FORMATS):
-            raise _expected(f"one of {', '.join(INPUT_FORMATS)}", "input_format", self.input_format)
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise _expected(f"one of {', '.join(choices)}", name, getattr(self, name))
         for role, equals, _ in (each.partition("=") for each in self.vocabulary_columns or ()):
             if role not in VOCABULARY_ROLES and (role or equals):
                 roles = ", ".join(VOCABULARY_ROLES)
@@ -123,6 +127,7 @@ class Columns:
         ignored: All the others.
         indicators: Whether each label column is named after a label, and holds 0 or 1.
         levels: Whether the label columns are the levels of a hierarchy, from the top down.
+        splits: The columns that say which split a record is in.
     """
 
     text: tuple[str, ...] = ()
@@ -131,24 +136,25 @@ class Columns:
     ignored: tuple[str, ...] = ()
     indicators: bool = False
     levels: bool = False
+    splits: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """Returns the roles for JSON. `indicators` and `levels` appear only where they hold."""
+        """Returns the roles for JSON. Those after `ignored` appear only where they hold."""
         roles = {"text": [*self.text], "labels": [*self.labels], "id": self.id}
-        kinds = {kind: True for kind in ("indicators", "levels") if getattr(self, kind)}
-        return roles | {"ignored": [*self.ignored]} | kinds
+        rare = {"indicators": self.indicators, "levels": self.levels, "splits": [*self.splits]}
+        return roles | {"ignored": [*self.ignored]} | {key: rare[key] for key in rare if rare[key]}
 
     @classmethod
     def from_dict(cls, roles: Roles | None) -> "Columns":
         """Undoes `to_dict`. What `roles` lacks is left empty."""
         roles = roles or {}
-        lists = [roles.get(role) or [] for role in ("text", "labels", "ignored")]
+        lists = [roles.get(role) or [] for role in ("text", "labels", "ignored", "splits")]
         names = [name for each in lists for name in (each if type(each) in (list, tuple) else [0])]
         if not all(isinstance(name, str) for name in [*names, roles.get("id") or ""]):
             raise InputError(f"Expected lists of column names. Received: columns={roles!r:.200}")
-        text, labels, ignored = map(tuple, lists)
-        kinds = (bool(roles.get(kind)) for kind in ("indicators", "levels"))
-        return cls(text, labels, roles.get("id"), ignored, *kinds)
+        text, labels, ignored, splits = map(tuple, lists)
+        indicators, levels = bool(roles.get("indicators")), bool(roles.get("levels"))
+        return cls(text, labels, roles.get("id"), ignored, indicators, levels, splits)
 
 
 @dataclass(frozen=True)
@@ -179,6 +185,7 @@ class Reading:
             "text from ": found.text,
             f"labels from {kind}": found.labels,
             "id from ": [found.id] if found.id else [],
+            "splits from ": found.splits,
             "ignored ": found.ignored,
         }
         said = "; ".join(role + listed(names, 12) for role, names in parts.items() if names)

@@ -81,7 +81,7 @@ def by_level(hierarchy: Hierarchy, labels: Iterable[str]) -> list[int]:
 
 def head_and_tail(counts: Mapping[str, int]) -> tuple[list[str], list[str]]:
     """Divides labels as Chen et al. do: a tail label has fewer texts than the mean label."""
-    mean = _mean(counts.values())
+    mean = fmean(counts.values() or [0])
     labels = sorted(counts, key=lambda label: (-counts[label], label))
     head = [label for label in labels if counts[label] >= mean]
     return head, labels[len(head) :]
@@ -106,14 +106,14 @@ def corpus_statistics(corpus: Corpus) -> dict[str, dict[str, Any]]:
     chen = {
         "N_train": len(first.words),
         "N_test": len(test.words),
-        "W_train": _mean(first.words),
-        "W_test": _mean(test.words),
+        "W_train": fmean(first.words or [0]),
+        "W_test": fmean(test.words or [0]),
         "L": train.total() / max(len(first.words), 1),
-        "I": _mean(train.values()),
+        "I": fmean(train.values() or [0]),
         "#H": len(head),
-        "H": _mean([train[label] for label in head]),
+        "H": fmean([train[label] for label in head] or [0]),
         "#T": len(tail),
-        "T": _mean([train[label] for label in tail]),
+        "T": fmean([train[label] for label in tail] or [0]),
     }
     return {"chen": chen, "aly": _aly(splits.values(), corpus.hierarchy() or Hierarchy())}
 
@@ -134,7 +134,3 @@ def _aly(splits: Collection[Tally], hierarchy: Hierarchy) -> dict[str, Any]:
         "co_occurrence_entropy": entropy / math.log(len(closed)) if len(closed) > 1 else 0.0,
         "texts_per_class_std": pstdev(labels.values()) if labels else 0.0,
     }
-
-
-def _mean(values: Collection[int]) -> float:
-    return fmean(values) if values else 0.0

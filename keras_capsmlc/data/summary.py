@@ -6,12 +6,15 @@ from collections.abc import Iterable, Mapping
 from itertools import chain, combinations
 from typing import Any
 
+from more_itertools import map_reduce, unique_everseen
+
 from keras_capsmlc.data.corpus import Corpus
+from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.statistics import Tally, by_level, head_and_tail
 from keras_capsmlc.data.vocabulary.hierarchy_check import hierarchy_warning
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.support.printable import printable
+from keras_capsmlc.support.printable import aligned, printable
 
 _EXAMPLES = 3
 _SHOWN_LABELS = 10
@@ -40,18 +43,22 @@ def summarise(
     hierarchy = hierarchy or corpus.hierarchy()
     if labels and labels.hierarchy.edges:
         hierarchy = labels.hierarchy | (hierarchy or Hierarchy())
-    sentences: dict[str, str] = {}
-    for reading in corpus.readings:
-        sentences.setdefault(f"{reading.columns} {reading.layout}", str(reading))
+    readings = unique_everseen(corpus.readings, lambda each: f"{each.columns} {each.layout}")
     head, tail = head_and_tail(main.labels)
     shared = {(a, b): tallies[a].seen.keys() & tallies[b].seen for a, b in combinations(tallies, 2)}
     overlaps = [{"splits": [*pair], "texts": len(shared[pair])} for pair in shared if shared[pair]]
+    described = {
+        "labels": len(vocabulary),
+        "names": {code: name for code, name in vocabulary.names().items() if code in main.labels},
+        "labels_not_in_vocabulary": sorted(main.labels.keys() - set(vocabulary.codes)),
+        "labels_not_in_train": sorted(set(vocabulary.codes) - main.labels.keys()),
+    }
     return {
         "texts": len(main.words),
         "labels": dict(sorted(main.labels.items(), key=lambda item: (-item[1], item[0]))),
         "columns": corpus.columns,
-        "read": list(sentences.values()),
-        "vocabulary": _describe_vocabulary(vocabulary, main.labels) if vocabulary else None,
+        "read": list(map(str, readings)),
+        "vocabulary": described if vocabulary else None,
         "head": head,
         "tail": tail,
         "similar_labels": _similar(main.labels),
@@ -62,11 +69,10 @@ def summarise(
 
 
 def _similar(labels: Iterable[str]) -> list[list[str]]:
-    groups: dict[str, list[str]] = {}
-    for label in sorted(labels):
-        plain = unicodedata.normalize("NFKC", label).casefold()
-        groups.setdefault(" ".join(plain.split()).rstrip("."), []).append(label)
-    return [group for group in groups.values() if len(group) > 1]
+    def plain(label: str) -> str:
+        return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+
+    return [group for group in map_reduce(sorted(labels), plain).values() if len(group) > 1]
 
 
 def _check(
@@ -89,31 +95,14 @@ def _check(
     }
 
 
-def _describe_vocabulary(labels: Labels, known: Mapping[str, int]) -> dict[str, Any]:
-    return {
-        "labels": len(labels),
-        "names": {code: name for code, name in labels.names().items() if code in known},
-        "labels_not_in_vocabulary": sorted(known.keys() - set(labels.codes)),
-        "labels_not_in_train": sorted(set(labels.codes) - known.keys()),
-    }
-
-
 def format_summary(summary: Mapping[str, Any]) -> str:
     """Lays out the result of `summarise` for a terminal."""
-    lines = [
-        *summary.get("read", ()),
-        "",
-        f"{'':12}{'Texts':>9}{'Labels':>9}{'Labels a text':>15}"
-        f"{'Words: median':>15}{'95%':>7}{'most':>8}",
-    ]
+    table = [["", "Texts", "Labels", "Labels a text", "Words: median", "95%", "most"]]
     for name, split in summary["splits"].items():
-        words = split["words"]
-        lines.append(
-            f"{name:12}{split['texts']:>9,}{split['distinct_labels']:>9,}"
-            f"{split['labels_per_text']['mean']:>15.2f}"
-            f"{words['median']:>15,.0f}{words['p95']:>7,}{words['max']:>8,}"
-        )
-    lines += ["", *_label_lines(summary)]
+        sizes = (f"{split[key]:,}" for key in ("texts", "distinct_labels"))
+        words = (f"{split['words'][key]:,.0f}" for key in ("median", "p95", "max"))
+        table.append([name, *sizes, f"{split['labels_per_text']['mean']:.2f}", *words])
+    lines = [*summary.get("read", ()), "", *aligned(table).split("\n"), "", *_label_lines(summary)]
     if hierarchy := summary["hierarchy"]:
         levels = ", ".join(f"{count:,}" for count in hierarchy["labels_by_level"])
         lines += ["", f"Hierarchy: {hierarchy['edges']:,} edges. Labels by level: {levels}."]
@@ -150,7 +139,7 @@ def _label_lines(summary: Mapping[str, Any]) -> list[str]:
 def _findings(summary: Mapping[str, Any]) -> Iterable[str]:
     if warned := summary.get("warnings"):
         yield f"Warnings about the files, on standard error: {len(warned):,}"
-    for name, split in summary["splits"].items():
+    for name, split in (splits := summary["splits"]).items():
         if split["empty_texts"]:
             yield f"Empty texts in {name}: {split['empty_texts']:,}"
         if split["unlabelled_texts"]:
@@ -161,27 +150,21 @@ def _findings(summary: Mapping[str, Any]) -> Iterable[str]:
                 f"{split['duplicates_with_other_labels']:,} with other labels "
                 f"(such as {split['duplicate_examples'][0]!r})"
             )
-        if split["labels_not_in_train"]:
-            yield f"Labels in {name} but not in train: {_some(split['labels_not_in_train'])}"
     for overlap in summary["overlaps"]:
         yield f"Texts in both {' and '.join(overlap['splits'])}: {overlap['texts']:,}"
-    if rare := [label for label, count in summary["labels"].items() if count == 1]:
-        yield f"Labels with one text: {_some(rare)}"
-    if similar := [" / ".join(group) for group in summary["similar_labels"]]:
-        yield f"Labels spelled almost alike: {_some(similar)}"
-    if unlisted := (summary.get("vocabulary") or {}).get("labels_not_in_vocabulary"):
-        yield f"Labels that the vocabulary lacks: {_some(unlisted)}"
-    if hierarchy := summary["hierarchy"]:
-        if hierarchy.get("warning") not in (None, *(warned or ())):
-            yield hierarchy["warning"]
-        breaks = [f"{b['label']} without {b['missing_parent']}" for b in hierarchy["breaks"]]
-        if breaks:
-            count, examples = hierarchy["texts_with_breaks"], ", ".join(breaks[:_EXAMPLES])
-            yield f"Texts that break the hierarchy: {count:,} ({examples})"
-        if outside := hierarchy["labels_not_in_hierarchy"]:
-            yield f"Labels with no parent or child: {_some(outside)}"
-
-
-def _some(names: list[str]) -> str:
-    more = ", ..." if len(names) > _EXAMPLES else ""
-    return f"{len(names):,} ({', '.join(names[:_EXAMPLES])}{more})"
+    hierarchy, vocabulary = summary["hierarchy"] or {}, summary.get("vocabulary") or {}
+    if hierarchy.get("warning") not in (None, *(warned or ())):
+        yield hierarchy["warning"]
+    if broken := hierarchy.get("breaks"):
+        breaks = [f"{each['label']} without {each['missing_parent']}" for each in broken]
+        count, examples = hierarchy["texts_with_breaks"], ", ".join(breaks[:_EXAMPLES])
+        yield f"Texts that break the hierarchy: {count:,} ({examples})"
+    kinds = {f"in {x} but not in train": y["labels_not_in_train"] for x, y in splits.items()} | {
+        "with one text": [label for label, count in summary["labels"].items() if count == 1],
+        "spelled almost alike": [" / ".join(group) for group in summary["similar_labels"]],
+        "that the vocabulary lacks": vocabulary.get("labels_not_in_vocabulary"),
+        "with no parent or child": hierarchy.get("labels_not_in_hierarchy"),
+    }
+    for kind, names in kinds.items():
+        if names:
+            yield f"Labels {kind}: {len(names):,} ({listed(names, _EXAMPLES)})"

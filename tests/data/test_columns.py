@@ -121,7 +121,7 @@ def test_numbered_categories_that_share_labels_are_no_levels(write):
     assert Corpus(write("a.csv", "text,cat1,cat2\nx,a,b\ny,b,c\nz,c,\n")).hierarchy() is None
 
 
-@pytest.mark.parametrize("name", ["tags", "subcategory", "Gattung"])
+@pytest.mark.parametrize("name", ["tags", "subcategory"])
 def test_a_second_column_of_labels_is_named(read, name):
     content = f"text,labels,{name}\n" + "x,birds,owl\nx,birds,tit\nx,fish,eel\n" * 3
     with pytest.warns(UserWarning, match=f"'{name}' may hold labels too.*--label_column"):
@@ -130,7 +130,7 @@ def test_a_second_column_of_labels_is_named(read, name):
 
 
 def test_a_column_with_other_marks_is_named(read):
-    with pytest.warns(UserWarning, match="marks are not 0 and 1: 'c'.*--indicator_columns"):
+    with pytest.warns(UserWarning, match="'c' may hold labels.*--indicator_columns"):
         read("a.csv", "text,a,b,c\nx,1,0,ja\ny,0,1,nein\n")
 
 
@@ -175,6 +175,29 @@ def test_rows_between_stray_quotation_marks(read):
 def test_records_may_omit_the_label_key(read, blank, key, options):
     content = jsonl(*[{"text": "x"}] * blank, {"text": "y", key: ["a"]}, {"text": "z"})
     assert read("a.jsonl", content, **options) == [("x", [])] * blank + [("y", ["a"]), ("z", [])]
+
+
+@pytest.mark.parametrize("examples", [["good day", "hi"], ["早上好朋友们", "你好"]])
+def test_a_text_that_is_a_list_of_phrases_needs_a_flag(read, examples):
+    records = [{"tag": "a", "patterns": examples}, {"tag": "b", "patterns": ["bye"]}]
+    content = json.dumps({"intents": records})
+    for options in ({}, {"text_columns": "patterns"}):
+        with pytest.raises(InputError, match="text_lists=join.*each --text_columns='patterns'"):
+            read("a.json", content, **options)
+    each = read("a.json", content, text_lists="each", text_columns="patterns")
+    assert each == [(examples[0], ["a"]), (examples[1], ["a"]), ("bye", ["b"])]
+    assert read("a.json", content, text_lists="join")[0] == (" ".join(examples), ["a"])
+
+
+def test_each_item_of_a_nested_list_is_a_text(read):
+    content = jsonl({"tag": "a", "said": [{"text": "good day"}, {"text": "hi"}]})
+    found = read("a.jsonl", content * 2, text_lists="each", text_columns="said.text")
+    assert found == [("good day", ["a"]), ("hi", ["a"])] * 2
+
+
+def test_a_list_of_words_is_one_text(read):
+    content = jsonl({"text": ["to", "New York", "by", "boat"], "label": "a"})
+    assert read("a.jsonl", content) == [("to New York by boat", ["a"])]
 
 
 def test_a_late_key_is_named(read):

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from keras_capsmlc.data import read_hierarchy
+from keras_capsmlc.data import read_hierarchy, read_labels
 from keras_capsmlc.errors import InputError
 
 EDGES = (("A", "007"), ("A", "B, b"), ("B, b", "NA"))
@@ -35,6 +35,21 @@ EDGES = (("A", "007"), ("A", "B, b"), ("B, b", "NA"))
 )
 def test_every_layout_gives_the_same_edges(write, content):
     assert read_hierarchy(write("h.txt", content)).edges == EDGES
+
+
+@pytest.mark.parametrize("name", ["relation", "how"])
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        ("broader", "related", "Broader"),
+        ("is_a", "See also", "part of"),
+        ("", "http://www.w3.org/2004/02/skos/core#related", ""),
+    ],
+)
+def test_a_related_row_is_no_edge(write, name, kinds):
+    path = write("h.csv", "child,parent,{}\nb,a,{}\nc,b,{}\nc,a,{}\n".format(name, *kinds))
+    assert read_hierarchy(path).edges == (("a", "b"), ("a", "c"))
+    assert read_labels(path).hierarchy.edges == (("a", "b"), ("a", "c"))
 
 
 def test_a_workbook(tmp_path):
@@ -71,6 +86,10 @@ def test_pairs_may_give_two_parents(write):
         ("<urn:b:1>\towls\n<urn:b:2>\ttits\n", "names and their codes"),
         ("a\tb\tok\na\tc\tok\nd\te\tok\n", "line after line has 'ok'"),
         ("b\tis\ta\nc\tis\td\ne\tis\tf\n", "line after line has 'is'"),
+        ("parent,child,type\na,b,BT\nc,a,NT\n", "several kinds of link: 'bt', 'nt'"),
+        ("parent,child,relation\na,b,is a\na,c,causes\n", "several kinds of link"),
+        ("source,target,relation\na,b,broader\na,c,related\n", "not understood"),
+        ("a\tNT\tb\nc\trelated\td\n", "line after line has 'related'"),
         ("a,b,0.5\na,c,0.9\n", "names and their codes"),
         ("a: b, c\nd: e, f\n", "not a colon"),
         ("a\tb\tc\na\tb\td\n", "line 2: the columns may be levels"),

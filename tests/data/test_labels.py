@@ -6,6 +6,7 @@ import pytest
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.in_memory import as_labels
+from keras_capsmlc.data.writing.values import labels_cell
 from keras_capsmlc.errors import InputError
 
 TYPED = ["NA", "null", "007", "1.10", "C++", "Mystery & Suspense", "a, b", "age>65", "it's"]
@@ -29,10 +30,36 @@ def test_labels_stay_as_typed(read, labels):
 
 
 @pytest.mark.parametrize("mark", ["NA", "nan", "NULL", "\\N"])
-def test_a_mark_for_a_missing_value_is_named_unless_it_stands_beside_a_label(labels, mark):
-    with pytest.warns(UserWarning, match="line 3: .* is read as a label"):
-        assert labels("a|b", mark) == [["a", "b"], [mark]]
+def test_a_mark_for_a_missing_value_needs_a_flag_unless_it_is_shown_to_be_a_name(labels, mark):
+    for options in ({}, {"label_separator": "|"}, {"label_separator": "none"}):
+        with pytest.raises(InputError, match="line 3: .*--no_label=none.*--no_label="):
+            labels("a", mark, **options)
+    assert labels("a|b", mark, no_label=mark) == [["a", "b"], []]
+    assert labels("none", mark, no_label="none") == [["none"], [mark]]
     assert labels(f"a|{mark}", mark) == [["a", mark], [mark]]
+    assert labels(str([mark]), "a") == labels(labels_cell([mark]), "a") == [[mark], ["a"]]
+
+
+@pytest.mark.parametrize("header", ["level 1,level 2", "label1,label2"])
+def test_a_mark_for_a_missing_value_in_one_of_several_columns(read, header):
+    with pytest.raises(InputError, match="--no_label='NA'"):
+        read("a.csv", content := f"text,{header}\nx,a,NA\n")
+    assert read("a.csv", content, no_label="NA") == [("x", ["a"])]
+
+
+def test_one_cell_of_tags_with_spaces_between_them(labels):
+    tags = [f"t{n}" for n in range(20)]
+    with pytest.raises(InputError, match="line 22: 't1 t2'.*--label_separator='space'"):
+        labels(*tags, "t1 t2")
+    assert labels(*tags, "t1 t2", label_separator="space")[-1] == ["t1", "t2"]
+    with pytest.raises(InputError, match=r"line 3: 'a b'.*--label_separator='\|'"):
+        labels("a|b", "a b")
+    assert labels("a|b", "a b", label_separator="|")[1] == ["a b"]
+
+
+@pytest.mark.parametrize("others", [["a b|c"], ["c d", "e f"]])
+def test_a_space_is_part_of_a_name_where_other_cells_show_that(labels, others):
+    assert labels("a b", "a", "b", *others)[0] == ["a b"]
 
 
 @pytest.mark.parametrize(
@@ -190,6 +217,6 @@ def test_vectors_are_refused_in_python(rows):
 
 
 def test_integer_classes_stay_in_python():
-    assert as_labels([0, 1, 2], 3).lists == [("0",), ("1",), ("2",)]
-    assert as_labels(np.array([1, 0]), 2).lists == [("1",), ("0",)]
-    assert as_labels([[0, 1], [1], []], 3).lists == [("0", "1"), ("1",), ()]
+    assert as_labels([0, 1, 2], 3)[0] == [("0",), ("1",), ("2",)]
+    assert as_labels(np.array([1, 0]), 2)[0] == [("1",), ("0",)]
+    assert as_labels([[0, 1], [1], []], 3)[0] == [("0", "1"), ("1",), ()]

@@ -39,9 +39,19 @@ def test_annifs_files(read, name):
     assert [text for text, _ in read(name, ANNIF[name], labelled=False)] == TEXTS
 
 
-def test_a_line_of_annifs_with_no_tab_is_reported(read):
-    with pytest.warns(UserWarning, match="line 1: a line with no tab"):
-        assert read("a.tsv", "Our birds\n" + ANNIF["a.tsv"])[1:] == WITH_URIS
+def test_a_line_of_annifs_with_no_tab_is_left_out(read):
+    with pytest.warns(UserWarning, match="line 1: 1 of 4 rows are left out.*no tab"):
+        assert read("a.tsv", "Our birds\n" + ANNIF["a.tsv"]) == WITH_URIS
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"),
+    [("annif", "Birds\t\nx\t<urn:a>\n"), ("fasttext", "Birds\n__label__urn:a x")],
+)
+def test_a_first_line_with_no_labels_may_be_a_title(read, kind, content):
+    with pytest.raises(InputError, match=f"line 1: 'Birds'.*title.*--input_format={kind}"):
+        read("a.txt", content)
+    assert read("a.txt", content, input_format=kind) == [("Birds", []), ("x", ["urn:a"])]
 
 
 @pytest.mark.parametrize("inside", ["", "train/"])
@@ -126,8 +136,11 @@ def test_prodigys_choices(read):
 def test_doccanos_csv(read):
     content = "id,text,label\n1,x,C##Go\n2,y,Go\n3,z,C#\n"
     assert read("a.csv", content) == [("x", ["C#", "Go"]), ("y", ["Go"]), ("z", ["C#"])]
-    with pytest.warns(UserWarning, match="--label_separator='#'"):
-        assert read("a.csv", "text,label\nx,food#price\n") == [("x", ["food#price"])]
+    with pytest.raises(InputError, match="--label_separator='#'.*--label_separator='none'"):
+        read("a.csv", content := "text,label\nx,food#price\n")
+    assert read("a.csv", content, label_separator="#") == [("x", ["food", "price"])]
+    assert read("a.csv", content, label_separator="none") == [("x", ["food#price"])]
+    assert read("a.csv", "text,label\nx,a#b|c\n") == [("x", ["a#b", "c"])]
 
 
 def test_jiras_repeated_columns(read, write):
@@ -146,8 +159,6 @@ def test_jiras_repeated_columns(read, write):
         "__label__a, __label__b, Oh, the owl",
         "__label__a , __label__b , Oh, the owl",
         "__label__a,__label__b Oh, the owl",
-        '__label__a __label__b,"Oh, the owl"',
-        '"__label__a __label__b","Oh, the owl"',
         '"Oh, the owl",__label__a __label__b',
         '"__label__a __label__b Oh, the owl"',
         "__label__a __label__b\tOh, the owl",
@@ -158,9 +169,19 @@ def test_fasttext_as_it_gets_rewritten(read, name, line):
     assert read(name, line) == [("Oh, the owl", ["a", "b"])]
 
 
-def test_a_comma_inside_a_fasttext_label_is_reported(read):
-    with pytest.warns(UserWarning, match="line 1: 'a,b' is read as one label"):
-        read("a.txt", "__label__a,b the owl\n__label__b the eel\n")
+def test_a_comma_inside_a_fasttext_label_needs_a_flag(read):
+    with pytest.raises(InputError, match="line 1: 'a,b'.*--label_separator"):
+        read("a.txt", content := "__label__a,b the owl\n")
+    assert read("a.txt", content, label_separator=",") == [("the owl", ["a", "b"])]
+    assert read("a.txt", content, label_separator="none") == [("the owl", ["a,b"])]
+
+
+@pytest.mark.parametrize("labels", ["__label__a __label__b", '"__label__a __label__b"'])
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+def test_fasttexts_labels_in_a_table_with_no_header(read, name, labels):
+    with pytest.raises(InputError, match="--columns=labels,text"):
+        read(name, content := f'{labels},"Oh, the owl"')
+    assert read(name, content, columns="labels,text") == [("Oh, the owl", ["a", "b"])]
 
 
 def test_commas_between_labels_before_a_tab(read):

@@ -231,6 +231,37 @@ def test_a_comma_in_some_names_is_no_separator_between_given_columns(write):
     assert read_labels(path, None, options).names() == {"n1": "owl, barn", "n2": "tit"}
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Owls\nBT Birds\nNT Barn owls\n",
+        "Owls\n BT: Birds; Hunters\n",
+        "Owls BT Birds\n",
+        "a\n  b\n",
+    ],
+)
+def test_an_outline_is_no_list_of_labels(write, content):
+    for known in ([], ["Owls"]):
+        with pytest.raises(InputError, match="--vocabulary_columns=label.*BT and NT"):
+            read_labels(path := write("a.txt", content), known=known)
+    labels = read_labels(path, None, ReadOptions(vocabulary_columns="label"))
+    assert [*labels.codes] == [line.strip() for line in content.splitlines()]
+
+
+@pytest.mark.parametrize("line", ["{} {}", "{} ({})", "{}: {}", "{}    {}"])
+def test_a_list_with_counts_needs_a_flag(write, line):
+    path = write("a.txt", line.format("barn owl", 12) + "\n" + line.format("tit", 7))
+    with pytest.raises(InputError, match="'label,'"):
+        read_labels(path)
+    labels = read_labels(path, None, ReadOptions(vocabulary_columns="label,"))
+    assert labels == Labels(["barn owl", "tit"])
+
+
+def test_names_that_only_look_like_counts_or_markers(write):
+    assert len(read_labels(write("a.txt", "BT Group\nWindows 10\na\nb\nc\n"))) == 5
+    assert len(read_labels(write("a.txt", "Year 1\nYear 2\n"), known=["Year 1"])) == 2
+
+
 def test_a_status_may_retire_a_label(write):
     assert read_labels(write("a.csv", "label,status\na,1\nb,Deprecated\n")).codes == ("a",)
 

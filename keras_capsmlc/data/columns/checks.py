@@ -8,12 +8,10 @@ from keras_capsmlc.data.columns import usual_names as usual
 from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.columns.usual_names import LABELS, TEXT, TITLE, is_among, is_unnamed
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.record import Fields
 from keras_capsmlc.data.request import Columns, Request
 from keras_capsmlc.errors import InputError
 
 _PROSE_WORDS, _TITLE_WORDS = 6, 2
-_ENOUGH_ROWS = 8
 # Chinese and Japanese have no spaces, and about two characters in a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|(?<!\S)\W?[^\W\d_]\S*")
 _MORE = "(?:sub|parent|main|top|second(?:ary)?|other|extra)*"
@@ -47,30 +45,21 @@ def check_columns(header: Header, columns: Columns, names: Sequence[str], reques
     ignored = [name for name in ignored if name not in prose and not usual.is_annotator(name)]
     if not any(map(usual.is_annotator, columns.ignored)):
         _refuse_a_row_for_each_label(header, columns)
-    if columns.indicators:
-        if marked := [name for name in ignored if _has_other_marks(header, name)]:
-            warn(
-                f"{header.where}: not read as labels, since their marks are not 0 and 1: "
-                f"{listed(marked)}. Correct them, or name the labels with --indicator_columns."
-            )
-        return
     levels, cells = usual.level_columns(header.names), header.values(columns.labels[0])
     are_numbers = all(str(cell).isdecimal() for cell in cells)  # Their names may lie beside them.
-    others = [
-        name
-        for name in ignored
-        if name in levels
-        or is_among(name, LABELS)
-        or _LABEL_NAME.fullmatch(usual.plain_name(name))
-        or (are_numbers and usual.suggests_labels(name))
-        or _nests(header.sample, name, columns.labels[0])
-    ]
-    if others:
-        warn(
-            f"{header.where}: {listed(others)} may hold labels too, but only "
-            f"{listed(columns.labels)} is read. Choose with --label_column, which also takes "
-            "several columns ('a,b') or levels ('a>b')."
-        )
+
+    def is_rival(name: str) -> bool:
+        if columns.indicators:
+            marks = list(map(str, header.values(name)))
+            is_constant = len(set(marks)) == 1 and len(marks) == len(header.sample)
+            return len(set(marks)) <= 3 and max(map(len, marks)) <= 12 and not is_constant
+        is_named = is_among(name, LABELS) or _LABEL_NAME.fullmatch(usual.plain_name(name))
+        return bool(is_named or name in levels or (are_numbers and usual.suggests_labels(name)))
+
+    if others := [*filter(is_rival, ignored)]:
+        flag = "--label_column, which also takes several columns ('a,b') or levels ('a>b')"
+        flag = "--indicator_columns, whose marks are 0 and 1" if columns.indicators else flag
+        warn(f"{header.where}: {listed(others)} may hold labels too, but is not read. Pass {flag}.")
 
 
 def _refuse_a_row_for_each_label(header: Header, columns: Columns) -> None:
@@ -98,18 +87,3 @@ def _is_prose(header: Header, name: str) -> bool:
     words = sum(len(_WORD.findall(text)) for text in texts)
     is_varied = len(set(texts)) * 2 > len(texts)
     return is_varied and words >= len(texts) * (_TITLE_WORDS if is_named else _PROSE_WORDS)
-
-
-def _has_other_marks(header: Header, name: str) -> bool:
-    cells = list(map(str, header.values(name)))
-    is_constant = len(set(cells)) == 1 and len(cells) == len(header.sample)
-    return len(set(cells)) <= 3 and max(map(len, cells)) <= 12 and not is_constant
-
-
-def _nests(sample: Sequence[Fields], name: str, label_name: str) -> bool:
-    """Tells whether a column's values divide the labels further, or gather them in groups."""
-    rows = [(row.get(name), row.get(label_name)) for row in sample]
-    named = [(a, b) for a, b in rows if type(a) is type(b) is str and a[:1].isalpha() and b]
-    pairs = set(named)
-    fewer, more = sorted(len(set(side)) for side in zip(*pairs, strict=True)) if pairs else (0, 0)
-    return len(named) >= max(_ENOUGH_ROWS, 2 * more) and 1 < fewer < more == len(pairs)

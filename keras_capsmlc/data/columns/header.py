@@ -6,6 +6,7 @@ from typing import Any
 
 from keras_capsmlc.data.columns.own_columns import own_output
 from keras_capsmlc.data.columns.usual_names import Tiers, is_unnamed, plain_name
+from keras_capsmlc.data.columns.written_lists import as_mark
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.record import Fields, Repeated
 from keras_capsmlc.errors import InputError
@@ -27,10 +28,17 @@ class Header:
         self.where, self.names, self.sample = where, names, sample
         added = own_output(names) | {name for name in names if _INDEX.fullmatch(plain_name(name))}
         self.free = [name for name in names if not is_unnamed(name) and name not in added]
+        self.nested = [path for row in sample[:1] for path in _paths(row, 4) if path not in names]
 
     def values(self, name: str) -> list[Any]:
         """Returns a column's cells in the sample, without the empty ones."""
         return filled(row.get(name) for row in self.sample)
+
+    def marks(self, name: str) -> bool:
+        """Tells a 0/1 column, by the majority, so that a stray value does not lose its label."""
+        if not (marks := [as_mark(value) for value in self.values(name)]):
+            return len(self.sample) >= SAMPLED_ROWS  # A rare label may first be marked later.
+        return marks.count(None) * 2 < len(marks)
 
     def matching(self, wanted: Iterable[str]) -> list[str]:
         """Returns those of the `wanted` columns that are there, as this table spells them."""
@@ -75,8 +83,7 @@ class Header:
 
     def error(self, cause: str, advice: str) -> InputError:
         """Returns an error that lists the columns."""
-        nested = (path for row in self.sample[:1] for path in _paths(row, 4) if "." in path)
-        shown = listed(dict.fromkeys([*self.names, *nested]), 20)
+        shown = listed([*self.names, *self.nested], 20)
         return InputError(f"{self.where}: {cause}. The columns are {shown}. {advice}")
 
 

@@ -1,6 +1,7 @@
 """Turns a label cell, however it is written, into label names, and checks what comes out."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -16,11 +17,10 @@ from keras_capsmlc.errors import InputError
 
 _BIT = re.compile(r"[01](\.0*)?|true|false", re.IGNORECASE)
 _SCORE = re.compile(rf"{_BIT.pattern}|0?\.\d+", re.IGNORECASE)
-_SPACED_BITS = re.compile(r"[01](\.0*)?(\s+[01](\.0*)?)+")
+_VERDICT = re.compile(r"-?\.?\d[\d.e+-]*|True|False")
 # In order of preference. A vocabulary knows Annif's subjects by their `uri`.
 _NAME_KEYS = ("uri", "name", "label", "display_name", "title", "term", "tag", "value", "id")
 _VERDICT_KEYS = ("score", "confidence", "probability", "selected", "checked", "value")
-_MISSING = {"NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NULL", "null", "\\N"}
 
 
 class LabelParser:
@@ -37,10 +37,9 @@ class LabelParser:
         self._evidence = evidence
         self._separator = options.label_separator
         self._parsed: dict[str | Levels, LabelPath] = {}
-        # Where each label was first met, and each that was cut out of a plain string.
+        # Where each label was first met, and each cell that is a plain string.
         self._places: dict[str, str] = {}
-        self._pieces: dict[str, str] = {}
-        self._accompanied: set[str] = set()
+        self._cells: dict[str, str] = {}
         self._lengths: set[int] = set()
 
     @property
@@ -58,8 +57,6 @@ class LabelParser:
         names: list[str] = []
         for label in item_names(items, where):
             names += self._parsed.get(label) or self._parse_new(label, where)
-        if len(names) > 1:
-            self._accompanied.update(names)
         return tuple(dict.fromkeys(names))
 
     def finish(self, are_classes: bool = False) -> None:
@@ -71,13 +68,7 @@ class LabelParser:
         length, *others = self._lengths - {0} or {0}
         if length > 1 and not others and self._places and all(map(_SCORE.fullmatch, self._places)):
             raise _vector_error(next(iter(self._places.values())))
-        if self._options.label_separator is None:
-            label_separator.check_pieces(self._pieces, self._separator)
-            for name in sorted(_MISSING.intersection(self._places) - self._accompanied)[:1]:
-                warn(
-                    f"{self._places[name]}: {name!r} is read as a label. If it marks a text that "
-                    "has none, empty those cells."
-                )
+        label_separator.check_cells(self._cells, self._separator or "|", self._options)
         names = sorted(self._places)
         if not are_classes and 0 < len(names) < 3 and {"0", "1", "0.0", "1.0"}.issuperset(names):
             warn(
@@ -90,35 +81,34 @@ class LabelParser:
             return [item for each in cell for item in self._items(each, where)]
         if isinstance(cell, list):
             return cell
+        if isinstance(cell, Levels):
+            self._cells |= dict.fromkeys(label_separator.MISSING & {*cell}, where)
         if not isinstance(cell, str):
             return [] if cell is None else [cell]
         if not (cell := cell.strip()):
             return []
-        if (given := self._options.label_separator) == NONE:
-            return [cell]
-        is_split = given and given in cell and URI.match(cell)
-        if not is_split and (items := written_list(cell, where)) is not None:
+        given = self._options.label_separator
+        is_plain = given == NONE or (given and given in cell and URI.match(cell))
+        if not is_plain and (items := written_list(cell, where)) is not None:
             return items
-        if _SPACED_BITS.fullmatch(cell):
-            return cell.split()
+        self._cells.setdefault(cell, where)
         if self._separator is None and label_separator.ANY.search(cell):
-            self._separator = label_separator.choose(self._plain_cells(), self._options)
-        items = label_separator.split(cell, self._separator) if self._separator else [cell]
-        for item in items:
-            self._pieces.setdefault(item.strip(), where)
-        return items
+            counts = Counter(self._plain_cells())
+            self._separator = label_separator.choose(counts, self._cells, self._options)
+        return label_separator.split(cell, self._separator or NONE)
 
-    def _plain_cells(self) -> Iterator[tuple[str, str]]:
+    def _plain_cells(self) -> Iterator[str]:
         for row in self._evidence():
             for cell in row.labels if isinstance(row.labels, Cells) else [row.labels]:
-                if isinstance(cell, str) and written_list(cell.strip(), row.where) is None:
-                    yield row.where, cell.strip()
+                if isinstance(cell, str) and written_list(cell := cell.strip(), row.where) is None:
+                    self._cells.setdefault(cell, row.where)
+                    yield cell
 
     def _parse_new(self, label: str | Levels, where: str) -> LabelPath:
         limits.DISTINCT_LABELS.check(len(self._parsed) + 1, where)
         parts = label if isinstance(label, Levels) else [label.removeprefix(FASTTEXT_PREFIX)]
         names = (name for part in parts for name in split_path(part, self._options.path_separator))
-        path = tuple(dict.fromkeys(names))
+        path = tuple(x for x in dict.fromkeys(names) if x != self._options.no_label or x == NONE)
         limits.PATH.check(len(path), where)
         for name in path:
             if SURROGATE.search(name):
@@ -166,7 +156,8 @@ def _from_object(item: dict, where: str) -> list[str | Levels]:
         is_marks = all(as_mark(value) is not None for value in item.values())
         if key and (not is_marks or str(item[key]).isalpha() or "id" in item):
             # A score or a verdict may say that the text does not have the label.
-            if "start" in item or any(_is_verdict(item.get(k)) for k in _VERDICT_KEYS if k != key):
+            verdicts = (str(item.get(other)) for other in _VERDICT_KEYS if other != key)
+            if "start" in item or any(map(_VERDICT.fullmatch, verdicts)):
                 raise _no_names(item, where)
             return [str(item[key])]
     names: list[str | Levels] = []
@@ -182,10 +173,6 @@ def _from_object(item: dict, where: str) -> list[str | Levels]:
 
 def _is_name(value: object) -> bool:
     return isinstance(value, str | int) and not isinstance(value, bool) and value != ""
-
-
-def _is_verdict(value: object) -> bool:
-    return isinstance(value, int | float) or str(value).replace(".", "", 1).isdigit()
 
 
 def _no_names(item: object, where: str) -> InputError:

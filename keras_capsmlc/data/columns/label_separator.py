@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 
 from keras_capsmlc.data.columns.paths import split_path
@@ -21,17 +21,17 @@ _SYNTAX = re.compile(
     r"""__label__|^[\[{].*[\]}]$|^<.*>$|^(["']).*\1$|['"]\s*[,:]\s*['"]|^#(N/A|[A-Z/0]+[!?])$"""
     r"|^[“‘«„].*[”’»“]$|&(lt|gt|quot|amp|apos|#\d+)$|[:=] ?0?\.\d+$"
 )
-_REPEATS = 3
+MISSING = {"NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NULL", "null", "\\N"}
 
 
 def split(cell: str, separator: str) -> list[str]:
     """Returns the pieces of a cell that hold something."""
     pieces = _INNER_HASH.split(cell) if separator == "#" else cell.split(separator)
-    return [name for piece in pieces if (name := piece.strip())]
+    return [cell] if separator == NONE else [name for piece in pieces if (name := piece.strip())]
 
 
-def choose(cells: Iterable[tuple[str, str]], options: ReadOptions) -> str:
-    """Returns the one separator that holds for all of the `(where, cell)` pairs.
+def choose(counts: Counter[str], places: Mapping[str, str], options: ReadOptions) -> str:
+    """Returns the one separator that holds for all the cells, given how often and where each is.
 
     Deciding for the whole column keeps `Mind, Body` whole when other cells show that `|`
     separates the labels.
@@ -39,54 +39,52 @@ def choose(cells: Iterable[tuple[str, str]], options: ReadOptions) -> str:
     Raises:
         InputError: The cells give evidence for two readings.
     """
-    places: dict[str, str] = {}
-    counts: Counter[str] = Counter()
-    for where, cell in cells:
-        places.setdefault(cell, where)
-        counts[cell] += 1
     separator = next((mark for mark in SEPARATORS if any(mark in cell for cell in places)), ",")
     if separator != ",":
-        _refuse_mixed(places, separator)
         return separator
     # `food#price` may be one label, so `#` separates only if a part also stands alone.
-    hashed = [cell for cell in places if _INNER_HASH.search(cell) and "://" not in cell]
-    if any(part in places for cell in hashed for part in split(cell, "#")):
+    if any(x in places for cell in places if _is_hashed(cell) for x in split(cell, "#")):
         return "#"
-    if hashed and not any("," in cell for cell in places):
-        warn(
-            f"{places[hashed[0]]}: each is read as one label: {listed(hashed, 3)}. If '#' "
-            "separates labels, pass --label_separator='#', and otherwise --label_separator=none."
-        )
-    _refuse_cut_paths(places, options.path_separator)
-    _warn_of_fixed_pairs(places, counts)
+    _check_commas(counts, places, options.path_separator)
     return separator
 
 
-def check_pieces(places: Mapping[str, str], separator: str | None) -> None:
-    """Refuses what came out of a column if it is syntax, or other labels joined.
-
-    Args:
-        places: Where each piece was first met.
-        separator: The one that was chosen, if any cell needed one.
-    """
-    if odd := list(filter(is_syntax, places)):
+def check_cells(places: Mapping[str, str], separator: str, options: ReadOptions) -> None:
+    """Refuses a label that may be a gap, syntax, or others joined, given where each cell is."""
+    pieces = {x: where for cell, where in [*places.items()][::-1] for x in split(cell, separator)}
+    # What stands beside the separator is shown to be one name.
+    stated = {x for cell in places if cell not in pieces for x in split(cell, separator)}
+    for name in sorted(MISSING.intersection(places) - stated) if not options.no_label else ():
         raise InputError(
-            f"{places[odd[0]]}: the labels {listed(odd, 3)} hold brackets, quotation marks or "
-            "codes. Write a list as ['a', 'b'] or a|b. If those are their names, pass "
-            f"--label_separator={separator or NONE!r}."
+            f"{places[name]}: {name!r} may be a label, or mark a text that has none. If it is a "
+            f"label, pass --no_label=none or write [{name!r}]. If not, pass --no_label='{name}'."
         )
-    for mark in () if separator else (*_JOINERS, *_COMMAS):
-        parts = {label: split(label, mark) for label in places if mark in label}
-        whole = {*places, *(x for each in parts.values() for x in each if "_" in x and mark == " ")}
-        # `Science Fiction` beside `Science` and `Fiction` is not enough, unless it has a comma.
-        test, least = (any, 1) if mark in _COMMAS else (all, max(2, len(places) / 4))
-        joined = [x for x in parts if parts[x][1:] and test(part in whole for part in parts[x])]
-        if len(joined) >= least:
-            flag = _JOINERS.get(mark, mark)
+    if options.label_separator:
+        return
+    as_typed = f"--label_separator={separator if stated else NONE!r}"
+    if odd := [piece for piece in pieces if is_syntax(piece) and piece not in MISSING][::-1]:
+        raise InputError(
+            f"{pieces[odd[0]]}: the labels {listed(odd, 3)} hold brackets, quotation marks or "
+            f"codes. Write a list as ['a', 'b'] or a|b. If those are their names, pass {as_typed}."
+        )
+    for mark in (*SEPARATORS, "#", *_JOINERS, *_COMMAS):
+        parts = {label: each for label in pieces if (each := split(label, mark))[1:]}
+        whole = {*pieces, *(x for each in parts.values() for x in each if "_" in x and mark == " ")}
+        test = any if mark in _COMMAS else all
+        joined = [x for x in parts if x not in stated and test(part in whole for part in parts[x])]
+        joined = [*filter(_is_hashed, parts)] if mark == "#" and not stated else joined
+        # `Science Fiction` beside `Science` and `Fiction` is a name if many names hold a space.
+        least = min(len(parts) / 2, max(2, len(pieces) / 4)) if mark in _JOINERS else 1
+        if joined and len(joined) >= least:
+            flag = "" if stated else f" or pass --label_separator={_JOINERS.get(mark, mark)!r}"
             raise InputError(
-                f"{places[joined[0]]}: {listed(joined, 3)} may each be several labels. If so, pass "
-                f"--label_separator={flag!r}, and otherwise --label_separator=none."
+                f"{pieces[joined[-1]]}: {listed(joined[::-1], 3)} may each be several labels. If "
+                f"so, write ['a', 'b']{flag}. If not, write ['a b'] or pass {as_typed}."
             )
+
+
+def _is_hashed(cell: str) -> bool:
+    return bool(_INNER_HASH.search(cell)) and "://" not in cell
 
 
 def is_syntax(label: str) -> bool:
@@ -98,44 +96,20 @@ def is_syntax(label: str) -> bool:
     return bool(is_open or has_loose_quote or _SYNTAX.search(label))
 
 
-def _refuse_mixed(places: dict[str, str], separator: str) -> None:
-    names = {name for cell in places for name in split(cell, separator)}
-    joined = {name for cell in places if separator in cell for name in split(cell, separator)}
-    for cell, where in places.items():
-        if separator in cell or cell in joined:
-            continue
-        parts = [part.strip() for part in re.split(f"[{re.escape(SEPARATORS)}]", cell)]
-        if len(parts) > 1 and names.issuperset(parts):
-            raise InputError(
-                f"{where}: {cell[:80]!r} may be one label or several, because other rows "
-                f"separate labels with {separator!r}. Use one separator throughout or, if it is "
-                f"one label, pass --label_separator={separator!r}."
-            )
-
-
-def _refuse_cut_paths(places: dict[str, str], mark: str | None) -> None:
-    paths = {x: [p for y in split(x, ",") if (p := split_path(y, mark))] for x in places}
-    roots = {row[0][0] for row in paths.values() if row}
-    roots |= {path[0] for row in paths.values() for path in row if len(path) > 1}
-    for cell, row in paths.items():
-        for before, after in pairwise(row):
-            if len(before) > 1 and after[0] not in roots:
-                raise InputError(
-                    f"{places[cell]}: in {cell[:80]!r}, {after[0]!r} may be a label or the end "
-                    "of a name. Pass --label_separator=',' if commas separate labels, or "
-                    "--label_separator=none if they do not."
-                )
-
-
-def _warn_of_fixed_pairs(places: dict[str, str], counts: Counter[str]) -> None:
-    singles: Counter[str] = Counter()
-    pairs: Counter[tuple[str, str]] = Counter()
-    for cell, count in counts.items():
-        singles.update(dict.fromkeys(pieces := split(cell, ","), count))
-        pairs.update(dict.fromkeys(pairwise(pieces), count))
-    fixed = [(a, b) for (a, b), n in pairs.items() if singles[a] == singles[b] == n >= _REPEATS]
-    for first, second in fixed[:1]:
+def _check_commas(counts: Counter[str], places: Mapping[str, str], mark: str | None) -> None:
+    """Looks for a comma inside a name: it cuts a path, or parts what never occurs apart."""
+    singles = Counter(x for cell in counts.elements() for x in split(cell, ","))
+    pairs = Counter(pair for cell in counts.elements() for pair in pairwise(split(cell, ",")))
+    paths = {piece: split_path(piece, mark) or (piece,) for piece in singles}
+    roots = {paths[x][0] for cell in counts for x in split(cell, ",")[:1]}
+    roots |= {path[0] for path in paths.values() if path[1:]}
+    for a, b in (pair for pair in pairs if paths[pair[0]][1:] and paths[pair[1]][0] not in roots):
+        raise InputError(
+            f"{next(places[x] for x in places if a in x and b in x)}: after {a[:80]!r}, {b[:80]!r} "
+            "may be a label or the end of a name. Pass --label_separator=',' or none."
+        )
+    for a, b in [(a, b) for (a, b), n in pairs.items() if singles[a] == singles[b] == n > 2][:1]:
         warn(
-            f"{next(places[x] for x in places if first in x)}: {first!r} and {second!r} are read "
-            "as two labels, but never occur apart. If they are one, pass --label_separator=none."
+            f"{next(places[x] for x in places if a in x)}: {a!r} and {b!r} are read as two labels, "
+            "but never occur apart. If they are one, pass --label_separator=none."
         )

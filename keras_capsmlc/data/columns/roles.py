@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from keras_capsmlc.data.columns import usual_names as usual
-from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Header
+from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.columns.own_columns import PREDICTED, own_output
+from keras_capsmlc.data.columns.splits import take_splits
 from keras_capsmlc.data.columns.usual_names import LABELS, TEXT, TITLE, is_unnamed, plain_name
-from keras_capsmlc.data.columns.written_lists import as_mark
 from keras_capsmlc.data.documents import is_document_name, names_documents
 from keras_capsmlc.data.record import Repeated
 from keras_capsmlc.data.request import Columns, ReadOptions, Request
@@ -28,6 +28,7 @@ def find_columns(header: Header, request: Request) -> Columns:
     text = header.take_given("text_columns", options.text_columns or ())
     ids = header.take_given("id_column", [options.id_column] if options.id_column else [])
     labels = _given_labels(header, options) if request.labelled else Columns()
+    splits = take_splits(header, request) if request.labelled else []
     known = [] if text else header.take_remembered(remembered.text)
     ids = ids or header.take_remembered([remembered.id] if remembered.id else [])
     if request.labelled and not labels.labels:
@@ -49,15 +50,16 @@ def find_columns(header: Header, request: Request) -> Columns:
     for name in [*singles, *(labels.labels if labels.indicators or labels.levels else ())]:
         if isinstance(header.sample[0].get(name), Repeated):
             raise header.error(f"two columns are called {name!r}", "Rename one of them.")
-    used = {*text, *labels.labels, *ids, *own_output(header.names)}
+    used = {*text, *labels.labels, *ids, *splits, *own_output(header.names)}
     others = (name for name in header.names if name not in used)
     ignored = tuple(name for name in others if not is_unnamed(name) or header.values(name))
-    return dataclasses.replace(labels, text=tuple(text), id=next(iter(ids), None), ignored=ignored)
+    labels = dataclasses.replace(labels, ignored=ignored, splits=tuple(splits))
+    return dataclasses.replace(labels, text=tuple(text), id=next(iter(ids), None))
 
 
 def _usual_text(header: Header, known: list[str], request: Request) -> list[str]:
     # In a table of indicators, `question` or `review` may be a label's name.
-    marked = (name for name in header.free if request.labelled and holds_marks(header, name))
+    marked = (name for name in header.free if request.labelled and header.marks(name))
     words = {name for name in marked if "1" in map(str, header.values(name))}
     text = header.take_usual(TEXT, "text_columns", words)
     if not text:
@@ -99,13 +101,13 @@ def _remembered_labels(header: Header, before: Columns) -> Columns:
     present = header.matching(before.labels)
     if before.indicators:
         # A label may share its name with a column of another kind.
-        present = [name for name in present if not header.values(name) or holds_marks(header, name)]
+        present = [name for name in present if not header.values(name) or header.marks(name)]
     names = header.take_remembered(present)
     if not names:
         return Columns()
     new = [name for name in header.free if name not in header.matching(before.ignored)]
     if before.indicators:
-        names += header.take(name for name in new if holds_marks(header, name))
+        names += header.take(name for name in new if header.marks(name))
     else:
         stems = [*map(usual.name_words, names)]
         names += header.take(name for name in new if usual.name_words(name) in stems)
@@ -114,7 +116,7 @@ def _remembered_labels(header: Header, before: Columns) -> Columns:
 
 def _usual_labels(header: Header, has_text: bool) -> Columns:
     """Returns the label columns that their names or their cells suggest, which may be none."""
-    marked = [name for name in header.free if holds_marks(header, name)]
+    marked = [name for name in header.free if header.marks(name)]
     levels = _levels(header, [name for name in header.free if name not in marked])
     labels = header.take_usual(LABELS[:1], "label_column", levels)
     if levels and not labels:
@@ -153,14 +155,6 @@ def _completed_labels(header: Header, found: Columns, options: ReadOptions) -> C
     if PREDICTED in header.names and not options.label_column:
         labels.append(PREDICTED)
     return dataclasses.replace(found, labels=tuple(labels))
-
-
-def holds_marks(header: Header, name: str) -> bool:
-    """Goes by the majority, so that a stray value is reported and its label is not lost."""
-    marks = [as_mark(value) for value in header.values(name)]
-    if not marks:
-        return len(header.sample) >= SAMPLED_ROWS  # A rare label may first be marked further down.
-    return marks.count(None) * 2 < len(marks)
 
 
 def _like_predictions(header: Header, marked: Sequence[str]) -> Columns:

@@ -137,10 +137,7 @@ def unnamed(place: int) -> str:
 
 def column_letters(place: int) -> str:
     """Returns what a spreadsheet calls the column at a place, from 0."""
-    letters = ""
-    while place >= 0:
-        letters, place = chr(ord("A") + place % 26) + letters, place // 26 - 1
-    return letters
+    return (column_letters(place // 26 - 1) if place > 25 else "") + chr(ord("A") + place % 26)
 
 
 def is_unnamed(name: str) -> bool:

@@ -22,7 +22,7 @@ _HAS_QUOTED_ITEM = re.compile(r"""(?:^|,)\s*+[ub]?['"‘“]""")
 _LIST_START = re.compile(r"\[\s*(['\"‘“\[{]|\(['\"])|[({]\s*['\"]|\{\w+(: |=)")
 _OBJECT = re.compile(rf"\[?\s*+\{{\s*+{_QUOTED}\s*+:")
 _ANGLED = re.compile(r"(?:<[^<>\s][^<>]*+>[\s,;|]*+)++")
-_HASHTAGS = re.compile(r"#[^\s#,;|]++(?:\s++#[^\s#,;|]++)++")
+_SPACED = re.compile(r"#[^\s#,;|]++(?:\s++#[^\s#,;|]++)++|[01](\.0*)?(\s+[01](\.0*)?)+")
 _LOOKUPS = re.compile(r"[^;]++;#\d++(?:;#[^;]++;#\d++)*+")  # SharePoint's names, each with its id.
 _NUMPY_SCALAR = re.compile(rf"np\.(?!array)\w+\(({_QUOTED}|[^()]*+)\)")
 # Python's, NumPy's and R's constructors, then Spark's, which quote nothing.
@@ -31,7 +31,6 @@ _CALL = re.compile(
     r"|(?:List|WrappedArray|ArraySeq)\((.*)\)",
     re.DOTALL,
 )
-_EMPTY_IN_R = ("character(0)", "integer(0)")
 _MISSING = ("None", "null", "NULL", "nan", "NaN", "NA")
 _MARKS = dict.fromkeys(["1", "true", "yes", "y", "x", "wahr", "vrai", "✓", "✔", "✔️", "✅"], True)
 _MARKS |= dict.fromkeys(["0", "false", "no", "n", "", "falsch", "faux"], False)
@@ -52,11 +51,11 @@ def written_list(cell: str, where: str) -> list[Any] | None:
         return re.findall("<([^<>]*)>", cell)
     if _LOOKUPS.fullmatch(cell):
         return cell.split(";#")[::2]
-    if _HASHTAGS.fullmatch(cell):
+    if _SPACED.fullmatch(cell):  # Hashtags, or a vector.
         return cell.split()
     if URI.match(cell) and all(map(_ONE_URI.fullmatch, cell.split())):
         return [word.rstrip(",;") for word in cell.split()]
-    if cell in _EMPTY_IN_R:
+    if cell in ("character(0)", "integer(0)"):  # R's empty lists.
         return []
     plain = _NUMPY_SCALAR.sub(r"\1", cell)
     if call := _CALL.fullmatch(plain):

@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
+
+from more_itertools import map_reduce, spy
 
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.record import Fields, Items, Row
@@ -18,8 +20,8 @@ _IS_COPY = "they are other annotators' copies. A text gets the labels that most 
 
 def flattened(records: Items, source: str, request: Request) -> tuple[Items, Request]:
     """Returns a tool's records as flat ones, and a request that knows where their labels are."""
-    first = list(islice(records, 1))
-    records, fields = chain(first, records), first[0][1] if first else {}
+    first, records = spy(records)
+    fields = first[0][1] if first else {}
     if is_task(fields):
         return _from_tasks(records, source, request), request.with_labels_in(_ANNOTATIONS[0])
     if request.labelled and fields.get("answer") in _ANSWERS and _PRODIGY_KEYS & fields.keys():
@@ -107,9 +109,8 @@ def _from_answers(
 
 def once_each(rows: Iterable[Row], annotator_of: Callable[..., str]) -> Iterator[Row]:
     """Keeps one of a text's rows from several annotators: the commonest labels, or the last."""
-    found, copies = list(rows), defaultdict(list)
-    for place, row in enumerate(found):
-        copies[place if row.left_out else row.text].append(place)
+    found = list(rows)
+    copies = map_reduce(range(len(found)), lambda n: n if found[n].left_out else found[n].text)
     for places in copies.values():
         own = [found[place] for place in places]
         if len(set(map(annotator_of, own))) > 1:

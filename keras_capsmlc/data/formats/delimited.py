@@ -6,8 +6,9 @@ import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
 from typing import Any
+
+from more_itertools import spy
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.formats import grid as grids
@@ -24,9 +25,9 @@ ONE_COLUMN = "\x1f"
 
 def delimited_table(lines: Lines, name: str, request: Request) -> Table:
     """Returns the table in a CSV or TSV file."""
-    head = list(islice(lines, grids.HEADER_SEARCH_ROWS))
+    head, lines = spy(lines, grids.HEADER_SEARCH_ROWS)
     separator = best_reading(head, request.options, text_score(request))[0]
-    grid = split_lines(chain(head, lines), name, separator, request.options)
+    grid = split_lines(lines, name, separator, request.options)
     return grids.grid_table(grid, name, request)._replace(separator=separator)
 
 

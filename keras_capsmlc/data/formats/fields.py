@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
-from typing import Any
+
+from more_itertools import spy
 
 from keras_capsmlc.data import documents, record
 from keras_capsmlc.data.columns import own_columns as ours
@@ -12,11 +14,12 @@ from keras_capsmlc.data.columns.checks import check_columns
 from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Header, at_path, filled
 from keras_capsmlc.data.columns.own_columns import PREDICTED, piped
 from keras_capsmlc.data.columns.roles import find_columns
+from keras_capsmlc.data.columns.splits import split_of
 from keras_capsmlc.data.columns.usual_names import TEXT, TITLE, is_among, is_annotator
 from keras_capsmlc.data.formats import annotations as tools
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.record import Fields, RecordId, Row, Shown, Table, check_cell
-from keras_capsmlc.data.request import Columns, Reading, ReadOptions, Request
+from keras_capsmlc.data.record import Fields, Items, RecordId, Row, Shown, Table, check_cell
+from keras_capsmlc.data.request import EACH, JOIN, Columns, Reading, ReadOptions, Request
 from keras_capsmlc.errors import InputError
 
 UNREVIEWED = (
@@ -29,6 +32,8 @@ _Item = tuple[str, Fields, Fields]
 
 _WAS_CUT = "their texts were cut to fit a workbook. Tag long texts into .csv, .jsonl or .parquet"
 _EURLEX_SECTIONS = ("title", "header", "recitals", "main_body", "attachments")
+# Chinese and Japanese have no spaces between their words.
+_PHRASE = re.compile(r"\S\s+\S|[\u3040-\u9fff]{5}")
 _TRACKED_KEYS = 1000
 _SEARCHED_RECORDS = 50_000
 
@@ -39,15 +44,22 @@ def read_table(table: Table, request: Request) -> Iterator[Row]:
     options, before = request.options, request.remembered
     named = [*(options.text_columns or before.text), *(options.indicator_columns or before.labels)]
     named += [*re.split("[,>]", options.label_column or ""), options.id_column or before.id or ""]
-    paths = [name for name in named if "." in name]
+    paths = [name for name in [*named, *(options.split_columns or before.splits)] if "." in name]
+    if options.text_lists == EACH:
+        records = _each_item(records, options.text_columns or before.text)
     items = ((where, _as_read(cells, paths, request), cells) for where, cells in records)
-    rows = _rows(items, table, request)
-    first = list(islice(rows, 1))
+    first, rows = spy(_rows(items, table, request))
     who = next((name for row in first for name in row.columns.ignored if is_annotator(name)), None)
     if who and request.labelled and PREDICTED not in first[0].columns.labels:
-        yield from tools.once_each([*first, *rows], lambda row: str(row.cells.get(who)))
-    else:
-        yield from chain(first, rows)
+        rows = tools.once_each(rows, lambda row: str(row.cells.get(who)))
+    yield from rows
+
+
+def _each_item(records: Items, names: Sequence[str]) -> Items:
+    for where, cells in records:
+        name = next((name for name in names if type(at_path(cells, name)) is list), None)
+        each = [{**cells, name: item} for item in at_path(cells, name)] if name else [cells]
+        yield from ((where, own) for own in each)
 
 
 def _as_read(cells: Fields, paths: list[str], request: Request) -> Fields:
@@ -73,58 +85,56 @@ def _rows(items: Iterator[_Item], table: Table, request: Request) -> Iterator[Ro
     if not (head := list(islice(items, SAMPLED_ROWS))):
         return
     header, columns = _first_columns(head, items, table, request)
-    request.on_read(Reading(table.name, columns.to_dict()))
-    check_columns(header, columns, header.names, request)
-    linked, known = documents.linked_columns(header, columns, request), set(header.names)
-    labels = _LabelCells(columns, header.names, request.options)
+    linked, known = documents.linked_columns(header, columns, request), set[str]()
     for where, fields, cells in chain(head, items):
         # The sample may have lacked an optional key, such as a title.
-        if not known.issuperset(fields) and len(known) < _TRACKED_KEYS:
-            known.update(new := [name for name in fields if name not in known])
-            header = Header(where, [*header.names, *new], [*header.sample, fields])
-            before, columns = columns.labels, find_columns(header, request)
-            if not {*before} <= {*columns.labels}:
-                raise header.ambiguous([*before[:3], *columns.labels[:3]], "label_column")
-            labels = _LabelCells(columns, header.names, request.options)
+        if not known or (not known.issuperset(fields) and len(known) < _TRACKED_KEYS):
+            if late := [name for name in fields if name not in header.names]:
+                header = Header(where, [*header.names, *late], [*header.sample, fields])
+                before, columns = columns.labels, find_columns(header, request)
+                if not {*before} <= {*columns.labels}:
+                    raise header.ambiguous([*before[:3], *columns.labels[:3]], "label_column")
+            labels, known = _LabelCells(columns, header.names, request.options), {*header.names}
             request.on_read(Reading(table.name, columns.to_dict()))
-            check_columns(header, columns, new, request)
+            check_columns(header, columns, late or header.names, request)
         cell, left_out = labels.of(where, fields) if request.labelled else (None, "")
         identifier = _id(fields.get(columns.id or "id", fields.get(linked[0]) if linked else None))
         if linked:
             fields, unread = documents.with_linked(where, fields, linked, request)
             left_out = left_out or unread
-        text = _text(where, fields, columns)
+        text = _text(where, fields, columns, request.options)
         left_out = left_out or _WAS_CUT * (request.labelled and ours.CUT in text)
-        yield Row(where, text, cell, identifier, left_out, cells, table, columns)
+        split = split_of(where, fields, columns.splits) if columns.splits else ""
+        yield Row(where, text, cell, identifier, left_out, cells, table, columns, split)
 
 
 def _first_columns(
     head: list[_Item], items: Iterator[_Item], table: Table, request: Request
 ) -> tuple[Header, Columns]:
     """JSON records may omit their labels, so this reads on, into `head`, until one has some."""
-    sample = [fields for _, fields, _ in head]
-    further = islice(items, _SEARCHED_RECORDS if request.labelled and not table.header else 0)
-    while True:
-        names = dict.fromkeys(chain(table.header, *sample))
-        header = Header(table.where or head[0][0], [*names], sample)
-        try:
-            return header, find_columns(header, request)
-        except InputError:
-            for item in further if len(names) < _TRACKED_KEYS else ():
-                head.append(item)
-                if not item[1].keys() <= names.keys():
-                    sample.append(item[1])
-                    break
-            else:
-                raise
+    where, sample = table.where or head[0][0], [fields for _, fields, _ in head]
+    header = Header(where, [*(names := dict.fromkeys(chain(table.header, *sample)))], sample)
+    with suppress(InputError):
+        return header, find_columns(header, request)
+    head += islice(items, _SEARCHED_RECORDS if request.labelled and not table.header else 0)
+    late = {key: fields for _, fields, _ in head for key in fields if key not in names}
+    late = dict(islice(late.items(), _TRACKED_KEYS))
+    header = Header(where, [*header.names, *late], [*sample, *late.values()])
+    return header, find_columns(header, request)
 
 
-def _text(where: str, fields: Fields, columns: Columns) -> str:
+def _text(where: str, fields: Fields, columns: Columns, options: ReadOptions) -> str:
     parts = []
     for name in columns.text:
         if isinstance(value := fields.get(name), Shown):
             check_cell(value, f"{where}: {name!r}", is_label=False)
         elif isinstance(value, list) and all(isinstance(part, str) for part in value):
+            phrases = [*filter(_PHRASE.search, value)]  # A list of words is one text.
+            if options.text_lists != JOIN and 1 < len(value) <= 3 * len(phrases):
+                raise InputError(
+                    f"{where}: {name!r} lists {listed(phrases, 2)}. If they are one text, pass "
+                    f"--text_lists=join, and otherwise --text_lists=each --text_columns={name!r}."
+                )
             value = " ".join(value)
         elif isinstance(value, list | dict | bytes):
             header = Header(where, [*fields], [fields])
@@ -194,16 +204,12 @@ class _LabelCells:
             value = fields.get(name)
             is_class = isinstance(value, Shown) and type(value.value) is int
             is_single = name in self._single or isinstance(value, record.Repeated) or is_class
-            cells += [_one_label(cell) if is_single else cell for cell in filled([value])]
+            for cell in filled([value]):  # A list keeps a name with a comma from being split.
+                is_name = isinstance(cell, str) and "," in cell and not _SEVERAL_LABELS.search(cell)
+                cells.append([cell] if is_single and is_name else cell)
         if self._columns.levels:
             names = filled(map(fields.get, self._own))
             # With several labels in a cell, nothing says which is below which.
             if not any(isinstance(n, list | dict) or _SEVERAL_LABELS.search(str(n)) for n in names):
                 return record.Levels(map(str, names))
         return cells[0] if len(cells) == 1 else cells
-
-
-def _one_label(cell: Any) -> object:
-    """Keeps a name that holds a comma from being split."""
-    is_name = isinstance(cell, str) and "," in cell and not _SEVERAL_LABELS.search(cell)
-    return [cell] if is_name else cell

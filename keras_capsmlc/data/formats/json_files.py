@@ -86,7 +86,7 @@ def _unwrap(value: Any, score: KeyScore) -> list | None:
     """Returns the records that `value` holds, or `None` if it is a record itself."""
     if isinstance(value, list):
         return value
-    if not isinstance(value, dict) or not value or _is_one_text(value):
+    if not isinstance(value, dict) or not value or is_task(value):
         return None
 
     def is_record(part: Any) -> bool:
@@ -100,6 +100,10 @@ def _unwrap(value: Any, score: KeyScore) -> list | None:
     wrappers = [part for part in parts if isinstance(part, dict) and not score([*part, *value])]
     inner = chain(parts, *(wrapper.values() for wrapper in wrappers))
     lists = [x for x in inner if isinstance(x, list) and x and is_record(x[0])]
+    has_text = any(isinstance(value[key], str) and is_among(key, TEXT + TITLE) for key in value)
+    # One text's labels may be objects, and so pass for a list of records.
+    if has_text and any(value[key] in lists for key in value if is_among(key, LABELS)):
+        return None
     if len(lists) == 1 and not isinstance(value.get("text"), str):
         return lists[0]
     if all(isinstance(part, dict) for part in parts):
@@ -110,15 +114,6 @@ def _unwrap(value: Any, score: KeyScore) -> list | None:
     if all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
         return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
     return None
-
-
-def _is_one_text(value: dict) -> bool:
-    """Tells a record whose labels are objects, and so might pass for a list of records."""
-    has_text = any(isinstance(value[key], str) and is_among(key, TEXT + TITLE) for key in value)
-    lists = [key for key, part in value.items() if isinstance(part, list) and part]
-    nested = [key for key in lists if isinstance(value[key][0], dict)]
-    are_labels = bool(nested) and all(is_among(key, LABELS) for key in nested)
-    return (has_text and are_labels) or is_task(value)
 
 
 def _as_fields(value: Any, where: str, request: Request) -> Fields:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+
+from more_itertools import spy
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.written_lists import URI
@@ -10,7 +11,7 @@ from keras_capsmlc.data.documents import is_document_name, refuse_path
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.opening import Lines
-from keras_capsmlc.data.record import Row
+from keras_capsmlc.data.record import Cells, Row
 from keras_capsmlc.data.request import Request
 from keras_capsmlc.errors import InputError
 
@@ -21,11 +22,7 @@ _QUOTED_CELL = re.compile(r'"(?:[^"]++|"")*+"')
 _TOPIC = re.compile(r"<(?:d\d+|topic(?:\s[^<>]*)?)>([^<]*)</")
 _CODE = re.compile(r"\w|[A-Z]{2,}|\S*(\d|\w[_.:]+\w)\S*")
 _SUBJECT = re.compile(rf"<[A-Za-z][\w+.-]*:[^\s<>]+>|{URI.pattern}")
-_START = r'(?<![^\s,;"])__label__'
-FASTTEXT_LABEL = re.compile(_START + r"((?:(?![,;]__label__)\S)+)[,;]?\s*+(?:,\s++)?")
-# In a CSV file, the label ends with its cell.
-_LABEL_IN_CELL = re.compile(_START + r'([^\s,;"]+)"?\s*+[,;]*\s*+')
-_GLUED = re.compile(r"[^,;]+[,;](?!__label__)([^,;]+).*")
+FASTTEXT_LABEL = re.compile(r'(?<![^\s,;"])__label__((?:(?![,;]__label__)\S)+)[,;]?\s*+(?:,\s++)?')
 
 
 def read_plain(lines: Lines, name: str, request: Request) -> Iterator[Row]:
@@ -40,33 +37,19 @@ def read_plain(lines: Lines, name: str, request: Request) -> Iterator[Row]:
 
 def read_fasttext(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     """Yields the rows of lines such as `__label__a __label__b the text`."""
-    head = list(islice(lines, HEADER_SEARCH_ROWS))
-    is_csv = _is_csv([unquote(line.strip()) for _, line in head])
-    pattern = _LABEL_IN_CELL if is_csv else FASTTEXT_LABEL
-    has_warned = False
-    for number, line in chain(head, lines):
+    mark = request.options.label_separator
+    for number, line in lines:
         where, line = f"{name}, line {number}", unquote(line.strip())
-        labels = [label.rstrip(",;") for label in pattern.findall(line)]
-        text = line.replace('"__label__', "__label__") if is_csv else line
-        text = pattern.sub("", text).strip()
-        if is_csv or re.search("[,;]$", line.partition("__label__")[0]):
-            text = unquote(text.rstrip(",;"))
-        if not has_warned and (glued := next(filter(_GLUED.fullmatch, labels), None)):
-            has_warned = True
-            warn(
-                f"{where}: {glued[:60]!r} is read as one label. If it is not, put a space after "
-                "each label, and __label__ before it."
+        labels = [label.rstrip(",;") for label in FASTTEXT_LABEL.findall(line)]
+        if not mark and (glued := [label for label in labels if re.search("[,;|]", label)]):
+            raise InputError(
+                f"{where}: {listed(glued, 1)} may be several labels. Pass --label_separator=',' "
+                "or the like, or none. If the line is a table's row, pass --columns=labels,text."
             )
-        yield Row(where, text, labels)
-
-
-def _is_csv(lines: list[str]) -> bool:
-    """Tells whether every line's last label runs into the text, as in `__label__a,The text`."""
-    labels = [found[-1] for line in lines if (found := FASTTEXT_LABEL.findall(line))]
-    names = {re.split("[,;]", label)[0] for line in lines for label in FASTTEXT_LABEL.findall(line)}
-    glued = [_GLUED.fullmatch(label) for label in labels]
-    # What follows the comma may instead be another label.
-    return bool(glued) and all(glued) and not all(match and match[1] in names for match in glued)
+        text = FASTTEXT_LABEL.sub("", line).strip()
+        if re.search("[,;]$", line.partition("__label__")[0]):
+            text = unquote(text.rstrip(",;"))
+        yield Row(where, text, Cells(labels) if mark else labels)
 
 
 def is_annif_tsv(lines: Sequence[str], or_bare: bool) -> bool:
@@ -83,12 +66,11 @@ def is_annif_tsv(lines: Sequence[str], or_bare: bool) -> bool:
 
 def read_annif_tsv(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     """Yields the rows of lines such as `the text<TAB><uri> <uri>`."""
-    has_warned = not request.labelled
     for number, line in lines:
         where = f"{name}, line {number}"
-        if "\t" not in line and not has_warned:
-            has_warned = True
-            warn(f"{where}: a line with no tab is read as a text with no labels, here and below.")
+        left_out = "they have no tab, and Annif skips them" * (
+            request.labelled and "\t" not in line
+        )
         # Annif splits at the first tab. Here the text may hold tabs too.
         cells = [unquote(cell.strip()) for cell in line.rstrip().split("\t")]
         words: list[str] = []
@@ -96,7 +78,7 @@ def read_annif_tsv(lines: Lines, name: str, request: Request) -> Iterator[Row]:
             words[:0] = cells.pop().split()
         if cells[1:] and not words:
             raise InputError(f"{where}: expected a text, a tab and <URIs>. {_ADVICE}")
-        yield Row(where, unquote("\t".join(cells)), [word.strip("<>") for word in words])
+        yield Row(where, unquote("\t".join(cells)), [x.strip("<>") for x in words], None, left_out)
 
 
 def is_libmultilabel(lines: Sequence[str], suffix: str, labelled: bool) -> bool:
@@ -129,13 +111,13 @@ def _is_prose(rows: Sequence[list[str]]) -> bool:
 
 def read_libmultilabel(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     """Yields the rows of lines of id, labels and text between tabs. The id may be left out."""
-    head = list(islice(lines, HEADER_SEARCH_ROWS))
+    head, lines = spy(lines, HEADER_SEARCH_ROWS)
     first = head[0][1] if head else ""
     width = 3 if first.rstrip().count("\t") > 1 or first.count("\t") == 2 else 2
     sample = [cell.strip() for _, line in head for cell in line.split("\t")[width - 2 : width - 1]]
     # PECOS and others put commas between the labels, where LibMultiLabel puts spaces.
     has_spaces = any(cell.split()[1:] for cell in sample)
-    for number, line in chain(head, lines):
+    for number, line in lines:
         where = f"{name}, line {number}"
         cells = [unquote(cell.strip()) for cell in line.split("\t", width - 1)]
         if len(cells) < width:
@@ -161,32 +143,19 @@ def read_blurbs(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     if not {*tags} <= {*_BOOK_TEXT}:
         warn(f"{name}: a <book> has only 'title' and 'body', and not all of {listed(tags)}.")
         tags = [tag for tag in tags if tag in _BOOK_TEXT] or [*_BOOK_TEXT]
-    parts: list[str] = []
-    where, size = name, 0
-    for number, line in lines:
-        for piece in re.split(r"(?<=</book>)", line):
-            if not (parts or piece.strip()):
-                continue
-            if not parts:
-                where, size = f"{name}, line {number}", 0
-            if bool(parts) == bool(BOOK_START.search(piece)):
-                outside = InputError(f"{where}: text outside any <book>.")
-                raise _unclosed(where) if parts else outside
-            parts.append(piece)
-            limits.RECORD.check(size := size + len(piece), where)
-            if piece.endswith("</book>"):
-                book, parts = "".join(parts), []
-                text = "\n".join(_element(book, tag, where) for tag in tags).strip()
-                yield Row(where, text, _TOPIC.findall(book), _element(book, "isbn", where) or None)
-    if parts:
-        raise _unclosed(where)
+    pieces = ((number, x) for number, line in lines for x in re.split(r"(?<=</book>)", line))
+    for number, book in (each for each in pieces if each[1].strip()):
+        where = f"{name}, line {number}"
+        while not book.endswith("</book>") and (piece := next(pieces, None)):
+            book += piece[1]
+            limits.RECORD.check(len(book), where)
+        if not book.endswith("</book>") or len(BOOK_START.findall(book)) != 1:
+            raise InputError(f"{where}: this <book> has no start or no end. It may be cut short.")
+        text = "\n".join(_element(book, tag, where) for tag in tags).strip()
+        yield Row(where, text, _TOPIC.findall(book), _element(book, "isbn", where) or None)
 
 
 def _element(book: str, tag: str, where: str) -> str:
     if (rest := book.partition(f"<{tag}>")[2]) and f"</{tag}>" not in rest:
-        raise _unclosed(where, tag)
+        raise InputError(f"{where}: this <{tag}> has no </{tag}>. The file may be cut short.")
     return rest.partition(f"</{tag}>")[0].strip()
-
-
-def _unclosed(where: str, tag: str = "book") -> InputError:
-    return InputError(f"{where}: this <{tag}> has no </{tag}>. The file may be cut short.")

@@ -19,7 +19,7 @@ from keras_capsmlc.hierarchy import Hierarchy
 
 _RCV1_ROOT = "Root"
 _CODE = re.compile(rf"[A-Za-z]{{0,3}}\d[\w.]*|{URI.pattern}")
-_ENOUGH_ROWS, _ENOUGH_PAIRS = 3, 5
+_ENOUGH_PAIRS = 5
 _HEADERS = "Head the columns 'parent' and 'child', or 'level 1', 'level 2' and so on."
 
 
@@ -139,8 +139,9 @@ def _check_columns(grid: TermGrid) -> None:
             f"{grid.name}: this looks like names and their codes, and not like parents and their "
             f"children. If it is, pass it as --labels, or head them 'name' and 'code'. {_HEADERS}"
         )
-    for column in columns[1:] if len(columns) > 2 and len(grid.rows) >= _ENOUGH_ROWS else ():
-        if column[1] and len({*column[1:]}) == 1:  # The first may name the column.
+    for column in columns[1:] if len(columns) > 2 and grid.rows[1:] else ():
+        is_constant = column[2:] and column[1] and len({*column[1:]}) == 1  # Below any header.
+        if is_constant or term_grid.are_relations(column):
             raise InputError(f"{grid.name}: line after line has {listed(column[1:2])}. {_HEADERS}")
     if all(": " in cell for cell in columns[0]) and not any(": " in x for x in columns[1]):
         raise InputError(f"{grid.name}: write a tab or a comma after a parent, and not a colon.")

@@ -44,6 +44,7 @@ _ROLES = {
     "description": rf"(?:{_TERM}|skos|short|long)?(?:description|definition|desc)s?|scopenotes?"
     "|meaning|explanation|gloss|beschreibung|d[eé]finition|descripci[oó]n",
     "related": f"(?:skos)?related{_KIND}|seealso",
+    "relation": "rel(?:ation(?:ship)?)?(?:type)?|predicate|(?:link|edge)type",
     "replaced_by": "(?:dct|dcterms)?(?:is)?(?:replaced|superseded)by|replacement|useinstead",
     "deprecated": "(?:is|owl)?(?:deprecated|obsolete|retired)|status",
 }
@@ -56,6 +57,13 @@ _VAGUE = re.compile(
     "|member|family|type|area|domain|field|department|team|section|division|sector|industry"
     "|level|depth|upper|lower|top|bottom|main|major|minor|coarse|fine|broad|narrow|general|specific|super"
     f"|sub|hypernym|hyponym|ancestor|descendant|root|leaf|column|col|value|thema|bereich|{_TERM})s?"
+)
+# What a table may call a link: one that is no edge, one that any edge may be, and a direction.
+_RELATION = re.compile(
+    "(?:skos|rdfs|owl|is|has)?(?:(?P<aside>related|rt|seealso|associat.*|(?:syn|ant)onym|sameas|uf"
+    "|use(?:dfor)?|(?:exact|close|broad|narrow|related)match)"
+    "|(?P<edge>|a|(?:part|kind|type|instance|subclass|child)of)"
+    "|(?P<directed>broader|narrower|bt|nt|hyp(?:er|o)nym))(?:to|term|of)?"
 )
 _NESTED = re.compile(r"(?i)child(ren|_?nodes)|narrower|nodes|sub\w+")
 _NUMBERED_PATH = re.compile(r"\s*(\d+|\w+://\S+?)(?:\s+[-–—:]|[.:)])\s(.+)", re.DOTALL)
@@ -95,7 +103,8 @@ def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> 
     if roles:  # With no header, each role stands for its column's name.
         rows = [(1, grid.header)] * bool(grid.header) + grid.rows
         if roles[1:] and not any(cells[1:] for _, cells in rows):  # Spaces part the columns.
-            rows = [(n, re.split(r":?\s+", x[0], maxsplit=len(roles) - 1)) for n, x in rows]
+            gap = r"[:=]?\s+" if roles[-1] and roles[0] != "name" else r"[:=]?\s+(?=\S+$)"
+            rows = [(n, re.split(gap, x[0], maxsplit=len(roles) - 1)) for n, x in rows]
         return TermGrid(grid.name, roles, rows)
     return _with_given(grid, pairs) if names else grid
 
@@ -122,10 +131,7 @@ def _read(content: Content, options: ReadOptions, is_list: bool, score_of: Score
     indents = [len(line) - len(line.lstrip(" ")) for _, line in filled]
     is_table = any(re.search('["\t;>]|,\\S', line) for _, line in filled)
     if not is_table and 0 in indents and sum(each > 1 for each in indents) * 4 >= len(indents):
-        raise InputError(
-            f"{name}: its lines are indented, as in an outline, which is not read. Write each "
-            "as a path, such as 'Fiction > Fantasy'."
-        )
+        return TermGrid(name, [], [(number, [line.rstrip()]) for number, line in filled])
     head, tried = filled[:HEADER_SEARCH_ROWS], (options, replace(options, separator=None))
     readings = (delimited.best_reading(head, each, score_of) for each in tried)
     separator, score, _ = max(readings, key=lambda reading: reading[1])
@@ -256,6 +262,17 @@ def is_vague_header(cells: Sequence[str]) -> bool:
     """Tells a row such as `source,target`, which is a header that gives no column's role."""
     words = [usual.name_words(cell) for cell in cells if cell]
     return len(words) > 1 and all(cell and all(map(_VAGUE.fullmatch, cell)) for cell in words)
+
+
+def link_kind(cell: str) -> str | None:
+    """Tells which of `_RELATION`'s kinds a cell such as `skos:related` names, if any."""
+    match = _RELATION.fullmatch(plain_name(re.sub(r"^\S*[#/]", "", cell)))
+    return match.lastgroup if match else None
+
+
+def are_relations(cells: Sequence[str]) -> bool:
+    """Tells a column that says how the labels in each row are linked."""
+    return 2 * sum(bool(link_kind(cell)) for cell in cells if cell) > sum(map(bool, cells))
 
 
 def _role(name: str) -> str:

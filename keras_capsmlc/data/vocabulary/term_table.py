@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, product
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.label_separator import SEPARATORS
@@ -12,7 +13,8 @@ from keras_capsmlc.data.columns.usual_names import level_columns, name_words, pl
 from keras_capsmlc.data.columns.written_lists import FASTTEXT_PREFIX, written_list
 from keras_capsmlc.data.notices import built, listed
 from keras_capsmlc.data.request import ReadOptions
-from keras_capsmlc.data.vocabulary.term_grid import KEY_ROLES, TermGrid, heading
+from keras_capsmlc.data.vocabulary import term_grid
+from keras_capsmlc.data.vocabulary.term_grid import KEY_ROLES, TermGrid, heading, link_kind
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 
@@ -78,6 +80,10 @@ class TermTable:
             cells = [row[place] if place < len(row) else "" for _, row in grid.rows]
             self.columns.append(Column(name, role, language, cells, options.path_separator))
         parents, children = self.having("parent"), self.having("child", "children")
+        links = parents or self.having("children")
+        for column in self.having("relation", "") if links else ():
+            if column.role or term_grid.are_relations(column.cells):
+                self._keep_edges(column, links)
         # With a list of children, or several of them, a row is about their parent.
         is_series = len({tuple(name_words(each.name)) for each in children}) < len(children)
         if parents and (is_series or self.having("children")) and not self.having(*KEY_ROLES[1:]):
@@ -88,6 +94,15 @@ class TermTable:
         self.keys = [column for column in self.having(*KEY_ROLES) if any(column.cells)]
         paths = (each.paths for each in [*self.having("path"), *self.keys] if each.has_paths)
         self.paths: list[LabelPath] = next(paths, [])
+
+    def _keep_edges(self, relation: Column, links: Sequence[Column]) -> None:
+        """Empties the links that a column calls `related` or the like, and refuses another mix."""
+        for row, link in product(range(len(relation.cells)), links):
+            link.cells[row] *= link_kind(relation.cells[row]) != "aside"
+        kinds = sorted({kind.casefold() for kind in compress(relation.cells, links[0].cells)})
+        if kinds[1:] and {*map(link_kind, kinds)} != {"edge"}:
+            cause = f"{relation.name!r} names several kinds of link: {listed(kinds)}"
+            raise self.refusal(cause, "Keep the rows that give a parent, and remove that column.")
 
     def _add_levels(self, names: Sequence[str]) -> None:
         """Replaces the columns of levels with one of paths."""

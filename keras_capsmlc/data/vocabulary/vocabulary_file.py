@@ -20,8 +20,12 @@ from keras_capsmlc.labels import Labels
 
 _PROSE_WORDS, _NAME_LENGTH = 5, 60
 _FLAG = "--vocabulary_columns"
-# A line of a list that has a code and a name, a key and a value, a bullet, or several labels.
-_NO_NAME = re.compile(r"[A-Za-z]{0,3}\d[\d.-]*\s.+|[\w.-]+: .+|[-*] .+|[^,]+(,[^\s,][^,]*){2,}")
+# A list's line with a code or a count beside its name, a key and a value, a bullet, or several.
+_NO_NAME = re.compile(
+    r"[A-Za-z]{0,3}\d[\d.-]*\s.+|.+\s[^\s\d]*\d\S*|[\w.-]+: .+|[-*] .+|[^,]+(,[^\s,][^,]*){2,}"
+)
+# A line that belongs to the one above: it is indented, or has a printed thesaurus's marker.
+_OUTLINED = re.compile(r"^\s|(?<!\S)(BT|NT|RT|UF|USE|SN)[GPI\d]?[:.]?\s")
 
 
 def read_labels(
@@ -82,11 +86,13 @@ def _with_usual_header(grid: TermGrid, known: set[str]) -> TermGrid:
     rows = [cells for _, cells in grid.rows]
     wide = [(number, cells) for number, cells in grid.rows if any(cells[1:])]
     if not wide:
-        odd = [cells[0] for cells in rows if _NO_NAME.fullmatch(cells[0])]
-        if len(odd) * 2 > len(rows) and known.isdisjoint(odd):
+        lines = [cells[0] for cells in rows if cells[0] not in known]
+        below, odd = [*filter(_OUTLINED.search, lines)], [*filter(_NO_NAME.fullmatch, lines)]
+        if len(below) >= min(2, len(rows) / 4) > 0 or len(odd) * 2 > len(rows) == len(lines):
             raise InputError(
-                f"{grid.name}: {odd[0][:60]!r} looks like more than one label's name. Pass "
-                f"{_FLAG}=label,name or label,description if it is, and otherwise {_FLAG}=label."
+                f"{grid.name}: {listed(below or odd, 2)} looks like more than one label's name. If "
+                f"it is one, pass {_FLAG}=label. If not, pass label,name, name,label, or 'label,' "
+                "to drop a count. Write an indented outline, or BT and NT, as 'Fiction > Fantasy'."
             )
         return grid._replace(header=["label"])
     if all(URI.fullmatch(as_code(cells[0])) or cells[0][:1] == "<" for cells in rows):

@@ -103,7 +103,7 @@ def labels_cell(labels: list[str]) -> str:
     ('a|b', 'Mind, Body|', '["a|b"]')
     """
     cell = "|".join(labels)
-    if len(labels) == 1 and label_separator.ANY.search(cell):
+    if len(labels) == 1 and (label_separator.ANY.search(cell) or cell in label_separator.MISSING):
         cell += "|"  # It shows which separator the column uses, even if no row has two labels.
     with suppress(InputError):
         is_odd = any("|" in label or label_separator.is_syntax(label) for label in labels)
