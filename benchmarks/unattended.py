@@ -5,14 +5,18 @@
 A test text with no label is off-topic. A text is routed if it needs no review.
 """
 
+import dataclasses
 import json
 import random
+import time
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from absl import app, flags
 
 import keras_capsmlc
+from keras_capsmlc.cli.flags import parse_options
 from keras_capsmlc.data import Corpus, read_records
 from keras_capsmlc.tuning import tune_process
 
@@ -22,12 +26,17 @@ TEXTS = flags.DEFINE_string("texts", None, "A file to score in place of the test
 OTHERS = flags.DEFINE_string("off_topic", None, "A file whose texts with no label join those.")
 INTENTS = flags.DEFINE_integer("intents", None, "Keep this many labels, in three samples.")
 PLOT = flags.DEFINE_string("plot", None, "The picture to write.")
+OPTIONS = flags.DEFINE_string("options", None, "The model's: name=value,...")
+TIMED = flags.DEFINE_bool("timed", False, "Also time prediction with and without the gate.")
 PRECISION = 0.95
 
 
 def measure(train: list, test: list) -> dict[str, float]:
     classifier = keras_capsmlc.TextClassifier(
-        encoder=ENCODER.value, single_label=True, verbose=False
+        encoder=ENCODER.value,
+        single_label=True,
+        options=parse_options(OPTIONS.value),
+        verbose=False,
     )
     model = classifier.fit([r.text for r in train], [r.labels for r in train]).model_
     ranking = model.rank([r.text for r in test], model.point_for(precision=PRECISION))
@@ -45,7 +54,20 @@ def measure(train: list, test: list) -> dict[str, float]:
         "off-topic routed": is_routed[~is_on_topic].mean(),
         "no label, no review": (is_routed & ~ranking.selected.any(axis=1)).mean(),
     }
+    if TIMED.value:
+        found["time added by the gate"] = gate_time(model, [r.text for r in test])
     return {name: round(100 * float(value), 1) for name, value in found.items()}
+
+
+def gate_time(model: Any, texts: list[str]) -> float:
+    bare = dataclasses.replace(model, pipeline=dataclasses.replace(model.pipeline, gate=None))
+
+    def seconds(each: Any) -> float:
+        since = time.process_time()
+        each.rank(texts)
+        return time.process_time() - since
+
+    return float(np.median([seconds(model) / seconds(bare) for _ in range(9)])) - 1
 
 
 def plot(

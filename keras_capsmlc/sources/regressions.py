@@ -28,7 +28,7 @@ _LOG_ODDS = 8.0
 _SOFTMAX_PENALTY, _SOFTMAX_STEPS = 0.1, 25
 _WORDS_PENALTY, _MEANING_PENALTY = 0.5, 0.4
 _SHARES = (1.0, 0.6, 1.0)
-_JITTER = 1e-4
+_JITTER, _PROPOSED = 1e-4, 12
 
 
 class _Regressions(Source):
@@ -125,12 +125,14 @@ class NearInMeaning(_Regressions):
     Args:
         width: The size of a state.
         trained: The number of labels.
+        proposed: The labels that it proposes for a text, which may have none of their words.
     """
 
     needs_encoder = True
 
-    def __init__(self, width: int, trained: int) -> None:
-        super().__init__(width, trained, width=width)
+    def __init__(self, width: int, trained: int, proposed: int = 0) -> None:
+        super().__init__(width, trained, width=width, proposed=proposed)
+        self.proposed = proposed
 
     @classmethod
     def prepare(cls, job: Job) -> np.ndarray:
@@ -141,9 +143,15 @@ class NearInMeaning(_Regressions):
     def fit(cls, job: Job) -> Fitted:
         vectors = np.concatenate([job.states.pooled(), job.prepared])
         targets, weights = _with_names(job.training, 1.0)
-        source = cls(vectors.shape[1], len(job.trained))
+        count = len(job.trained)
+        source = cls(vectors.shape[1], count, _PROPOSED * (count > job.options["routed"]))
         source._fill(vectors, regressions(vectors, targets, weights, _MEANING_PENALTY), targets)
         return Fitted(source)
+
+    def propose(self, batch: Batch) -> tf.Tensor | None:
+        if not self.proposed:
+            return None
+        return tf.math.top_k(self._all_scores(batch)[..., 0], self.proposed)[1]
 
     def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
         vectors = tf.cast(tf.transpose(self.kernel.value), tf.float32)
