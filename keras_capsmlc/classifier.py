@@ -58,7 +58,7 @@ class TextClassifier(BaseEstimator):
         classes_: The label names, in the order of `predict_proba`'s columns.
         model_: The `TrainedModel`.
         held_out_: After `fit`, the `Ranking` and the `Truth` of the texts that judged the model.
-        out_of_fold_: After cross-validation, that ranking, of the training texts in order.
+        out_of_fold_: After cross-validation, that ranking, of the texts that it learned, in order.
 
     Example:
 
@@ -175,13 +175,18 @@ class TextClassifier(BaseEstimator):
         if data is not None:
             if y is None:
                 corpus = data if isinstance(data, Corpus) else Corpus(data)
-                material = Material(corpus.records("train"), find_hierarchy=corpus.hierarchy)
+                material = Material(
+                    corpus.records("train"),
+                    find_hierarchy=corpus.hierarchy,
+                    find_columns=lambda: corpus.columns,
+                )
             else:
                 records, implied = _records(data, y, known=model.classes)
                 material = Material(records, find_hierarchy=lambda: implied)
             progress = Progress(self.verbose)
             texts = read(material, model.labels, False, progress)
-            are_unlabelled = model.settings["options"].get("blank_is_unlabelled")
+            by_default = None if y is None else False
+            are_unlabelled = model.settings["options"].get("blank_is_unlabelled", by_default)
             model = amended(model, without_unlabelled(texts, are_unlabelled, progress), progress)
         self.model_ = model
         return self

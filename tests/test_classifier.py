@@ -143,6 +143,7 @@ def test_two_texts_train_with_a_warning():
     with pytest.warns(match="training texts stand in"):
         classifier = TextClassifier().fit(["red fruit", "fine weather"], [["fruit"], ["weather"]])
     assert classifier.predict(["a fruit"]) == [["fruit"]]
+    assert not classifier.model_.training["validation"]
 
 
 def test_a_model_that_starts_from_another_keeps_what_its_own_texts_do_not_teach(model_folder):

@@ -17,11 +17,14 @@ from keras_capsmlc.data.writing.predictions import json_line
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.reports import format_explanation, write_explanation
 from keras_capsmlc.review.explaining import explain
+from keras_capsmlc.support.printable import printable
 
 
 def define_flags(values: shared.Flags) -> None:
     shared.define_model(values)
-    flags.DEFINE_string("document", None, "A PDF, Word, HTML or text file to explain.", values)
+    flags.DEFINE_multi_string(
+        "document", None, "A PDF, Word, HTML or text file to explain.", values
+    )
     flags.DEFINE_integer(
         "top_k", None, "Explain the best N labels, chosen or not.", 1, None, values
     )
@@ -37,16 +40,25 @@ def run(values: shared.Flags, *words: str) -> None:
     if bool(words) == bool(values.document):
         raise InputError('Give a text or --document: capsmlc explain --model=DIR "the text".')
     refuse_path(" ".join(words))
-    text = read_document(values.document) if values.document else " ".join(words)
+    if values.report and len(values.document or ()) > 1:
+        raise InputError("--report is the page of one text, so give it one --document.")
+    texts = list(map(read_document, values.document)) if values.document else [" ".join(words)]
     like = None
     if values.like:
         columns = remembered_columns(values.model)
         like = Corpus(values.like, shared.read_options(values), columns, shared.say)
-    explanation = explain(load_classifier(values), text, values.top_k, like)
-    if values.json:
-        print(json_line(explanation.to_json()))
-    else:
-        print(format_explanation(explanation, sys.stdout.isatty() and not os.getenv("NO_COLOR")))
+    classifier, coloured = (
+        load_classifier(values),
+        sys.stdout.isatty() and not os.getenv("NO_COLOR"),
+    )
+    for place, text in enumerate(texts):
+        explanation = explain(classifier, text, values.top_k, like)
+        if values.json:
+            print(json_line(explanation.to_json()))
+            continue
+        if len(texts) > 1:
+            print(f"{printable(values.document[place])}:")
+        print(format_explanation(explanation, coloured))
     if values.report:
         write_explanation(values.report, dataclasses.replace(explanation, model_name=values.model))
         shared.say(f"Wrote {values.report}.")

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.evaluation.ranking import ranking_width
-from keras_capsmlc.pipeline.blend import Blend
+from keras_capsmlc.pipeline.blend import CORRECTIONS, Blend
 from keras_capsmlc.pipeline.correction import ABSENT, Correction
 from keras_capsmlc.pipeline.gate import BEST, Gate
 from keras_capsmlc.pipeline.label_counts import LabelCounts
@@ -17,6 +17,7 @@ from keras_capsmlc.text.words import MAX_WORDS, OPENING_WORDS, split_words
 
 # Beyond these log-odds, a best label says no more of how familiar its text is.
 _SURE = 8.0
+_LIKELY, _TAUGHT = 0.7, 2.0
 
 
 class Ranked(NamedTuple):
@@ -54,7 +55,7 @@ class Pipeline:
         correction: Makes the scores fit the hierarchy, if there is one.
         gate: With None, every text is familiar.
         plain_i: For `split_words`.
-        most_words: Likewise. A model that reads only a text's opening chooses no passages.
+        most_words: Likewise.
     """
 
     sources: Mapping[str, Source]
@@ -71,6 +72,11 @@ class Pipeline:
     def width(self) -> int:
         """The most labels in a text's ranking."""
         return ranking_width(self.counts.num_labels)
+
+    @property
+    def is_earlier(self) -> bool:
+        """Whether it was trained in format 1 or 2, whose models read only a text's opening."""
+        return self.most_words <= OPENING_WORDS
 
     @property
     def first(self) -> tuple[str, Source]:
@@ -99,13 +105,20 @@ class Pipeline:
     def read(self, texts: tf.Tensor) -> Batch:
         """Returns `[texts]` strings as the sources read them."""
         words = split_words(texts, self.plain_i, self.most_words)
-        return Batch(words, self.encoder, rearranges=self.most_words > OPENING_WORDS)
+        return Batch(words, self.encoder, rearranges=not self.is_earlier)
 
     def rank(self, batch: Batch) -> Ranked:
         """As a call, for texts that have been read."""
-        labels, chances, measures = self.decide(self.score(batch))
+        scores = self.score(batch)
+        labels, chances, measures = self.decide(scores)
         has_words = batch.words.typed.row_lengths() > 0
         is_familiar = self.gate.is_familiar(measures) if self.gate else tf.ones_like(has_words)
+        # The gate knows the topics of the training texts, and none that a name or `update` brought.
+        if self.gate and self.counts.trained < self.counts.num_labels:
+            is_familiar |= tf.reduce_any((labels >= self.counts.trained) & (chances > _LIKELY), 1)
+        if self.gate and CORRECTIONS in scores.named:
+            is_taught = tf.reduce_max(scores.named[CORRECTIONS], axis=1) > _TAUGHT
+            is_familiar |= is_taught & (chances[:, 0] > _LIKELY)
         return Ranked(labels, chances, is_familiar, has_words, batch.words.is_cut)
 
     def score(self, batch: Batch, wanted: tf.Tensor | None = None) -> Scores:

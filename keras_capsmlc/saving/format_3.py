@@ -44,7 +44,7 @@ def manifest_of(model: TrainedModel) -> dict[str, Any]:
         {"name": name, "kind": kind_of[type(source)], "config": source.get_config()}
         for name, source in pipeline.sources.items()
     ]
-    if any(kind_of[type(each)].startswith("stored_") for each in pipeline.sources.values()):
+    if pipeline.is_earlier and pipeline.counts.trained and pipeline.first[1].is_linear:
         warnings.warn(
             "This model was trained by an earlier release, and holds a trace of each of its "
             "training texts. Train it again before you share it.",

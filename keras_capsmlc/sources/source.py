@@ -112,6 +112,11 @@ class Source(keras.layers.Layer):
         return declared_by(cls.Options)
 
     @classmethod
+    def most_taught(cls, options: Mapping[str, Any]) -> float:
+        """Returns the most texts that it takes, counting those whose labels were guessed."""
+        return cls.most_texts
+
+    @classmethod
     def prepare(cls, job: Job) -> Any:
         """Makes what all of a run's fits share, given all its texts. Each gets it as `prepared`."""
         return None

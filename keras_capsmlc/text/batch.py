@@ -48,7 +48,17 @@ class Batch:
 
     def opening(self, most_words: int) -> tuple["Batch", tf.Tensor]:
         """Returns each text's first words, as a batch, and their places among these words."""
-        return self.once(most_words, lambda: self._beginning(self.words.raw, most_words))
+
+        def cut() -> tuple[Batch, tf.Tensor]:
+            words, starts = self.words, self.words.typed.row_starts()
+            places = tf.ragged.range(
+                starts, tf.minimum(starts + most_words, words.typed.row_limits())
+            )
+            used, form_of = tf.unique(tf.gather(words.form_of, places.values))
+            forms, keys = tf.gather(words.forms, used), tf.gather(words.keys, places.values)
+            return Batch(Words(None, places, forms, form_of, keys, None, None)), places.values
+
+        return self.once(most_words, cut)
 
     @functools.cached_property
     def order(self) -> tf.Tensor:
@@ -124,15 +134,11 @@ class Batch:
     def _pieces(self) -> tuple[tf.Tensor, tf.Tensor]:
         assert self._encoder is not None
         texts = as_read(self.words, self.order) if self._rearranges else self.words.raw
-        read, own = self._beginning(texts, OPENING_WORDS)
-        ids, places = self._encoder.tokenizer.encode(read.words)
+        read = split_words(texts, most_words=OPENING_WORDS)
+        ids, places = self._encoder.tokenizer.encode(read)
+        skipped = self.words.typed.row_starts() - read.typed.row_starts()
+        own = tf.range(tf.size(read.keys, tf.int64)) + tf.gather(skipped, row_ids(read.typed))
         return ids, at_places(tf.gather(self.order, own), places)
-
-    def _beginning(self, texts: tf.Tensor, most_words: int) -> tuple["Batch", tf.Tensor]:
-        batch = Batch(split_words(texts, most_words=most_words))
-        skipped = self.words.typed.row_starts() - batch.words.typed.row_starts()
-        places = tf.range(tf.size(batch.words.keys, tf.int64))
-        return batch, tf.cast(places + tf.gather(skipped, batch.texts_of_words), tf.int32)
 
     def _counted(self, bigrams: bool, characters: bool) -> tuple[Ngrams, Counts, tf.Tensor]:
         def count() -> tuple[Ngrams, Counts, tf.Tensor]:

@@ -97,6 +97,8 @@ class Assembly:
             "columns": self.texts.columns,
             "sketches": [*earlier, sketch_of(learned.sample(len(learned) + 1))],
         }
+        if fits.rounds[0].held is fits.rounds[0].training:  # Its figures would flatter it.
+            record |= {"validation": {}, "precision_curve": []}
         off_topic = self.texts.off_topic.encoded(job.encoder, job.progress)
         pipeline = gated(judged, self.plan.trainer.handed_over, learned, off_topic)
         return TrainedModel(self.settings.to_json(), pipeline, job.labels, judged.point, record)

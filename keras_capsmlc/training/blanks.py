@@ -10,6 +10,7 @@ import dataclasses
 import numpy as np
 import scipy.sparse
 
+from keras_capsmlc.data.columns.own_columns import PREDICTED
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import runs
 from keras_capsmlc.text.feature_matrix import NgramRows
@@ -27,9 +28,13 @@ def without_unlabelled(texts: Read, are_unlabelled: bool | None, progress: Progr
     count = sum(np.count_nonzero(part.is_blank) for part in parts)
     if not count:
         return texts
+    if are_unlabelled is None and PREDICTED in (texts.columns or {}).get("labels", ()):
+        are_unlabelled = False  # Of a tagged file, only the rows that a person has seen are read.
     dropped = [part.is_blank & bool(are_unlabelled) for part in parts]
     if are_unlabelled is None and np.count_nonzero(~parts[0].is_blank) >= _LEAST_LABELLED:
         dropped = _waiting(parts)
+    elif are_unlabelled is None and 2 * count > sum(map(len, parts)):  # Labelling has just begun.
+        dropped = [part.is_blank for part in parts]
     if left_out := sum(map(np.count_nonzero, dropped)):
         progress.say(
             f"{left_out:,} texts have no label, and are taken as unlabelled."

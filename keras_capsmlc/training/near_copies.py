@@ -9,7 +9,7 @@ from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.words import KEY_RANGE
 
 # A copy has this share of the shorter text's words and word pairs, weighed by their rarity.
-_LEAST_SHARED = 0.8
+_LEAST_SHARED, _MOST_COPIES = 0.8, 8
 # Two texts with fewer, or of less like length, are copies only if their words are the same.
 _LEAST_GRAMS, _LEAST_RATIO = 7, 0.2
 _RAREST, _MOST_GRAMS, _PAIRS_AT_ONCE = 4, 8_000_000, 20_000
@@ -22,7 +22,9 @@ def copy_groups(texts: Texts) -> np.ndarray:
     """
     grams, wholes = _grams(texts)
     counts = np.bincount(grams.indices, minlength=grams.shape[1])
-    weights = np.log1p(len(texts) / np.maximum(counts, 1))
+    counts, usual = np.maximum(counts, 1), max(_MOST_COPIES, len(texts) // 50)
+    # What many texts have, such as a long footer, makes no two of them copies.
+    weights = np.log1p(len(texts) / counts) * np.minimum(usual / counts, 1) ** 2
     sizes, totals = np.diff(grams.indptr), grams @ weights
     pairs = _candidates(grams, counts)
     pairs = pairs[

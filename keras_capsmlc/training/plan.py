@@ -33,7 +33,7 @@ _CAPSULE_TEXTS, _CAPSULE_TEXTS_IN_FOLDS, _CAPSULE_LABELS = 600, 1_000, 10_000
 # Labels with at most this many texts each, on average, suit a ridge, up to so many texts.
 _FEW_A_LABEL, _RIDGE_TEXTS = 10, 6_000
 _MOST_CELLS = 50_000_000
-_ENOUGH_TO_RETRAIN = 0.8
+_ENOUGH_TO_RETRAIN, _NEARLY_ALL = 0.8, 0.97
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +49,6 @@ class Statistics:
         trained: Those that have texts.
         encoder: The name of the encoder, if there is one.
         earlier: The sources of the model that training starts from.
-        unlabelled: The texts that have no labels yet.
     """
 
     texts: int
@@ -60,7 +59,6 @@ class Statistics:
     trained: int
     encoder: str | None = None
     earlier: tuple[str, ...] = ()
-    unlabelled: int = 0
 
     @property
     def mean_words(self) -> float:
@@ -69,7 +67,7 @@ class Statistics:
     @property
     def is_thin(self) -> bool:
         """Whether a few thousand texts are spread over a whole vocabulary."""
-        is_small = self.labels > MANY_LABELS and self.texts + self.unlabelled <= _RIDGE_TEXTS
+        is_small = self.labels > MANY_LABELS and self.texts <= _RIDGE_TEXTS
         return is_small and self.given <= _FEW_A_LABEL * self.trained
 
 
@@ -123,17 +121,18 @@ def choose_parents(asked: str | None, is_thesaurus: bool, share_with_parents: fl
     return Choice("related", "in a thesaurus, broader terms are evidence and no part of an answer")
 
 
-def choose_start(size: float, covered: float, is_preset: bool) -> Choice:
+def choose_start(size: float, covered: float, known: float, is_preset: bool) -> Choice:
     """Returns what becomes of the model that training starts from.
 
     Args:
         size: The number of texts, over the number that it learned from.
         covered: The share of its texts' labels that these texts have too.
+        known: The share of these texts' labels that it has.
         is_preset: Whether it is one of the package's.
     """
-    if not covered and (is_preset or size >= 1):
-        return Choice("reused", "these texts have none of its labels, so it lends only its words")
-    if min(size, covered) < _ENOUGH_TO_RETRAIN:
+    if (is_preset and known < 0.5) or (not covered and size >= 1):
+        return Choice("reused", "these texts have other labels, so it lends only its words")
+    if size < _ENOUGH_TO_RETRAIN or covered < (_ENOUGH_TO_RETRAIN if size > 2 else _NEARLY_ALL):
         return Choice("corrected", "these texts alone could not teach all that it knows")
     return Choice("retrained", "training goes on from its weights, and keeps its labels")
 

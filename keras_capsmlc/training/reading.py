@@ -23,7 +23,7 @@ from keras_capsmlc.text.texts import Texts
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Weighted(Record):
-    """A record that counts as `weight` texts. Either all of a stream's are, or none."""
+    """A record that counts as `weight` texts."""
 
     weight: float = 1.0
 
@@ -85,7 +85,7 @@ class Labelled:
                     ]
                     places = [codes.setdefault(code, len(codes)) for own in lists for code in own]
                     labels.append(np.array(places), list(map(len, lists)))
-                    weights.extend(each.weight for each in chunk if isinstance(each, Weighted))
+                    weights.extend(x.weight if isinstance(x, Weighted) else 1 for x in chunk)
                     yield [record.text for record in chunk]
                     bar.update(len(chunk))
 
@@ -94,7 +94,11 @@ class Labelled:
         parts = (np.ones(len(places), np.float32), places, labels.starts)
         given = scipy.sparse.csr_array(parts, shape=(len(read), len(codes)))
         return cls(
-            read, given, list(codes), digest.hexdigest(), np.array(weights) if weights else None
+            read,
+            given,
+            list(codes),
+            digest.hexdigest(),
+            np.array(weights) if set(weights) - {1} else None,
         )
 
     def take(self, rows: np.ndarray) -> Self:
@@ -179,7 +183,7 @@ def read(material: Material, earlier: Labels, pooled: bool, progress: Progress) 
     if pooled:
         records, held = itertools.chain(records, held or ()), None
     training = Labelled.read(records, known, progress)
-    if not training.codes:
+    if not (training.codes or (earlier and training)):
         raise InputError("Training needs texts with labels, and none has any.")
     validation = None if held is None else Labelled.read(held, known, progress)
     unlabelled, off_topic = (

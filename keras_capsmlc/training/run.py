@@ -121,7 +121,12 @@ class Run:
                 texts = dataclasses.replace(texts, training=training, validation=validation)
             job = self._job(texts, plan, labels, trained)
             rounds = rounds_of(
-                job.training, job.validation, plan.folds, plan.trainer.refit, job.seed
+                job.training,
+                job.validation,
+                plan.folds,
+                plan.trainer.refit,
+                job.seed,
+                trained < len(labels),
             )
             fits = fit_rounds(plan.sources, job, rounds, self.previous)
             assembly = Assembly(self._saved(plan), plan, texts, self.previous)
@@ -134,6 +139,8 @@ class Run:
         ranking = best.judged.ranking
         for hint in hints.hints(self.settings, plan, job.training, job.trained, ranking):
             self.progress.say(hint)
+        if not model.training["validation"]:
+            return Outcome(model)
         return Outcome(model, ranking, best.judged.held.truth)
 
     def _plan(self, texts: Read, start: Choice | None) -> tuple[Plan, Labels, int]:
@@ -159,7 +166,6 @@ class Run:
             trained,
             self._encoder_name(training.texts.sample()),
             tuple(self.previous.pipeline.sources if self.previous else ()),
-            len(texts.unlabelled),
         )
         decided = ({"parents": parents} if graph.edges else {}) | (
             {"start": start} if start else {}

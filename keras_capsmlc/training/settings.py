@@ -29,7 +29,7 @@ class TrainerOptions:
         correction: How predictions are made to fit the hierarchy; see `Hierarchy.correct`.
         max_length: The most pieces that an encoder reads at a time. None is 200, or its own limit.
         fine_tune: Whether training changes the encoder's top layers.
-        folds: Cross-validates the training texts in this many folds, beside any validation texts.
+        folds: Cross-validates in this many folds, over the training and the validation texts.
             None leaves it to the plan.
         blank_is_unlabelled: Whether a text with no label is one that nobody has labelled yet.
             None judges each by how like the labelled texts it is.

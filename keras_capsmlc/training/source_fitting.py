@@ -88,6 +88,8 @@ def fit_rounds(
 def _start(name: str, job: Job, previous: TrainedModel | None) -> Previous | None:
     if previous is None or name not in previous.pipeline.sources:
         return None
+    if previous.pipeline.is_earlier and previous.pipeline.sources[name].is_linear:
+        return None  # Its features include words that only one text had.
     new, old = (np.array(each.codes, object) for each in (job.trained, previous.trained_labels))
     return Previous(
         previous.pipeline.sources[name], *np.intersect1d(new, old, return_indices=True)[1:]
@@ -96,7 +98,7 @@ def _start(name: str, job: Job, previous: TrainedModel | None) -> Previous | Non
 
 def _in_round(job: Job, each: Round, kind: type[Source]) -> Job:
     job = dataclasses.replace(job, training=each.training, validation=each.held)
-    if each.taught and len(each.taught) <= kind.most_texts:
+    if each.taught and len(each.taught) <= kind.most_taught(job.options):
         job = dataclasses.replace(job, training=each.taught)
     if not each.title:
         return job

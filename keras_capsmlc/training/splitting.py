@@ -52,13 +52,14 @@ def set_aside(texts: Labelled, seed: int) -> tuple[Labelled, Labelled]:
 
 
 def rounds_of(
-    training: Split, validation: Split | None, folds: int, refit: bool, seed: int
+    training: Split, validation: Split | None, folds: int, refit: bool, seed: int, by_name: bool
 ) -> list[Round]:
     """Returns a round for each fold, and a last one that learns from every training text.
 
     With `refit`, the validation texts judge a trial, and the last round learns from them too.
+    A model that finds labels `by_name` can be judged even if no two texts share one.
     """
-    rounds = fold_rounds(training, folds, seed) if folds else []
+    rounds = fold_rounds(training, folds, seed, by_name) if folds else []
     if validation is not None and validation.labels.nnz:
         last = Round(training, validation, len(training) + np.arange(len(validation)))
         if refit:
@@ -74,14 +75,14 @@ def rounds_of(
         "No label has two different texts" if folds else "No validation text has a training label"
     )
     warnings.warn(
-        f"{cause}, so the training texts stand in. The probabilities and the figures will be too "
-        "high: add more texts.",
+        f"{cause}, so the training texts stand in for held-out ones, and the model is not "
+        "measured: add more texts.",
         stacklevel=2,
     )
     return [Round(training, training, np.arange(len(training)))]
 
 
-def fold_rounds(split: Split, folds: int, seed: int) -> list[Round]:
+def fold_rounds(split: Split, folds: int, seed: int, by_name: bool = False) -> list[Round]:
     """Deals the texts out in the order of their rarest label, which spreads each label evenly.
 
     The order of the file plays no part. With nothing to hold out, there are no rounds.
@@ -92,7 +93,7 @@ def fold_rounds(split: Split, folds: int, seed: int) -> list[Round]:
     commonness = np.argsort(np.argsort(-split.counts, kind="stable")) + 1
     rarest = (labels * commonness).tocsr().max(axis=1).toarray().reshape(-1)
     fold_of = (np.argsort(np.argsort(-rarest, kind="stable")) % folds)[group]
-    if len(used := np.unique(fold_of)) < 2 or labels.sum(axis=0).max() < 2:
+    if len(used := np.unique(fold_of)) < 2 or (labels.sum(axis=0).max() < 2 and not by_name):
         return []
     rounds = []
     for place, fold in enumerate(used, 1):

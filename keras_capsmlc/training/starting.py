@@ -11,7 +11,7 @@ from keras_capsmlc.training.plan import Choice, choose_start
 from keras_capsmlc.training.reading import Read
 from keras_capsmlc.training.settings import Settings
 
-_HARMLESS = ("epochs", "min_steps", "blank_is_unlabelled")
+_HARMLESS = ("epochs", "min_steps", "blank_is_unlabelled", "mixed_precision")
 
 
 def start_of(previous: TrainedModel, settings: Settings, texts: Read) -> Choice:
@@ -20,7 +20,9 @@ def start_of(previous: TrainedModel, settings: Settings, texts: Read) -> Choice:
     is_given = np.isin(old.codes, list(old.hierarchy.close(texts.training.codes)))
     covered = counts[is_given].sum() / counts.sum() if counts.any() else 1.0
     size = len(texts.training) / max(previous.training["texts"], 1)
-    return choose_start(size, covered, settings.start_from in presets())
+    given = texts.training.given.sum(axis=0)
+    known = given[np.isin(texts.training.codes, old.codes)].sum() / max(given.sum(), 1)
+    return choose_start(size, covered, known, settings.start_from in presets())
 
 
 def corrected(
@@ -28,11 +30,16 @@ def corrected(
 ) -> TrainedModel:
     """Returns it with the texts learned too. The options that it was trained with still hold."""
     earlier = previous.settings["options"]
-    given = [x for x, value in settings.options.items() if earlier.get(x, False) != value]
+    given = [x for x, value in settings.options.items() if earlier.get(x) != value]
+    given += [
+        x
+        for x in ("single_label", "parents")
+        if getattr(settings, x) not in (None, False, previous.settings.get(x))
+    ]
     given += ["unlabelled"] * bool(texts.unlabelled) + ["off_topic"] * bool(texts.off_topic)
     if unread := [x for x in given if x not in _HARMLESS]:
         raise InputError(
-            f"`{unread[0]}` cannot be honoured, since so few texts only correct the earlier model. "
+            f"`{unread[0]}` cannot be honoured, since these texts only correct the earlier model. "
             "Give the earlier texts too, as another --data."
         )
     model = amended(previous, texts, progress)

@@ -62,7 +62,7 @@ def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
     earlier = "implied" if model.hierarchy else model.settings["parents"] or earlier
     parents = choose_parents(earlier, newer.is_thesaurus, 0.0)
     labels = with_parents(model.labels | newer, Hierarchy(), parents.value)
-    if labels == model.labels:
+    if labels == model.labels and list(labels.retired) == list(model.labels.retired):
         return model
     if newer.hierarchy.edges:
         record["plan"] = record.get("plan", {}) | {"parents": parents._asdict()}
@@ -97,8 +97,10 @@ def _with_names(
         by_name = None
     is_lacking = by_name is None and len(labels) > counts.trained
     kinds = {name: type(source) for name, source in sources.items() if source.by_name}
-    for name, kind in ({**plan.sources, **kinds} if is_lacking else kinds).items():
-        sources[name] = kind.of_names(labels, encoder, plan.options, sources.get(name))
+    kinds = {**plan.sources, **kinds} if is_lacking else kinds
+    options = {**plan.options, "spelled_acronyms": "mentions" not in kinds}
+    for name, kind in kinds.items():
+        sources[name] = kind.of_names(labels, encoder, options, sources.get(name))
     if is_lacking:
         by_name = _usual(
             {x: each for x, each in sources.items() if each.by_name}, len(labels), encoder

@@ -1,5 +1,6 @@
 """With no flags, a model leaks no text, learns no gap, and hands over what it does not know."""
 
+import copy
 import json
 import random
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from keras_capsmlc import TextClassifier
+from keras_capsmlc import Labels, TextClassifier
 from keras_capsmlc.saving.storage import arrays_of
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.texts import Texts
@@ -112,6 +113,31 @@ def test_update_learns_corrections_twice_over_and_forgets_nothing(model_folder, 
     assert classifier.score(*TEST) > TextClassifier.load(model_folder).score(*TEST) - 0.02
     (best,) = classifier.explain("this very long gardens", top_k=1).to_json()["labels"]
     assert (best["label"], best["words"][0]["word"]) == ("Plants", "gardens")
+
+
+def test_what_update_brings_is_familiar(trained):
+    texts = [f"tulip {word} garden soil" for word in ("rose", "seed", "bulb")]
+    taught = copy.copy(trained).update(Labels(["VPN"]), texts, [["Plants"]] * 3)
+    assert set(trained.rank(texts).review_reason) == {"unfamiliar"}
+    assert "unfamiliar" not in taught.rank([*texts, "VPN"]).review_reason
+    assert taught.predict(["VPN"]) == [["VPN"]]
+
+
+def test_update_learns_the_rows_that_a_person_cleared(trained, tmp_path):
+    cleared = ["dragon of the old book", "dragon with the new book"]
+    rows = [f"{text},,Fantasy,\n" for text in cleared]
+    (tmp_path / "t.csv").write_text("text,predicted_labels,model_labels,reviewed\n" + "".join(rows))
+    column = list(trained.classes_).index("Fantasy")
+    before = trained.predict_proba(cleared)[:, column]
+    after = copy.copy(trained).update(data=tmp_path / "t.csv").predict_proba(cleared)[:, column]
+    assert after.max() < 0.2 and before.min() > 0.5
+
+
+def test_weights_hold_when_validation_texts_join_the_folds():
+    texts, labels = make_texts(40)
+    classifier = TextClassifier("svm", options={"folds": 2})
+    classifier.fit(texts, labels, validation=TEST, sample_weight=np.arange(1, 41) / 20)
+    assert classifier.model_.training["texts"] == 140
 
 
 def test_the_corrections_are_a_logistic_regression():

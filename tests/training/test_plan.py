@@ -39,7 +39,6 @@ def test_a_thin_vocabulary_gets_a_ridge_unless_an_option_needs_the_svms():
     assert plan(WHOLE).options["ridge"] and not plan(LARGE).options["ridge"]
     assert not plan(WHOLE, beam=4).options["ridge"]
     assert not plan(WHOLE, word_capsules=True).options["ridge"]
-    assert not plan(dataclasses.replace(WHOLE, unlabelled=50_000)).options["ridge"]
 
 
 def test_an_option_brings_in_the_source_that_reads_it_and_the_plan_says_so():

@@ -33,6 +33,13 @@ def test_a_ticket_and_its_follow_up_are_copies_and_others_are_not(most, monkeypa
     assert len({*first, *groups[600:]}) == 203
 
 
+def test_a_long_footer_makes_no_copies():
+    footer = " ".join(f"legal{n}" for n in range(350))
+    texts = [text + f" {footer}" * (n % 200 < 150) for n, text in enumerate(tickets(200)[:400])]
+    first, follow_up = near_copies.copy_groups(Texts.read([texts])).reshape(2, -1)
+    assert len(set(first)) == 200 and np.mean(first == follow_up) > 0.9
+
+
 def test_copies_stay_on_one_side_of_every_fold_and_of_the_validation_split():
     texts = labelled(tickets(400), [("ab"[n % 2],) for n in range(1_200)])
     for each in fold_rounds(texts.split(Labels(["a", "b"])), 5, seed=0):

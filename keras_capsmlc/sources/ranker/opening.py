@@ -7,9 +7,11 @@ from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.ranker.ranker_source import Linear
 from keras_capsmlc.sources.source import Candidates, Fitted
+from keras_capsmlc.support.options import among
 from keras_capsmlc.text.batch import Batch
 
 _WORDS, _PROPOSED = 150, 24
+_SHARED = ("ridge", "max_features", "max_weights", "stop_words")
 
 
 class Opening(Linear):
@@ -25,7 +27,7 @@ class Opening(Linear):
     @classmethod
     def fit(cls, job: Job) -> Fitted:
         training = dataclasses.replace(job.training, texts=job.training.texts.opening(_WORDS))
-        options = {"tuned_on_validation": False, "ridge": job.options.get("ridge", False)}
+        options = {"tuned_on_validation": False, **among(job.options, _SHARED)}
         own = dataclasses.replace(job, training=training, validation=None, options=options)
         return Fitted(super().fit(own).source)
 

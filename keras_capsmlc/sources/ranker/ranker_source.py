@@ -24,7 +24,7 @@ from keras_capsmlc.text.feature_matrix import NgramRows, feature_matrix
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.tf_idf import TfIdf
 
-_DESCRIPTION_WEIGHT = 0.5
+_DESCRIPTION_WEIGHT, _MOST_IN_A_RIDGE = 0.5, 8_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,6 +137,10 @@ class Linear(RankerSource):
     @classmethod
     def model_of(cls, recipe: Recipe, options: Mapping[str, Any]) -> Any:
         return SparseRidge if options.get("ridge") else LabelTree
+
+    @classmethod
+    def most_taught(cls, options: Mapping[str, Any]) -> float:
+        return _MOST_IN_A_RIDGE if options.get("ridge") else cls.most_texts
 
 
 def _features(job: Job, options: RankerOptions) -> tuple[TfIdf, Examples, Examples | None]:
