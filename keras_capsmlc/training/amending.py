@@ -2,9 +2,12 @@
 
 The model stays as it is. A logistic regression on the new texts learns what to add to its
 log-odds, and so changes a label only for texts like those on which the model was wrong about it.
+A mistake pulls on the text's rarest features, which few other texts have. Only for a label that the
+model has seen little of does it pull on all of them.
 """
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -12,14 +15,14 @@ import scipy.special
 import tensorflow as tf
 
 from keras_capsmlc.pipeline.pipeline import Pipeline
-from keras_capsmlc.pipeline.trained_model import TrainedModel
+from keras_capsmlc.pipeline.trained_model import TrainedModel, TrainingRecord
 from keras_capsmlc.sources.corrections import Corrections
 from keras_capsmlc.sources.job import Split, hits
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.sketch import sketch_of
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.feature_matrix import NgramRows
-from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, WORDS, ngram_key
+from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, KINDS, WORDS, ngram_key
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.training.held_out import scored
 from keras_capsmlc.training.label_set import with_parents
@@ -28,6 +31,7 @@ from keras_capsmlc.training.updating import updated
 
 NAME = "corrections"
 _COST, _SWEEPS, _TEXTS_AT_ONCE = 40.0, 8, 1_000
+_RAREST, _BREADTH = 20, 3.0
 _SHARES = (1.0, 0.6, 1.0)
 _UNSCORED, _LEAST_PULL, _MOST_WEIGHTS = -10.0, 0.1, 4_000_000
 
@@ -43,7 +47,7 @@ def amended(model: TrainedModel, texts: Read, progress: Progress) -> TrainedMode
     split = texts.training.split(model.labels).encoded(pipeline.encoder, progress)
     for start in progress.track(range(0, len(split), _TEXTS_AT_ONCE), "Corrections"):
         some = split.take(np.arange(len(split))[start : start + _TEXTS_AT_ONCE])
-        source = _corrections(pipeline, some)
+        source = _corrections(pipeline, some, model.training)
         pipeline = dataclasses.replace(pipeline, sources={**pipeline.sources, NAME: source})
     record = model.training.copy()
     record["texts"] += len(split)
@@ -55,7 +59,7 @@ def amended(model: TrainedModel, texts: Read, progress: Progress) -> TrainedMode
     return dataclasses.replace(model, pipeline=pipeline, training=record)
 
 
-def _corrections(pipeline: Pipeline, split: Split) -> Corrections:
+def _corrections(pipeline: Pipeline, split: Split, record: TrainingRecord) -> Corrections:
     earlier, num_labels = pipeline.sources.get(NAME), split.labels.shape[1]
     known = getattr(earlier or pipeline.first[1], "features", None)
     shares = known.shares if known else _SHARES
@@ -63,7 +67,9 @@ def _corrections(pipeline: Pipeline, split: Split) -> Corrections:
     seen = ngrams.seen(split.texts.counted())
     if known is None and pipeline.network is not None:  # It has these words already.
         seen.reserve(ngram_key(pipeline.tokenizer.keys.numpy(), WORDS))
-    features = TfIdf.fit(seen, len(split), shares, 100_000, known)
+    # A feature that the model lacks was rare in its texts too.
+    texts = len(split) + record["texts"] * (known is not None)
+    features = TfIdf.fit(seen, texts, shares, 100_000, known)
     vectors = scipy.sparse.csr_array(ngrams.matrix(features), copy=True)
     labels, logits = _log_odds(pipeline, split)
     is_true = hits(split.labels, labels)
@@ -76,12 +82,21 @@ def _corrections(pipeline: Pipeline, split: Split) -> Corrections:
         _UNSCORED
     )
     costs = _COST * (np.ones(len(split)) if split.weights is None else split.weights)
-    pulls = dual_logistic(
-        (vectors @ vectors.T).toarray(), offsets, split.labels[:, active].toarray(), costs
-    )
-    rows, places = np.nonzero(np.abs(pulls) > _LEAST_PULL)
-    cells = np.float32(pulls[rows, places]), (active[places], rows)
-    weights = scipy.sparse.csr_array(cells, (num_labels, len(split))) @ vectors
+    idf = features.idf.numpy().astype(np.float32)
+    idf[features.keys.numpy() % len(KINDS) == BIGRAMS] = 0  # They would spell the text out.
+    narrow = _directions(vectors, _largest(vectors * idf**3, _RAREST))
+    broad = _directions(vectors, (vectors * idf).tocsr())
+    kernels = np.stack([(vectors @ each.T).toarray() for each in (narrow, broad)])
+    breadth = _BREADTH / (1 + np.array(record["label_counts"], np.float32)[active]) ** 2
+    mix = np.stack([np.ones(len(active)), breadth])
+    pulls = dual_logistic(kernels, mix, offsets, split.labels[:, active].toarray(), costs)
+
+    def spread(pulls: np.ndarray, directions: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
+        rows, places = np.nonzero(np.abs(pulls) > _LEAST_PULL)
+        cells = np.float32(pulls[rows, places]), (active[places], rows)
+        return scipy.sparse.csr_array(cells, (num_labels, len(split))) @ directions
+
+    weights = spread(pulls, narrow) + spread(pulls * breadth, broad)
     if earlier is not None:
         weights += earlier.weights_on(features, num_labels)
     if weights.nnz > _MOST_WEIGHTS:
@@ -91,18 +106,34 @@ def _corrections(pipeline: Pipeline, split: Split) -> Corrections:
     return Corrections.of(features, weights)
 
 
+def _largest(rows: scipy.sparse.sparray, count: int) -> scipy.sparse.csr_array:
+    """Keeps the `count` largest values of each row."""
+    rows = scipy.sparse.csr_array(rows)
+    for values in np.split(rows.data, rows.indptr[1:-1]):
+        values[np.argsort(-values, kind="stable")[count:]] = 0
+    rows.eliminate_zeros()
+    return rows
+
+
+def _directions(vectors: Any, towards: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
+    """Scales each row of `towards`, so that a pull of 1 on it adds 1 to its own text's score."""
+    own = np.maximum((vectors * towards).sum(axis=1), 1e-6)
+    return scipy.sparse.csr_array(towards / own[:, np.newaxis])
+
+
 def dual_logistic(
-    kernel: np.ndarray, offsets: np.ndarray, truth: np.ndarray, costs: np.ndarray
+    kernels: np.ndarray, mix: np.ndarray, offsets: np.ndarray, truth: np.ndarray, costs: np.ndarray
 ) -> np.ndarray:
     """Returns the `[texts, labels]` pulls for which `offsets + kernel @ pulls` fits the truth.
 
-    At the optimum of a logistic regression, each pull is `cost · (truth - probability)`. Each text
-    in turn solves that for all the labels, by bisection.
+    A label's kernel is its `[k, labels]` `mix` of the `[k, texts, texts]` `kernels`. At the optimum
+    of a logistic regression, each pull is `cost · (truth - probability)`. Each text in turn solves
+    that for all the labels, by bisection.
     """
     pulls = np.zeros(offsets.shape)
-    for text in np.tile(np.arange(len(kernel)), _SWEEPS):
-        own, cost = kernel[text, text], costs[text]
-        others = offsets[text] + kernel[text] @ pulls - own * pulls[text]
+    for text in np.tile(np.arange(len(offsets)), _SWEEPS):
+        own, cost = kernels[:, text, text] @ mix, costs[text]
+        others = offsets[text] + (kernels[:, text] @ pulls * mix).sum(axis=0) - own * pulls[text]
         pull = cost * (truth[text] - 0.5)
         for step in cost / 2 ** np.arange(2, 14):
             wanted = cost * (truth[text] - scipy.special.expit(others + own * pull))

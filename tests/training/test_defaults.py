@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from keras_capsmlc import Labels, TextClassifier
+from keras_capsmlc import InputError, Labels, TextClassifier
 from keras_capsmlc.saving.storage import arrays_of
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.texts import Texts
@@ -70,6 +70,17 @@ def test_rows_that_nobody_has_labelled_do_no_harm(capsys):
     classifier = TextClassifier(options=QUICK).fit(texts, labels[:80] + [[]] * 160)
     assert "Left out 160 texts" in capsys.readouterr().err
     assert classifier.model_.training["validation"]["model"]["micro-F1"] > 0.9
+
+
+def test_rows_are_left_out_when_labelling_has_just_begun(capsys):
+    texts, labels = make_texts(120)
+    TextClassifier(options=QUICK).fit(texts, labels[:15] + [[]] * 105)
+    assert "Left out 105 texts" in capsys.readouterr().err
+
+
+def test_off_topic_texts_are_refused_where_there_would_be_no_gate():
+    with pytest.raises(InputError, match="`off_topic` cannot be honoured"):
+        TextClassifier().fit(*make_texts(8), off_topic=OFF_TOPIC)
 
 
 def test_rows_to_which_no_label_applies_teach_an_answer_that_needs_no_review():
@@ -146,7 +157,9 @@ def test_the_corrections_are_a_logistic_regression():
     chance = np.random.default_rng(0)
     vectors = chance.normal(size=(30, 200)) / 14
     truth = chance.random((30, 1)) < 0.4
-    pulls = dual_logistic(vectors @ vectors.T, np.zeros((30, 1)), truth * 1.0, np.full(30, 3.0))
+    kernels = np.stack([part @ part.T for part in (vectors[:, :2], vectors[:, 2:] / 2)])
+    mix = np.array([[1.0], [4.0]])
+    pulls = dual_logistic(kernels, mix, np.zeros((30, 1)), truth * 1.0, np.full(30, 3.0))
     expected = LogisticRegression(C=3, fit_intercept=False, tol=1e-9).fit(vectors, truth[:, 0])
     assert_allclose(pulls.T @ vectors, expected.coef_, atol=2e-3)
 
