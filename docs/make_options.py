@@ -11,6 +11,7 @@ from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.shortlist_caps import ShortlistCaps
 from keras_capsmlc.sources import registry
+from keras_capsmlc.sources.ranker.opening import OpeningOptions
 from keras_capsmlc.training.fine_tuning import TuningOptions
 from keras_capsmlc.training.settings import TrainerOptions
 
@@ -25,6 +26,7 @@ Another architecture takes those of the whole model, those of `linear`'s feature
 
 This page is made from the code by `python docs/make_options.py`.
 """
+SET_BY_SOURCE = {"lead_gain": True}
 
 
 def reference() -> str:
@@ -36,6 +38,7 @@ def reference() -> str:
     for kind in registry.BLENDED:
         if (source := registry.find_source(kind)).option_types(Recipe()):
             groups[f"`{kind}`"] = [(source.Options, None)]
+    groups["`opening`"] = [(OpeningOptions, None)]
     groups["`linear`"].append((LabelTree.fit, LabelTree.option_types()))
     groups["`word_capsules`"].append((ShortlistCaps, ShortlistCaps.option_types()))
     lines = [OPENING]
@@ -52,7 +55,8 @@ def _rows(owner: Any, names: Any) -> Iterator[str]:
     meanings = {name: " ".join(meaning.split()) for name, meaning in entries}
     for name, parameter in inspect.signature(owner).parameters.items():
         if names is None or name in names:
-            yield f"| `{name}` | {json.dumps(parameter.default)} | {meanings[name]} |"
+            default = SET_BY_SOURCE.get(name, parameter.default)
+            yield f"| `{name}` | {json.dumps(default)} | {meanings[name]} |"
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from keras_capsmlc.models.hypercaps import HyperCaps
     from keras_capsmlc.serving.server import serve
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "CapsNet",

@@ -71,7 +71,8 @@ def variants():
         encoder = tiny_encoder("encoder")
         encoded = TextClassifier(encoder=encoder, labels=make_vocabulary(), options=options)
         yield "hypercaps-encoder", encoded.fit(*few).set_operating_point(exclude=["Physics"])
-    options = {"folds": 2, "opening": True, "blend_network": True, "names": False, "ridge": True}
+    options = {"folds": 2, "opening_words": 4, "blend_network": True, "names": False}
+    options |= {"linear_ridge": True}
     related = TextClassifier(labels=make_vocabulary(), parents="related", options=options).fit(*few)
     yield "hypercaps-corrected", related.update(None, ["a new alibi"], [["Crime"]])
     yield "hypercaps-vocabulary", TextClassifier(labels=make_vocabulary(), single_label=True).fit()

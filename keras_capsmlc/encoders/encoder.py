@@ -1,5 +1,6 @@
 import functools
 import json
+import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,17 +8,17 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.encoders.packed_transformer import PackedTransformer
-from keras_capsmlc.encoders.tokenizing.tokenizer import Tokenizer
 from keras_capsmlc.encoders.top_layers import TopLayers
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.checks import require_choice, require_counts
-from keras_capsmlc.text.pieces import Pieces
 from keras_capsmlc.text.words import OPENING_WORDS, as_tensor, split_words
 
 # Saved models name these kinds, so a name is never changed or given to another class.
-TOKENIZERS: dict[str, Any] = {"pieces": Pieces, "tokenizer": Tokenizer}
-TRANSFORMERS: dict[str, Any] = {"packed": PackedTransformer}
+TOKENIZERS = {
+    "tokenizer": "keras_capsmlc.encoders.tokenizing.tokenizer:Tokenizer",
+    "pieces": "keras_capsmlc.saving.format_1_pieces:Pieces",
+}
+TRANSFORMERS = {"packed": "keras_capsmlc.encoders.packed_transformer:PackedTransformer"}
 
 
 class Encoder(keras.layers.Layer):
@@ -116,5 +117,6 @@ class Encoder(keras.layers.Layer):
         return function.get_concrete_function(tf.TensorSpec([None, None], tf.int32))
 
 
-def _build(name: str, part: Mapping[str, Any], kinds: Mapping[str, Any]) -> Any:
-    return kinds[require_choice(f"{name}.kind", part["kind"], kinds)](**part["config"])
+def _build(name: str, part: Mapping[str, Any], kinds: Mapping[str, str]) -> Any:
+    kind = require_choice(f"{name}.kind", part["kind"], kinds)
+    return pkgutil.resolve_name(kinds[kind])(**part["config"])

@@ -76,19 +76,20 @@ class TfIdf(keras.layers.Layer):
 
     def of(self, batch: Batch) -> tf.SparseTensor:
         """Returns a batch's `[batch, size]` features."""
-        return self.weigh(batch.counts(*self.kinds), batch.size)[0]
+        return self._weighed(batch)[0]
 
     def known_share(self, batch: Batch) -> tf.Tensor:
         """Returns `[batch]`: the share of a text's distinct words that are features."""
         counts = batch.counts(*self.kinds)
-        is_word = counts.keys % len(KINDS) == WORDS
-        known = tf.cast(look_up(self.keys.value, counts.keys[is_word]) >= 0, tf.float32)
-        return tf.math.unsorted_segment_mean(known, counts.texts[is_word], batch.size)
+        is_word = tf.cast(counts.keys % len(KINDS) == WORDS, tf.float32)
+        known = self._weighed(batch)[1]
+        among = (tf.gather(is_word, known), tf.gather(counts.texts, known)), (is_word, counts.texts)
+        return tf.math.divide_no_nan(*(tf.math.unsorted_segment_sum(*x, batch.size) for x in among))
 
     def evidence(self, batch: Batch, slopes: Callable[[tf.SparseTensor], tf.Tensor]) -> tf.Tensor:
         """Returns `[words, k]` terms, given a function from features to `[entries, k]` slopes."""
         counts = batch.counts(*self.kinds)
-        features, known = self.weigh(counts, batch.size)
+        features, known = self._weighed(batch)
         terms = features.values[:, tf.newaxis] * slopes(features)
         terms = tf.math.unsorted_segment_sum(terms, known, tf.size(counts.keys))
         return batch.ngrams_to_words(terms, *self.kinds)
@@ -113,6 +114,9 @@ class TfIdf(keras.layers.Layer):
         squares = tf.math.unsorted_segment_sum(values * values, groups, batch * len(KINDS))
         shares = np.divide(self.shares, np.linalg.norm(self.shares), dtype=np.float32)
         return values * tf.gather(tf.math.rsqrt(squares), groups) * tf.gather(shares, kinds)
+
+    def _weighed(self, batch: Batch) -> tuple[tf.SparseTensor, tf.Tensor]:
+        return batch.once(self, lambda: self.weigh(batch.counts(*self.kinds), batch.size))
 
     def get_config(self) -> dict[str, Any]:
         return {"size": self.size, "shares": self.shares}

@@ -18,7 +18,7 @@ from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.training.reading import Labelled, Read
 
 _SAMPLE, _LEAST_LABELLED, _PENALTY = 1_500, 20, 0.5
-# An estimate this near to none or to all of them is taken as that.
+# An estimate this near to none or to all of them is taken as that. A rough one is always either.
 _MARGIN = 0.3
 
 
@@ -31,10 +31,11 @@ def without_unlabelled(texts: Read, are_unlabelled: bool | None, progress: Progr
     if are_unlabelled is None and PREDICTED in (texts.columns or {}).get("labels", ()):
         are_unlabelled = False  # Of a tagged file, only the rows that a person has seen are read.
     dropped = [part.is_blank & bool(are_unlabelled) for part in parts]
-    if are_unlabelled is None and np.count_nonzero(~parts[0].is_blank) >= _LEAST_LABELLED:
+    labelled = np.count_nonzero(~parts[0].is_blank)
+    # With one label alone, the blank texts are all that there is to tell it from.
+    can_tell = len(parts[0].codes) > 1 and labelled and max(labelled, count) >= _LEAST_LABELLED
+    if are_unlabelled is None and can_tell:
         dropped = _waiting(parts)
-    elif are_unlabelled is None and 2 * count > sum(map(len, parts)):  # Labelling has just begun.
-        dropped = [part.is_blank for part in parts]
     if left_out := sum(map(np.count_nonzero, dropped)):
         progress.say(
             f"{left_out:,} texts have no label, and are taken as unlabelled."
@@ -82,7 +83,8 @@ def _waiting(parts: list[Labelled]) -> list[np.ndarray]:
         ]
     )
     share = 2 * np.mean(scores > usual)
-    share = 0 if share < _MARGIN else 1 if share > 1 - _MARGIN else share
+    margin = _MARGIN if len(sample) >= _LEAST_LABELLED else 0.5
+    share = 0 if share < margin else 1 if share >= 1 - margin else share
     waits = np.argsort(np.argsort(-scores)) < share * len(scores)
     found = [part.is_blank for part in parts]
     for is_blank, own in zip(found, np.split(waits, [len(blanks[0].keys)]), strict=False):

@@ -26,7 +26,7 @@ from keras_capsmlc.training.held_out import HeldOut, scored
 
 # With fewer texts that have no label, they are more likely gaps than a kind of text.
 _MANY_BLANK = 0.05
-_LEAST_FOR_A_GATE, _SAMPLED_WORDS = 10, 100_000
+LEAST_FOR_A_GATE, _SAMPLED_WORDS = 10, 100_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +69,7 @@ def judge(
 def gated(model: Judged, share: float, training: Texts, off_topic: Texts) -> Pipeline:
     """Returns the pipeline with a gate that hands over this `share` of its own texts."""
     pipeline, has_label = model.pipeline, model.held.truth.sizes > 0
-    if not share or np.count_nonzero(has_label) < _LEAST_FOR_A_GATE:
+    if not share or np.count_nonzero(has_label) < LEAST_FOR_A_GATE:
         return pipeline
     own = {name: values[has_label] for name, values in model.measures.items()}
     others = (

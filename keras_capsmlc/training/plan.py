@@ -154,8 +154,8 @@ def make_plan(corpus: Statistics, request: Request, decided: Mapping[str, Choice
     choices = {name: _taking_part(name, corpus, request, folded.value) for name in request.sources}
     sources = {name: request.sources[name] for name, choice in choices.items() if choice.value}
     _require_honoured(request, sources, choices)
-    choices |= {"ridge": _ridge(corpus, asked, sources)}
-    is_slow = corpus.labels > MANY_LABELS and not choices["ridge"].value
+    choices |= {"linear_ridge": _ridge(corpus, asked, sources)}
+    is_slow = corpus.labels > MANY_LABELS and not choices["linear_ridge"].value
     is_slow |= any(source.is_slow for source in sources.values())
     folds = asked.get("folds") or folded.value * (_SLOW_FOLDS if is_slow else _FOLDS)
     choices["folds"] = Choice(folds, folded.reason)
@@ -165,7 +165,10 @@ def make_plan(corpus: Statistics, request: Request, decided: Mapping[str, Choice
         if name not in asked
     }
     options = {name: choice.value for name, choice in sized.items()} | asked
-    options |= {"ridge": choices["ridge"].value, "routed": filled(TrainerOptions, options).routed}
+    options |= {
+        "linear_ridge": choices["linear_ridge"].value,
+        "routed": filled(TrainerOptions, options).routed,
+    }
     options |= {"tuned_on_validation": not (folds or asked.get("refit"))}
     shown = {
         name: x for name, x in (choices | sized).items() if x.reason and (x.value or corpus.texts)
@@ -236,8 +239,10 @@ def _suits(name: str, corpus: Statistics, is_folded: bool, is_alone: bool) -> Ch
     is_whole = corpus.labels > MANY_LABELS
     match name:
         case "opening":
-            is_long = corpus.mean_words > DOCUMENT
-            return Choice(is_long, "a whole document would drown its title" * is_long)
+            # Over a thin vocabulary, `mentions` already finds what a record's title says.
+            least = _SHORT_TEXT if is_whole and not corpus.is_thin else DOCUMENT
+            is_long = corpus.mean_words > least
+            return Choice(is_long, "the rest of a text would drown its title" * is_long)
         case "names" if is_whole and not has_encoder:
             return Choice(False, f"with over {MANY_LABELS:,} labels, `mentions` does its work")
         case "names" | "mentions" if corpus.trained < corpus.labels:
@@ -280,10 +285,12 @@ def _ridge(corpus: Statistics, asked: Mapping[str, Any], sources: Mapping[str, A
     of_svms = sorted(asked.keys() & LabelTree.option_types()) + list(
         {"word_capsules"} & set(sources)
     )
-    if "ridge" in asked:
-        if asked["ridge"] and of_svms:
-            raise InputError(f"`ridge=true` cannot be honoured: `{of_svms[0]}` needs the SVMs.")
-        return Choice(asked["ridge"], "you asked for it")
+    if "linear_ridge" in asked:
+        if asked["linear_ridge"] and of_svms:
+            raise InputError(
+                f"`linear_ridge=true` cannot be honoured: `{of_svms[0]}` needs the SVMs."
+            )
+        return Choice(asked["linear_ridge"], "you asked for it")
     suits = "linear" in sources and corpus.is_thin and not of_svms
     return Choice(suits, "with many labels and few texts, it ranks better than SVMs" * suits)
 
@@ -301,6 +308,8 @@ def _sized(corpus: Statistics, sources: Mapping[str, Any], is_folded: bool) -> d
         found["bigrams"] = Choice(
             0.0, "in whole documents, `mentions` finds the phrases that count"
         )
+    if "opening" in sources and corpus.mean_words <= DOCUMENT:
+        found["opening_words"] = Choice(16, "a record's title is about that long")
     if "linear" in sources and corpus.texts <= FEW_TEXTS:
         found["label_names"] = Choice(4.0, "with few texts, the labels' names count for more")
     if "mentions" in sources:

@@ -36,9 +36,16 @@ def test_each_kind_of_corpus_gets_its_sources_with_a_reason(corpus, sources, fol
 
 
 def test_a_thin_vocabulary_gets_a_ridge_unless_an_option_needs_the_svms():
-    assert plan(WHOLE).options["ridge"] and not plan(LARGE).options["ridge"]
-    assert not plan(WHOLE, beam=4).options["ridge"]
-    assert not plan(WHOLE, word_capsules=True).options["ridge"]
+    assert plan(WHOLE).options["linear_ridge"] and not plan(LARGE).options["linear_ridge"]
+    assert not plan(WHOLE, beam=4).options["linear_ridge"]
+    assert not plan(WHOLE, word_capsules=True).options["linear_ridge"]
+
+
+def test_the_opening_is_a_records_title_or_a_documents_first_paragraphs():
+    many = dataclasses.replace(WHOLE, texts=9_000)
+    titles, records, documents = (plan(dataclasses.replace(many, words=10**n)) for n in (5, 6, 8))
+    assert records.options["opening_words"] == 16 and "opening_words" not in documents.options
+    assert "opening" not in titles.sources
 
 
 def test_an_option_brings_in_the_source_that_reads_it_and_the_plan_says_so():
@@ -51,7 +58,7 @@ def test_an_option_brings_in_the_source_that_reads_it_and_the_plan_says_so():
     ("options", "message"),
     [
         ({"capsules": False, "capsule_dim": 8}, "`capsule_dim`.*`word_capsules` takes no part"),
-        ({"ridge": True, "beam": 4}, "`ridge=true`.*`beam` needs the SVMs"),
+        ({"linear_ridge": True, "beam": 4}, "`linear_ridge=true`.*`beam` needs the SVMs"),
         ({"label_capsules": True}, "`label_capsules=true`.*needs an encoder"),
         ({"label_steps": 9}, "`label_steps`.*needs an encoder"),
         ({"near_in_words": True}, "at most 5,000 texts"),

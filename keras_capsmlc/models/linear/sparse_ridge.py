@@ -56,7 +56,9 @@ class SparseRidge(Ranker):
     ) -> Self:
         """Fits weights that are drawn towards `names`, which is `[labels, features]`."""
         (texts, size), count = training.features.shape, training.labels.shape[1]
-        require_memory(0, "The ridge's solver", "Set `ridge=false`.", activations=3 * texts**2)
+        require_memory(
+            0, "The ridge's solver", "Set `linear_ridge=false`.", activations=3 * texts**2
+        )
         by_feature = training.features.T.tocsr()
         is_common = np.diff(by_feature.indptr) > _COMMON * texts
         common, rare = by_feature[is_common].toarray(), by_feature[~is_common]

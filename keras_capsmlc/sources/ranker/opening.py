@@ -7,33 +7,53 @@ from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.ranker.ranker_source import Linear
 from keras_capsmlc.sources.source import Candidates, Fitted
-from keras_capsmlc.support.options import among
+from keras_capsmlc.support.options import among, declared_by, filled
 from keras_capsmlc.text.batch import Batch
 
-_WORDS, _PROPOSED = 150, 24
-_SHARED = ("ridge", "max_features", "max_weights", "stop_words")
+_PROPOSED = 24
+_SHARED = ("linear_ridge", "max_features", "max_weights", "stop_words")
+
+
+@dataclasses.dataclass(frozen=True)
+class OpeningOptions:
+    """
+    Attributes:
+        opening_words: The words at a text's start that the second linear layer reads.
+    """
+
+    opening_words: int = 150
 
 
 class Opening(Linear):
-    """A second linear layer, on a document's first words, where its title and summary stand.
+    """A second linear layer, on a text's first words, where its title and summary stand.
 
-    In the whole text's features, thousands of other words drown those.
+    In the whole text's features, the other words drown those.
+
+    Args:
+        words: Those that it reads.
     """
+
+    def __init__(self, *parts: Any, words: int = 150, **named: Any) -> None:
+        super().__init__(*parts, **named)
+        self.words = words
 
     @classmethod
     def option_types(cls, recipe: Recipe) -> dict[str, Any]:
-        return {}
+        return declared_by(OpeningOptions)
 
     @classmethod
     def fit(cls, job: Job) -> Fitted:
-        training = dataclasses.replace(job.training, texts=job.training.texts.opening(_WORDS))
+        words = filled(OpeningOptions, job.options).opening_words
+        training = dataclasses.replace(job.training, texts=job.training.texts.opening(words))
         options = {"tuned_on_validation": False, **among(job.options, _SHARED)}
         own = dataclasses.replace(job, training=training, validation=None, options=options)
-        return Fitted(super().fit(own).source)
+        source = super().fit(own).source
+        source.words = words
+        return Fitted(source)
 
     def rank(self, batch: Batch) -> Candidates:
         rank = super().rank
-        return batch.once(self, lambda: rank(batch.opening(_WORDS)[0]))
+        return batch.once(self, lambda: rank(batch.opening(self.words)[0]))
 
     def propose(self, batch: Batch) -> tf.Tensor:
         return self.rank(batch).labels[:, :_PROPOSED]
@@ -42,9 +62,12 @@ class Opening(Linear):
         return {"score": self.rank(batch).scores_of(candidates.labels)}
 
     def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
-        opening, places = batch.opening(_WORDS)
+        opening, places = batch.opening(self.words)
         terms = super().evidence(opening, labels)["score"]
         return {"score": tf.math.unsorted_segment_sum(terms, places, tf.size(batch.words.keys))}
 
     def familiarity(self, batch: Batch) -> dict[str, tf.Tensor]:
         return {}
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"words": self.words}

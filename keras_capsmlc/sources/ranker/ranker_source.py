@@ -125,10 +125,10 @@ class Linear(RankerSource):
     class Options(RankerOptions):
         """
         Attributes:
-            ridge: Whether each label has a ridge regression, and not an SVM.
+            linear_ridge: Whether each label has a ridge regression, and not an SVM.
         """
 
-        ridge: bool = False
+        linear_ridge: bool = False
         bigrams: float = 0.6
         characters: float = 1.0
         relevance: float = 0.3
@@ -136,11 +136,11 @@ class Linear(RankerSource):
 
     @classmethod
     def model_of(cls, recipe: Recipe, options: Mapping[str, Any]) -> Any:
-        return SparseRidge if options.get("ridge") else LabelTree
+        return SparseRidge if options.get("linear_ridge") else LabelTree
 
     @classmethod
     def most_taught(cls, options: Mapping[str, Any]) -> float:
-        return _MOST_IN_A_RIDGE if options.get("ridge") else cls.most_texts
+        return _MOST_IN_A_RIDGE if options.get("linear_ridge") else cls.most_texts
 
 
 def _features(job: Job, options: RankerOptions) -> tuple[TfIdf, Examples, Examples | None]:
