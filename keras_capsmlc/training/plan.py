@@ -30,7 +30,8 @@ _FOLDS, _SLOW_FOLDS = 5, 3
 # to this many texts.
 _LABELS_TO_RANK, _LEAST_TO_RANK, _MOST_FOLDED = 5_000, 100, 10_000
 _CAPSULE_TEXTS, _CAPSULE_TEXTS_IN_FOLDS, _CAPSULE_LABELS = 600, 1_000, 10_000
-# Labels with at most this many texts each, on average, suit a ridge, up to so many texts.
+# Labels with at most this many texts each, on average, cannot teach the word capsules. Many such
+# labels suit a ridge, up to so many texts.
 _FEW_A_LABEL, _RIDGE_TEXTS = 10, 6_000
 _MOST_CELLS = 50_000_000
 _ENOUGH_TO_RETRAIN, _NEARLY_ALL = 0.8, 0.97
@@ -272,7 +273,7 @@ def _suits(name: str, corpus: Statistics, is_folded: bool, is_alone: bool) -> Ch
             return Choice(
                 False, f"over {_CAPSULE_LABELS:,} labels, it adds much time and little else"
             )
-        case "word_capsules" if corpus.is_thin:
+        case "word_capsules" if corpus.given <= _FEW_A_LABEL * corpus.trained:
             return Choice(False, "most labels have too few texts for it")
         case "word_capsules":
             least = _CAPSULE_TEXTS_IN_FOLDS if is_folded else _CAPSULE_TEXTS
