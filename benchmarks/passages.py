@@ -5,6 +5,7 @@
 (a) For each text's best label, it deletes the best three passages, and three random ones of the
     same lengths.
 (b) It ends each text with a paragraph that names a label which the text does not have, name or get.
+    It asks the model, and then one that has only 40 of its labels' names and no texts.
 """
 
 import random
@@ -19,7 +20,7 @@ from keras_capsmlc.data import Corpus
 MODEL = flags.DEFINE_string("model", None, "A model's folder, or a preset's name.", required=True)
 DATA = flags.DEFINE_string("data", None, "A folder with a test split, or one file.", required=True)
 TEXTS = flags.DEFINE_integer("texts", 50, "How many texts to try.", lower_bound=1)
-DRAWS = 5
+DRAWS, FEW_LABELS = 5, 40
 ENDING = "The last part is about {0}. It sets out what {0} involves, and how {0} is dealt with."
 
 
@@ -57,6 +58,20 @@ def finds(classifier: TextClassifier, text: str, label: str, name: str) -> list[
     return [False] * 4
 
 
+def show_endings(classifier: TextClassifier, records: list, chance: random.Random) -> None:
+    names, found = {x.code: x.names[0] for x in classifier.model_.labels}, []
+    for record, near in zip(records, classifier.predict([x.text for x in records]), strict=True):
+        taken, text = {*record.labels, *near}, record.text.casefold()
+        absent = [x for x, name in names.items() if x not in taken and name.casefold() not in text]
+        if absent:
+            label = chance.choice(absent)
+            found.append(finds(classifier, record.text, label, names[label]))
+    chosen, chosen_first, listed, listed_first = np.reshape(found, (-1, 4)).sum(axis=0)
+    print(f"One of {len(names):,} subjects that only the ending names, in {len(found)} texts")
+    print(f"  chosen: {chosen}, and with that passage first: {chosen_first}")
+    print(f"  among the best ten: {listed}, and with that passage first: {listed_first}")
+
+
 def main(_: list[str]) -> None:
     classifier, corpus = TextClassifier.load(MODEL.value), Corpus(DATA.value)
     chance = random.Random(0)
@@ -67,18 +82,10 @@ def main(_: list[str]) -> None:
     print(f"  without its best three passages: {best:.4f}")
     print(f"  without three random ones:       {at_random:.4f}")
 
-    names, found = {x.code: x.names[0] for x in classifier.model_.labels}, []
-    for record in records:
-        near = classifier.explain(record.text, top_k=10).labels
-        taken, text = {*record.labels, *(x.label for x in near)}, record.text.casefold()
-        absent = [x for x, name in names.items() if x not in taken and name.casefold() not in text]
-        if absent:
-            label = chance.choice(absent)
-            found.append(finds(classifier, record.text, label, names[label]))
-    chosen, chosen_first, listed, listed_first = np.reshape(found, (-1, 4)).sum(axis=0)
-    print(f"A subject that only the last paragraph names, in {len(found)} texts")
-    print(f"  chosen: {chosen}, and with that passage first: {chosen_first}")
-    print(f"  among the best ten: {listed}, and with that passage first: {listed_first}")
+    labels = classifier.model_.labels
+    few = labels.select(chance.sample(labels.codes, min(FEW_LABELS, len(labels))))
+    for each in (classifier, TextClassifier(labels=few, verbose=False).fit()):
+        show_endings(each, records, chance)
 
 
 if __name__ == "__main__":
