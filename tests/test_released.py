@@ -1,6 +1,7 @@
 """The first promise: what a release made public still works in the same way.
 
-Each file in `released/` lists the names, arguments, flags and options that one release documented.
+Each file in `released/` lists names, arguments, flags and options that one release documented.
+From 0.3.0 on, it lists only those that the release added or changed.
 """
 
 import importlib
