@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -56,7 +57,8 @@ def main(arguments: Sequence[str]) -> int:
         sys.stdout.flush()  # Here, and not at exit, where a closed pipe could not be caught.
         return status
     except flags.Error as error:
-        return _fail(f"{str(error).rstrip('.')}. See `capsmlc {name} --help`.")
+        said = re.sub(r"flag (--\w+)=None: .*other than None", r"\1 is needed", str(error))
+        return _fail(f"{said.rstrip('.')}. See `capsmlc {name} --help`.")
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         _drop_output()
         return 0

@@ -99,7 +99,7 @@ def _keep_best(classifier: Any, stopped: TrainingStopped, folder: Path, writes: 
 def _print_figures(classifier: Any) -> None:
     training = classifier.model_.training
     if classifier.held_out_[0] is None:
-        say("This model is not yet measured. Label a few texts, and run `capsmlc evaluate`.")
+        say("This model is not yet measured. Run `capsmlc evaluate` on other labelled texts.")
         return
     measured = training["validation"]
     columns = {classifier.architecture: measured["model"], "tf-idf linear": measured["baseline"]}

@@ -31,7 +31,8 @@ def define_training(values: Flags) -> None:
     flags.DEFINE_integer("epochs", None, "The most passes over the texts.", 1, None, values)
     flags.DEFINE_integer("seed", 0, "The same seed gives the same model.", 0, None, values)
     flags.DEFINE_bool("single_label", False, "Give each text one label, or one path.", values)
-    flags.DEFINE_bool("blank_is_unlabelled", False, "A text with no label is not done yet.", values)
+    blank = "A text with no label is not done yet. With neither form, each is judged by its words"
+    flags.DEFINE_bool("blank_is_unlabelled", False, blank, values)
     flags.DEFINE_bool("mixed_precision", False, "Compute in bfloat16 outside the geometry.", values)
 
 

@@ -190,8 +190,8 @@ def _shards(folder: Path, entries: list[Path]) -> list[Path]:
     found = printable(", ".join(entry.name for entry in entries[:8])) or "no data files"
     raise InputError(
         f"{folder}: expected train.* with optional validation.*, test.* and hierarchy.tsv, shards "
-        f"in one format, or a folder of texts for each label. Found {found}. Rename the files, or "
-        "give one of them as --data."
+        "in one format, a folder of texts for each label, or documents with their subjects in .tsv "
+        f"or .key files. Found {found}. Rename the files, or give one of them as --data."
     )
 
 

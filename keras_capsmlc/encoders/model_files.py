@@ -30,7 +30,7 @@ class ModelFiles:
             import safetensors
         except ImportError as error:
             raise InputError(
-                "An encoder needs the `encoders` extra: pip install '.[encoders]'"
+                "An encoder needs the `encoders` extra: pip install 'keras-capsmlc[encoders]'"
             ) from error
         self._hub, self._safetensors = huggingface_hub, safetensors
         self.folder = Path(name) if Path(name).is_dir() else None

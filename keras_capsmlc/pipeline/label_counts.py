@@ -9,6 +9,8 @@ ALL_SCORED = 256
 """Up to this many labels with no texts are candidates for every text."""
 
 _LABELS_OF_A_TEXT = 1.5  # With no texts, nothing measures this.
+# Among a few labels a typical one is so common that a new one would be chosen with no word for it.
+_MOST_SHARE = 0.05
 
 
 class LabelCounts(keras.layers.Layer):
@@ -44,11 +46,13 @@ class LabelCounts(keras.layers.Layer):
         layer, added = type(self)(num_labels, self.trained), num_labels - self.num_labels
         counts, frequency = np.pad(self.texts.numpy(), (0, added)), self.frequency.numpy()
         expected = _expected(counts, texts, added, was_offered=False)
+        if texts:
+            expected = min(expected, np.log(_MOST_SHARE * num_labels) / 4)
         layer.set_weights([counts, np.append(frequency, np.full(added, expected))])
         return layer
 
     def of_new_label(self, texts: int) -> float:
-        """Returns the frequency that `extended` gives one more label."""
+        """Returns the frequency that one more label would have, if it were a typical one."""
         return _expected(self.texts.numpy(), texts, 1, was_offered=False)
 
     def always(self, batch_size: tf.Tensor) -> tf.Tensor | None:

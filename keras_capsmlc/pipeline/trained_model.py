@@ -115,7 +115,11 @@ class TrainedModel:
         """Returns the model's point, changed by a `rule` as `OperatingPoint.changed` takes it."""
         curve, judged = self.training["precision_curve"], self.training.get("held_out_labels")
         point = self.point.changed(**rule, curve=curve, judged=judged)
-        return point if exclude is None else point.without(exclude, self.classes)
+        if exclude is None:
+            return point
+        given = [exclude] if isinstance(exclude, str) else exclude
+        codes = (y for x in given for y in ([x] if x in self.labels else self.labels.resolve([x])))
+        return point.without(codes, self.classes)
 
     def chooser(self, point: OperatingPoint | None = None) -> Chooser:
         """Returns what chooses among ranked labels, by default at the model's own point."""

@@ -100,7 +100,8 @@ def tag_documents(
     Args:
         model: A fitted classifier, a model's folder or a preset's name.
         folder: The documents are in or below it.
-        suffix: What takes the place of a document's own suffix.
+        suffix: What takes the place of a document's own suffix, or follows it where two documents
+            differ in nothing else.
         top_k: How many labels to write.
         options: Of these, `encoding` and `language` apply.
         overwrite: Whether to replace earlier suggestions. If not, their documents are passed over.
@@ -113,14 +114,17 @@ def tag_documents(
         raise InputError(
             f"Expected a suffix that no input has, such as .annif. Received: {suffix!r}"
         )
-    opened, done, passed = inputs.trained(model), set(), 0
+    opened, taken, passed = inputs.trained(model), set(), 0
     names = opened.labels.names(options.language)
     rows = (row for row in read_folder(Path(folder), Request(options, labelled=False)) if row.text)
     for chunk in chunks(rows):
         ranking = opened.rank([row.text for row in chunk])
         for row, labels, scores in zip(chunk, ranking.labels, ranking.scores, strict=True):
             target = Path(row.where).with_suffix(suffix)
-            if target in done or target.is_symlink() or (target.exists() and not overwrite):
+            if target in taken:  # As for a.pdf beside a.docx.
+                target = Path(row.where + suffix)
+            taken.add(target)
+            if target.is_symlink() or (target.exists() and not overwrite):
                 passed += 1
                 continue
             with replacing(target) as stream:
@@ -128,10 +132,9 @@ def tag_documents(
                     code = opened.classes[label]
                     cells = f"<{code}>", names.get(code, code), f"{score:.4f}"
                     stream.write("\t".join(map(printable, cells)).encode() + b"\n")
-            done.add(target)
     if passed:
         warn(f"{folder}: documents that have a {suffix} already: {passed:,}. See --overwrite.")
-    return len(done)
+    return len(taken) - passed
 
 
 def reviewed(

@@ -51,7 +51,7 @@ def serve(
     >>> serve("goemotions", port=8080)  # doctest: +SKIP
     """
     if not all(map(importlib.util.find_spec, _LIBRARIES)):
-        raise InputError("Serving needs the `serve` extra: pip install '.[serve]'")
+        raise InputError("Serving needs the `serve` extra: pip install 'keras-capsmlc[serve]'")
     from keras_capsmlc.serving.http_server import HttpServer, announced_url, listen
     from keras_capsmlc.serving.origins import Admission
 

@@ -71,6 +71,15 @@ class Batch:
         """Returns the distinct n-grams of each text."""
         return self._counted(bigrams, characters)[1]
 
+    def in_capitals(self, bigrams: bool, characters: bool) -> tf.Tensor:
+        """Returns 1 for each of `counts` that some word in capitals has, and 0 for the rest."""
+        ngrams, counts, entry_of = self._counted(bigrams, characters)
+        marks = tf.cast(
+            tf.strings.regex_full_match(self.words.typed.values, r"\P{Ll}+"), tf.float32
+        )
+        marks = tf.gather(marks, ngrams.first)
+        return tf.math.unsorted_segment_max(marks, entry_of, tf.size(counts.keys))
+
     @functools.cached_property
     def states(self) -> tf.Tensor:
         """The encoder's `[batch, length, width]` states, with zeros for padding."""

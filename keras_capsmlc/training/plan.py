@@ -35,6 +35,8 @@ _CAPSULE_TEXTS, _CAPSULE_TEXTS_IN_FOLDS, _CAPSULE_LABELS = 600, 1_000, 10_000
 _FEW_A_LABEL, _RIDGE_TEXTS = 10, 6_000
 _MOST_CELLS = 50_000_000
 _ENOUGH_TO_RETRAIN, _NEARLY_ALL = 0.8, 0.97
+# These make a network smaller, so they bring none in.
+_SHRINKING = ("compact", "max_vocabulary")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -228,7 +230,7 @@ def _taking_part(name: str, corpus: Statistics, request: Request, is_folded: boo
         return Choice(asked[name], "you asked for it")
     if source.is_capsules and "capsules" in asked:
         return Choice(asked["capsules"], "you set `capsules`")
-    if own := [option for option in _own_options(source, request) if option in asked]:
+    if own := [x for x in _own_options(source, request) if x in asked and x not in _SHRINKING]:
         return Choice(True, f"you set `{own[0]}`")
     if name in corpus.earlier:
         return Choice(True, "the earlier model has it")
@@ -314,7 +316,7 @@ def _sized(corpus: Statistics, sources: Mapping[str, Any], is_folded: bool) -> d
     if "linear" in sources and corpus.texts <= FEW_TEXTS:
         found["label_names"] = Choice(4.0, "with few texts, the labels' names count for more")
     if "mentions" in sources:
-        found["spelled_acronyms"] = Choice(False, "")  # `mentions` minds their case.
+        found["spelled_acronyms"] = Choice(False, "")  # As `mentions` minds their case.
     if not is_whole and corpus.labels - corpus.trained <= ALL_SCORED:
         found |= {f"{name}_proposed": Choice(0, "") for name in ("names", "mentions")}
     if is_whole or corpus.mean_words > DOCUMENT:
@@ -347,7 +349,8 @@ def _require_honoured(
     if unread := asked.keys() & declared_by(TuningOptions) if not asked.get("fine_tune") else ():
         raise InputError(f"`{min(unread)}` cannot be honoured without `fine_tune=true`.")
     # With no network there are no passes, so a limit on them holds. Fine-tuning reads the third.
-    harmless = {"epochs", "min_steps", *["mixed_precision"] * asked.get("fine_tune", False)}
+    harmless = {"epochs", "min_steps", *_SHRINKING}
+    harmless |= {*["mixed_precision"] * asked.get("fine_tune", False)}
     for name, source in request.sources.items():
         unread = (asked.keys() & _own_options(source, request)) - harmless
         if name not in sources and unread:

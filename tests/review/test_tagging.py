@@ -85,6 +85,16 @@ def test_only_reviewed_rows_count_and_they_survive_tagging_again(capsmlc, named,
     assert json.loads(out)["texts"] == 5
 
 
+def test_a_correction_of_the_names_alone_is_refused_and_not_lost(capsmlc, named_folder, tmp_path):
+    pd.DataFrame({"text": ["old compiler pointer"] * 2}).to_csv(tmp_path / "in.csv", index=False)
+    tag_file(named_folder, tmp_path / "in.csv", tagged := tmp_path / "tagged.csv")
+    pd.read_csv(tagged).assign(reviewed="yes", predicted_names="Poetry").to_csv(tagged, index=False)
+    again = f"--model={named_folder}", f"--input={tagged}", f"--output={tmp_path / 'again.csv'}"
+    for command in (("inspect", f"--data={tagged}"), ("predict", *again)):
+        status, _, said = capsmlc(*command)
+        assert status == 1 and "'predicted_names' was changed to 'Poetry'" in said
+
+
 def test_json_lines_say_what_needs_review(capsmlc, named_folder):
     _, out, _ = capsmlc("predict", f"--model={named_folder}", "--format=jsonl", *TEXTS[1:])
     rows = [json.loads(line) for line in out.splitlines()]

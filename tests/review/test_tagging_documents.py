@@ -52,6 +52,8 @@ def test_a_folders_workbook_trains_on_the_whole_documents(capsmlc, named_folder,
 
 def test_suggestions_are_written_beside_the_documents(capsmlc, named, named_folder, shelf):
     (shelf / "old/b.annif").write_text("mine")
+    for name in ("twin.html", "twin.txt"):
+        (shelf / name).write_text("dragon")
     command = "predict", f"--model={named_folder}", f"--input={shelf}", "--top_k=2"
     assert capsmlc(*command, "--beside=.annif")[0] == 0
     lines = [line.split("\t") for line in (shelf / "a.annif").read_text().splitlines()]
@@ -60,4 +62,5 @@ def test_suggestions_are_written_beside_the_documents(capsmlc, named, named_fold
     assert [line[0] for line in lines] == [f"<{named.classes_[label]}>" for label in best]
     assert [float(line[2]) for line in lines] == pytest.approx(scores[best], abs=1e-4)
     assert (shelf / "old/b.annif").read_text() == "mine" and not (shelf / "torn.annif").exists()
+    assert {path.name for path in shelf.glob("twin*.annif")} == {"twin.annif", "twin.txt.annif"}
     assert capsmlc(*command, "--beside=.txt", "--overwrite")[0] == 1

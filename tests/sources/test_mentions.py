@@ -77,6 +77,13 @@ def test_a_vocabulary_alone_minds_case_synonyms_ancestors_and_retired_labels():
     assert found == [["root", "boats"], ["radio"], ["WHO"]] and "gone" not in telex
 
 
+def test_among_few_labels_an_acronym_counts_as_a_name_and_a_retired_name_calls_its_heir():
+    old = Label("old", "Wireless telegraphy", deprecated=True, replaced_by=["radio"])
+    classifier = TextClassifier(labels=Labels(["WHO", "boats", "radio"], retired=[old])).fit()
+    texts = ["Tell me who sells boats", "The WHO sells boats", "On wireless telegraphy"]
+    assert [*map(sorted, classifier.predict(texts))] == [["boats"], ["WHO", "boats"], ["radio"]]
+
+
 @pytest.fixture(scope="module")
 def indexed():
     """A thesaurus of 1,200 subjects. A text has those that it names at its start."""

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from keras_capsmlc import InputError, Labels, TextClassifier
+from keras_capsmlc import InputError, Label, Labels, TextClassifier
 from keras_capsmlc.saving.storage import arrays_of
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.texts import Texts
@@ -124,6 +124,21 @@ def test_update_learns_corrections_twice_over_and_forgets_nothing(model_folder, 
     assert classifier.score(*TEST) > TextClassifier.load(model_folder).score(*TEST) - 0.02
     (best,) = classifier.explain("this very long gardens", top_k=1).to_json()["labels"]
     assert (best["label"], best["words"][0]["word"]) == ("Plants", "gardens")
+
+
+def test_among_a_few_labels_a_new_one_is_chosen_only_where_words_speak_for_it():
+    said = {
+        "1": "card lost stolen wallet",
+        "2": "card arrive post waiting",
+        "3": "money return buy",
+    }
+    chance, codes = random.Random(0), [*said] * 30
+    texts = [" ".join(chance.choices(f"{said[x]} my the is".split(), k=6)) for x in codes]
+    named = Labels(map(Label, said, ["Lost card", "Card delivery", "Refund"]))
+    classifier = TextClassifier(labels=named, options={"folds": 2}).fit(texts, [[x] for x in codes])
+    classifier.update(Labels([Label("4", "Mortgage")]))
+    *others, own = classifier.predict_proba([*texts, "my mortgage"])[:, -1]
+    assert max(others) < 0.15 and own > 0.5
 
 
 def test_what_update_brings_is_familiar(trained):

@@ -51,6 +51,7 @@ def test_the_opening_is_a_records_title_or_a_documents_first_paragraphs():
 def test_an_option_brings_in_the_source_that_reads_it_and_the_plan_says_so():
     assert "word_capsules=true: you set `epochs`" in str(plan(FEW, epochs=3))
     assert "names" in plan(WHOLE, names=True).sources
+    assert "word_capsules" not in plan(FEW, compact=True, max_vocabulary=100).sources
     assert plan(LARGE).options["characters"] == 0 < plan(LARGE, characters=2).options["characters"]
 
 

@@ -40,6 +40,9 @@ class Review:
     def __init__(self, names: Sequence[str]) -> None:
         found = {name: _ours(name, names) for name in (REVIEWED, GUESSED)} | {PREDICTED: PREDICTED}
         self.columns = {name: own for name, own in found.items() if {own, PREDICTED} <= {*names}}
+        pairs = ((_ours(f"label_{n}", names), _ours(f"name_{n}", names)) for n in count(1))
+        self._named = list(takewhile({*names}.issuperset, pairs))
+        self._shown = {_ours(_REMARKS[0], names)} & {*names} if GUESSED in self.columns else set()
 
     def is_corrected(self, cells: Mapping[str, Any]) -> bool:
         """Whether a row's `predicted_labels` are no longer the model's."""
@@ -48,10 +51,31 @@ class Review:
         return {*piped(cells.get(PREDICTED))} != {*piped(cells.get(self.columns[GUESSED]))}
 
     def is_done(self, cells: Mapping[str, Any]) -> bool:
-        """Whether a row is corrected, or has a mark such as `x` or initials under `reviewed`."""
+        """Whether a row is corrected, or has a mark such as `x` or initials under `reviewed`.
+
+        Raises:
+            InputError: Only the labels' names were corrected, which would be lost.
+        """
+        for column in self._shown if not self.is_corrected(cells) else ():
+            self._require_names_kept(cells, column)
         marks = piped(cells.get(self.columns[REVIEWED])) if REVIEWED in self.columns else []
         is_marked = any(as_mark(m) is not False and not _NOT_YET.fullmatch(m) for m in marks)
         return is_marked or self.is_corrected(cells)
+
+    def _require_names_kept(self, cells: Mapping[str, Any], column: str) -> None:
+        def parts(cell: Any) -> set[str]:
+            return {part.strip() for each in piped(cell) for part in each.split("|")}
+
+        known = {str(cells.get(code)): parts(cells.get(name)) for code, name in self._named}
+        chosen, shown = piped(cells.get(PREDICTED)), parts(cells.get(column))
+        expected = {name for code in chosen for name in known.get(code, ())}
+        if expected - shown or (
+            known and known.keys() >= {*chosen} and shown - expected - {*chosen}
+        ):
+            raise InputError(
+                f"A row's {column!r} was changed to {'|'.join(sorted(shown))!r:.80}, but not its "
+                f"{PREDICTED!r}, which is what is read. Correct that too: it takes names as well."
+            )
 
 
 def piped(cell: Any) -> list[str]:

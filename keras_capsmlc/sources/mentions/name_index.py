@@ -106,9 +106,13 @@ def is_acronym(word: str) -> bool:
 
 
 def _phrases(labels: Labels) -> Iterator[Phrase]:
+    place = {code: number for number, code in enumerate(labels.codes)}
+    # The names of a retired label that is not listed call those that replace it.
+    unlisted = (label for label in labels.retired if label.code not in place and label.name)
+    former = [(place[x], old) for old in unlisted for x in labels.resolve([old.code]) if x in place]
     names = [
         (number, spelling, spelling == name != bare, name != bare)
-        for number, label in enumerate(labels)
+        for number, label in [*enumerate(labels), *former]
         for name in label.names
         for bare in [_QUALIFIER.sub(" ", name)]
         for spelling in dict.fromkeys([bare, name])

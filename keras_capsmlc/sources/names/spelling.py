@@ -23,7 +23,8 @@ class Spelling(keras.layers.Layer):
     """The share of a label's name that a text spells out, by words and by character 4-grams.
 
     An n-gram that many labels have counts less. Of a label's name, its synonyms and its
-    description, the best match counts.
+    description, the best match counts. An acronym's weights are stored negated, and count only in
+    a word that is typed in capitals.
 
     Args:
         num_labels: The number of labels.
@@ -46,7 +47,7 @@ class Spelling(keras.layers.Layer):
     @classmethod
     def of(cls, labels: Labels, with_acronyms: bool) -> Self:
         """Indexes `labels`, weighing each n-gram by its rarity among them."""
-        slots, ngrams = _read(labels, with_acronyms)
+        slots, ngrams, is_cased = _read(labels, with_acronyms)
         values, count = ngrams.keys.values, len(ngrams.keys)
         # No n-gram has the last key, which keeps the table from being empty.
         keys, columns = np.unique(np.append(values, KEY_RANGE), return_inverse=True)
@@ -54,7 +55,7 @@ class Spelling(keras.layers.Layer):
         sharers = np.searchsorted(common, values, "right") - np.searchsorted(common, values)
         weights = np.log((2 + len(labels)) / np.clip(sharers, 1, len(labels))) ** 2
         rows = np.repeat(np.arange(count), ngrams.keys.lengths)
-        weights /= np.bincount(rows, weights, count)[rows]
+        weights /= (np.bincount(rows, weights, count) * np.where(is_cased, -1, 1))[rows]
         layer = cls(len(slots), slots.shape[1], count, len(keys), len(values))
         layer.slots.assign(slots)
         layer.keys.assign(keys)
@@ -88,16 +89,19 @@ class Spelling(keras.layers.Layer):
         known = tf.where(features >= 0)[:, 0]
         places, phrases, weights = self.index.matches(tf.gather(features, known))
         entries = tf.gather(known, places)
+        weights = tf.maximum(weights, -weights * tf.gather(batch.in_capitals(*_KINDS), entries))
         return entries, tf.gather(counts.texts, entries), phrases, weights
 
 
-def _read(labels: Labels, with_acronyms: bool) -> tuple[np.ndarray, NgramRows]:
-    """Returns each label's phrases, as rows of their n-grams."""
+def _read(labels: Labels, with_acronyms: bool) -> tuple[np.ndarray, NgramRows, list[bool]]:
+    """Returns each label's phrases, as rows of their n-grams, and whether each needs capitals."""
     lists = [
         [*label.names[: _MOST_PHRASES - 1], *filter(None, [label.description])] for label in labels
     ]
     phrases = [phrase for phrases in lists for phrase in phrases]
-    if not with_acronyms and has_cases(word for phrase in phrases for word in phrase.split()):
-        phrases = ["" if is_acronym(phrase.replace(".", "")) else phrase for phrase in phrases]
-    texts = Texts.read([phrases])
-    return slots_of([len(phrases) for phrases in lists]), NgramRows.of(texts, *_KINDS)
+    minds = not with_acronyms and has_cases(word for phrase in phrases for word in phrase.split())
+    is_cased = [minds and is_acronym(phrase.replace(".", "")) for phrase in phrases]
+    texts = Texts.read(
+        [[x.replace(".", "") if y else x for x, y in zip(phrases, is_cased, strict=True)]]
+    )
+    return slots_of([len(phrases) for phrases in lists]), NgramRows.of(texts, *_KINDS), is_cased
