@@ -143,7 +143,8 @@ class TrainedModel:
                 ranked = graph(batch[1])
                 return batch[0], choose(ranked), ranked.is_cut
 
-        for places, found, is_cut in overlapped(run, text_batches(texts)):
+        is_light = self.pipeline.first[1].is_linear and self.pipeline.encoder is None
+        for places, found, is_cut in overlapped(run, text_batches(texts, is_light)):
             warn_of_cuts(is_cut, self.pipeline.most_words)
             for whole, part in zip(answer, found, strict=True):
                 whole[places] = part

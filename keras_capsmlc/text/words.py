@@ -39,6 +39,7 @@ SEPARATOR = r"[^ \p{L}\p{M}\p{N}\p{So}\p{Sc}!?+#]"
 UNSEEN = r"[\x{AD}\x{2060}]"  # The soft hyphen and the word joiner, which stand inside words.
 _CODE_POINTS = 0x110000
 _BATCH_CHARACTERS, _BATCH_TEXTS = 200_000, 256
+_LIGHT_BATCH = 800_000, 512
 
 
 class Words(NamedTuple):
@@ -112,17 +113,25 @@ def stop_word_keys() -> tf.Tensor:
     return split_words(tf.constant(sorted(ENGLISH_STOP_WORDS))).keys
 
 
-def text_batches(texts: Sequence[str]) -> Iterator[tuple[np.ndarray, tf.Tensor]]:
-    """Yields batches of texts of like length, each with its places in `texts`."""
-    for places in like_lengths(np.fromiter(map(len, texts), np.int64, len(texts))):
+def text_batches(
+    texts: Sequence[str], is_light: bool = False
+) -> Iterator[tuple[np.ndarray, tf.Tensor]]:
+    """Yields batches of texts of like length, each with its places in `texts`.
+
+    A model that `is_light` on memory gets larger ones, in which more texts share each look-up.
+    """
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    for places in like_lengths(lengths, *_LIGHT_BATCH * is_light):
         yield places, as_tensor([texts[place] for place in places])
 
 
-def like_lengths(lengths: np.ndarray, most: int = _BATCH_CHARACTERS) -> Iterator[np.ndarray]:
+def like_lengths(
+    lengths: np.ndarray, most: int = _BATCH_CHARACTERS, texts: int = _BATCH_TEXTS
+) -> Iterator[np.ndarray]:
     """Yields the places of each batch of texts, given their lengths in characters."""
     order = np.argsort(lengths, kind="stable")
     while len(order):
-        size = _BATCH_TEXTS  # Few distinct sizes let the matrix library reuse its kernels.
+        size = texts  # Few distinct sizes let the matrix library reuse its kernels.
         while size > 1 and lengths[order[:size]].sum() > most:
             size //= 2
         yield order[:size]
