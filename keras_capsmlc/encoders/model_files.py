@@ -87,6 +87,8 @@ class ModelFiles:
         """Whether the hub has said that there is no such file, now or before it went away."""
         if not isinstance(error, self._hub.errors.LocalEntryNotFoundError):
             return isinstance(error, self._hub.errors.EntryNotFoundError)
+        if getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404:
+            return True  # A mirror says so without the hub's own headers.
         known = self._hub.try_to_load_from_cache(self.repository, file, revision=self.revision)
         return known is self._hub._CACHED_NO_EXIST
 

@@ -23,7 +23,7 @@ class Hub(http.server.BaseHTTPRequestHandler):
         fault = self.server.faults.get(path.name)
         content = path.read_bytes() if path.is_file() else b""
         self.send_response(503 if fault == "down" else 200 if content else 404)
-        if fault != "down":
+        if fault not in ("down", "bare"):
             self.send_header("X-Repo-Commit", "c" * 40)
             self.send_header("ETag", hashlib.sha1(content).hexdigest())
             self.send_header("Content-Length", len(content))
@@ -66,6 +66,12 @@ def test_a_file_that_does_not_arrive_is_named_and_a_later_try_gets_it(hub, file,
         load_encoder("some/model", 20)
     hub.faults.clear()
     assert load_encoder("some/model", 20).tokenizer.prefix == "a "
+
+
+def test_a_mirror_that_only_says_404_lacks_the_file(hub):
+    (hub.folder / PROMPTS).unlink()
+    hub.faults[PROMPTS] = "bare"
+    assert not load_encoder("some/model", 20).tokenizer.prefix
 
 
 def test_a_model_that_was_fetched_opens_while_the_hub_is_down(hub):
