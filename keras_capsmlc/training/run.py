@@ -113,7 +113,7 @@ class Run:
             earlier = self.previous.labels if self.previous else Labels()
             texts = read(material, earlier, self.asked.folds is not None, self.progress)
             texts = without_unlabelled(texts, self.asked.blank_is_unlabelled, self.progress)
-            start = self.previous and start_of(self.previous, self.settings, texts)
+            start = start_of(self.previous, self.settings, texts) if self.previous else None
             if self.previous and start and start.value == "corrected":
                 self.progress.say(f"The earlier model is {start.value}: {start.reason}.")
                 return Outcome(corrected(self.previous, self.settings, texts, self.progress))

@@ -4,7 +4,7 @@ import collections
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -149,6 +149,8 @@ def _stems(word: Word) -> Iterator[tuple[str, int]]:
             yield form[: len(form) - cut], 1 + cut
 
 
-def _matrix(cells: list[tuple[float, int, int]], shape: tuple[int, int]) -> scipy.sparse.coo_array:
+def _matrix(
+    cells: Sequence[tuple[float, int, int]], shape: tuple[int, int]
+) -> scipy.sparse.coo_array:
     values, *places = zip(*cells, strict=True)
     return scipy.sparse.coo_array((np.array(values, np.float32), tuple(places)), shape)

@@ -42,7 +42,7 @@ def fit_network(
     with tf.device(None), job.strategy.scope(), _precision(options.mixed_precision):
         learner = type(network).from_config(network.get_config())
         learner.set_weights(network.get_weights())
-        loss = make_loss() if make_loss else lambda *pair: summed_cross_entropy(*pair, False)
+        loss = make_loss() if make_loss else lambda a, b: summed_cross_entropy(a, b, False)
         optimizer = LazyAdam(schedule, options.lazy)
         learner.compile(optimizer, loss, jit_compile=False, auto_scale_loss=False)
         learner.optimizer.build(learner.trainable_weights)

@@ -42,7 +42,7 @@ class NetworkSource(Source):
         compact: bool,
     ) -> None:
         super().__init__(vocabulary=vocabulary, model=model, arguments=arguments, compact=compact)
-        self.tokenizer = vocabulary and Vocabulary(**vocabulary)
+        self.tokenizer: Any = vocabulary and Vocabulary(**vocabulary)
         # Not `from_config`, which would build any Keras class that the arguments name.
         self.network = find_class(model, ZooModel)(**arguments)
         if compact:
