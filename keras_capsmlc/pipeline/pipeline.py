@@ -18,6 +18,8 @@ from keras_capsmlc.text.words import MAX_WORDS, OPENING_WORDS, split_words
 # Beyond these log-odds, a best label says no more of how familiar its text is.
 _SURE = 8.0
 _LIKELY, _TAUGHT = 0.7, 2.0
+# A label with no texts is taken to be rare, so only words that speak for it raise it this far.
+_NAMED = 0.4
 
 
 class Ranked(NamedTuple):
@@ -115,7 +117,7 @@ class Pipeline:
         is_familiar = self.gate.is_familiar(measures) if self.gate else tf.ones_like(has_words)
         # The gate knows the topics of the training texts, and none that a name or `update` brought.
         if self.gate and self.counts.trained < self.counts.num_labels:
-            is_familiar |= tf.reduce_any((labels >= self.counts.trained) & (chances > _LIKELY), 1)
+            is_familiar |= tf.reduce_any((labels >= self.counts.trained) & (chances > _NAMED), 1)
         if self.gate and CORRECTIONS in scores.named:
             is_taught = tf.reduce_max(scores.named[CORRECTIONS], axis=1) > _TAUGHT
             is_familiar |= is_taught & (chances[:, 0] > _LIKELY)

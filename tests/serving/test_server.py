@@ -72,7 +72,7 @@ def test_it_takes_its_flags_logs_no_text_and_finishes_a_request_on_sigterm(
     ],
 )
 def test_a_mistake_is_named_before_the_model_loads(flag, message, taken_port, capsmlc, monkeypatch):
-    monkeypatch.delattr(TextClassifier, "load")
+    monkeypatch.setattr(TextClassifier, "load", None)
     given = {"--model": "goemotions", "--port": taken_port} | dict([flag.split("=")])
     status, _, err = capsmlc("serve", *(f"{name}={value}" for name, value in given.items()))
     assert status == 1 and message in err and err.count("\n") == 1
@@ -80,7 +80,7 @@ def test_a_mistake_is_named_before_the_model_loads(flag, message, taken_port, ca
 
 def test_without_its_libraries_it_names_the_extra(taken_port, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    with pytest.raises(InputError, match=r"pip install '\.\[serve\]'"):
+    with pytest.raises(InputError, match=r"pip install 'keras-capsmlc\[serve\]'"):
         serve("goemotions", port=taken_port)
 
 
