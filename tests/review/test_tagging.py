@@ -85,6 +85,15 @@ def test_only_reviewed_rows_count_and_they_survive_tagging_again(capsmlc, named,
     assert json.loads(out)["texts"] == 5
 
 
+def test_our_guesses_are_no_labels_when_the_columns_are_moved(capsmlc, named_folder, tmp_path):
+    pd.DataFrame({"text": ["old compiler pointer"] * 2}).to_csv(tmp_path / "in.csv", index=False)
+    tag_file(named_folder, tmp_path / "in.csv", tagged := tmp_path / "tagged.csv")
+    table = pd.read_csv(tagged).assign(reviewed="yes")
+    table[table.columns[::-1]].to_csv(tagged, index=False)
+    found = json.loads(capsmlc("inspect", f"--data={tagged}", "--json")[1])["labels"]
+    assert found == dict.fromkeys(table.predicted_labels[0].split("|"), 2)
+
+
 def test_a_correction_of_the_names_alone_is_refused_and_not_lost(capsmlc, named_folder, tmp_path):
     pd.DataFrame({"text": ["old compiler pointer"] * 2}).to_csv(tmp_path / "in.csv", index=False)
     tag_file(named_folder, tmp_path / "in.csv", tagged := tmp_path / "tagged.csv")

@@ -95,6 +95,8 @@ def earlier_output(names: Sequence[str]) -> set[str]:
     if PREDICTED in names:
         # Each rank has a label and a score, so a `score_2024` or a lone `name_1` is the user's.
         after = names[names.index(PREDICTED) :]
+        if _ours(GUESSED, names) in names and _ours("label_1", names) not in after:
+            after = names  # Someone has moved the columns.
         pairs = ({_ours(f"label_{n}", names), _ours(f"score_{n}", names)} for n in count(1))
         for rank, pair in enumerate(takewhile({*after}.issuperset, pairs), 1):
             found |= pair
