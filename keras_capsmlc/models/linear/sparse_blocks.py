@@ -80,19 +80,25 @@ class SparseBlocks(keras.layers.Layer):
         """Returns `[batch, n, width]`: each text's scores in its `[batch, n]` blocks."""
         texts = features.indices[:, 0]
         batch, count = tf.unstack(tf.shape(blocks, tf.int64))
-        products = sum(
-            tf.raw_ops.SparseTensorDenseMatMul(
-                a_indices=tf.stack(
-                    [tf.gather(texts, found[:, 0]) * count + found[:, 1], row_of], 1
-                ),
-                a_values=tf.gather(features.values, found[:, 0]),
-                a_shape=tf.stack([batch * count, tf.shape(table, tf.int64)[0]]),
-                b=table,
+        # A CSR product is several times quicker than `sparse_dense_matmul`, but takes its rows in
+        # order. So each run of a text's entries is a row, for each of the text's blocks in turn.
+        run_of = tf.cumsum(tf.cast(texts != tf.concat([[-1], texts], 0)[:-1], tf.int64))
+        runs = tf.reduce_max(tf.concat([[0], run_of], 0)) + 1  # The first is empty.
+        products = 0.0
+        for row_of, table in self._rows(features, tf.gather(blocks, texts)):
+            row_of = tf.transpose(row_of)
+            found = tf.where(row_of >= 0)
+            rows = found[:, 0] * runs + tf.gather(run_of, found[:, 1])
+            matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+                indices=tf.stack([rows, tf.gather_nd(row_of, found)], axis=1),
+                values=tf.gather(features.values, found[:, 1]),
+                dense_shape=tf.stack([count * runs, tf.shape(table, tf.int64)[0]]),
             )
-            for found, row_of, table in self._rows(features, tf.gather(blocks, texts))
-        )
-        scaled = tf.reshape(products, [batch, count, self.width]) * self.scale
-        return scaled + tf.gather(self.bias.value, blocks)
+            products += tf.raw_ops.SparseMatrixMatMul(a=matrix, b=table)
+        products = tf.transpose(tf.reshape(products, [count, runs, self.width]), [1, 0, 2])
+        owners = tf.math.unsorted_segment_max(texts, run_of, runs)
+        summed = tf.math.unsorted_segment_sum(products, owners, batch)
+        return summed * self.scale + tf.gather(self.bias.value, blocks)
 
     def weights_at(
         self, features: tf.SparseTensor, blocks: tf.Tensor, columns: tf.Tensor
@@ -101,20 +107,20 @@ class SparseBlocks(keras.layers.Layer):
         texts = features.indices[:, 0]
         blocks, columns = tf.gather(blocks, texts), tf.gather(columns, texts)
         weights = tf.zeros_like(blocks, tf.float32)
-        for found, row_of, table in self._rows(features, blocks):
-            cells = row_of * self.width + tf.cast(tf.gather_nd(columns, found), tf.int64)
-            values = tf.gather(tf.reshape(table, [-1]), cells)
+        for row_of, table in self._rows(features, blocks):
+            cells = row_of * self.width + tf.cast(columns, tf.int64)
+            found = tf.where(row_of >= 0)
+            values = tf.gather(tf.reshape(table, [-1]), tf.gather_nd(cells, found))
             weights = tf.tensor_scatter_nd_update(weights, found, values)
         return weights * self.scale
 
     def _rows(
         self, features: tf.SparseTensor, blocks: tf.Tensor
-    ) -> Iterator[tuple[tf.Tensor, tf.Tensor, tf.Tensor]]:
+    ) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
         """Unpacks each distinct row that the entries need in their `[entries, n]` blocks.
 
         Yields:
-            For each store: the `[found, 2]` places in `blocks` that have a row there, the row of
-            each, and the rows.
+            For each store: the `[entries, n]` places of their rows, or -1, and the rows.
         """
         wanted = features.indices[:, 1:] * self.blocks + tf.cast(blocks, tf.int64)
         keys, key_of = tf.unique(tf.reshape(wanted, [-1]))
@@ -122,8 +128,7 @@ class SparseBlocks(keras.layers.Layer):
             rows = look_up(store.keys.value, keys)
             numbers = tf.where(rows >= 0, tf.cumsum(tf.cast(rows >= 0, tf.int64)) - 1, -1)
             row_of = tf.gather(numbers, tf.reshape(key_of, tf.shape(wanted)))
-            found = tf.where(row_of >= 0)
-            yield found, tf.gather_nd(row_of, found), store.read(rows[rows >= 0])
+            yield row_of, store.read(rows[rows >= 0])
 
     def get_config(self) -> dict[str, Any]:
         return {
