@@ -28,6 +28,7 @@ from keras_capsmlc.training.run import Run
 from keras_capsmlc.training.seeding import seeded
 from keras_capsmlc.training.settings import Settings
 from keras_capsmlc.training.strategy import choose_strategy
+from keras_capsmlc.training.typos import refuse_typos
 from keras_capsmlc.training.updating import updated
 
 PathLike = str | os.PathLike[str]
@@ -185,6 +186,7 @@ class TextClassifier(BaseEstimator):
                 material = Material(records, find_hierarchy=lambda: implied)
             progress = Progress(self.verbose)
             texts = read(material, model.labels, False, progress)
+            refuse_typos(texts.training, model.labels)
             by_default = None if y is None else False
             are_unlabelled = model.settings["options"].get("blank_is_unlabelled", by_default)
             model = amended(model, without_unlabelled(texts, are_unlabelled, progress), progress)
