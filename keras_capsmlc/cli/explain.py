@@ -16,7 +16,7 @@ from keras_capsmlc.data.documents import read_document, refuse_path
 from keras_capsmlc.data.writing.predictions import json_line
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.reports import format_explanation, write_explanation
-from keras_capsmlc.review.explaining import explain
+from keras_capsmlc.review.explaining import explain_each
 from keras_capsmlc.support.printable import printable
 
 
@@ -51,8 +51,7 @@ def run(values: shared.Flags, *words: str) -> None:
         load_classifier(values),
         sys.stdout.isatty() and not os.getenv("NO_COLOR"),
     )
-    for place, text in enumerate(texts):
-        explanation = explain(classifier, text, values.top_k, like)
+    for place, explanation in enumerate(explain_each(classifier, texts, values.top_k, like)):
         if values.json:
             print(json_line(explanation.to_json()))
             continue

@@ -1,15 +1,16 @@
 """Explains a text's labels, beside the records of a corpus that are most like it."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from keras_capsmlc.data import Corpus
+from keras_capsmlc.data import Corpus, Record
 from keras_capsmlc.data.in_memory import as_texts
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Explanation, SimilarRecord
+from keras_capsmlc.labels import Labels
 from keras_capsmlc.review import inputs
 from keras_capsmlc.review.copies import words_of
 
@@ -28,31 +29,48 @@ def explain(
         like: A `Corpus` or its path. Its five labelled records that are most like the text,
             in any split, become the result's `similar`.
     """
+    return next(explain_each(model, [text], top_k, like))
+
+
+def explain_each(
+    model: inputs.Model, texts: Sequence[str], top_k: int | None, like: inputs.Data | None
+) -> Iterator[Explanation]:
+    """As `explain`, for several texts. The corpus is read once."""
     from keras_capsmlc.pipeline import explaining  # Here, as it imports TensorFlow.
 
-    trained, (text,), similar = inputs.trained(model), as_texts([text]), None
+    trained, texts, similar = inputs.trained(model), as_texts(texts), None
     if like is not None:
         corpus = like if isinstance(like, Corpus) else Corpus(like, columns=trained.columns)
-        similar = similar_records(text, corpus, trained.labels.names())
-    explanation = explaining.explain(trained, text, top_k)
-    return dataclasses.replace(explanation, model_name=inputs.name_of(model, ""), similar=similar)
+        similar = similar_records(texts, corpus, trained.labels)
+    for text in texts:
+        yield dataclasses.replace(
+            explaining.explain(trained, text, top_k),
+            model_name=inputs.name_of(model, ""),
+            similar=next(similar) if similar else None,
+        )
 
 
-def similar_records(text: str, corpus: Corpus, names: Mapping[str, str]) -> list[SimilarRecord]:
-    """Returns the labelled records nearest to `text` by tf-idf, of those that share a word."""
+def similar_records(
+    texts: Sequence[str], corpus: Corpus, labels: Labels
+) -> Iterator[list[SimilarRecord]]:
+    """Yields the labelled records nearest to each text by tf-idf, of those that share a word."""
     records = [x for split in corpus.splits for x in corpus.records(split) if x.labels]
-    if not records:
-        raise InputError(f"{corpus.name}: no record has a label, so there is none to show.")
-    if not words_of(text):
-        return []
-    # The text is fitted too, so that its words that no record has make it less like them.
+    if not any(words_of(record.text) for record in records):
+        raise InputError(
+            f"{corpus.name}: no record has words and a label, so there is none to show."
+        )
+    # The texts are fitted too, so that their words that no record has make them less like those.
     vectorizer = TfidfVectorizer(analyzer=words_of, sublinear_tf=True, dtype=np.float32)
-    vectors = vectorizer.fit_transform([*(record.text for record in records), text])
-    cosines = (vectors @ vectors[-1].toarray()[0])[:-1]
-    best = np.argsort(-cosines, kind="stable")[:_SIMILAR]
-    known = {**(own.names() if (own := corpus.labels()) else {}), **names}
-    return [
-        SimilarRecord(x.id, x.text, x.labels, {c: known[c] for c in x.labels if c in known}, cosine)
-        for x, cosine in ((records[place], min(float(cosines[place]), 1.0)) for place in best)
-        if cosine > 0
-    ]
+    vectors = vectorizer.fit_transform([*(record.text for record in records), *texts])
+    known = (corpus.labels() or Labels()) | labels
+    names = known.names()
+
+    def shown(record: Record, cosine: float) -> SimilarRecord:
+        codes = tuple(known.resolve(record.labels))
+        named = {code: names[code] for code in codes if code in names}
+        return SimilarRecord(record.id, record.text, codes, named, min(float(cosine), 1.0))
+
+    for vector in vectors[len(records) :]:
+        cosines = (vectors @ vector.toarray()[0])[: len(records)]
+        best = np.argsort(-cosines, kind="stable")[:_SIMILAR]
+        yield [shown(records[place], cosines[place]) for place in best if cosines[place] > 0]

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from keras_capsmlc import InputError
+from keras_capsmlc import InputError, Label, Labels
 from keras_capsmlc.data import Corpus
 from keras_capsmlc.evaluation import Explanation
 from keras_capsmlc.reports import format_explanation
@@ -34,7 +34,7 @@ def test_similarity_is_the_cosine_of_tf_idf_among_labelled_records(tmp_path):
         / (math.hypot(*row.values()) * math.hypot(*query.values()))
         for row in rows
     ]
-    found = similar_records(TEXT, corpus_of(tmp_path, ROWS), {"f1": "Fish"})
+    (found,) = similar_records([TEXT], corpus_of(tmp_path, ROWS), Labels([Label("f1", "Fish")]))
     assert [x.id for x in found] == [1, 0]
     assert [x.similarity for x in found] == pytest.approx([cosines[1], cosines[0]], abs=1e-6)
     assert format_explanation(Explanation(TEXT, [], [], similar=found), False).splitlines()[
@@ -47,12 +47,18 @@ def test_similarity_is_the_cosine_of_tf_idf_among_labelled_records(tmp_path):
 
 @pytest.mark.parametrize("text", ["", "...", "zebra"])
 def test_a_text_that_shares_no_word_is_like_nothing(tmp_path, text):
-    assert similar_records(text, corpus_of(tmp_path, ROWS), {}) == []
+    assert list(similar_records([text], corpus_of(tmp_path, ROWS), Labels())) == [[]]
+
+
+def test_each_text_gets_its_own_records_with_labels_as_the_model_spells_them(tmp_path):
+    labels = Labels([Label("g7", "Grain"), Label("e2", "Energy")])
+    found = similar_records(["oil", "wheat"], corpus_of(tmp_path, ROWS), labels)
+    assert [[x.labels for x in each] for each in found] == [[("e2",)], [("g7",)]]
 
 
 def test_a_corpus_with_no_labels_is_refused(tmp_path):
     with pytest.raises(InputError, match="label"):
-        similar_records(TEXT, corpus_of(tmp_path, ROWS[3:]), {})
+        next(similar_records([TEXT], corpus_of(tmp_path, ROWS[3:]), Labels()))
 
 
 def test_the_command_shows_the_last_passage_and_the_nearest_records(
