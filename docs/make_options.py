@@ -11,7 +11,6 @@ from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.shortlist_caps import ShortlistCaps
 from keras_capsmlc.sources import registry
-from keras_capsmlc.sources.ranker.opening import OpeningOptions
 from keras_capsmlc.training.fine_tuning import TuningOptions
 from keras_capsmlc.training.settings import TrainerOptions
 
@@ -38,7 +37,6 @@ def reference() -> str:
     for kind in registry.BLENDED:
         if (source := registry.find_source(kind)).option_types(Recipe()):
             groups[f"`{kind}`"] = [(source.Options, None)]
-    groups["`opening`"] = [(OpeningOptions, None)]
     groups["`linear`"].append((LabelTree.fit, LabelTree.option_types()))
     groups["`word_capsules`"].append((ShortlistCaps, ShortlistCaps.option_types()))
     lines = [OPENING]

@@ -2,6 +2,7 @@
 
 Writes the training rows, those whose labels are most doubtful first, with suggested mendings.
 Each row is judged by a model that did not learn from it. The other flags are those of `train`.
+Unless you set them, it asks for `folds=5` and, to save time, `word_capsules=false`.
 """
 
 from collections import Counter

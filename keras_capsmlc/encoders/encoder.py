@@ -1,6 +1,5 @@
 import functools
 import json
-import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,17 +7,17 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.encoders.packed_transformer import PackedTransformer
+from keras_capsmlc.encoders.tokenizing.tokenizer import Tokenizer
 from keras_capsmlc.encoders.top_layers import TopLayers
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.checks import require_choice, require_counts
 from keras_capsmlc.text.words import OPENING_WORDS, as_tensor, split_words
 
 # Saved models name these kinds, so a name is never changed or given to another class.
-TOKENIZERS = {
-    "tokenizer": "keras_capsmlc.encoders.tokenizing.tokenizer:Tokenizer",
-    "pieces": "keras_capsmlc.saving.format_1_pieces:Pieces",
-}
-TRANSFORMERS = {"packed": "keras_capsmlc.encoders.packed_transformer:PackedTransformer"}
+# An earlier format adds the kinds that only it has.
+TOKENIZERS: dict[str, type] = {"tokenizer": Tokenizer}
+TRANSFORMERS: dict[str, type] = {"packed": PackedTransformer}
 
 
 class Encoder(keras.layers.Layer):
@@ -117,6 +116,6 @@ class Encoder(keras.layers.Layer):
         return function.get_concrete_function(tf.TensorSpec([None, None], tf.int32))
 
 
-def _build(name: str, part: Mapping[str, Any], kinds: Mapping[str, str]) -> Any:
+def _build(name: str, part: Mapping[str, Any], kinds: Mapping[str, type]) -> Any:
     kind = require_choice(f"{name}.kind", part["kind"], kinds)
-    return pkgutil.resolve_name(kinds[kind])(**part["config"])
+    return kinds[kind](**part["config"])

@@ -17,6 +17,9 @@ _KNOWN = "/known_words"
 _ENOUGH_KNOWN = 0.7
 # With examples, the cut stops this share of them, if that hands over at most twice the usual share.
 _STOPPED = 0.95
+# A label with no texts is taken to be rare, so only words that speak for it raise it this far.
+_NAMED = 0.4
+_LIKELY, _TAUGHT = 0.7, 2.0
 
 
 class Gate(keras.layers.Layer):
@@ -85,3 +88,17 @@ class Gate(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {"inputs": list(self.names)}
+
+
+def is_later_topic(chances: tf.Tensor, is_new: tf.Tensor, taught: tf.Tensor | None) -> tf.Tensor:
+    """Returns whether each text is on a topic that a name or `update` brought, which no gate knows.
+
+    Args:
+        chances: `[batch, k]`, best first.
+        is_new: `[batch, k]`: whether each of those labels had no training text.
+        taught: `[batch, n]`: what corrections add to the candidates' log-odds, if there are any.
+    """
+    is_named = tf.reduce_any(is_new & (chances > _NAMED), axis=1)
+    if taught is None:
+        return is_named
+    return is_named | ((tf.reduce_max(taught, axis=1) > _TAUGHT) & (chances[:, 0] > _LIKELY))

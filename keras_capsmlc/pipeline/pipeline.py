@@ -8,7 +8,7 @@ from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.evaluation.ranking import ranking_width
 from keras_capsmlc.pipeline.blend import CORRECTIONS, Blend
 from keras_capsmlc.pipeline.correction import ABSENT, Correction
-from keras_capsmlc.pipeline.gate import BEST, Gate
+from keras_capsmlc.pipeline.gate import BEST, Gate, is_later_topic
 from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.pipeline.scoring import Scores, score
 from keras_capsmlc.sources.source import Source
@@ -17,9 +17,6 @@ from keras_capsmlc.text.words import MAX_WORDS, OPENING_WORDS, split_words
 
 # Beyond these log-odds, a best label says no more of how familiar its text is.
 _SURE = 8.0
-_LIKELY, _TAUGHT = 0.7, 2.0
-# A label with no texts is taken to be rare, so only words that speak for it raise it this far.
-_NAMED = 0.4
 
 
 class Ranked(NamedTuple):
@@ -114,13 +111,11 @@ class Pipeline:
         scores = self.score(batch)
         labels, chances, measures = self.decide(scores)
         has_words = batch.words.typed.row_lengths() > 0
-        is_familiar = self.gate.is_familiar(measures) if self.gate else tf.ones_like(has_words)
-        # The gate knows the topics of the training texts, and none that a name or `update` brought.
-        if self.gate and self.counts.trained < self.counts.num_labels:
-            is_familiar |= tf.reduce_any((labels >= self.counts.trained) & (chances > _NAMED), 1)
-        if self.gate and CORRECTIONS in scores.named:
-            is_taught = tf.reduce_max(scores.named[CORRECTIONS], axis=1) > _TAUGHT
-            is_familiar |= is_taught & (chances[:, 0] > _LIKELY)
+        is_familiar = tf.ones_like(has_words)
+        if self.gate is not None:
+            is_new = labels >= self.counts.trained
+            is_familiar = self.gate.is_familiar(measures)
+            is_familiar |= is_later_topic(chances, is_new, scores.named.get(CORRECTIONS))
         return Ranked(labels, chances, is_familiar, has_words, batch.words.is_cut)
 
     def score(self, batch: Batch, wanted: tf.Tensor | None = None) -> Scores:

@@ -114,7 +114,7 @@ def tag_documents(
         raise InputError(
             f"Expected a suffix that no input has, such as .annif. Received: {suffix!r}"
         )
-    opened, taken, passed = inputs.trained(model), set(), 0
+    opened, taken, written = inputs.trained(model), set(), 0
     names = opened.labels.names(options.language)
     rows = (row for row in read_folder(Path(folder), Request(options, labelled=False)) if row.text)
     for chunk in chunks(rows):
@@ -125,16 +125,16 @@ def tag_documents(
                 target = Path(row.where + suffix)
             taken.add(target)
             if target.is_symlink() or (target.exists() and not overwrite):
-                passed += 1
                 continue
+            written += 1
             with replacing(target) as stream:
                 for label, score in zip(labels[labels >= 0][:top_k], scores, strict=False):
                     code = opened.classes[label]
                     cells = f"<{code}>", names.get(code, code), f"{score:.4f}"
                     stream.write("\t".join(map(printable, cells)).encode() + b"\n")
-    if passed:
+    if passed := len(taken) - written:
         warn(f"{folder}: documents that have a {suffix} already: {passed:,}. See --overwrite.")
-    return len(taken) - passed
+    return written
 
 
 def reviewed(

@@ -8,10 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from keras_capsmlc.encoders.encoder import TOKENIZERS
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.saving import format_1_encoder, format_2, format_3
+from keras_capsmlc.saving.format_1_pieces import Pieces
 from keras_capsmlc.saving.manifest import require_keys
+
+TOKENIZERS["pieces"] = Pieces  # Such a model keeps it when it is saved in a later format.
 
 _NETWORKS = {
     "hypercaps": "HyperCaps",

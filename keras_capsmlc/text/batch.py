@@ -10,7 +10,7 @@ from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.support.look_up import at_places, row_ids
 from keras_capsmlc.text.key_passages import as_read, reading_order
 from keras_capsmlc.text.ngrams import Counts, Ngrams, count_ngrams, find_ngrams
-from keras_capsmlc.text.words import OPENING_WORDS, Words, split_words
+from keras_capsmlc.text.words import OPENING_WORDS, Words, in_capitals, split_words
 
 
 class Batch:
@@ -74,10 +74,8 @@ class Batch:
     def in_capitals(self, bigrams: bool, characters: bool) -> tf.Tensor:
         """Returns 1 for each of `counts` that some word in capitals has, and 0 for the rest."""
         ngrams, counts, entry_of = self._counted(bigrams, characters)
-        marks = tf.cast(
-            tf.strings.regex_full_match(self.words.typed.values, r"\P{Ll}+"), tf.float32
-        )
-        marks = tf.gather(marks, ngrams.first)
+        marks = self.once(in_capitals, lambda: in_capitals(self.words.typed.values))
+        marks = tf.gather(tf.cast(marks, tf.float32), ngrams.first)
         return tf.math.unsorted_segment_max(marks, entry_of, tf.size(counts.keys))
 
     @functools.cached_property

@@ -39,7 +39,7 @@ SEPARATOR = r"[^ \p{L}\p{M}\p{N}\p{So}\p{Sc}!?+#]"
 UNSEEN = r"[\x{AD}\x{2060}]"  # The soft hyphen and the word joiner, which stand inside words.
 _CODE_POINTS = 0x110000
 _BATCH_CHARACTERS, _BATCH_TEXTS = 200_000, 256
-_LIGHT_BATCH = 800_000, 512
+_LIGHT_CHARACTERS, _LIGHT_TEXTS = 800_000, 512
 
 
 class Words(NamedTuple):
@@ -108,6 +108,11 @@ def split_words(texts: tf.Tensor, plain_i: bool = True, most_words: int = MAX_WO
     return Words(composed, typed, forms, form_of, keys, texts, is_cut)
 
 
+def in_capitals(typed: tf.Tensor) -> tf.Tensor:
+    """Returns whether each word has no small letter."""
+    return tf.strings.regex_full_match(typed, r"\P{Ll}+")
+
+
 def stop_word_keys() -> tf.Tensor:
     """Returns the keys of scikit-learn's English stop words."""
     return split_words(tf.constant(sorted(ENGLISH_STOP_WORDS))).keys
@@ -121,7 +126,8 @@ def text_batches(
     A model that `is_light` on memory gets larger ones, in which more texts share each look-up.
     """
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    for places in like_lengths(lengths, *_LIGHT_BATCH * is_light):
+    limits = (_LIGHT_CHARACTERS, _LIGHT_TEXTS) if is_light else (_BATCH_CHARACTERS, _BATCH_TEXTS)
+    for places in like_lengths(lengths, *limits):
         yield places, as_tensor([texts[place] for place in places])
 
 

@@ -66,10 +66,15 @@ def judge(
     return Judged(pipeline, point, answer.ranking(), held, measures)
 
 
+def can_gate(share: float, has_label: np.ndarray) -> bool:
+    """Returns whether a gate is wanted, and enough held-out texts have a label to fit it."""
+    return share > 0 and int(has_label.sum()) >= LEAST_FOR_A_GATE
+
+
 def gated(model: Judged, share: float, training: Texts, off_topic: Texts) -> Pipeline:
     """Returns the pipeline with a gate that hands over this `share` of its own texts."""
     pipeline, has_label = model.pipeline, model.held.truth.sizes > 0
-    if not share or np.count_nonzero(has_label) < LEAST_FOR_A_GATE:
+    if not can_gate(share, has_label):
         return pipeline
     own = {name: values[has_label] for name, values in model.measures.items()}
     others = (

@@ -116,7 +116,7 @@ class Plan:
 def choose_parents(asked: str | None, is_thesaurus: bool, share_with_parents: float) -> Choice:
     """Returns whether a label's parents are "implied" by it, or only "related" to it."""
     if asked:
-        return Choice(asked, "you asked for it")
+        return Choice(asked, "it was asked for")
     if not is_thesaurus:
         return Choice("implied", "the labels are a taxonomy, so an answer has every ancestor")
     if share_with_parents > 0.5:
@@ -191,7 +191,7 @@ def _folded(corpus: Statistics, request: Request, sets_aside: bool, is_quick: bo
     if not corpus.texts:
         return Choice(False, "")
     if request.options.get("folds"):
-        return Choice(True, "you asked for it")
+        return Choice(True, "it was asked for")
     if corpus.validation is None and not sets_aside:
         return Choice(True, "so few texts cannot spare a validation split")
     held = corpus.given // 10 if corpus.validation is None else corpus.validation
@@ -227,7 +227,7 @@ def _taking_part(name: str, corpus: Statistics, request: Request, is_folded: boo
     if name == next(iter(request.sources)):
         return Choice(True, "it ranks the labels that have texts")
     if name in asked:
-        return Choice(asked[name], "you asked for it")
+        return Choice(asked[name], "it was asked for")
     if source.is_capsules and "capsules" in asked:
         return Choice(asked["capsules"], "you set `capsules`")
     if own := [x for x in _own_options(source, request) if x in asked and x not in _SHRINKING]:
@@ -293,7 +293,7 @@ def _ridge(corpus: Statistics, asked: Mapping[str, Any], sources: Mapping[str, A
             raise InputError(
                 f"`linear_ridge=true` cannot be honoured: `{of_svms[0]}` needs the SVMs."
             )
-        return Choice(asked["linear_ridge"], "you asked for it")
+        return Choice(asked["linear_ridge"], "it was asked for")
     suits = "linear" in sources and corpus.is_thin and not of_svms
     return Choice(suits, "with many labels and few texts, it ranks better than SVMs" * suits)
 
@@ -348,9 +348,10 @@ def _require_honoured(
         raise InputError("With no texts, a model needs `names` or `mentions`.")
     if unread := asked.keys() & declared_by(TuningOptions) if not asked.get("fine_tune") else ():
         raise InputError(f"`{min(unread)}` cannot be honoured without `fine_tune=true`.")
-    # With no network there are no passes, so a limit on them holds. Fine-tuning reads the third.
+    # With no network there are no passes, so a limit on them holds.
     harmless = {"epochs", "min_steps", *_SHRINKING}
-    harmless |= {*["mixed_precision"] * asked.get("fine_tune", False)}
+    if asked.get("fine_tune"):
+        harmless.add("mixed_precision")  # Fine-tuning reads it too.
     for name, source in request.sources.items():
         unread = (asked.keys() & _own_options(source, request)) - harmless
         if name not in sources and unread:

@@ -26,7 +26,7 @@ from keras_capsmlc.training import hints
 from keras_capsmlc.training.assembly import Assembly
 from keras_capsmlc.training.blanks import without_unlabelled
 from keras_capsmlc.training.fine_tuning import fine_tuned
-from keras_capsmlc.training.judging import LEAST_FOR_A_GATE
+from keras_capsmlc.training.judging import LEAST_FOR_A_GATE, can_gate
 from keras_capsmlc.training.label_set import model_labels, share_with_parents, with_parents
 from keras_capsmlc.training.plan import (
     Choice,
@@ -180,8 +180,8 @@ class Run:
         training = texts.training.split(own)
         validation = None if texts.validation is None else texts.validation.split(own)
         hints.require_trainable(self.settings, training, own, texts.unlabelled)
-        judges = np.count_nonzero(np.diff((validation or training).labels.indptr))
-        if texts.off_topic and not (plan.trainer.handed_over and judges >= LEAST_FOR_A_GATE):
+        has_label = np.diff((validation or training).labels.indptr) > 0
+        if texts.off_topic and not can_gate(plan.trainer.handed_over, has_label):
             raise InputError(
                 f"`off_topic` cannot be honoured: a gate needs {LEAST_FOR_A_GATE} held-out texts "
                 "with labels, and `handed_over` above 0."

@@ -42,7 +42,8 @@ class Review:
         self.columns = {name: own for name, own in found.items() if {own, PREDICTED} <= {*names}}
         pairs = ((_ours(f"label_{n}", names), _ours(f"name_{n}", names)) for n in count(1))
         self._named = list(takewhile({*names}.issuperset, pairs))
-        self._shown = {_ours(_REMARKS[0], names)} & {*names} if GUESSED in self.columns else set()
+        shown = _ours("predicted_names", names)
+        self._shown = shown if shown in names and GUESSED in self.columns else None
 
     def is_corrected(self, cells: Mapping[str, Any]) -> bool:
         """Whether a row's `predicted_labels` are no longer the model's."""
@@ -56,11 +57,12 @@ class Review:
         Raises:
             InputError: Only the labels' names were corrected, which would be lost.
         """
-        for column in self._shown if not self.is_corrected(cells) else ():
-            self._require_names_kept(cells, column)
+        if self.is_corrected(cells):
+            return True
+        if self._shown:
+            self._require_names_kept(cells, self._shown)
         marks = piped(cells.get(self.columns[REVIEWED])) if REVIEWED in self.columns else []
-        is_marked = any(as_mark(m) is not False and not _NOT_YET.fullmatch(m) for m in marks)
-        return is_marked or self.is_corrected(cells)
+        return any(as_mark(m) is not False and not _NOT_YET.fullmatch(m) for m in marks)
 
     def _require_names_kept(self, cells: Mapping[str, Any], column: str) -> None:
         def parts(cell: Any) -> set[str]:

@@ -21,6 +21,7 @@ from keras_capsmlc.sources.mentions.name_index import (
 from keras_capsmlc.support.look_up import look_up, row_ids
 from keras_capsmlc.support.postings import Postings
 from keras_capsmlc.text.batch import Batch
+from keras_capsmlc.text.words import in_capitals
 
 FEATURES = 14
 _MOST_CUT, _LEAST_PART, _WINDOW = 5, 5, 8
@@ -182,9 +183,8 @@ class MentionFinder(keras.layers.Layer):
         positions = places - tf.gather(firsts, places)
         acronyms = tf.where(tf.gather(self.acronyms.value, words) > 0)
         typed = tf.gather(batch.words.typed.values, tf.gather(places, acronyms[:, 0]))
-        in_capitals = tf.strings.regex_full_match(typed, r"\P{Ll}+")
         fits = (positions < _OPENING) | (qualities >= _CLOSE)
-        kept = tf.where(tf.tensor_scatter_nd_update(fits, acronyms, in_capitals))[:, 0]
+        kept = tf.where(tf.tensor_scatter_nd_update(fits, acronyms, in_capitals(typed)))[:, 0]
         return tuple(tf.gather(part, kept) for part in (places, positions, words, qualities))
 
     def _matches(self, forms: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:

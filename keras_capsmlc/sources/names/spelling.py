@@ -45,9 +45,9 @@ class Spelling(keras.layers.Layer):
         self.built = True
 
     @classmethod
-    def of(cls, labels: Labels, with_acronyms: bool) -> Self:
+    def of(cls, labels: Labels, in_any_case: bool) -> Self:
         """Indexes `labels`, weighing each n-gram by its rarity among them."""
-        slots, ngrams, is_cased = _read(labels, with_acronyms)
+        slots, ngrams, is_cased = _read(labels, in_any_case)
         values, count = ngrams.keys.values, len(ngrams.keys)
         # No n-gram has the last key, which keeps the table from being empty.
         keys, columns = np.unique(np.append(values, KEY_RANGE), return_inverse=True)
@@ -93,13 +93,13 @@ class Spelling(keras.layers.Layer):
         return entries, tf.gather(counts.texts, entries), phrases, weights
 
 
-def _read(labels: Labels, with_acronyms: bool) -> tuple[np.ndarray, NgramRows, list[bool]]:
+def _read(labels: Labels, in_any_case: bool) -> tuple[np.ndarray, NgramRows, list[bool]]:
     """Returns each label's phrases, as rows of their n-grams, and whether each needs capitals."""
     lists = [
         [*label.names[: _MOST_PHRASES - 1], *filter(None, [label.description])] for label in labels
     ]
     phrases = [phrase for phrases in lists for phrase in phrases]
-    minds = not with_acronyms and has_cases(word for phrase in phrases for word in phrase.split())
+    minds = not in_any_case and has_cases(word for phrase in phrases for word in phrase.split())
     is_cased = [minds and is_acronym(phrase.replace(".", "")) for phrase in phrases]
     texts = Texts.read(
         [[x.replace(".", "") if y else x for x, y in zip(phrases, is_cased, strict=True)]]

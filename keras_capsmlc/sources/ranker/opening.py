@@ -1,11 +1,12 @@
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.sources.job import Job
-from keras_capsmlc.sources.ranker.ranker_source import Linear
+from keras_capsmlc.sources.ranker.ranker_source import Linear, RankerSource
 from keras_capsmlc.sources.source import Candidates, Fitted
 from keras_capsmlc.support.options import among, declared_by, filled
 from keras_capsmlc.text.batch import Batch
@@ -14,41 +15,46 @@ _PROPOSED = 24
 _SHARED = ("linear_ridge", "max_features", "max_weights", "stop_words")
 
 
-@dataclasses.dataclass(frozen=True)
-class OpeningOptions:
-    """
-    Attributes:
-        opening_words: The words at a text's start that the second linear layer reads.
-    """
-
-    opening_words: int = 150
-
-
-class Opening(Linear):
+class Opening(RankerSource):
     """A second linear layer, on a text's first words, where its title and summary stand.
 
     In the whole text's features, the other words drown those.
 
     Args:
         words: Those that it reads.
+        **ranker: As for `RankerSource`.
     """
 
-    def __init__(self, *parts: Any, words: int = 150, **named: Any) -> None:
-        super().__init__(*parts, **named)
+    @dataclasses.dataclass(frozen=True)
+    class Options:
+        """
+        Attributes:
+            opening_words: The words at a text's start that the second linear layer reads.
+        """
+
+        opening_words: int = 150
+
+    def __init__(self, words: int, **ranker: Any) -> None:
+        super().__init__(**ranker, words=words)
         self.words = words
 
     @classmethod
     def option_types(cls, recipe: Recipe) -> dict[str, Any]:
-        return declared_by(OpeningOptions)
+        return declared_by(cls.Options)
+
+    @classmethod
+    def most_taught(cls, options: Mapping[str, Any]) -> float:
+        return Linear.most_taught(options)
 
     @classmethod
     def fit(cls, job: Job) -> Fitted:
-        words = filled(OpeningOptions, job.options).opening_words
+        words = filled(cls.Options, job.options).opening_words
         training = dataclasses.replace(job.training, texts=job.training.texts.opening(words))
         options = {"tuned_on_validation": False, **among(job.options, _SHARED)}
         own = dataclasses.replace(job, training=training, validation=None, options=options)
-        source = super().fit(own).source
-        source.words = words
+        linear = Linear.fit(own).source
+        source = cls(words, **linear.get_config())
+        source.set_weights(linear.get_weights())
         return Fitted(source)
 
     def rank(self, batch: Batch) -> Candidates:
@@ -68,6 +74,3 @@ class Opening(Linear):
 
     def familiarity(self, batch: Batch) -> dict[str, tf.Tensor]:
         return {}
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"words": self.words}

@@ -55,12 +55,15 @@ class RankerSource(Source):
         features: The arguments of `TfIdf`.
         model: The ranker's class.
         arguments: Its arguments.
+        **more: A subclass's arguments.
     """
 
     Options: ClassVar[type] = RankerOptions
 
-    def __init__(self, features: dict[str, Any], model: str, arguments: dict[str, Any]) -> None:
-        super().__init__(features=features, model=model, arguments=arguments)
+    def __init__(
+        self, features: dict[str, Any], model: str, arguments: dict[str, Any], **more: Any
+    ) -> None:
+        super().__init__(features=features, model=model, arguments=arguments, **more)
         self.features = TfIdf(**features)
         self.ranker = find_class(model, Ranker)(**arguments)
         self.is_linear = self.has_evidence = self.ranker.is_linear
