@@ -73,7 +73,13 @@ class SklearnClassifier(ClassifierMixin, BaseEstimator):
         table = self._spread(ranking.labels, ranking.scores.astype(float))
         if self._is_matrix:
             return table
-        table += np.finfo(float).tiny
+        # A parent scores at least as its children do, so its own class gets what they leave.
+        columns, below = {name: x for x, name in enumerate(self._names)}, np.zeros_like(table)
+        for name, column in columns.items():
+            ancestors = self.classifier_.model_.labels.hierarchy.ancestors(name)
+            above = [columns[x] for x in ancestors if x in columns]
+            below[:, above] = np.maximum(below[:, above], table[:, [column]])
+        table = np.maximum(table - below, 0) + np.finfo(float).tiny
         return table / table.sum(axis=1, keepdims=True)
 
     def _spread(self, labels: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -49,3 +49,10 @@ def make_vocabulary(*codes):
 
 def without(hidden, texts, label_lists):
     return texts, [[label for label in labels if label not in hidden] for labels in label_lists]
+
+
+def one_label_each(*codes, count=20):
+    """Returns `count` texts of each label in turn, and each one's label."""
+    chance, labels = random.Random(0), [code for code in codes for _ in range(count)]
+    words = (chance.choices(WORDS[x], k=3) + chance.choices(FILLER, k=4) for x in labels)
+    return list(map(" ".join, words)), labels

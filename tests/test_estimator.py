@@ -5,9 +5,9 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from keras_capsmlc import InputError, TextClassifier
+from keras_capsmlc import Hierarchy, InputError, TextClassifier
 from keras_capsmlc.estimator import SklearnClassifier
-from tests.corpus import make_texts
+from tests.corpus import make_texts, one_label_each
 
 ESTIMATOR = SklearnClassifier(
     TextClassifier(architecture="svm", verbose=False, options={"folds": 2})
@@ -32,6 +32,12 @@ def test_integer_classes_stay_integers_and_weights_count():
     fitted = SklearnClassifier(ESTIMATOR.classifier).fit(texts, y, np.where(y == 7, 9.0, 1.0))
     found = fitted.predict(["dragon book", "photon book"])
     assert found.dtype == y.dtype and found.tolist() == [7, 2]
+
+
+def test_a_class_is_predicted_beside_its_own_parent():
+    texts, classes = one_label_each("Fiction", "Fantasy", "Science")
+    given = TextClassifier("svm", hierarchy=Hierarchy([("Fiction", "Fantasy")]), verbose=False)
+    assert SklearnClassifier(given).fit(texts, classes).score(texts, classes) == 1
 
 
 def test_a_search_scores_a_binarized_matrix():
