@@ -25,16 +25,18 @@ ENCODER = flags.DEFINE_string("encoder", None, "A pretrained encoder.")
 TEXTS = flags.DEFINE_string("texts", None, "A file to score in place of the test split.")
 OTHERS = flags.DEFINE_string("off_topic", None, "A file whose texts with no label join those.")
 INTENTS = flags.DEFINE_integer("intents", None, "Keep this many labels, in three samples.")
+HIDDEN = flags.DEFINE_integer("hidden", 0, "Leave this many labels with a name and no text.")
 PLOT = flags.DEFINE_string("plot", None, "The picture to write.")
 OPTIONS = flags.DEFINE_string("options", None, "The model's: name=value,...")
 TIMED = flags.DEFINE_bool("timed", False, "Also time prediction with and without the gate.")
 PRECISION = 0.95
 
 
-def measure(train: list, test: list) -> dict[str, float]:
+def measure(train: list, test: list, named: list[str]) -> dict[str, float]:
     classifier = keras_capsmlc.TextClassifier(
         encoder=ENCODER.value,
         single_label=True,
+        labels=keras_capsmlc.Labels(named) if named else None,
         options=parse_options(OPTIONS.value),
         verbose=False,
     )
@@ -99,13 +101,13 @@ def main(_: list[str]) -> None:
     test = list(read_records(TEXTS.value) if TEXTS.value else corpus.records("test"))
     test += [r for r in read_records(OTHERS.value) if not r.labels] if OTHERS.value else []
     codes = sorted({code for record in train for code in record.labels})
-    for seed in range(3 if INTENTS.value else 1):
+    for seed in range(3 if INTENTS.value or HIDDEN.value else 1):
         kept = set(random.Random(seed).sample(codes, INTENTS.value or len(codes)))
         own, off = [r for r in test if kept & set(r.labels)], [r for r in test if not r.labels]
         off = off[:: len(codes) // len(kept)]  # The stream keeps its share of them.
-        print(
-            json.dumps(measure([r for r in train if kept & set(r.labels)], own + off)), flush=True
-        )
+        hidden = random.Random(seed).sample(sorted(kept), HIDDEN.value)
+        taught = [r for r in train if kept.difference(hidden) & set(r.labels)]
+        print(json.dumps(measure(taught, own + off, sorted(kept) if hidden else [])), flush=True)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,6 @@ from keras_capsmlc.training.run import Run
 from keras_capsmlc.training.seeding import seeded
 from keras_capsmlc.training.settings import Settings
 from keras_capsmlc.training.strategy import choose_strategy
-from keras_capsmlc.training.typos import refuse_typos
 from keras_capsmlc.training.updating import updated
 
 PathLike = str | os.PathLike[str]
@@ -186,7 +185,6 @@ class TextClassifier(BaseEstimator):
                 material = Material(records, find_hierarchy=lambda: implied)
             progress = Progress(self.verbose)
             texts = read(material, model.labels, False, progress)
-            refuse_typos(texts.training, model.labels)
             by_default = None if y is None else False
             are_unlabelled = model.settings["options"].get("blank_is_unlabelled", by_default)
             model = amended(model, without_unlabelled(texts, are_unlabelled, progress), progress)
@@ -296,6 +294,8 @@ class TextClassifier(BaseEstimator):
     def _vocabulary(self) -> Labels:
         if not isinstance(self.labels, Labels | None):
             raise InputError(f"Expected `Labels`. Received: labels={self.labels!r:.80}")
+        if self.labels is not None and self.labels.retired and not self.labels:
+            raise InputError("Every label of the vocabulary is deprecated, so none can be learned.")
         return self.labels or Labels()
 
     def _fit(self, material: Material, has_texts: bool, strategy: Any = None, *stages: Any) -> Self:

@@ -111,8 +111,9 @@ class Chooser:
 
 def _ends(labels: Labels, counts: Sequence[int], is_kept: np.ndarray) -> np.ndarray:
     """Returns whether each label has no children, or more texts than they have."""
-    left = {code: n for code, n, kept in zip(labels.codes, counts, is_kept, strict=True) if kept}
+    each = zip(labels, counts, is_kept, strict=True)
+    left = {label.code: n for label, n, kept in each if kept and not label.deprecated}
     below = (
         [left[c] for c in labels.hierarchy.children(code) if c in left] for code in labels.codes
     )
-    return np.array([not each or n > sum(each) for n, each in zip(counts, below, strict=True)])
+    return np.array([not own or n > sum(own) for n, own in zip(counts, below, strict=True)])

@@ -67,6 +67,11 @@ class Correction:
         shape = [batch, count * self._lineage.shape[1]]
         return tf.reshape(lineage, shape), tf.reshape(logits, shape)
 
+    def inherit_from(self, count: int, labels: tf.Tensor) -> tf.Tensor:
+        """Returns whether each of `labels` replaces, or stands above, one of the first `count`."""
+        inherits = np.isin(np.arange(len(self._lineage)), self._lineage[:count])
+        return tf.gather(inherits, tf.maximum(labels, 0))
+
     def _lowered(
         self, logits: tf.Tensor, lineage: tf.Tensor, group: tf.Tensor, is_binding: Any = True
     ) -> tf.Tensor:

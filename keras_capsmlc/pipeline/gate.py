@@ -18,7 +18,8 @@ _ENOUGH_KNOWN = 0.7
 # With examples, the cut stops this share of them, if that hands over at most twice the usual share.
 _STOPPED = 0.95
 # A label with no texts is taken to be rare, so only words that speak for it raise it this far.
-_NAMED = 0.4
+# Beside a likelier label, it would vouch for a text that the other may have taken wrongly.
+_NAMED, _NEAR_THE_BEST = 0.4, 0.9
 _LIKELY, _TAUGHT = 0.7, 2.0
 
 
@@ -98,7 +99,8 @@ def is_later_topic(chances: tf.Tensor, is_new: tf.Tensor, taught: tf.Tensor | No
         is_new: `[batch, k]`: whether each of those labels had no training text.
         taught: `[batch, n]`: what corrections add to the candidates' log-odds, if there are any.
     """
-    is_named = tf.reduce_any(is_new & (chances > _NAMED), axis=1)
+    least = tf.maximum(_NEAR_THE_BEST * chances[:, :1], _NAMED)
+    is_named = tf.reduce_any(is_new & (chances > least), axis=1)
     if taught is None:
         return is_named
     return is_named | ((tf.reduce_max(taught, axis=1) > _TAUGHT) & (chances[:, 0] > _LIKELY))

@@ -114,6 +114,8 @@ class Pipeline:
         is_familiar = tf.ones_like(has_words)
         if self.gate is not None:
             is_new = labels >= self.counts.trained
+            if self.correction is not None:
+                is_new &= ~self.correction.inherit_from(self.counts.trained, labels)
             is_familiar = self.gate.is_familiar(measures)
             is_familiar |= is_later_topic(chances, is_new, scores.named.get(CORRECTIONS))
         return Ranked(labels, chances, is_familiar, has_words, batch.words.is_cut)

@@ -7,13 +7,17 @@ model has seen little of does it pull on all of them.
 """
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 import scipy.special
 import tensorflow as tf
+from threadpoolctl import threadpool_limits
 
+from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.trained_model import TrainedModel, TrainingRecord
 from keras_capsmlc.sources.corrections import Corrections
@@ -27,6 +31,7 @@ from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.training.held_out import scored
 from keras_capsmlc.training.label_set import with_parents
 from keras_capsmlc.training.reading import Read
+from keras_capsmlc.training.typos import refuse_typos
 from keras_capsmlc.training.updating import updated
 
 NAME = "corrections"
@@ -38,15 +43,17 @@ _UNSCORED, _LEAST_PULL, _MOST_WEIGHTS = -10.0, 0.1, 4_000_000
 
 def amended(model: TrainedModel, texts: Read, progress: Progress) -> TrainedModel:
     """Returns the model with the training texts learned too, and with any labels that are new."""
+    refuse_typos(texts.training, model.labels | texts.vocabulary)
     codes = dict.fromkeys([*texts.vocabulary.codes, *texts.training.codes])
     newer = texts.vocabulary.select(codes)
-    if texts.hierarchy.edges:
-        newer = with_parents(newer, texts.hierarchy, "implied")
+    if (hierarchy := _new_edges(model, texts)).edges:
+        newer = with_parents(newer, hierarchy, "implied")
     model = updated(model, newer)
     pipeline = model.pipeline
     split = texts.training.split(model.labels).encoded(pipeline.encoder, progress)
-    for start in progress.track(range(0, len(split), _TEXTS_AT_ONCE), "Corrections"):
-        some = split.take(np.arange(len(split))[start : start + _TEXTS_AT_ONCE])
+    parts = math.ceil(len(split) / _TEXTS_AT_ONCE)
+    for part in progress.track(range(parts), "Corrections"):
+        some = split.take(np.arange(part, len(split), parts))  # The file may be sorted by label.
         source = _corrections(pipeline, some, model.training)
         pipeline = dataclasses.replace(pipeline, sources={**pipeline.sources, NAME: source})
     record = model.training.copy()
@@ -57,6 +64,31 @@ def amended(model: TrainedModel, texts: Read, progress: Progress) -> TrainedMode
         sketch_of(split.texts.sample(len(split) + 1)),
     ]
     return dataclasses.replace(model, pipeline=pipeline, training=record)
+
+
+def _new_edges(model: TrainedModel, texts: Read) -> Hierarchy:
+    """Returns the texts' hierarchy, but for a known label's new parent that only they imply.
+
+    A few paths such as `Fiction > Other` cannot show that `Other` never has another parent.
+    """
+    column = {code: place for place, code in enumerate(texts.training.codes)}
+    together = (texts.training.given.T @ texts.training.given).tocsr()
+    known = model.labels.hierarchy
+
+    def is_doubtful(parent: str, child: str) -> bool:
+        if not known.edges or child not in model.labels or not {parent, child} <= column.keys():
+            return False
+        if parent in (*known.ancestors(child), *texts.vocabulary.hierarchy.parents(child)):
+            return False
+        return together[column[child], column[parent]] == together[column[child], column[child]]
+
+    if doubtful := {edge for edge in texts.hierarchy.edges if is_doubtful(*edge)}:
+        paths = listed(map(" > ".join, sorted(doubtful)))
+        warn(
+            f"The model's labels keep their parents, despite {paths}. To change them, give a "
+            "vocabulary with a column `parent` as --labels."
+        )
+    return Hierarchy(set(texts.hierarchy.edges) - doubtful)
 
 
 def _corrections(pipeline: Pipeline, split: Split, record: TrainingRecord) -> Corrections:
@@ -121,6 +153,7 @@ def _directions(vectors: Any, towards: scipy.sparse.csr_array) -> scipy.sparse.c
     return scipy.sparse.csr_array(towards / own[:, np.newaxis])
 
 
+@threadpool_limits.wrap(1, "blas")  # Its products are too small to share.
 def dual_logistic(
     kernels: np.ndarray, mix: np.ndarray, offsets: np.ndarray, truth: np.ndarray, costs: np.ndarray
 ) -> np.ndarray:

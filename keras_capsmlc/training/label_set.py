@@ -20,9 +20,24 @@ def with_parents(labels: Labels, hierarchy: Hierarchy, parents: str) -> Labels:
         links = {x.code: tuple(dict.fromkeys([*graph.parents(x.code), *x.related])) for x in labels}
         linked = [dataclasses.replace(x, parents=(), related=links[x.code]) for x in labels]
     else:
+        graph = _with_live_parents(graph, labels)
         closed = labels.select(dict.fromkeys([*labels.codes, *graph.close(labels.codes)]))
         linked = [dataclasses.replace(x, parents=graph.parents(x.code)) for x in closed]
     return Labels(linked, retired=labels.retired)
+
+
+def _with_live_parents(graph: Hierarchy, labels: Labels) -> Hierarchy:
+    """Gives a retired label's children to its one replacement, or else to its parents."""
+
+    def live(code: str) -> list[str]:
+        if code not in labels or not labels[code].deprecated:
+            return [code]
+        heirs = labels.resolve([code])
+        if len(heirs) == 1 and code not in graph.ancestors(heirs[0]):
+            return heirs
+        return [each for parent in graph.parents(code) for each in live(parent)]
+
+    return Hierarchy((up, child) for parent, child in graph.edges for up in live(parent))
 
 
 def share_with_parents(texts: Labelled, graph: Hierarchy) -> float:
@@ -45,7 +60,7 @@ def model_labels(
         is_asked: Whether the user has said so, which settles any doubt of the hierarchy.
     """
     graph = vocabulary.hierarchy | hierarchy
-    implied = graph if parents == "implied" else Hierarchy()
+    implied = _with_live_parents(graph, vocabulary) if parents == "implied" else Hierarchy()
     # A vocabulary's parents may all be those of labels that have no texts.
     is_used = hierarchy.edges or not set(implied.labels).isdisjoint(texts.codes)
     if is_used and not is_asked and (doubt := hierarchy_warning(implied, texts.given, texts.codes)):

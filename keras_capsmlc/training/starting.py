@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.saving.model_folder import presets
@@ -11,6 +12,7 @@ from keras_capsmlc.training.plan import Choice, choose_start
 from keras_capsmlc.training.reading import Read
 from keras_capsmlc.training.settings import Settings
 
+_WELL_TAUGHT = 5
 _HARMLESS = ("epochs", "min_steps", "blank_is_unlabelled", "mixed_precision")
 
 
@@ -18,11 +20,19 @@ def start_of(previous: TrainedModel, settings: Settings, texts: Read) -> Choice:
     """Returns whether it is "corrected", "retrained" or only "reused"."""
     old, counts = previous.labels, np.array(previous.training["label_counts"])
     is_given = np.isin(old.codes, list(old.hierarchy.close(texts.training.codes)))
+    is_given |= [label.deprecated for label in old]  # Their texts are their heirs' now.
     covered = counts[is_given].sum() / counts.sum() if counts.any() else 1.0
     size = len(texts.training) / max(previous.training["texts"], 1)
     given = texts.training.given.sum(axis=0)
     known = given[np.isin(texts.training.codes, old.codes)].sum() / max(given.sum(), 1)
-    return choose_start(size, covered, known, settings.start_from in presets())
+    start = choose_start(size, covered, known, settings.start_from in presets())
+    lacking = np.flatnonzero(~is_given & (counts >= _WELL_TAUGHT))
+    if start.value == "retrained" and len(lacking):
+        warn(
+            f"These texts have no example of {listed(old.codes[x] for x in lacking)}, so the new "
+            "model will know such a label by its name alone. Give its texts as another --data."
+        )
+    return start
 
 
 def corrected(

@@ -10,10 +10,10 @@ from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.hierarchy import Hierarchy
-from keras_capsmlc.labels import Labels
+from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.pipeline.blend import Blend
 from keras_capsmlc.pipeline.calibration import Calibration
-from keras_capsmlc.pipeline.correction import Correction
+from keras_capsmlc.pipeline.correction import Correction, lineages
 from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.scoring import score, score_name
@@ -61,12 +61,12 @@ def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
     earlier = record.get("plan", {}).get("parents", {}).get("value")
     earlier = "implied" if model.hierarchy else model.settings["parents"] or earlier
     parents = choose_parents(earlier, newer.is_thesaurus, 0.0)
-    labels = with_parents(model.labels | newer, Hierarchy(), parents.value)
+    labels = with_parents(_with_heirs(model.labels | newer), Hierarchy(), parents.value)
     if labels == model.labels and list(labels.retired) == list(model.labels.retired):
         return model
     if newer.hierarchy.edges:
         record["plan"] = record.get("plan", {}) | {"parents": parents._asdict()}
-    record["label_counts"] = record["label_counts"] + [0] * (len(labels) - len(model.labels))
+    record["label_counts"] = _moved_counts(record["label_counts"], model.labels, labels)
     with tf.device("/CPU:0"):
         counts = pipeline.counts.extended(len(labels), record["texts"])
         sources, blend = _with_names(pipeline, labels, counts)
@@ -77,6 +77,32 @@ def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
         pipeline, sources=sources, counts=counts, blend=blend, correction=correction
     )
     return dataclasses.replace(model, pipeline=pipeline, labels=labels, training=record)
+
+
+def _with_heirs(labels: Labels) -> Labels:
+    """Adds each replacement that is not listed, in the place of the label that it replaces."""
+    heirs = {
+        heir: Label(heir, parents=label.parents)
+        for label in labels
+        if label.deprecated
+        for heir in labels.resolve([label.code])
+        if heir not in labels
+    }
+    return labels | Labels(heirs.values())
+
+
+def _moved_counts(counts: list[int], old: Labels, new: Labels) -> list[int]:
+    """Returns each label's texts, with those of the labels that it now replaces or stands above."""
+    count_of = dict(zip(old.codes, counts, strict=True))
+    moved = np.pad(counts, (0, len(new) - len(old)))
+    for code, before, after in zip(old.codes, lineages(old), lineages(new), strict=False):
+        below = (x for x in old.hierarchy.children(code) if not old[x].deprecated)
+        own = count_of[code] - sum(count_of[x] for x in below)
+        if own > 0 and not old[code].deprecated:
+            was, now = set(before.tolist()), set(after.tolist()) - {-1}
+            moved[list(now - was)] += own
+            moved[list(was - now)] -= 0 if new[code].deprecated else own
+    return moved.clip(0).tolist()
 
 
 def _with_names(

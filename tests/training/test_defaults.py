@@ -149,21 +149,6 @@ def test_what_update_brings_is_familiar(trained):
     assert taught.predict(["VPN"]) == [["VPN"]]
 
 
-@pytest.mark.parametrize(
-    ("typed", "texts"), [("physics", 3), ("Phisics", 1), ("Pyhsics", 1), ("Physic", 1)]
-)
-def test_update_refuses_a_mistyped_label(trained, typed, texts):
-    with pytest.raises(InputError, match=f"lacks '{typed}', but has 'Physics'"):
-        copy.copy(trained).update(data=["quantum photon"] * texts, y=[[typed]] * texts)
-
-
-def test_update_takes_a_like_label_that_is_listed_or_that_several_texts_have(trained):
-    texts, given = ["a seance", "a ghost", "a crystal"], [["Psychics"], ["Phisics"], ["Phisics"]]
-    listed = Labels(["Psychics", "physics"])
-    updated = copy.copy(trained).update(listed, [*texts, "a"], [*given, ["physics"]])
-    assert {"Psychics", "Phisics", "physics", "Physics"} <= set(updated.classes_)
-
-
 def test_update_learns_the_rows_that_a_person_cleared(trained, tmp_path):
     cleared = ["dragon of the old book", "dragon with the new book"]
     rows = [f"{text},,Fantasy,\n" for text in cleared]

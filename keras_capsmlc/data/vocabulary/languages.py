@@ -55,8 +55,7 @@ def named_label(code: str, words: Words, language: str, **links: Any) -> Label:
 
 def in_use(labels: Sequence[Label], is_thesaurus: bool = False) -> Labels:
     """Returns a vocabulary that knows the deprecated labels, but lists only the others."""
-    if not (live := [label for label in labels if not label.deprecated]):
-        raise InputError("every label is deprecated.")
+    live = (label for label in labels if not label.deprecated)
     return Labels(live, is_thesaurus, (label for label in labels if label.deprecated))
 
 

@@ -1,0 +1,124 @@
+"""A model that is changed after training keeps what it knew, as its vocabulary now has it."""
+
+import copy
+from unittest import mock
+
+import pytest
+
+from keras_capsmlc import Hierarchy, InputError, Label, Labels, TextClassifier
+from keras_capsmlc.training import amending
+from keras_capsmlc.training.label_set import with_parents
+from tests.corpus import LARGE_CORPUS, one_label_each
+
+QUICK = {"folds": 2, **LARGE_CORPUS}
+TEXTS, CLASSES = one_label_each("Fantasy", "Crime", "Physics", "C++")
+EDGES = [("Fiction", "Fantasy"), ("Fiction", "Crime"), ("Science", "Physics")]
+FANTASY, CRIME, PHYSICS, CPP = (TEXTS[start : start + 20] for start in range(0, 80, 20))
+
+
+@pytest.fixture(scope="module")
+def original():
+    classifier = TextClassifier(hierarchy=Hierarchy(EDGES), single_label=True, options=QUICK)
+    return classifier.fit(TEXTS, CLASSES)
+
+
+@pytest.fixture
+def trained(original):
+    return copy.copy(original)
+
+
+def answers(classifier, texts):
+    return {frozenset(labels) for labels in classifier.predict(texts)}
+
+
+def retired(code, *heirs):
+    return Labels([], retired=[Label(code, deprecated=True, replaced_by=heirs)])
+
+
+def test_a_label_merged_into_its_parent_leaves_its_texts_there(trained):
+    assert answers(trained.update(retired("Physics", "Science")), PHYSICS) == {
+        frozenset(["Science"])
+    }
+
+
+def test_a_label_that_gains_a_child_keeps_its_own_texts(trained):
+    trained.update(Labels([Label("Physics", parents=["C++", "Science"])]))
+    assert answers(trained, CPP) == {frozenset(["C++"])}
+    assert answers(trained, PHYSICS) == {frozenset(["Physics", "Science", "C++"])}
+
+
+def test_a_label_that_moves_takes_its_texts_along(trained):
+    trained.update(Labels([Label("Crime", parents=["Science"])]))
+    assert answers(trained, CRIME) == {frozenset(["Crime", "Science"])}
+
+
+def test_a_file_of_one_renaming_is_enough_and_training_can_go_on_from_it(trained, tmp_path):
+    (tmp_path / "renamed.csv").write_text("label,replaced by\nCrime,Thriller\n")
+    renamed = Labels.read(tmp_path / "renamed.csv")
+    assert answers(trained.update(renamed), CRIME) == {frozenset(["Thriller", "Fiction"])}
+    trained.save(tmp_path / "model")
+    again = TextClassifier(start_from=tmp_path / "model", single_label=True, options=QUICK)
+    assert again.fit(TEXTS, CLASSES).model_.training["plan"]["start"]["value"] == "retrained"
+    assert answers(again, CRIME) == {frozenset(["Thriller", "Fiction"])}
+    with pytest.raises(InputError, match="Every label"):
+        TextClassifier(labels=renamed).fit()
+
+
+@pytest.mark.parametrize("heirs", [(), ("Stories",)])
+def test_a_retired_parent_is_neither_answered_nor_expected(trained, heirs):
+    assert answers(trained.update(retired("Fiction", *heirs)), CRIME) == {
+        frozenset(["Crime", *heirs])
+    }
+    assert trained.evaluate(CRIME, ["Crime"] * 20)["micro-F1"] == 1
+
+
+@pytest.mark.parametrize(
+    ("heirs", "parents"),
+    [((), ("top",)), (("x",), ("x",)), (("x", "y"), ("top",)), (("b",), ("top",))],
+)
+def test_a_retired_labels_children_go_to_its_one_heir_or_else_to_its_parents(heirs, parents):
+    old = Label("old", parents=["top"], deprecated=True, replaced_by=heirs)
+    labels = Labels([old, Label("a", parents=["old"]), Label("b", parents=["old"]), "x", "y"])
+    assert with_parents(labels, Hierarchy(), "implied")["a"].parents == parents
+
+
+def test_a_corrections_path_gives_a_parent_to_a_new_label_alone(trained):
+    with pytest.warns(UserWarning, match="keep their parents, despite 'Fiction > C\\+\\+'"):
+        trained.update(data=["a poem", "a rhyme"], y=[["Fiction > C++"], ["Fiction > Verse"]])
+    assert set(trained.model_.hierarchy.edges) == {*EDGES, ("Fiction", "Verse")}
+
+
+def test_each_part_of_a_sorted_file_has_all_of_its_labels(trained):
+    spy = mock.patch.object(amending, "_corrections", wraps=amending._corrections)
+    with mock.patch.object(amending, "_TEXTS_AT_ONCE", 40), spy as calls:
+        trained.update(data=TEXTS, y=CLASSES)
+    assert [call.args[1].counts.min() for call in calls.call_args_list] == [10, 10]
+
+
+def test_a_new_parent_makes_no_text_familiar(trained):
+    texts = [f"dragon wizard tax {word} is due today" for word in ("return", "bill", "form")]
+    assert set(trained.rank(texts).review_reason) == {"unfamiliar"}
+    trained.update(Labels([Label("Fiction", parents=["Books"])]))
+    assert set(trained.rank(texts).review_reason) == {"unfamiliar"}
+
+
+def test_training_on_says_which_labels_it_has_no_text_for(trained, tmp_path):
+    trained.update(data=["a poem"] * 5, y=["Verse"] * 5).save(tmp_path)
+    again = TextClassifier(start_from=tmp_path, single_label=True, options=QUICK)
+    with pytest.warns(UserWarning, match="no example of 'Verse'"):
+        again.fit(*one_label_each("Fantasy", "Crime", "Physics", "C++", count=50))
+
+
+@pytest.mark.parametrize(
+    ("typed", "texts"), [("physics", 3), ("Phisics", 1), ("Pyhsics", 1), ("Physic", 1)]
+)
+def test_update_refuses_a_mistyped_label(trained, typed, texts):
+    with pytest.raises(InputError, match=f"lacks '{typed}', but has 'Physics'"):
+        trained.update(data=["quantum photon"] * texts, y=[[typed]] * texts)
+
+
+def test_update_takes_a_like_label_that_is_listed_or_that_several_texts_have(trained):
+    texts, given = ["a seance", "a ghost", "a crystal"], [["Psychics"], ["Phisics"], ["Phisics"]]
+    listed = Labels(["Psychics", "physics"])
+    updated = trained.update(listed, [*texts, "a"], [*given, ["physics"]])
+    assert {"Psychics", "Phisics", "physics", "Physics"} <= set(updated.classes_)
