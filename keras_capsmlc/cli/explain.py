@@ -51,7 +51,8 @@ def run(values: shared.Flags, *words: str) -> None:
         load_classifier(values),
         sys.stdout.isatty() and not os.getenv("NO_COLOR"),
     )
-    for place, explanation in enumerate(explain_each(classifier, texts, values.top_k, like)):
+    explanations = explain_each(classifier, texts, values.top_k, like, values.language)
+    for place, explanation in enumerate(explanations):
         if values.json:
             print(json_line(explanation.to_json()))
             continue

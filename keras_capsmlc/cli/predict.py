@@ -19,6 +19,7 @@ from keras_capsmlc.data.documents import read_documents, refuse_path
 from keras_capsmlc.data.record import chunks
 from keras_capsmlc.data.request import Request
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.review import inputs
 from keras_capsmlc.review.tagging import (
     MAX_DOUBT,
     SUGGESTIONS,
@@ -80,7 +81,9 @@ def run(values: shared.Flags, *texts: str) -> None:
         records = read_records(path, options, False, remembered_columns(values.model), shared.say)
     classifier = load_classifier(values)
     rows = _predictions(classifier, records, values.top_k, values.format, values.max_doubt)
-    write_predictions(rows, sys.stdout, values.format, classifier.model_.labels.names())
+    write_predictions(
+        rows, sys.stdout, values.format, inputs.trained(classifier, options.language).labels.names()
+    )
 
 
 def _tag(values: shared.Flags, path: str) -> None:

@@ -46,11 +46,10 @@ def run(values: shared.Flags) -> None:
         "Changed": [label.code for label in old if label != new[label.code]],
     }
     for verb, codes in changes.items():
-        shared.say(
-            f"{verb} {len(codes):,} of {len(new):,} labels"
-            + f": {listed(codes)}" * bool(codes)
-            + "."
-        )
+        if codes:
+            shared.say(f"{verb} {len(codes):,} of {len(new):,} labels: {listed(codes)}.")
+    if corpus is None and not any(changes.values()):
+        shared.say("The model had these labels already.")
     if corpus is not None:
-        shared.say(f"Learned {classifier.model_.training['texts'] - texts:,} more texts.")
+        shared.say(f"Texts learned: {classifier.model_.training['texts'] - texts:,}.")
     shared.say(f"Saved the model in {values.out}.")

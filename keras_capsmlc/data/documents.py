@@ -179,7 +179,7 @@ def read_folder(folder: Path, request: Request) -> Iterator[Row]:
         raise InputError(f"{folder}: holds no PDF, Word, HTML or text document. Name one file.")
     request.on_read(Reading(str(folder), layout="a folder of documents"))
     # Subjects and suggestions lie beside their documents.
-    stems = {path.with_suffix("") for path in found}
+    stems = {*found, *(path.with_suffix("") for path in found)}
     if others := [path for path in files if path.with_suffix("") not in stems]:
         warn(f"{folder}: not documents, and not read: {listed(path.name for path in others)}.")
     for path in found:

@@ -30,6 +30,7 @@ ClassFiles = dict[Path, Levels]
 Reader = Callable[[], Iterator[Row]]
 
 _COMPARED_ROWS = 3
+_NOT_INDEXED = "they have no .tsv or .key file of subjects. An empty one stands for no subject"
 _UNLABELLED = "unlabell?ed"
 SPLIT_NAMES = {"train": "train|training", "validation": "validation|valid|val|dev", "test": "test"}
 # A name in which one of some words stands, as `train` does in `train_set.csv`.
@@ -190,8 +191,9 @@ def _shards(folder: Path, entries: list[Path]) -> list[Path]:
     found = printable(", ".join(entry.name for entry in entries[:8])) or "no data files"
     raise InputError(
         f"{folder}: expected train.* with optional validation.*, test.* and hierarchy.tsv, shards "
-        "in one format, a folder of texts for each label, or documents with their subjects in .tsv "
-        f"or .key files. Found {found}. Rename the files, or give one of them as --data."
+        "in one format, a folder of texts for each label, or documents of which at least half have "
+        f"their subjects in a .tsv or .key file of the same name. Found {found}. Rename the files, "
+        "or give one of them as --data."
     )
 
 
@@ -293,8 +295,11 @@ def _read_full_texts(pairs: dict[Path, Path | None], request: Request) -> Iterat
     request.on_read(Reading(folder, layout="Annif's full texts, each with a file of subjects"))
     encoding = request.options.encoding
     for path, subjects in pairs.items():
+        if subjects is None:
+            yield document_row(path, request, [], path.stem)._replace(left_out=_NOT_INDEXED)
+            continue
         labels = []
-        for _, line in Source(subjects).lines(encoding) if subjects else ():
+        for _, line in Source(subjects).lines(encoding):
             cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
             uris = [cell[1:-1] for cell in cells if cell[0] + cell[-1] == "<>"]
             labels += (uris or cells)[:1]

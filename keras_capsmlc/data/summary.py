@@ -43,6 +43,9 @@ def summarise(
     hierarchy = hierarchy or corpus.hierarchy()
     if labels and labels.hierarchy.edges:
         hierarchy = labels.hierarchy | (hierarchy or Hierarchy())
+    checked = _check(hierarchy, tallies, main.labels) if hierarchy else None
+    if checked and vocabulary.is_thesaurus:  # A text need not have its subjects' broader terms.
+        checked |= {"warning": None, "texts_with_breaks": 0, "breaks": []}
     readings = unique_everseen(corpus.readings, lambda each: f"{each.columns} {each.layout}")
     head, tail = head_and_tail(main.labels)
     shared = {(a, b): tallies[a].seen.keys() & tallies[b].seen for a, b in combinations(tallies, 2)}
@@ -64,7 +67,7 @@ def summarise(
         "similar_labels": _similar(main.labels),
         "splits": {split: tally.describe(main.labels) for split, tally in tallies.items()},
         "overlaps": overlaps,
-        "hierarchy": _check(hierarchy, tallies, main.labels) if hierarchy else None,
+        "hierarchy": checked,
     }
 
 

@@ -66,6 +66,8 @@ class ConfusionMatrix:
     def caption(self, shown: int) -> str:
         """Says how to read a matrix of `shown` labels."""
         words = "Each row is a true label, and each column the label chosen."
+        if shown < len(self.labels) or self.counts[:, [-1]].nnz:
+            words += " Under 'other' are no label, several, and any that is not shown."
         if shown < len(self.labels):
             words += f" These are the {shown} most confused of {len(self.labels):,} labels."
         if self.left_out:

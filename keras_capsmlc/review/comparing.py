@@ -28,7 +28,8 @@ def compare(
         split: A folder's split. The default is `test`.
         names: What to call the two models.
     """
-    models = inputs.trained(old), inputs.trained(new)
+    language = inputs.language_of(data)
+    models = inputs.trained(old, language), inputs.trained(new, language)
     names = names or (inputs.name_of(old, "The old model"), inputs.name_of(new, "The new model"))
     records, data_name = inputs.read_split(data, split, models[bool(models[1].columns)])
     texts, labels = [record.text for record in records], inputs.true_labels(records, *models)

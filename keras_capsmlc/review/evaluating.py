@@ -40,7 +40,8 @@ def evaluate(
         **rule: `threshold`, `top_k`, `allow_empty` or `precision`, as `set_operating_point` takes
             them. The rule holds for the baseline too.
     """
-    opened, name = inputs.trained(model), name or inputs.name_of(model, "The model")
+    opened = inputs.trained(model, inputs.language_of(data))
+    name = name or inputs.name_of(model, "The model")
     point = opened.point_for(exclude, **rule)
     corpus = data if isinstance(data, Corpus) else Corpus(data, columns=opened.columns)
     records, data_name = inputs.read_split(corpus, split, opened)

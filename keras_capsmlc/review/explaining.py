@@ -33,12 +33,16 @@ def explain(
 
 
 def explain_each(
-    model: inputs.Model, texts: Sequence[str], top_k: int | None, like: inputs.Data | None
+    model: inputs.Model,
+    texts: Sequence[str],
+    top_k: int | None,
+    like: inputs.Data | None,
+    language: str | None = None,
 ) -> Iterator[Explanation]:
     """As `explain`, for several texts. The corpus is read once."""
     from keras_capsmlc.pipeline import explaining  # Here, as it imports TensorFlow.
 
-    trained, texts, similar = inputs.trained(model), as_texts(texts), None
+    trained, texts, similar = inputs.trained(model, language), as_texts(texts), None
     if like is not None:
         corpus = like if isinstance(like, Corpus) else Corpus(like, columns=trained.columns)
         similar = similar_records(texts, corpus, trained.labels)

@@ -1,5 +1,6 @@
 """Opens the models and the labelled texts that a call is given."""
 
+import dataclasses
 import os
 import warnings
 from collections.abc import Sequence
@@ -7,8 +8,10 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from keras_capsmlc.data import Corpus, Record
 from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.vocabulary.languages import choose_language
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation.report import MANY_TRAINED
+from keras_capsmlc.labels import Labels
 from keras_capsmlc.support.printable import printable
 
 if TYPE_CHECKING:
@@ -19,15 +22,28 @@ Model: TypeAlias = "TextClassifier | PathLike"
 Data: TypeAlias = Corpus | PathLike | Sequence[PathLike]
 
 
-def trained(model: Model) -> "TrainedModel":
-    """Returns the model of a fitted classifier, of a folder or of a preset's name."""
+def trained(model: Model, language: str | None = None) -> "TrainedModel":
+    """Returns the model of a fitted classifier, of a folder or of a preset's name.
+
+    Given a `language`, its labels go by their names in that one.
+    """
     if isinstance(model, str | os.PathLike):
         from keras_capsmlc.classifier import TextClassifier  # Here, as it imports TensorFlow.
 
         model = TextClassifier.load(model)
     if not hasattr(model, "model_"):
         raise InputError(f"Expected a fitted classifier or a folder. Received: {model!r:.80}")
-    return model.model_
+    labels = model.model_.labels
+    if not (language and (tags := {tag for label in labels for tag, _ in label.translations})):
+        return model.model_
+    names = labels.names(choose_language(tags, language, "The model's vocabulary"))
+    named = (dataclasses.replace(x, name=names.get(x.code, x.name)) for x in labels)
+    return dataclasses.replace(model.model_, labels=Labels(named, retired=labels.retired))
+
+
+def language_of(data: Data) -> str | None:
+    """Returns the language that was asked for the labels' names."""
+    return data.options.language if isinstance(data, Corpus) else None
 
 
 def name_of(model: Model, default: str) -> str:
@@ -49,7 +65,8 @@ def true_labels(records: Sequence[Record], *models: "TrainedModel") -> list[list
     for model in models:
         if excluded := set(model.point.exclude):
             close = model.labels.hierarchy.close
-            lists = [[x for x in close(each) if excluded.isdisjoint(close([x]))] for each in lists]
+            closed = (close(model.labels.resolve(each)) for each in lists)
+            lists = [[x for x in each if excluded.isdisjoint(close([x]))] for each in closed]
     return lists
 
 

@@ -72,7 +72,7 @@ def suggest(
     _check_count(count)
     paths = [labelled] if isinstance(labelled, str | os.PathLike) else list(labelled or ())
     check_output(output, path, *paths, overwrite=overwrite)
-    tagger = Tagger(inputs.trained(model), TOP_K, MAX_DOUBT)
+    tagger = Tagger(inputs.trained(model, options.language), TOP_K, MAX_DOUBT)
     columns, known = tagger.model.columns, []
     if paths:
         corpus = Corpus(paths, options, columns, on_read)

@@ -69,7 +69,7 @@ def tag_file(
     if not 0 <= max_doubt <= 1:
         raise InputError(f"Expected a doubt from 0 to 1. Received: {max_doubt=}")
     check_output(output, path, overwrite=overwrite)
-    tagger = Tagger(inputs.trained(model), top_k, max_doubt)
+    tagger = Tagger(inputs.trained(model, options.language), top_k, max_doubt)
     sheet = Sheet(path, options, columns=tagger.model.columns, on_read=on_read)
     marks: Counter[str] = Counter()
 
@@ -114,8 +114,8 @@ def tag_documents(
         raise InputError(
             f"Expected a suffix that no input has, such as .annif. Received: {suffix!r}"
         )
-    opened, taken, written = inputs.trained(model), set(), 0
-    names = opened.labels.names(options.language)
+    opened, taken, written = inputs.trained(model, options.language), set(), 0
+    names = opened.labels.names()
     rows = (row for row in read_folder(Path(folder), Request(options, labelled=False)) if row.text)
     for chunk in chunks(rows):
         ranking = opened.rank([row.text for row in chunk])
@@ -200,7 +200,7 @@ class Tagger:
                 table[row, : self._top_k].tolist() for table in (ranking.labels, ranking.scores)
             )
             for place, (label, score) in enumerate(zip(*best, strict=True), 1):
-                if label >= 0:
+                if label >= 0 and texts[row]:
                     cells[f"label_{place}"] = classes[label]
                     cells[f"name_{place}"] = self._names.get(classes[label])
                     cells[f"score_{place}"] = round(score, _DIGITS)

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import shutil
 import tempfile
@@ -6,7 +7,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_capsmlc.data.notices import warn
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.files import PARTIAL, replacing, require_room
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.saving import model_folder
@@ -36,6 +39,7 @@ def export_model(model: TrainedModel, folder: Path) -> Path:
         with model_folder.locked(folder / _LOCK, _SECONDS_FOR_ANOTHER):
             for staged in folder.glob(_STAGED):  # What a killed export left.
                 shutil.rmtree(staged, ignore_errors=True)
+            _warn_of_lost_rules(model.point, folder)
             version = _write_version(model, module, signatures, folder)
             for name, text in settings.items():
                 if not (folder / name).exists():
@@ -44,6 +48,16 @@ def export_model(model: TrainedModel, folder: Path) -> Path:
     except (OSError, tf.errors.OpError) as error:
         raise InputError(f"{folder}: cannot export the model: {error}") from error
     return version
+
+
+def _warn_of_lost_rules(point: OperatingPoint, folder: Path) -> None:
+    """A running server moves to the new version, so a forgotten flag takes effect at once."""
+    with contextlib.suppress(InputError):  # There is no earlier version of ours.
+        earlier = model_folder.open_model(folder.absolute())[1].get("operating_point", {})
+        rules = {"only_familiar": "--precision", "exclude": "--exclude", "top_k": "--choose"}
+        lost = [x for name, x in rules.items() if earlier.get(name) and not getattr(point, name)]
+        if lost:
+            warn(f"{folder}: the last version had {' and '.join(lost)}, and this one does not.")
 
 
 def _write_version(

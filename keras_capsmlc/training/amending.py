@@ -29,6 +29,7 @@ from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, KINDS, WORDS, ngram_key
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.training.held_out import scored
+from keras_capsmlc.training.hints import require_single_labels
 from keras_capsmlc.training.label_set import with_parents
 from keras_capsmlc.training.reading import Read
 from keras_capsmlc.training.typos import refuse_typos
@@ -43,14 +44,18 @@ _UNSCORED, _LEAST_PULL, _MOST_WEIGHTS = -10.0, 0.1, 4_000_000
 
 def amended(model: TrainedModel, texts: Read, progress: Progress) -> TrainedModel:
     """Returns the model with the training texts learned too, and with any labels that are new."""
-    refuse_typos(texts.training, model.labels | texts.vocabulary)
+    textless = model.training["label_counts"].count(0)
+    refuse_typos(texts.training, model.labels | texts.vocabulary, textless)
     codes = dict.fromkeys([*texts.vocabulary.codes, *texts.training.codes])
     newer = texts.vocabulary.select(codes)
     if (hierarchy := _new_edges(model, texts)).edges:
         newer = with_parents(newer, hierarchy, "implied")
     model = updated(model, newer)
     pipeline = model.pipeline
-    split = texts.training.split(model.labels).encoded(pipeline.encoder, progress)
+    split = texts.training.split(model.labels)
+    if model.single_label:
+        require_single_labels(split, model.labels)
+    split = split.encoded(pipeline.encoder, progress)
     parts = math.ceil(len(split) / _TEXTS_AT_ONCE)
     for part in progress.track(range(parts), "Corrections"):
         some = split.take(np.arange(part, len(split), parts))  # The file may be sorted by label.

@@ -39,7 +39,13 @@ def require_trainable(settings: Settings, split: Split, labels: Labels, unlabell
     """Raises `InputError` if the texts do not suit the settings."""
     if settings.distil and not len(unlabelled):
         raise InputError("`distil` needs `unlabelled` texts, on which the encoder teaches.")
-    if settings.single_label and len(several := _with_several(split, labels)):
+    if settings.single_label:
+        require_single_labels(split, labels)
+
+
+def require_single_labels(split: Split, labels: Labels) -> None:
+    """Raises `InputError` if a text has more than one label and its ancestors."""
+    if len(several := _with_several(split, labels)):
         raise InputError(
             f"`single_label` gives a text one label, or one path of the hierarchy, but "
             f"{len(several):,} training texts have more, such as "

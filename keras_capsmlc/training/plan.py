@@ -264,9 +264,10 @@ def _suits(name: str, corpus: Statistics, is_folded: bool, is_alone: bool) -> Ch
             return Choice(False, "the texts say more than the labels' names")
         case "near_in_words" | "label_capsules" if corpus.trained > MANY_LABELS:
             return Choice(False, f"it is too slow for over {MANY_LABELS:,} labels")
+        case "near_in_words" if corpus.mean_words > _SHORT_TEXT:
+            return Choice(False, f"the texts have over {_SHORT_TEXT} words on average")
         case "near_in_words":
-            suits = is_few and corpus.mean_words <= _SHORT_TEXT
-            return Choice(suits, f"it helps up to {FEW_TEXTS:,} texts of up to {_SHORT_TEXT} words")
+            return Choice(is_few, f"it helps with up to {FEW_TEXTS:,} short texts")
         case "near_in_meaning" if corpus.trained * (corpus.texts + corpus.trained) > _MOST_CELLS:
             return Choice(False, "it is too slow for so many texts and labels")
         case "near_in_meaning" | "label_capsules":

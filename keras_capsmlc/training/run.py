@@ -41,6 +41,7 @@ from keras_capsmlc.training.source_fitting import fit_rounds
 from keras_capsmlc.training.splitting import rounds_of, set_aside
 from keras_capsmlc.training.starting import corrected, start_of
 from keras_capsmlc.training.strategy import is_chief
+from keras_capsmlc.training.typos import warn_of_typos
 from keras_capsmlc.training.updating import from_vocabulary
 
 
@@ -152,6 +153,7 @@ class Run:
         if self.previous is not None and start is not None and start.value == "retrained":
             vocabulary = self.previous.labels | vocabulary
             asked = asked or self.previous.training.get("plan", {}).get("parents", {}).get("value")
+        warn_of_typos(training, texts.vocabulary and vocabulary)
         graph = vocabulary.hierarchy | texts.hierarchy
         parents = choose_parents(
             asked, vocabulary.is_thesaurus, share_with_parents(training, graph)

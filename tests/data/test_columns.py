@@ -238,6 +238,17 @@ def test_guesses_with_no_record_of_a_review_are_left_out_unless_trusted(read):
     assert read("a.csv", content, trust_unreviewed=True)[1] == ("y", ["b"])
 
 
+def test_a_mark_that_says_no_or_not_yet_is_no_review(read):
+    taken, others = (
+        ["yes", "AB", "Noah", "ok", "2026-03-01"],
+        ["wrong", "TBD", "skip", "ok?", "no!"],
+    )
+    marks = taken + others
+    table = pd.DataFrame({"text": marks, "predicted_labels": "a", "reviewed": marks})
+    with pytest.warns(UserWarning, match="5 of 10 rows are left out.*no column 'model_labels'"):
+        assert [text for text, _ in read("a.csv", table.to_csv(index=False))] == taken
+
+
 def test_a_tables_own_labels_come_before_predictions(read):
     content = REVIEWED.assign(labels=["", "d", ""]).to_csv(index=False)
     with pytest.warns(UserWarning, match="line 3: .*--label_column=predicted_labels"):

@@ -6,6 +6,7 @@ import pytest
 from keras_capsmlc.cli.main import main
 from keras_capsmlc.data import Corpus, corpus_statistics, format_summary, summarise
 from keras_capsmlc.hierarchy import Hierarchy
+from keras_capsmlc.labels import Label, Labels
 
 NAMES = "label,name\nb,Birds\no,Owls\n"
 
@@ -37,6 +38,13 @@ def test_labels_spelled_almost_alike_are_pointed_out(write, other):
     summary = summarise(Corpus(write("a.csv", f"text,labels\na,fish|C+\nb,{other}|C++\n")))
     assert summary["similar_labels"] == [sorted(["fish", other])]
     assert "Labels spelled almost alike" in format_summary(summary)
+
+
+@pytest.mark.parametrize(("is_thesaurus", "breaks"), [(False, 1), (True, 0)])
+def test_a_text_need_not_have_a_thesaurus_broader_terms(write, is_thesaurus, breaks):
+    labels = Labels(["b", Label("o", parents=["b"])], is_thesaurus)
+    summary = summarise(Corpus(write("a.csv", "text,labels\nhoot,o\n")), labels=labels)
+    assert summary["hierarchy"]["texts_with_breaks"] == breaks
 
 
 def test_a_given_hierarchy_is_the_one_checked(corpus):

@@ -60,7 +60,10 @@ def test_annifs_full_texts(write, tmp_path, inside):
         write(f"{inside}{stem}.txt", text + "\n")
     write(f"{inside}a.tsv", "<urn:s:birds>\tBirds\n\n<urn:s:water>\n")
     write(f"{inside}b-test.key", "fish, fresh\n")
-    records = [(r.id, r.text, r.labels) for r in Corpus(tmp_path).records("train")]
+    write(f"{inside}c.tsv", "")
+    write(f"{inside}waiting.txt", "Nobody has indexed this.")
+    with pytest.warns(UserWarning, match="waiting.txt: 1 of 4 rows are left out"):
+        records = [(r.id, r.text, r.labels) for r in Corpus(tmp_path).records("train")]
     labels = [("urn:s:birds", "urn:s:water"), ("fish, fresh",), ()]
     assert records == list(zip(["a", "b-test", "c"], TEXTS, labels, strict=True))
 

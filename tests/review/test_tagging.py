@@ -1,3 +1,5 @@
+import copy
+import dataclasses
 import json
 
 import numpy as np
@@ -5,6 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from keras_capsmlc import Label, Labels
 from keras_capsmlc.data import Corpus
 from keras_capsmlc.review import tag_file
 
@@ -25,8 +28,9 @@ def test_a_spreadsheet_comes_back_tagged_and_trains_once_corrected(
     assert found[["id", "Klappe"]].equals(table)
     *chosen, for_no_text = found["predicted_labels"]
     assert [cell.split("|") for cell in chosen] == named.predict(TEXTS[:3]) and not for_no_text
-    best = np.sort(named.predict_proba(TEXTS))[:, ::-1][:, :2]
-    assert found[["score_1", "score_2"]].to_numpy() == pytest.approx(best, abs=1e-4)
+    best = np.sort(named.predict_proba(TEXTS[:3]))[:, ::-1][:, :2]
+    assert found[["score_1", "score_2"]][:3].to_numpy(float) == pytest.approx(best, abs=1e-4)
+    assert found["label_1"][3] == ""
     assert "and spells" in found["predicted_names"][0] and "label_3" not in found
     assert found["needs_review"].tolist() == ["no", "no", "yes", "yes"]
     [evidence] = (explanation := named.explain(TEXTS[1], 1)).labels
@@ -154,3 +158,20 @@ def test_a_mistake_gets_one_message(capsmlc, named_folder, tmp_path, flags, mess
     )
     assert (status, out, err.count("\n")) == (1, "", 1) and message in err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["text\na\n"]
+
+
+def test_each_command_shows_the_names_in_the_language_asked_for(capsmlc, named, tmp_path):
+    names = {"en": "Programming", "de": "Programmieren"}
+    labels = named.model_.labels | Labels([Label("C++", names["en"], translations=names)])
+    bilingual = copy.copy(named)
+    bilingual.model_ = dataclasses.replace(named.model_, labels=labels)
+    bilingual.save(tmp_path / "model")
+    (data := tmp_path / "in.csv").write_text(f"text,labels\n{TEXTS[1]},C++\n")
+    given = f"--model={tmp_path / 'model'}", "--language=de"
+    for command in ("predict", "explain"):
+        assert names["de"] in capsmlc(command, *given, TEXTS[1])[1]
+    capsmlc("predict", *given, f"--input={data}", f"--output={tmp_path / 'out.csv'}")
+    capsmlc("evaluate", *given, f"--data={data}", f"--report={tmp_path / 'out.html'}")
+    assert all(names["de"] in (tmp_path / x).read_text("utf-8") for x in ("out.csv", "out.html"))
+    status, _, said = capsmlc("predict", given[0], "--language=fi", TEXTS[1])
+    assert status == 1 and "'de', 'en'" in said

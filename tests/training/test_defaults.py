@@ -115,7 +115,7 @@ def test_update_learns_corrections_twice_over_and_forgets_nothing(model_folder, 
         (data := tmp_path / f"{number}.jsonl").write_text("\n".join(rows))
         new = tmp_path / f"model{number}"
         status, _, said = capsmlc("update", f"--model={old}", f"--data={data}", f"--out={new}")
-        assert status == 0 and f"Learned {len(week)} more texts" in said
+        assert status == 0 and f"Texts learned: {len(week)}." in said
         old = new
     status, _, said = capsmlc("update", f"--model={old}", f"--labels={data}", f"--out={old}-2")
     assert status != 0 and "--data" in said

@@ -1,13 +1,18 @@
 """A model that is changed after training keeps what it knew, as its vocabulary now has it."""
 
 import copy
+import dataclasses
 from unittest import mock
 
 import pytest
 
 from keras_capsmlc import Hierarchy, InputError, Label, Labels, TextClassifier
+from keras_capsmlc.data import Record
+from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.training import amending
 from keras_capsmlc.training.label_set import with_parents
+from keras_capsmlc.training.reading import Labelled
+from keras_capsmlc.training.typos import refuse_typos, warn_of_typos
 from tests.corpus import LARGE_CORPUS, one_label_each
 
 QUICK = {"folds": 2, **LARGE_CORPUS}
@@ -83,6 +88,8 @@ def test_a_retired_labels_children_go_to_its_one_heir_or_else_to_its_parents(hei
 
 
 def test_a_corrections_path_gives_a_parent_to_a_new_label_alone(trained):
+    settings = trained.model_.settings | {"single_label": False}
+    trained.model_ = dataclasses.replace(trained.model_, settings=settings)
     with pytest.warns(UserWarning, match="keep their parents, despite 'Fiction > C\\+\\+'"):
         trained.update(data=["a poem", "a rhyme"], y=[["Fiction > C++"], ["Fiction > Verse"]])
     assert set(trained.model_.hierarchy.edges) == {*EDGES, ("Fiction", "Verse")}
@@ -122,3 +129,32 @@ def test_update_takes_a_like_label_that_is_listed_or_that_several_texts_have(tra
     listed = Labels(["Psychics", "physics"])
     updated = trained.update(listed, [*texts, "a"], [*given, ["physics"]])
     assert {"Psychics", "Phisics", "physics", "Physics"} <= set(updated.classes_)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [(["none"], "clear the cell"), (["Crime", "C++"], "single_label")]
+)
+def test_update_refuses_what_training_would_not_learn(trained, labels, message):
+    with pytest.raises(InputError, match=message):
+        trained.update(data=["a text"], y=[labels])
+
+
+def read(*label_lists):
+    return Labelled.read([Record("a", x) for x in label_lists], Labels(), Progress(False))
+
+
+def test_a_correction_stays_within_a_whole_vocabulary():
+    known = Labels(["http://x/1", "lang::c"])
+    refuse_typos(read(["http://x/2", "lang::r"]), known, 1_000)
+    with pytest.raises(InputError, match="vocabulary lacks 'http://x/2'"):
+        refuse_typos(read(["http://x/2"]), known, 1_001)
+
+
+@pytest.mark.parametrize(
+    ("vocabulary", "message"),
+    [([], "one text has 'card arival'"), (["a", "b", "card_arrival"], "lacks 'card arival'")],
+)
+def test_training_names_a_label_that_looks_mistyped(vocabulary, message):
+    texts = read(["a", "card_arrival"], ["b", "card_arrival"], ["card arival"])
+    with pytest.warns(UserWarning, match=message):
+        warn_of_typos(texts, Labels(vocabulary))

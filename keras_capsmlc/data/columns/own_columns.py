@@ -17,7 +17,13 @@ CUT = " [... cut to fit a spreadsheet's cell]"
 
 _REMARKS = ("predicted_names", "needs_review", "doubt", "review_reason")
 _RANKED = re.compile(r"(predicted_)*(label|name|score|words)_\d+")
-_NOT_YET = re.compile(r"nein|non|not( .*)?|to ?do|open|pending|nan|none|null|<?n/?a>?|[-?]+", re.I)
+# Any other mark under `reviewed` is taken as a yes, or as someone's initials.
+_NOT_YET = re.compile(
+    r"(nein|non|no|not|nok|wrong|incorrect|bad|reject(ed)?|skip(ped)?|unsure|unclear|unchecked"
+    r"|unreviewed|maybe|later|to ?(do|check|review|fix)|tb[cd]|open|pending|in progress)\b.*"
+    r"|check|recheck|fix|nan|none|null|<?n/?a>?|.*\?|[-✗✘❌]+",
+    re.IGNORECASE | re.DOTALL,
+)
 
 _SIGN = r'[ \0"]{0,64}[=+\-@＝＋－＠]'
 _FIRST = rf"(?![+-][\d.,]*(?:[eE][+-]?\d+)?\Z)(?:{_SIGN}|[\t\r])"

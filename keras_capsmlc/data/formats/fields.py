@@ -26,6 +26,10 @@ UNREVIEWED = (
     "nobody has reviewed them. Correct 'predicted_labels', or write yes under 'reviewed', or pass "
     "--trust_unreviewed"
 )
+_UNMARKED = (
+    "nobody has reviewed them, as far as can be seen: with no column 'model_labels', a correction "
+    "does not show. Write yes under 'reviewed', or pass --trust_unreviewed"
+)
 _SEVERAL_LABELS = re.compile(r"[|;\n]|^[\[({<'\"]|\(['\"\[]|^__label__")
 # Where a record is, its fields as they are read, and its cells as they came.
 _Item = tuple[str, Fields, Fields]
@@ -192,7 +196,7 @@ class _LabelCells:
                 )
             return cell, ""
         if not (is_done or self._trusts):
-            return None, UNREVIEWED
+            return None, UNREVIEWED if ours.GUESSED in self._review.columns else _UNMARKED
         # The file's own labels may have another separator than ours.
         return piped(guess) if self._own and "|" in str(guess) else guess, ""
 
