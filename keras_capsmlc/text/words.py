@@ -127,7 +127,8 @@ def text_batches(
     """
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     limits = (_LIGHT_CHARACTERS, _LIGHT_TEXTS) if is_light else (_BATCH_CHARACTERS, _BATCH_TEXTS)
-    for places in like_lengths(lengths, *limits):
+    # The longest come first: the others then reuse their memory, and two threads end together.
+    for places in reversed(list(like_lengths(lengths, *limits))):
         yield places, as_tensor([texts[place] for place in places])
 
 

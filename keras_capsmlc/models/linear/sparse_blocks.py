@@ -123,7 +123,7 @@ class SparseBlocks(keras.layers.Layer):
             For each store: the `[entries, n]` places of their rows, or -1, and the rows.
         """
         wanted = features.indices[:, 1:] * self.blocks + tf.cast(blocks, tf.int64)
-        keys, key_of = tf.unique(tf.reshape(wanted, [-1]))
+        keys, key_of = tf.unique(tf.cast(tf.reshape(wanted, [-1]), self.full.keys.dtype))
         for store in (self.full, self.sparse):
             rows = look_up(store.keys.value, keys)
             numbers = tf.where(rows >= 0, tf.cumsum(tf.cast(rows >= 0, tf.int64)) - 1, -1)
