@@ -12,6 +12,7 @@ from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import start_tensorflow
 from keras_capsmlc.data import read_labels
 from keras_capsmlc.data.notices import listed
+from keras_capsmlc.data.vocabulary.languages import languages_of
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.saving import model_folder
 
@@ -39,6 +40,10 @@ def run(values: shared.Flags) -> None:
 
     classifier = TextClassifier.load(values.model)
     old, texts = classifier.model_.labels, classifier.model_.training["texts"]
+    if labels and not values.language:  # The names stay in the model's language.
+        own, offered = languages_of(old)[:1], languages_of(labels)
+        if own and own[0] in offered[1:]:
+            labels = read_labels(values.labels, own[0], options, classes, True)
     classifier.update(labels, corpus).save(values.out, values.overwrite)
     new = classifier.model_.labels
     changes = {

@@ -118,7 +118,7 @@ class TrainedModel:
         if exclude is None:
             return point
         given = [exclude] if isinstance(exclude, str) else exclude
-        codes = (y for x in given for y in ([x] if x in self.labels else self.labels.resolve([x])))
+        codes = (y for x in given for y in self.labels.resolve([x]) or [x])
         return point.without(codes, self.classes)
 
     def chooser(self, point: OperatingPoint | None = None) -> Chooser:

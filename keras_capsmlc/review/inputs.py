@@ -36,8 +36,13 @@ def trained(model: Model, language: str | None = None) -> "TrainedModel":
     labels = model.model_.labels
     if not (language and (tags := {tag for label in labels for tag, _ in label.translations})):
         return model.model_
+    tags |= {"" for label in labels if label.name not in dict(label.translations).values()}
     names = labels.names(choose_language(tags, language, "The model's vocabulary"))
-    named = (dataclasses.replace(x, name=names.get(x.code, x.name)) for x in labels)
+    # The usual name may be the one that the data uses, so it stays as a synonym.
+    named = (
+        dataclasses.replace(x, name=names.get(x.code, x.name), synonyms=(x.name, *x.synonyms))
+        for x in labels
+    )
     return dataclasses.replace(model.model_, labels=Labels(named, retired=labels.retired))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_capsmlc.data.notices import warn
+from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.files import PARTIAL, replacing, require_room
@@ -54,8 +54,16 @@ def _warn_of_lost_rules(point: OperatingPoint, folder: Path) -> None:
     """A running server moves to the new version, so a forgotten flag takes effect at once."""
     with contextlib.suppress(InputError):  # There is no earlier version of ours.
         earlier = model_folder.open_model(folder.absolute())[1].get("operating_point", {})
-        rules = {"only_familiar": "--precision", "exclude": "--exclude", "top_k": "--choose"}
-        lost = [x for name, x in rules.items() if earlier.get(name) and not getattr(point, name)]
+        rules = {
+            "only_familiar": "--precision",
+            "allow_empty": "--allow_empty",
+            "top_k": "--choose",
+        }
+        lost = [x for name, x in rules.items() if earlier.get(name) and not getattr(point, name)][
+            :1
+        ]
+        back = [x for x in earlier.get("exclude", ()) if x not in point.exclude]
+        lost += [f"--exclude for {listed(back)}"] if back else []
         if lost:
             warn(f"{folder}: the last version had {' and '.join(lost)}, and this one does not.")
 

@@ -1,7 +1,6 @@
 import dataclasses
 import functools
 import uuid
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ import tensorflow as tf
 from google.protobuf import json_format
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 
+from keras_capsmlc.data.vocabulary.languages import languages_of
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.pipeline.choosing import MOST_CHOSEN
@@ -129,11 +129,7 @@ class ModelVersion:
     @functools.cached_property
     def languages(self) -> list[str]:
         """Those in which the vocabulary names its labels, with that of the usual names first."""
-        usual: Counter[str] = Counter()
-        for label in self.classifier.model_.labels:
-            for language, name in label.translations:
-                usual[language] += name == label.name
-        return [language for language, _ in usual.most_common()]
+        return languages_of(self.classifier.model_.labels)
 
     @functools.cached_property
     def metadata(self) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.training.plan import MANY_LABELS
 from keras_capsmlc.training.reading import Labelled
 
-# Shorter words, as in cs.CL and cs.CV, often differ in one letter.
-_LONG_WORD = re.compile(r"[^\W\d_]{5,}")
+# Short words, as in cs.CL and cs.CV, often differ in one letter, and long ones in their first.
+_AFTER_THE_FIRST = re.compile(r"(?<=[^\W\d_])[^\W\d_]{4,}")
 _NO_LABEL = re.compile(r"none|no ?labels?|n/?a|\W+", re.IGNORECASE)
 _ADVICE = "If a label is new, list it in a file for --labels (in Python, `labels`)."
 
@@ -37,10 +37,12 @@ def refuse_typos(texts: Labelled, known: Labels, textless: int) -> None:
 
 def warn_of_typos(texts: Labelled, vocabulary: Labels) -> None:
     """Names the training labels that a vocabulary of most of them lacks, or that look mistyped."""
-    counts = _counts(texts)
-    unlisted = [code for code in counts if code not in vocabulary]
+    counts, parents = _counts(texts), set(vocabulary.hierarchy.labels)
+    unlisted = [code for code in counts if code not in vocabulary and code not in parents]
     if 0 < 2 * len(unlisted) < len(counts):
         warn(f"The vocabulary lacks {listed(unlisted)}. Each becomes a label of its own.")
+        return
+    if len(counts) > MANY_LABELS:  # Among so many, one text and a like label are both usual.
         return
     usual = (Label(code) for code, count in counts.items() if count > 1)
     if found := _alike({code: 1 for code in unlisted if counts[code] == 1}, usual):
@@ -79,5 +81,5 @@ def _plain(name: str) -> str:
 
 def _slips(name: str) -> list[str]:
     """Returns the name, and what is left without each letter. Names one slip apart share one."""
-    letters = (at for word in _LONG_WORD.finditer(name) for at in range(*word.span()))
+    letters = (at for word in _AFTER_THE_FIRST.finditer(name) for at in range(*word.span()))
     return [_plain(name), *(_plain(name[:at] + name[at + 1 :]) for at in letters)]

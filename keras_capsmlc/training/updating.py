@@ -76,7 +76,9 @@ def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
     pipeline = dataclasses.replace(
         pipeline, sources=sources, counts=counts, blend=blend, correction=correction
     )
-    return dataclasses.replace(model, pipeline=pipeline, labels=labels, training=record)
+    model = dataclasses.replace(model, pipeline=pipeline, labels=labels, training=record)
+    # What replaces an excluded label is excluded too.
+    return dataclasses.replace(model, point=model.point_for(model.point.exclude))
 
 
 def _with_heirs(labels: Labels) -> Labels:

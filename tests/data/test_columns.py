@@ -240,8 +240,8 @@ def test_guesses_with_no_record_of_a_review_are_left_out_unless_trusted(read):
 
 def test_a_mark_that_says_no_or_not_yet_is_no_review(read):
     taken, others = (
-        ["yes", "AB", "Noah", "ok", "2026-03-01"],
-        ["wrong", "TBD", "skip", "ok?", "no!"],
+        ["yes", "AB", "Noah", "no changes", "2026-03-01"],
+        ["wrong", "TBD", "needs review", "ok?", "no!"],
     )
     marks = taken + others
     table = pd.DataFrame({"text": marks, "predicted_labels": "a", "reviewed": marks})

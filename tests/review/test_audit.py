@@ -131,6 +131,18 @@ def test_guesses_stay_guesses_and_corrections_stay(tmp_path, beside):
     assert records_of(output) == expected and read_csv(output)[0]["predicted_labels"] == "X"
 
 
+def test_rows_that_are_left_out_for_any_reason_stay_so(tmp_path):
+    (shelf := tmp_path / "shelf").mkdir()
+    for name, content in {"a.txt": "owl", "a.key": "Birds", "b.txt": "cod"}.items():
+        (shelf / name).write_text(content)
+    (tmp_path / "t.csv").write_text("text,predicted_labels,reviewed\nfox,Mine,\n")
+    with pytest.warns(UserWarning, match="left out"):
+        sheet = CorpusSheet(Corpus([shelf, tmp_path / "t.csv"]))
+        write_sheet(tmp_path / "out.csv", sheet, ((row, {}) for row in sheet), {})
+        assert records_of(tmp_path / "out.csv") == [("owl", ["Birds"], "a")]
+    assert read_csv(tmp_path / "out.csv")[2]["predicted_labels"] == "Mine"
+
+
 def test_guesses_alone_give_no_figures(capsmlc, named_folder, tmp_path):
     path = write_csv(tmp_path / "a.csv", [{"text": "a story", "predicted_labels": "Fiction"}])
     status, out, err = capsmlc("evaluate", f"--model={named_folder}", f"--data={path}")

@@ -9,6 +9,7 @@ import pytest
 
 from keras_capsmlc import Label, Labels
 from keras_capsmlc.data import Corpus
+from keras_capsmlc.data.columns.own_columns import Review
 from keras_capsmlc.review import tag_file
 
 TEXTS = ["the dragon wizard story novel", "old compiler pointer", "the of and", ""]
@@ -161,17 +162,23 @@ def test_a_mistake_gets_one_message(capsmlc, named_folder, tmp_path, flags, mess
 
 
 def test_each_command_shows_the_names_in_the_language_asked_for(capsmlc, named, tmp_path):
-    names = {"en": "Programming", "de": "Programmieren"}
-    labels = named.model_.labels | Labels([Label("C++", names["en"], translations=names)])
+    names = {"de": "Programmieren"}
+    labels = named.model_.labels | Labels([Label("C++", "Programming", translations=names)])
     bilingual = copy.copy(named)
     bilingual.model_ = dataclasses.replace(named.model_, labels=labels)
     bilingual.save(tmp_path / "model")
-    (data := tmp_path / "in.csv").write_text(f"text,labels\n{TEXTS[1]},C++\n")
+    (data := tmp_path / "in.csv").write_text(f"text,labels\n{TEXTS[1]},Programming\n")
     given = f"--model={tmp_path / 'model'}", "--language=de"
     for command in ("predict", "explain"):
         assert names["de"] in capsmlc(command, *given, TEXTS[1])[1]
     capsmlc("predict", *given, f"--input={data}", f"--output={tmp_path / 'out.csv'}")
     capsmlc("evaluate", *given, f"--data={data}", f"--report={tmp_path / 'out.html'}")
     assert all(names["de"] in (tmp_path / x).read_text("utf-8") for x in ("out.csv", "out.html"))
-    status, _, said = capsmlc("predict", given[0], "--language=fi", TEXTS[1])
-    assert status == 1 and "'de', 'en'" in said
+    assert json.loads(capsmlc("evaluate", *given, f"--data={data}", "--json")[1])["P@1"] == 1
+
+
+@pytest.mark.parametrize("name", ["[Other]", "<Unknown>", '"Jaws"'])
+def test_a_name_that_looks_like_a_list_is_no_correction(name):
+    cells = {"predicted_labels": "7", "predicted_names": name, "label_1": "7", "name_1": name}
+    cells |= {"model_labels": "7", "reviewed": "x"}
+    assert Review(list(cells)).is_done(cells)

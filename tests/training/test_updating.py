@@ -144,8 +144,8 @@ def read(*label_lists):
 
 
 def test_a_correction_stays_within_a_whole_vocabulary():
-    known = Labels(["http://x/1", "lang::c"])
-    refuse_typos(read(["http://x/2", "lang::r"]), known, 1_000)
+    known = Labels(["http://x/1", "lang::c", "Wine"])
+    refuse_typos(read(["http://x/2", "lang::r", "Swine"]), known, 1_000)
     with pytest.raises(InputError, match="vocabulary lacks 'http://x/2'"):
         refuse_typos(read(["http://x/2"]), known, 1_001)
 
@@ -158,3 +158,21 @@ def test_training_names_a_label_that_looks_mistyped(vocabulary, message):
     texts = read(["a", "card_arrival"], ["b", "card_arrival"], ["card arival"])
     with pytest.warns(UserWarning, match=message):
         warn_of_typos(texts, Labels(vocabulary))
+
+
+def test_an_excluded_label_stays_so_under_its_new_name(trained):
+    trained.set_operating_point(exclude=["C++"]).update(retired("C++", "cpp"))
+    assert trained.model_.point.exclude == ("cpp",)
+    assert trained.set_operating_point(exclude="C++").model_.point.exclude == ("cpp",)
+    assert not any("cpp" in labels for labels in trained.predict(CPP))
+
+
+def test_update_keeps_the_names_in_the_models_language(capsmlc, trained, tmp_path):
+    (tmp_path / "v.csv").write_text(
+        "uri,label_de,label_en\nCrime,Krimi,Crime story\nx,Oper,Opera\n"
+    )
+    names = {"de": "Krimi", "en": "Crime story"}
+    trained.update(Labels([Label("Crime", "Krimi", translations=names)])).save(tmp_path / "old")
+    given = f"--model={tmp_path / 'old'}", f"--labels={tmp_path / 'v.csv'}"
+    assert capsmlc("update", *given, f"--out={tmp_path / 'new'}")[0] == 0
+    assert TextClassifier.load(tmp_path / "new").labels.names() == {"Crime": "Krimi", "x": "Oper"}

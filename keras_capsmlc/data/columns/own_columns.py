@@ -19,8 +19,9 @@ _REMARKS = ("predicted_names", "needs_review", "doubt", "review_reason")
 _RANKED = re.compile(r"(predicted_)*(label|name|score|words)_\d+")
 # Any other mark under `reviewed` is taken as a yes, or as someone's initials.
 _NOT_YET = re.compile(
-    r"(nein|non|no|not|nok|wrong|incorrect|bad|reject(ed)?|skip(ped)?|unsure|unclear|unchecked"
-    r"|unreviewed|maybe|later|to ?(do|check|review|fix)|tb[cd]|open|pending|in progress)\b.*"
+    r"(nein|non|no(?! (change|error|correction))|not|nok|needs|to be|redo|ignore|error|wrong"
+    r"|bad|reject(ed)?|skip(ped)?|unsure|unclear|unchecked|unreviewed|maybe|later|tb[cd]|open"
+    r"|incorrect|to ?(do|check|review|fix)|pending|in progress)\b.*"
     r"|check|recheck|fix|nan|none|null|<?n/?a>?|.*\?|[-✗✘❌]+",
     re.IGNORECASE | re.DOTALL,
 )
@@ -72,11 +73,14 @@ class Review:
 
     def _require_names_kept(self, cells: Mapping[str, Any], column: str) -> None:
         def parts(cell: Any) -> set[str]:
-            return {part.strip() for each in piped(cell) for part in each.split("|")}
+            names = cell if isinstance(cell, list) else ["" if cell is None else cell]
+            return {part.strip() for name in names for part in str(name).split("|")} - {""}
 
         known = {str(cells.get(code)): parts(cells.get(name)) for code, name in self._named}
         chosen, shown = piped(cells.get(PREDICTED)), parts(cells.get(column))
         expected = {name for code in chosen for name in known.get(code, ())}
+        if not expected <= shown:  # A list may have been saved as text.
+            shown = parts(piped(cells.get(column)))
         if expected - shown or (
             known and known.keys() >= {*chosen} and shown - expected - {*chosen}
         ):

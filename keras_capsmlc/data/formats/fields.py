@@ -22,7 +22,7 @@ from keras_capsmlc.data.record import Fields, Items, RecordId, Row, Shown, Table
 from keras_capsmlc.data.request import EACH, JOIN, Columns, Reading, ReadOptions, Request
 from keras_capsmlc.errors import InputError
 
-UNREVIEWED = (
+_UNREVIEWED = (
     "nobody has reviewed them. Correct 'predicted_labels', or write yes under 'reviewed', or pass "
     "--trust_unreviewed"
 )
@@ -196,7 +196,7 @@ class _LabelCells:
                 )
             return cell, ""
         if not (is_done or self._trusts):
-            return None, UNREVIEWED if ours.GUESSED in self._review.columns else _UNMARKED
+            return None, _UNREVIEWED if ours.GUESSED in self._review.columns else _UNMARKED
         # The file's own labels may have another separator than ours.
         return piped(guess) if self._own and "|" in str(guess) else guess, ""
 

@@ -34,6 +34,15 @@ def choose_language(tags: Iterable[str], wanted: str | None, source_name: str) -
     return wanted
 
 
+def languages_of(labels: Iterable[Label]) -> list[str]:
+    """Returns those in which a vocabulary names its labels, with that of the usual names first."""
+    usual: Counter[str] = Counter()
+    for label in labels:
+        for language, name in label.translations:
+            usual[language] += name == label.name
+    return [language for language, _ in usual.most_common()]
+
+
 def named_label(code: str, words: Words, language: str, **links: Any) -> Label:
     """Returns a label whose name and description are in `language`, which `en-GB` is for `en`.
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from keras_capsmlc.data.columns import own_columns as ours
 from keras_capsmlc.data.corpus import Corpus
-from keras_capsmlc.data.formats.fields import UNREVIEWED
 from keras_capsmlc.data.opening import PathLike, Source
 from keras_capsmlc.data.reader import read_file
 from keras_capsmlc.data.record import Record, Row
@@ -121,7 +120,7 @@ class CorpusSheet(Sheet):
         self._same_id = len({each.id for each in roles}) == 1
         is_alike = self._same_text and self._same_id and len({each.labels for each in roles}) == 1
         self._is_mixed = not is_alike or len(corpus.paths) > 1
-        self._has_guesses = UNREVIEWED in self.left_out
+        self._has_guesses = any(self.left_out)
         self._tree = corpus.hierarchy() if corpus._label_paths() else None
         super().__init__(corpus.paths[0], corpus.options)
         self.name, self.of_documents = corpus.name, False
@@ -143,8 +142,8 @@ class CorpusSheet(Sheet):
             own["text"] = record.text
             gone.update(roles.text)
         labels: dict[str, Any] = {"labels": LabelList(map(self._spelled, record.labels))}
-        if self._has_guesses:  # They stay guesses, which can still be reviewed.
-            is_guess = row.left_out == UNREVIEWED
+        if self._has_guesses:  # A row that was left out stays so, until someone reviews it.
+            is_guess = bool(row.left_out)
             guess = LabelList(ours.piped(cells.get(ours.PREDICTED)) if is_guess else ())
             mark = "" if is_guess else "yes"
             labels |= {ours.PREDICTED: guess, ours.REVIEWED: mark, ours.GUESSED: guess}
