@@ -162,11 +162,8 @@ def make_plan(corpus: Statistics, request: Request, decided: Mapping[str, Choice
     is_slow |= any(source.is_slow for source in sources.values())
     folds = asked.get("folds") or folded.value * (_SLOW_FOLDS if is_slow else _FOLDS)
     choices["folds"] = Choice(folds, folded.reason)
-    sized = {
-        name: choice
-        for name, choice in _sized(corpus, sources, bool(folds)).items()
-        if name not in asked
-    }
+    sized = _sized(corpus, sources, bool(folds), bool(corpus.earlier or "vectors" in asked))
+    sized = {name: choice for name, choice in sized.items() if name not in asked}
     options = {name: choice.value for name, choice in sized.items()} | asked
     options |= {
         "linear_ridge": choices["linear_ridge"].value,
@@ -299,15 +296,21 @@ def _ridge(corpus: Statistics, asked: Mapping[str, Any], sources: Mapping[str, A
     return Choice(suits, "with many labels and few texts, it ranks better than SVMs" * suits)
 
 
-def _sized(corpus: Statistics, sources: Mapping[str, Any], is_folded: bool) -> dict[str, Choice]:
-    """Returns the options whose usual value does not suit this corpus."""
+def _sized(
+    corpus: Statistics, sources: Mapping[str, Any], is_folded: bool, is_started: bool
+) -> dict[str, Choice]:
+    """Returns the options whose usual value does not suit this corpus.
+
+    A network that `is_started` from a model or from word vectors takes its width from them.
+    """
     found, is_whole = {}, corpus.labels > MANY_LABELS
     if "linear" in sources and corpus.words > _MANY_WORDS and corpus.mean_words > _LONG_TEXT:
         found["characters"] = Choice(0.0, "on many long texts they triple the cost for nothing")
         if "word_capsules" in sources and not corpus.encoder and corpus.mean_words <= DOCUMENT:
-            found["max_length"] = Choice(
-                64, "there the linear layer needs little from the capsules"
-            )
+            smaller = Choice(64, "there the linear layer needs little from the capsules")
+            found["max_length"] = smaller
+            if not (is_whole or is_started):
+                found |= {"embedding_dim": smaller, "capsule_dim": smaller}
     if "linear" in sources and corpus.mean_words > DOCUMENT and is_whole:
         found["bigrams"] = Choice(
             0.0, "in whole documents, `mentions` finds the phrases that count"
