@@ -55,7 +55,9 @@ class Chooser:
             return
         self._lineage = lineages(labels)
         self._is_kept = ~np.isin(labels.codes, point.exclude)[self._lineage].any(axis=1)
-        self._is_end = _ends(labels, path_counts or [0] * len(labels), self._is_kept)
+        counts = np.array(path_counts or [0] * len(labels))
+        self._is_end = _ends(labels, counts.tolist(), self._is_kept)
+        self._is_untried = (counts == 0) & counts.any()
 
     def __call__(self, ranked: Ranked) -> Answer:
         """Returns the labels that stay, and the choice among them."""
@@ -74,7 +76,7 @@ class Chooser:
         selected &= (labels >= 0) & (places < self.most) & tf.expand_dims(is_answered, 1)
 
         has_label = tf.reduce_any(selected, axis=1)
-        doubt = tf.where(ranked.has_words, self._doubt(scores, selected), 1.0)
+        doubt = tf.where(ranked.has_words, self._doubt(labels, scores, selected), 1.0)
         is_doubtful = doubt > point.max_doubt
         is_surely_none = ~has_label & ~is_doubtful & self._knows_none
         reasons = [~ranked.has_words, ranked.is_cut, ~(ranked.is_familiar | is_surely_none)]
@@ -85,11 +87,14 @@ class Chooser:
         )
         return Answer(labels, scores, selected, doubt, first % len(REVIEW_REASONS))
 
-    def _doubt(self, scores: tf.Tensor, selected: tf.Tensor) -> tf.Tensor:
+    def _doubt(self, labels: tf.Tensor, scores: tf.Tensor, selected: tf.Tensor) -> tf.Tensor:
         """The expected F1 is taken as `2 sum(chosen p) / (number chosen + sum(all p))`."""
         count = tf.reduce_sum(tf.cast(selected, tf.float32), axis=1)
         if self._is_single:
             right = tf.reduce_min(tf.where(selected, scores, 1.0), axis=1)
+            # No held-out text had a label with no texts, so that chance ignores such a rival.
+            is_rival = tf.gather(self._is_untried, tf.maximum(labels, 0)) & ~selected
+            right *= 1 - tf.reduce_max(tf.where(is_rival, scores, 0.0), axis=1)
         else:
             found = tf.reduce_sum(tf.where(selected, scores, 0.0), axis=1)
             right = 2 * found / tf.maximum(count + tf.reduce_sum(scores, axis=1), 1)

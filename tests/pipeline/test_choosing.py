@@ -30,6 +30,11 @@ def test_a_single_labels_doubt_is_the_chance_that_it_is_wrong():
     assert found.doubt == pytest.approx([0.3]) and found.selected.sum() == 1
 
 
+def test_a_rival_with_no_texts_adds_to_a_single_labels_doubt():
+    found = answer([[0.9, 0.6, 0.5], [0.1, 0.1, 0.9]], OperatingPoint(0.5), path_counts=[1, 1, 0])
+    assert found.doubt == pytest.approx([1 - 0.9 * 0.5, 0.1])
+
+
 @pytest.mark.parametrize(("knows_none", "reason"), [(False, "no label"), (True, "")])
 def test_no_label_needs_review_unless_it_is_a_taught_and_sure_answer(knows_none, reason):
     found = answer([[0.2, 0.1], [0.02, 0.01]], OperatingPoint(0.5, True), knows_none=knows_none)
