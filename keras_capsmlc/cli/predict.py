@@ -81,9 +81,8 @@ def run(values: shared.Flags, *texts: str) -> None:
         records = read_records(path, options, False, remembered_columns(values.model), shared.say)
     classifier = load_classifier(values)
     rows = _predictions(classifier, records, values.top_k, values.format, values.max_doubt)
-    write_predictions(
-        rows, sys.stdout, values.format, inputs.trained(classifier, options.language).labels.names()
-    )
+    names = inputs.trained(classifier, options.language).labels.names()
+    write_predictions(rows, sys.stdout, values.format, names)
 
 
 def _tag(values: shared.Flags, path: str) -> None:

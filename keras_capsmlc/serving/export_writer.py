@@ -19,6 +19,7 @@ from keras_capsmlc.serving.signatures import servable
 
 _LOCK = ".export.lock"
 _SECONDS_FOR_ANOTHER = 600
+_RULES = {"only_familiar": "--precision", "allow_empty": "--allow_empty", "top_k": "--choose"}
 _STAGED = f".{'[a-z0-9_]' * 8}{PARTIAL}"  # As `tempfile` names it.
 
 
@@ -54,16 +55,10 @@ def _warn_of_lost_rules(point: OperatingPoint, folder: Path) -> None:
     """A running server moves to the new version, so a forgotten flag takes effect at once."""
     with contextlib.suppress(InputError):  # There is no earlier version of ours.
         earlier = model_folder.open_model(folder.absolute())[1].get("operating_point", {})
-        rules = {
-            "only_familiar": "--precision",
-            "allow_empty": "--allow_empty",
-            "top_k": "--choose",
-        }
-        lost = [x for name, x in rules.items() if earlier.get(name) and not getattr(point, name)][
-            :1
-        ]
-        back = [x for x in earlier.get("exclude", ()) if x not in point.exclude]
-        lost += [f"--exclude for {listed(back)}"] if back else []
+        lost = [x for name, x in _RULES.items() if earlier.get(name) and not getattr(point, name)]
+        back = [code for code in earlier.get("exclude", ()) if code not in point.exclude]
+        # The first says enough, since --precision allows empty answers too.
+        lost = lost[:1] + ([f"--exclude for {listed(back)}"] if back else [])
         if lost:
             warn(f"{folder}: the last version had {' and '.join(lost)}, and this one does not.")
 
