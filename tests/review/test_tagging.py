@@ -7,8 +7,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from keras_capsmlc import Label, Labels
-from keras_capsmlc.data import Corpus
+from keras_capsmlc import InputError, Label, Labels
+from keras_capsmlc.data import Corpus, ReadOptions
 from keras_capsmlc.data.columns.own_columns import Review
 from keras_capsmlc.review import tag_file
 
@@ -175,6 +175,16 @@ def test_each_command_shows_the_names_in_the_language_asked_for(capsmlc, named, 
     capsmlc("evaluate", *given, f"--data={data}", f"--report={tmp_path / 'out.html'}")
     assert all(names["de"] in (tmp_path / x).read_text("utf-8") for x in ("out.csv", "out.html"))
     assert json.loads(capsmlc("evaluate", *given, f"--data={data}", "--json")[1])["P@1"] == 1
+
+
+def test_a_language_that_the_vocabulary_lacks_is_refused(named, tmp_path):
+    labels = Labels(Label(x, x, translations={"en": x, "de": x}) for x in named.classes_)
+    bilingual = copy.copy(named)
+    bilingual.model_ = dataclasses.replace(named.model_, labels=labels)
+    paths = tmp_path / "in.csv", tmp_path / "out.csv"
+    paths[0].write_text("text\na\n")
+    with pytest.raises(InputError, match="'de', 'en'"):
+        tag_file(bilingual, *paths, options=ReadOptions(language="fi"))
 
 
 @pytest.mark.parametrize("name", ["[Other]", "<Unknown>", '"Jaws"'])

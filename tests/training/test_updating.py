@@ -18,7 +18,7 @@ from tests.corpus import LARGE_CORPUS, one_label_each
 QUICK = {"folds": 2, **LARGE_CORPUS}
 TEXTS, CLASSES = one_label_each("Fantasy", "Crime", "Physics", "C++")
 EDGES = [("Fiction", "Fantasy"), ("Fiction", "Crime"), ("Science", "Physics")]
-FANTASY, CRIME, PHYSICS, CPP = (TEXTS[start : start + 20] for start in range(0, 80, 20))
+CRIME, PHYSICS, CPP = (TEXTS[start : start + 20] for start in range(20, 80, 20))
 
 
 @pytest.fixture(scope="module")
