@@ -43,9 +43,7 @@ def summarise(
     hierarchy = hierarchy or corpus.hierarchy()
     if labels and labels.hierarchy.edges:
         hierarchy = labels.hierarchy | (hierarchy or Hierarchy())
-    checked = _check(hierarchy, tallies, main.labels) if hierarchy else None
-    if checked and vocabulary.is_thesaurus:  # A text need not have its subjects' broader terms.
-        checked |= {"warning": None, "texts_with_breaks": 0, "breaks": []}
+    is_implied = not vocabulary.is_thesaurus  # A text need not have its subjects' broader terms.
     readings = unique_everseen(corpus.readings, lambda each: f"{each.columns} {each.layout}")
     head, tail = head_and_tail(main.labels)
     shared = {(a, b): tallies[a].seen.keys() & tallies[b].seen for a, b in combinations(tallies, 2)}
@@ -67,7 +65,7 @@ def summarise(
         "similar_labels": _similar(main.labels),
         "splits": {split: tally.describe(main.labels) for split, tally in tallies.items()},
         "overlaps": overlaps,
-        "hierarchy": checked,
+        "hierarchy": _check(hierarchy, tallies, main.labels, is_implied) if hierarchy else None,
     }
 
 
@@ -79,13 +77,14 @@ def _similar(labels: Iterable[str]) -> list[list[str]]:
 
 
 def _check(
-    hierarchy: Hierarchy, tallies: Mapping[str, Tally], known: Mapping[str, int]
+    hierarchy: Hierarchy, tallies: Mapping[str, Tally], known: Mapping[str, int], is_implied: bool
 ) -> dict[str, Any]:
-    given = (set(labels) for tally in tallies.values() for labels in tally.label_sets.elements())
+    checked = list(tallies.values()) if is_implied else []
+    given = (set(labels) for tally in checked for labels in tally.label_sets.elements())
     edges = ((own, [(x, up) for x in sorted(own) for up in hierarchy.parents(x)]) for own in given)
     broken = [lacked for own, each in edges if (lacked := [x for x in each if x[1] not in own])]
     return {
-        "warning": hierarchy_warning(hierarchy, *next(iter(tallies.values())).matrix()),
+        "warning": hierarchy_warning(hierarchy, *checked[0].matrix()) if checked else None,
         "edges": len(hierarchy.edges),
         "labels_by_level": by_level(hierarchy, hierarchy.labels),
         "labels_not_in_hierarchy": sorted(known.keys() - set(hierarchy.labels)),

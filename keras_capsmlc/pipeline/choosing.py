@@ -55,9 +55,9 @@ class Chooser:
             return
         self._lineage = lineages(labels)
         self._is_kept = ~np.isin(labels.codes, point.exclude)[self._lineage].any(axis=1)
-        counts = np.array(path_counts or [0] * len(labels))
-        self._is_end = _ends(labels, counts.tolist(), self._is_kept)
-        self._is_untried = (counts == 0) & counts.any()
+        counts = path_counts or [0] * len(labels)
+        self._is_end = _ends(labels, counts, self._is_kept)
+        self._is_untried = np.equal(counts, 0) & any(counts)
 
     def __call__(self, ranked: Ranked) -> Answer:
         """Returns the labels that stay, and the choice among them."""

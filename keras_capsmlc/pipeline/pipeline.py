@@ -111,13 +111,13 @@ class Pipeline:
         scores = self.score(batch)
         labels, chances, measures = self.decide(scores)
         has_words = batch.words.typed.row_lengths() > 0
-        is_familiar = tf.ones_like(has_words)
-        if self.gate is not None:
+        is_familiar = self.gate.is_familiar(measures) if self.gate else tf.ones_like(has_words)
+        taught = scores.named.get(CORRECTIONS)
+        if self.gate and (self.counts.trained < self.counts.num_labels or taught is not None):
             is_new = labels >= self.counts.trained
             if self.correction is not None:
                 is_new &= ~self.correction.inherit_from(self.counts.trained, labels)
-            is_familiar = self.gate.is_familiar(measures)
-            is_familiar |= is_later_topic(chances, is_new, scores.named.get(CORRECTIONS))
+            is_familiar |= is_later_topic(chances, is_new, taught)
         return Ranked(labels, chances, is_familiar, has_words, batch.words.is_cut)
 
     def score(self, batch: Batch, wanted: tf.Tensor | None = None) -> Scores:

@@ -76,12 +76,14 @@ def _new_edges(model: TrainedModel, texts: Read) -> Hierarchy:
 
     A few paths such as `Fiction > Other` cannot show that `Other` never has another parent.
     """
+    known = model.labels.hierarchy
+    if not (known.edges and texts.hierarchy.edges):
+        return texts.hierarchy
     column = {code: place for place, code in enumerate(texts.training.codes)}
     together = (texts.training.given.T @ texts.training.given).tocsr()
-    known = model.labels.hierarchy
 
     def is_doubtful(parent: str, child: str) -> bool:
-        if not known.edges or child not in model.labels or not {parent, child} <= column.keys():
+        if child not in model.labels or not {parent, child} <= column.keys():
             return False
         if parent in (*known.ancestors(child), *texts.vocabulary.hierarchy.parents(child)):
             return False
