@@ -45,7 +45,7 @@ setup(
         "filelock>=3.29.5",  # Older ones delete the lock file on release, even another's.
         "keras>=3.15",
         "more-itertools>=10.1",
-        "numpy>=2.2",
+        "numpy>=2.2,<2.6",  # TensorFlow 2.21 and 2.22 admit NumPy 2.6, and fail to import with it.
         "openpyxl>=3.1",
         "pandas>=2.2.2",
         "pyarrow>=16",
