@@ -21,9 +21,9 @@ from keras_capsmlc.saving import model_folder
 from keras_capsmlc.saving.storage import arrays_of, assemble, load_model, manifest_of, save_model
 from keras_capsmlc.serving.export_writer import export_model
 from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.support.runtime import is_forked, require_tensorflow
 from keras_capsmlc.training.amending import amended
-from keras_capsmlc.training.blanks import without_unlabelled
-from keras_capsmlc.training.reading import Material, Weighted, read
+from keras_capsmlc.training.reading import Material, Weighted
 from keras_capsmlc.training.run import Run
 from keras_capsmlc.training.seeding import seeded
 from keras_capsmlc.training.settings import Settings
@@ -43,7 +43,8 @@ class TextClassifier(BaseEstimator):
         vectors: A GloVe or fastText text file, from which the word table starts.
         encoder: The name or the folder of a pretrained transformer that feeds the capsules, or
             "auto" for one that suits the texts' language.
-        start_from: A saved model or a preset, from which training starts.
+        start_from: A saved model or a preset. `fit` then gives that model after an `update` with
+            the texts: a warm start that forgets nothing.
         epochs: The most passes over the texts. By default it depends on how many there are.
         seed: The same seed, texts and machine give the same model.
         options: Overrides for the recipe's numbers and the network's arguments.
@@ -170,8 +171,8 @@ class TextClassifier(BaseEstimator):
             data: Corrected texts: a `Corpus` or its path or, with `y`, strings as for `fit`.
             y: Their labels.
         """
-        check_is_fitted(self)
-        model = self.model_ if labels is None and data is not None else updated(self.model_, labels)
+        model = self._fitted()
+        model = model if labels is None and data is not None else updated(model, labels)
         if data is not None:
             if y is None:
                 corpus = data if isinstance(data, Corpus) else Corpus(data)
@@ -183,18 +184,15 @@ class TextClassifier(BaseEstimator):
             else:
                 records, implied = _records(data, y, known=model.classes)
                 material = Material(records, find_hierarchy=lambda: implied)
-            progress = Progress(self.verbose)
-            texts = read(material, model.labels, False, progress)
             by_default = None if y is None else False
             are_unlabelled = model.settings["options"].get("blank_is_unlabelled", by_default)
-            model = amended(model, without_unlabelled(texts, are_unlabelled, progress), progress)
+            model = amended(model, material, are_unlabelled, Progress(self.verbose))
         self.model_ = model
         return self
 
     def rank(self, X: Any) -> evaluation.Ranking:
         """Returns each text's labels, best first, as places in `classes_`."""
-        check_is_fitted(self)
-        return self.model_.rank(as_texts(X))
+        return self._fitted().rank(as_texts(X))
 
     def predict(self, X: Any) -> list[list[str]]:
         """Returns each text's chosen labels, best first."""
@@ -235,8 +233,7 @@ class TextClassifier(BaseEstimator):
 
     def explain(self, text: str, top_k: int | None = None) -> evaluation.Explanation:
         """Returns the words behind each chosen label or, if given, the best `top_k`."""
-        check_is_fitted(self)
-        return explain(self.model_, as_texts([text])[0], top_k)
+        return explain(self._fitted(), as_texts([text])[0], top_k)
 
     def set_operating_point(
         self,
@@ -254,17 +251,22 @@ class TextClassifier(BaseEstimator):
 
     def save(self, folder: PathLike, overwrite: bool = False) -> None:
         """Saves the model in one step. A model already there is replaced only if `overwrite`."""
-        check_is_fitted(self)
-        save_model(self.model_, Path(folder), overwrite)
+        save_model(self._fitted(), Path(folder), overwrite)
 
-    def export(self, folder: PathLike) -> Path:
-        """Writes the next version of a SavedModel that takes raw text, and returns its folder."""
-        check_is_fitted(self)
-        return export_model(self.model_, Path(folder))
+    def export(self, folder: PathLike, reset: bool = False) -> Path:
+        """Writes the next version of a SavedModel that takes raw text, and returns its folder.
+
+        Args:
+            folder: The one that the server watches.
+            reset: Whether to drop what `set_operating_point` gave the last version there.
+                Otherwise each such setting is kept, unless this classifier has its own.
+        """
+        return export_model(self._fitted(), Path(folder), reset)
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
         """Opens a saved model, an exported one or a preset. None of its files is run as code."""
+        require_tensorflow()
         model = load_model(os.fspath(folder))
         classifier = cls(hierarchy=model.hierarchy, labels=model.vocabulary, **model.settings)
         classifier.model_ = model
@@ -287,7 +289,8 @@ class TextClassifier(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(type(self)().get_params() | state)  # An older copy lacks some.
-        if "model_" in state:
+        # An error here would leave a pool waiting for ever, so a fork is refused on first use.
+        if "model_" in state and not is_forked():
             manifest, arrays = state["model_"]
             self.model_ = assemble(json.loads(manifest), arrays)
 
@@ -305,6 +308,9 @@ class TextClassifier(BaseEstimator):
         given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
         given["options"] = dict(self.options or {})
         settings = Settings(**Settings(**given).to_json())
+        require_tensorflow()
+        if settings.start_from and has_texts:
+            return self._fit_from(settings, material)
         run = Run(settings, strategy or choose_strategy(), Progress(self.verbose), *stages)
         try:
             with seeded(settings.seed):
@@ -315,6 +321,22 @@ class TextClassifier(BaseEstimator):
         self.model_, self.held_out_ = outcome.model, (outcome.ranking, outcome.truth)
         self.out_of_fold_ = outcome.ranking if self.model_.training.get("folds") else None
         return self
+
+    def _fit_from(self, settings: Settings, material: Material) -> Self:
+        settings.request()
+        model = load_model(str(settings.start_from))
+        others = {"unlabelled": material.unlabelled, "off_topic": material.off_topic}
+        settings.require_like(model.settings, others)
+        are_unlabelled = settings.options.get("blank_is_unlabelled")
+        model = amended(model, material, are_unlabelled, Progress(self.verbose))
+        model.settings = model.settings | {"start_from": settings.start_from}
+        self.model_, self.held_out_, self.out_of_fold_ = model, (None, None), None
+        return self
+
+    def _fitted(self) -> TrainedModel:
+        check_is_fitted(self)
+        require_tensorflow()
+        return self.model_
 
 
 def _stream(texts: Iterable[str] | None) -> Iterable[str]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 def start_tensorflow() -> None:
     """Imports TensorFlow without its start-up messages, unless `TF_CPP_MIN_LOG_LEVEL` is set."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # The user's own choice is for other programs.
     if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
         return
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"

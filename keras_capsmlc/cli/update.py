@@ -16,6 +16,8 @@ from keras_capsmlc.data.vocabulary.languages import languages_of
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.saving import model_folder
 
+_SECONDS_FOR_ANOTHER = 600
+
 
 def define_flags(values: shared.Flags) -> None:
     shared.define_model(values)
@@ -29,8 +31,13 @@ def define_flags(values: shared.Flags) -> None:
 def run(values: shared.Flags) -> None:
     if not (values.labels or values.data):
         raise InputError("Give --labels, --data or both: they are what the model learns.")
+    # The model is read under the lock, so a second update in place builds on the first.
+    with model_folder.writing(Path(values.out), values.overwrite, _SECONDS_FOR_ANOTHER):
+        _update(values)
+
+
+def _update(values: shared.Flags) -> None:
     manifest = model_folder.open_model(values.model)[1]
-    model_folder.require_writable(Path(values.out), values.overwrite)
     options, classes = shared.read_options(values), manifest.get("classes", ())
     labels = read_labels(values.labels, None, options, classes, True) if values.labels else None
     columns = manifest.get("training", {}).get("columns")

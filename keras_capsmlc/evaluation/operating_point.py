@@ -2,8 +2,8 @@
 
 import difflib
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,6 +14,7 @@ from keras_capsmlc.errors import InputError
 
 MAX_DOUBT = 0.25
 _Z = 1.645  # For a one-sided confidence of 95%.
+_RULES = {"threshold", "top_k", "precision"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class OperatingPoint:
         exclude: Labels that a model leaves out of its rankings, with their descendants.
         only_familiar: Whether a text that the model finds unfamiliar gets no label.
         max_doubt: A text whose doubt is above this needs review.
+        asked: The arguments of `set_operating_point` that led here, which later exports keep.
 
     Example:
 
@@ -41,6 +43,7 @@ class OperatingPoint:
     exclude: tuple[str, ...] = ()
     only_familiar: bool = False
     max_doubt: float = MAX_DOUBT
+    asked: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "exclude", tuple(self.exclude))
@@ -65,7 +68,7 @@ class OperatingPoint:
                 f"The model has no label {unknown[0]!r} to exclude."
                 + "".join(f" Did you mean {each!r}?" for each in near)
             )
-        return replace(self, exclude=codes)
+        return replace(self, exclude=codes, asked={**self.asked, "exclude": list(codes)})
 
     def changed(
         self,
@@ -86,14 +89,35 @@ class OperatingPoint:
                 threshold in `curve` that reached it, and allows empty answers. An unfamiliar text
                 then gets no label.
             curve: What `precision_curve` gave on the validation texts.
-            judged: Their true labels. Given these, the threshold is the lowest whose precision
-                reached the target with 95% confidence, or else the surest.
+            judged: The number of those texts. Given it, the precision must have been reached with
+                95% confidence.
 
         Raises:
-            InputError: A setting is out of range, two conflict, or `curve` never reaches
+            InputError: A setting is out of range, two conflict, or `curve` does not support
                 `precision`.
         """
         _check_conflicts(threshold, top_k, allow_empty, precision)
+        point = self._chosen_by(threshold, top_k, allow_empty, precision, curve, judged)
+        given = {
+            "threshold": threshold,
+            "top_k": top_k,
+            "allow_empty": allow_empty,
+            "precision": precision,
+        }
+        given = {
+            name: np.asarray(value).item() for name, value in given.items() if value is not None
+        }
+        return replace(point, asked=overridden(self.asked, given))
+
+    def _chosen_by(
+        self,
+        threshold: float | None,
+        top_k: int | None,
+        allow_empty: bool | None,
+        precision: float | None,
+        curve: Sequence[Sequence[float]] | None,
+        judged: int | None,
+    ) -> "OperatingPoint":
         if top_k is not None:
             if isinstance(top_k, bool) or not isinstance(top_k, Integral) or top_k < 1:
                 raise InputError(
@@ -125,6 +149,31 @@ class OperatingPoint:
 
 RAW_POINT = OperatingPoint(0.5, allow_empty=True)
 """The point of a model whose scores are not calibrated."""
+
+
+def overridden(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns two sets of `set_operating_point`'s arguments as one. Of rivals, the later wins."""
+    dropped: set[str] = set()
+    if later.keys() & _RULES:
+        dropped |= _RULES
+    if later.keys() & {"top_k", "precision"}:
+        dropped.add("allow_empty")
+    if "allow_empty" in later:
+        dropped.add("top_k" if later["allow_empty"] else "precision")
+    return {name: value for name, value in earlier.items() if name not in dropped} | dict(later)
+
+
+def supported_precisions(curve: Sequence[Sequence[float]], judged: int | None) -> np.ndarray:
+    """Returns the precision that each point of a curve has shown, on so many texts.
+
+    That is the lower end of Wilson's interval.
+    """
+    _, reached, recall = np.transpose(curve)
+    if not judged:
+        return reached
+    taken = recall * judged / np.maximum(reached, 1e-9)
+    spread = _Z * np.sqrt(taken * reached * (1 - reached) + _Z**2 / 4)
+    return (taken * reached + _Z**2 / 2 - spread) / (taken + _Z**2)
 
 
 def _is_fraction(value: object) -> bool:
@@ -161,17 +210,12 @@ def _threshold_for(
             "This model holds no precision measured on validation texts, so it cannot aim at one. "
             f"Set a threshold instead. Received: precision={precision!r}"
         )
-    points = [point for point in curve if point[1] >= precision]
-    if not points:
+    supported = supported_precisions(curve, judged)
+    if supported.max() < precision:
         # Rounded down, so that the figure in the message is one that can be asked for.
-        best = math.floor(max(reached for _, reached, _ in curve) * 1000) / 1000
+        best = math.floor(supported.max() * 1000) / 1000
         raise InputError(
-            f"No threshold reached that precision on the validation texts; the highest was {best}. "
-            f"Received: precision={precision!r}"
+            f"The highest precision that this model's held-out texts support is {best}. Ask for at "
+            f"most that, or train on more texts. Received: precision={precision!r}"
         )
-    thresholds, reached, recall = np.transpose(points)
-    if judged:  # The lower end of Wilson's interval.
-        taken = recall * judged / reached
-        spread = _Z * np.sqrt(taken * reached * (1 - reached) + _Z**2 / 4)
-        reached = (taken * reached + _Z**2 / 2 - spread) / (taken + _Z**2)
-    return float(thresholds[reached >= min(precision, reached.max())].min())
+    return float(np.transpose(curve)[0][supported >= precision].min())

@@ -11,14 +11,11 @@ from keras_capsmlc.models import hypercaps_parts as parts
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input
 from keras_capsmlc.poincare import Tensor
-from keras_capsmlc.support.weights import named_weights
 
 # Up to this many labels, routing to all is quicker than gathering each text's own.
 _FEW_LABELS = 96
 _VOTING_LABELS = 16
 _BINARY_SHARE = 0.3
-# The layers whose weights, but for one, have a row for each label.
-_LABEL_LAYERS = ("adaptive", "routing", "readout", "voters")
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -103,26 +100,6 @@ class ShortlistCaps(ZooModel):
     def train_step(self, *step: Any) -> Any:
         # The targets are the candidates', so no layer may take them for all the labels.
         return super(ZooModel, self).train_step(*step)
-
-    def start_from(self, other: "ShortlistCaps", places: np.ndarray, theirs: np.ndarray) -> None:
-        """Copies the weights of `other`, but for its word table.
-
-        Args:
-            other: A trained model.
-            places: The labels that both have, as this model numbers them.
-            theirs: The same labels, as `other` numbers them.
-        """
-        old = named_weights(other)
-        for name, weight in named_weights(self).items():
-            layer, _, part = name.partition("/")
-            if layer == "embedding" or name not in old:
-                continue
-            value, old_value = weight.numpy(), old[name].numpy()
-            if layer.endswith(_LABEL_LAYERS) and part != "shared_prior":
-                value[places] = old_value[theirs]
-            elif value.shape == old_value.shape:
-                value = old_value
-            weight.assign(value)
 
     def label_vectors(self) -> np.ndarray:
         return np.array(self.get_layer("readout").kernel)

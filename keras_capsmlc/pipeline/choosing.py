@@ -39,6 +39,7 @@ class Chooser:
         path_counts: For a model of single labels, each label's training texts. A text then gets
             one label with its ancestors: a leaf, or a label at which some training text ended.
         knows_none: Whether the model was taught that no label is an answer.
+        is_unmeasured: `[labels]`: whether no held-out text vouches for an answer with each.
     """
 
     def __init__(
@@ -47,17 +48,19 @@ class Chooser:
         point: OperatingPoint,
         path_counts: Sequence[int] | None = None,
         knows_none: bool = False,
+        is_unmeasured: np.ndarray | None = None,
     ) -> None:
         self.point, self._knows_none = point, knows_none
+        self._is_unmeasured = (
+            np.zeros(len(labels), bool) if is_unmeasured is None else is_unmeasured
+        )
         self._is_single = path_counts is not None and point.top_k is None
         self.most = max(MOST_CHOSEN, point.top_k or 0)
         if not (point.exclude or self._is_single):
             return
         self._lineage = lineages(labels)
         self._is_kept = ~np.isin(labels.codes, point.exclude)[self._lineage].any(axis=1)
-        counts = path_counts or [0] * len(labels)
-        self._is_end = _ends(labels, counts, self._is_kept)
-        self._is_untried = np.equal(counts, 0) & any(counts)
+        self._is_end = _ends(labels, path_counts or [0] * len(labels), self._is_kept)
 
     def __call__(self, ranked: Ranked) -> Answer:
         """Returns the labels that stay, and the choice among them."""
@@ -72,20 +75,26 @@ class Chooser:
             selected = self._best_path(labels, scores) & point.chooses(scores, 0 * places)
         else:
             selected = point.chooses(scores, places)
-        is_answered = ranked.has_words & (ranked.is_familiar | (not point.only_familiar))
+        is_known = ranked.is_familiar | ranked.is_later_topic
+        is_answered = ranked.has_words & (is_known | (not point.only_familiar))
         selected &= (labels >= 0) & (places < self.most) & tf.expand_dims(is_answered, 1)
 
         has_label = tf.reduce_any(selected, axis=1)
         doubt = tf.where(ranked.has_words, self._doubt(labels, scores, selected), 1.0)
         is_doubtful = doubt > point.max_doubt
-        is_surely_none = ~has_label & ~is_doubtful & self._knows_none
-        reasons = [~ranked.has_words, ranked.is_cut, ~(ranked.is_familiar | is_surely_none)]
-        reasons += [~(has_label | is_surely_none), is_doubtful]
+        # A promised precision is that of the chosen labels, and says nothing of an empty answer.
+        is_surely_none = ~is_doubtful & (self._knows_none and not point.only_familiar)
+        is_untried = tf.reduce_any(selected & self._untried(labels), axis=1)
+        reasons = [~ranked.has_words, ranked.is_cut, ~is_known, ~(has_label | is_surely_none)]
+        reasons += [is_doubtful, is_untried | ~ranked.is_familiar | self._is_unmeasured.all()]
         holds = tf.stack([tf.zeros_like(has_label), *reasons], axis=1)
         first = tf.reduce_min(
             tf.where(holds, tf.range(len(REVIEW_REASONS)), len(REVIEW_REASONS)), 1
         )
         return Answer(labels, scores, selected, doubt, first % len(REVIEW_REASONS))
+
+    def _untried(self, labels: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._is_unmeasured, tf.maximum(labels, 0))
 
     def _doubt(self, labels: tf.Tensor, scores: tf.Tensor, selected: tf.Tensor) -> tf.Tensor:
         """The expected F1 is taken as `2 sum(chosen p) / (number chosen + sum(all p))`."""
@@ -93,7 +102,7 @@ class Chooser:
         if self._is_single:
             right = tf.reduce_min(tf.where(selected, scores, 1.0), axis=1)
             # No held-out text had a label with no texts, so that chance ignores such a rival.
-            is_rival = tf.gather(self._is_untried, tf.maximum(labels, 0)) & ~selected
+            is_rival = self._untried(labels) & ~selected & ~self._is_unmeasured.all()
             right *= 1 - tf.reduce_max(tf.where(is_rival, scores, 0.0), axis=1)
         else:
             found = tf.reduce_sum(tf.where(selected, scores, 0.0), axis=1)

@@ -28,6 +28,7 @@ class Ranked(NamedTuple):
         is_familiar: `[batch]`, by the gate.
         has_words: `[batch]`.
         is_cut: `[batch]`: whether a part of the text was not read.
+        is_later_topic: `[batch]`: whether it is on a topic that the gate could not know.
     """
 
     labels: Any
@@ -35,6 +36,7 @@ class Ranked(NamedTuple):
     is_familiar: Any
     has_words: Any
     is_cut: Any
+    is_later_topic: Any = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,13 +114,13 @@ class Pipeline:
         labels, chances, measures = self.decide(scores)
         has_words = batch.words.typed.row_lengths() > 0
         is_familiar = self.gate.is_familiar(measures) if self.gate else tf.ones_like(has_words)
-        taught = scores.named.get(CORRECTIONS)
+        taught, is_later = scores.named.get(CORRECTIONS), tf.zeros_like(has_words)
         if self.gate and (self.counts.trained < self.counts.num_labels or taught is not None):
             is_new = labels >= self.counts.trained
             if self.correction is not None:
                 is_new &= ~self.correction.inherit_from(self.counts.trained, labels)
-            is_familiar |= is_later_topic(chances, is_new, taught)
-        return Ranked(labels, chances, is_familiar, has_words, batch.words.is_cut)
+            is_later = is_later_topic(chances, is_new, taught)
+        return Ranked(labels, chances, is_familiar, has_words, batch.words.is_cut, is_later)
 
     def score(self, batch: Batch, wanted: tf.Tensor | None = None) -> Scores:
         """Scores each text's candidates, and its `[batch, n]` `wanted` labels."""

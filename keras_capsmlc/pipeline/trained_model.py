@@ -10,9 +10,10 @@ from keras_capsmlc.evaluation import OperatingPoint, Ranking, Truth
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline.choosing import MOST_CHOSEN, Answer, Chooser
+from keras_capsmlc.pipeline.correction import lineages
 from keras_capsmlc.pipeline.pipeline import Pipeline, Ranked
+from keras_capsmlc.support.digest import digest_of
 from keras_capsmlc.support.overlap import overlapped
-from keras_capsmlc.support.sketch import Sketch, share_in
 from keras_capsmlc.text.words import TEXTS, text_batches, warn_of_cuts
 
 
@@ -34,9 +35,10 @@ class TrainingRecord(TypedDict, total=False):
         knows_none: Whether many of those texts had no label.
         baseline_threshold: The baseline's, where it is the model's own first source.
         baseline_allows_empty: Likewise.
-        baseline_precision_curve: Likewise.
         columns: Those of the table that the texts came from.
-        sketches: By which the model knows its training file.
+        digests: One for each set of texts that it learned from, by which it knows that file.
+        measured_zero_shot: Whether the held-out texts had enough labels with no training text.
+        holds_lone_words: Whether a release that did not hide such words trained it.
     """
 
     texts: int
@@ -53,9 +55,18 @@ class TrainingRecord(TypedDict, total=False):
     knows_none: bool
     baseline_threshold: float
     baseline_allows_empty: bool
-    baseline_precision_curve: list[list[float]]
     columns: dict[str, Any] | None
-    sketches: list[Sketch]
+    digests: list[str]
+    measured_zero_shot: bool
+    holds_lone_words: bool
+
+
+def trials_of(record: TrainingRecord) -> int | None:
+    """Returns how many independent trials stand behind a record's `precision_curve`.
+
+    A text counts once however many labels it has, since those are often right or wrong together.
+    """
+    return min(record.get("held_out", 0), record.get("held_out_labels", 0)) or None
 
 
 @dataclasses.dataclass
@@ -113,8 +124,10 @@ class TrainedModel:
 
     def point_for(self, exclude: Iterable[str] | None = None, **rule: Any) -> OperatingPoint:
         """Returns the model's point, changed by a `rule` as `OperatingPoint.changed` takes it."""
-        curve, judged = self.training["precision_curve"], self.training.get("held_out_labels")
-        point = self.point.changed(**rule, curve=curve, judged=judged)
+        curve = self.training["precision_curve"]
+        if curve and rule.get("precision") is not None:
+            curve = self._with_unseen_topics(curve)
+        point = self.point.changed(**rule, curve=curve, judged=trials_of(self.training))
         if exclude is None:
             return point
         given = [exclude] if isinstance(exclude, str) else exclude
@@ -127,7 +140,9 @@ class TrainedModel:
         if chooser is None or chooser.point != point:
             counts = self.training["label_counts"] if self.single_label else None
             knows_none = self.training.get("knows_none", False)
-            chooser = self._chooser = Chooser(self.labels, point, counts, knows_none)
+            chooser = self._chooser = Chooser(
+                self.labels, point, counts, knows_none, self._is_unmeasured
+            )
         return chooser
 
     def rank(self, texts: Sequence[str], point: OperatingPoint | None = None) -> Ranking:
@@ -164,15 +179,34 @@ class TrainedModel:
         point = OperatingPoint(
             self.training["baseline_threshold"], allow_empty, None, self.point.exclude
         )
-        training = self.training.copy()
-        training["precision_curve"] = training.get("baseline_precision_curve", [])
         return TrainedModel(
-            self.settings, self.pipeline.first_alone(), self.labels, point, training
+            self.settings, self.pipeline.first_alone(), self.labels, point, self.training
         )
 
     def trained_share(self, texts: Iterable[str]) -> float | None:
-        """Estimates the share of these texts that the model learned from, if it can tell."""
-        return share_in(self.training.get("sketches", []), texts)
+        """Returns 1 if these are the very texts that the model learned from. It knows no others."""
+        return 1.0 if digest_of(texts) in self.training.get("digests", ()) else None
+
+    def _with_unseen_topics(self, curve: list[list[float]]) -> list[list[float]]:
+        """Lowers a precision curve for the texts of unmeasured labels, which no held-out text had.
+
+        Each such label is taken to be as common as a rare one that has texts. Its texts are taken
+        to get wrong labels as those held-out texts did whose best label was wrong.
+        """
+        counts = np.array(self.training["label_counts"])
+        unseen = np.count_nonzero(self._is_unmeasured) * np.quantile(counts[counts > 0], 0.1)
+        missed = max(1 - (self.training["validation"]["model"]["P@1"] or 0), 1e-9)
+        factor = 1 + min(unseen / self.training["texts"], 1) / missed
+        return [[cut, p / (p + factor * (1 - p)), recall] for cut, p, recall in curve]
+
+    @functools.cached_property
+    def _is_unmeasured(self) -> np.ndarray:
+        """`[labels]`: whether no held-out text has measured how often such a label is right."""
+        everywhere = np.ones(len(self.labels), bool)
+        if not self.training["precision_curve"] or self.training.get("measured_zero_shot"):
+            return everywhere & (not self.training["precision_curve"])
+        everywhere[np.setdiff1d(lineages(self.labels)[: self.pipeline.counts.trained], -1)] = False
+        return everywhere
 
     @functools.cached_property
     def _graph(self) -> Callable[[tf.Tensor], Ranked]:

@@ -11,7 +11,7 @@ import numpy as np
 from keras_capsmlc.encoders.encoder import TOKENIZERS
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.saving import format_1_encoder, format_2, format_3
+from keras_capsmlc.saving import format_1_encoder, format_2, format_3, format_4
 from keras_capsmlc.saving.format_1_pieces import Pieces
 from keras_capsmlc.saving.manifest import require_keys
 
@@ -41,7 +41,7 @@ _BLENDED = ["linear/score", "word_capsules/words", "word_capsules/labels"]
 def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> TrainedModel:
     """Returns the model that was saved as `manifest` and `arrays`."""
     manifest = _translated(manifest)
-    model = format_3.build(format_2.translated(manifest))
+    model = format_4.build(format_3.translated(format_2.translated(manifest)))
     parts = _parts(model.pipeline)
     if encoder := manifest["pipeline"]["encoder"]:
         parts["network"][:0] = format_1_encoder.names(encoder)
@@ -49,7 +49,7 @@ def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Trai
         f"{part}_{place}": name for part, own in parts.items() for place, name in enumerate(own)
     }
     renamed = {names.get(name, name): arrays[name] for name in arrays}
-    renamed[format_3.CLASSES_DIGEST] = format_3.classes_digest(model.classes)
+    renamed[format_4.CLASSES_DIGEST] = format_4.classes_digest(model.classes)
     return format_2.assemble(manifest, renamed)
 
 
@@ -114,7 +114,7 @@ def _calibration(old: dict[str, Any], inputs: list[str]) -> dict[str, Any]:
 
 def _parts(pipeline: Pipeline) -> dict[str, list[str]]:
     """Returns the names of the weights that made up each of format 1's parts, in order."""
-    name_of = {id(weight): name for name, weight in format_3.weights_of(pipeline).items()}
+    name_of = {id(weight): name for name, weight in format_4.weights_of(pipeline).items()}
     layers = {"tokenizer": pipeline.tokenizer, "network": pipeline.network}
     layers |= {part: getattr(pipeline.first[1], part, None) for part in ("features", "ranker")}
     return {

@@ -9,7 +9,6 @@ from keras_capsmlc.evaluation.operating_point import MAX_DOUBT
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.saving import format_1_encoder, format_3
 from keras_capsmlc.saving.manifest import NOTHING, require_keys
-from keras_capsmlc.support.sketch import sketch_of_hashes
 
 _PIPELINE: dict[str, Any] = {
     **dict.fromkeys(("encoder", "calibration", "textless", "blend"), (dict, NOTHING)),
@@ -21,7 +20,7 @@ _MOVED = {
     "blend/kernel": "blend/with_texts/kernel",
     "textless/": "sources/textless/",
 }
-_MOST_WORDS, _MOST_HASHES = 5_000, 1_000
+_MOST_WORDS = 5_000
 
 
 def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> TrainedModel:
@@ -66,8 +65,7 @@ def translated(manifest: dict[str, Any]) -> dict[str, Any]:
     }
     training.pop("name_calibration", None)
     training["knows_none"] = training.get("baseline_allows_empty", False)
-    if hashes := training.pop("sketch", None):
-        training["sketches"] = [sketch_of_hashes(hashes, len(hashes) < _MOST_HASHES)]
+    training.pop("sketch", None)
     return manifest | {
         "settings": manifest["settings"] | {"parents": None},
         "operating_point": manifest["operating_point"]

@@ -36,7 +36,7 @@ _POINT: dict[str, Any] = {
     "top_k": (int, NOTHING),
     "exclude": list,
 }
-_POINT |= {"only_familiar": bool, "max_doubt": (int, float)}
+_POINT |= {"only_familiar": bool, "max_doubt": (int, float), "asked": dict}
 _SETTINGS = {
     "architecture": str,
     "recipe": str,

@@ -14,7 +14,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.files import require_room, whole_name
 from keras_capsmlc.support.checkpoint import STAGES
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MANIFEST = "classifier.json"
 EXPORTED_MANIFEST = Path("assets.extra", MANIFEST)
 CHECKPOINT = "checkpoint"

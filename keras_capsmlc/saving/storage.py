@@ -14,10 +14,11 @@ import tensorflow as tf
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.files import replacing
 from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.saving import format_1, format_2, format_3, model_folder
-from keras_capsmlc.saving.format_3 import manifest_of, variables_of
+from keras_capsmlc.saving import format_1, format_2, format_3, format_4, model_folder
+from keras_capsmlc.saving.format_4 import manifest_of, variables_of
+from keras_capsmlc.saving.manifest import check_manifest
 
-_FORMATS = {1: format_1.assemble, 2: format_2.assemble, 3: format_3.assemble}
+_FORMATS = {1: format_1.assemble, 2: format_2.assemble, 3: format_3.assemble, 4: format_4.assemble}
 _VARIABLE = "/.ATTRIBUTES/VARIABLE_VALUE"
 
 
@@ -70,16 +71,32 @@ def load_model(name: str | Path) -> TrainedModel:
         raise InputError(f"{folder}: the model's files are damaged: {cause}.") from error
 
 
+def asked_of(name: str | Path) -> Mapping[str, Any]:
+    """Returns the `asked` of a saved model's operating point. A current one need not be built."""
+    manifest = model_folder.open_model(name)[1]
+    if manifest["format_version"] < model_folder.FORMAT_VERSION:
+        return load_model(name).point.asked
+    check_manifest(manifest)
+    return manifest["operating_point"]["asked"]
+
+
 def _exported_weights(version: Path) -> dict[str, np.ndarray]:
     """Reads a SavedModel's variables as arrays, without touching its graph."""
-    for path in (version / "variables").iterdir():
-        model_folder.refuse_pointer(path)
-    reader = tf.train.load_checkpoint(str(version / "variables" / "variables"))
-    return {
-        # A checkpoint writes the slash in a name as ".S".
-        key.removeprefix("weights/").removesuffix(_VARIABLE).replace(".S", "/"): np.asarray(
-            reader.get_tensor(key)
-        )
-        for key in reader.get_variable_to_shape_map()
-        if key.startswith("weights/")
-    }
+    # TensorFlow takes a path for a glob, and on Windows for ASCII. So it reads a copy in memory.
+    copy = f"ram://{uuid.uuid4().hex}"
+    tf.io.gfile.makedirs(copy)
+    try:
+        for path in (version / "variables").iterdir():
+            model_folder.refuse_pointer(path)
+            with tf.io.gfile.GFile(f"{copy}/{path.name}", "wb") as file:
+                file.write(path.read_bytes())
+        reader = tf.train.load_checkpoint(f"{copy}/variables")
+        keys = (key for key in reader.get_variable_to_shape_map() if key.startswith("weights/"))
+        return {_name_of(key): np.asarray(reader.get_tensor(key)) for key in keys}
+    finally:
+        tf.io.gfile.rmtree(copy)
+
+
+def _name_of(key: str) -> str:
+    # A checkpoint writes the slash in a name as ".S".
+    return key.removeprefix("weights/").removesuffix(_VARIABLE).replace(".S", "/")

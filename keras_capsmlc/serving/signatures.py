@@ -8,7 +8,7 @@ from keras_capsmlc.evaluation.ranking import REVIEW_REASONS
 from keras_capsmlc.pipeline.choosing import Answer
 from keras_capsmlc.pipeline.evidence import has_evidence, word_evidence
 from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.saving.format_3 import layers_of, variables_of
+from keras_capsmlc.saving.format_4 import layers_of, variables_of
 from keras_capsmlc.support.look_up import row_ids
 from keras_capsmlc.text.words import TEXTS, Words
 

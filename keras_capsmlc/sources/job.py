@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import scipy.sparse
@@ -77,20 +77,6 @@ class Shortlists(Protocol):
         """Returns the validation texts'."""
 
 
-class Previous(NamedTuple):
-    """A source of the model that training starts from, and where its labels are now.
-
-    Attributes:
-        source: The source.
-        new: The places, in this job, of the labels that both have.
-        old: Their places in the source.
-    """
-
-    source: Any
-    new: np.ndarray
-    old: np.ndarray
-
-
 @dataclasses.dataclass(frozen=True)
 class Job:
     """One fit of one source.
@@ -107,7 +93,6 @@ class Job:
         checkpoint: Where a slow source keeps what it has finished.
         progress: Where to report.
         prepared: What the source's `prepare` returned.
-        previous: What to start from.
         shortlists: From the first source.
         stop_after: With no validation, the epochs that were best in the other fits.
     """
@@ -123,7 +108,6 @@ class Job:
     checkpoint: Checkpoint
     progress: Progress
     prepared: Any = None
-    previous: Previous | None = None
     shortlists: Shortlists | None = None
     stop_after: int | None = None
 

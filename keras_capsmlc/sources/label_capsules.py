@@ -59,8 +59,6 @@ class LabelCapsules(Source):
         source.capsules.start_from(
             centred(label_meanings(job.trained, job.encoder)), states.centre()
         )
-        if job.previous is not None:
-            source._start_from(*job.previous)
         size = math.ceil(len(split) / math.ceil(len(split) / _BATCH))  # No batch is a stub.
         reading = NetworkOptions(batch_size=size)
         batches = Batches(split, Inputs.of(split.texts, None), reading, job.seed)
@@ -79,12 +77,6 @@ class LabelCapsules(Source):
 
     def label_vectors(self) -> np.ndarray:
         return self.capsules.vectors().numpy()
-
-    def _start_from(self, previous: "LabelCapsules", new: np.ndarray, old: np.ndarray) -> None:
-        for name in ("offsets", "label_biases"):
-            table = getattr(self.capsules, name).numpy()
-            table[new] = getattr(previous.capsules, name).numpy()[old]
-            getattr(self.capsules, name).assign(table)
 
 
 class _Learner(keras.callbacks.Callback):

@@ -130,7 +130,7 @@ class Source(keras.layers.Layer):
 
     @classmethod
     def fit(cls, job: Job) -> Fitted:
-        """Learns from the job's texts, starting from `job.previous` if it can."""
+        """Learns from the job's texts."""
         raise NotImplementedError
 
     def rank(self, batch: Batch) -> Candidates:

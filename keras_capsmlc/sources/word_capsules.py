@@ -59,8 +59,6 @@ class WordCapsules(NetworkSource):
         if vocabulary is not None:
             table = network.get_layer("embedding")
             start_word_table(job, options, table, vocabulary, inputs.tokens)
-        if job.previous is not None:
-            network.start_from(job.previous.source.network, job.previous.new, job.previous.old)
 
         def summed(text: tf.Tensor, labels: tf.Tensor, linear: tf.Tensor) -> Candidates:
             logits = network([text, tf.maximum(labels, 0), linear], training=False)

@@ -39,6 +39,7 @@ class Texts:
         words: Each text's words, as places in `forms`.
         forms: The distinct words, in lower case.
         keys: Their hashes.
+        is_lone: Whether `without_lone_words` has hidden each. A model must not read `strings`.
         states: An encoder's states, if there is one.
     """
 
@@ -46,6 +47,7 @@ class Texts:
     words: Rows
     forms: np.ndarray
     keys: np.ndarray
+    is_lone: np.ndarray
     states: States | None = None
 
     @classmethod
@@ -57,13 +59,13 @@ class Texts:
             texts = as_tensor(chunk)
             encoded = texts.numpy()
             strings.append(np.frombuffer(b"".join(encoded), np.uint8), [*map(len, encoded)])
-            forms, form_of, lengths, is_cut = (part.numpy() for part in _splitter()(texts))
+            forms, form_of, lengths, is_cut = (part.numpy() for part in _splitter()(texts)[:4])
             warn_of_cuts(is_cut)
             known = np.array([places.setdefault(form, len(places)) for form in forms], np.int32)
             words.append(known[form_of], lengths)
         forms = np.array(list(places), object)
-        keys = tf.strings.to_hash_bucket_fast(tf.constant(forms, tf.string), KEY_RANGE).numpy()
-        return cls(strings.finish(), words.finish(), forms, keys)
+        is_lone = np.zeros(len(forms), bool)
+        return cls(strings.finish(), words.finish(), forms, keys_of(forms), is_lone)
 
     def __len__(self) -> int:
         return len(self.strings)
@@ -112,13 +114,16 @@ class Texts:
 
     def joined(self, other: "Texts") -> Self:
         """Returns these texts and then `other`, with states if both have them."""
-        places = {form: place for place, form in enumerate(self.forms)}
-        moved = np.array([places.setdefault(form, len(places)) for form in other.forms], np.int32)
+        places = {word: place for place, word in enumerate(zip(self.keys, self.forms, strict=True))}
+        words = zip(other.keys, other.forms, strict=True)
+        moved = np.array([places.setdefault(word, len(places)) for word in words], np.int32)
+        is_new = moved >= len(self.forms)
         return type(self)(
             self.strings.joined(other.strings),
             self.words.joined(other.words, moved[other.words.values]),
-            np.array(list(places), object),
-            np.append(self.keys, other.keys[moved >= len(self.forms)]),
+            np.append(self.forms, other.forms[is_new]),
+            np.append(self.keys, other.keys[is_new]),
+            np.append(self.is_lone, other.is_lone[is_new]),
             self.states and other.states and self.states.joined(other.states),
         )
 
@@ -159,19 +164,44 @@ class Texts:
     def batches(self) -> Iterator[tuple[np.ndarray, Batch]]:
         """As `tensors`, as a trained model's graph sees them."""
         for rows, texts in self.tensors():
-            yield rows, Batch(split_words(texts), states=self.states and self.states.padded(rows))
+            words = split_words(texts)
+            if self.is_lone.any():
+                forms = np.concatenate([self.words[row] for row in rows])
+                used, form_of = tf.unique(forms)
+                words = words._replace(
+                    forms=tf.constant(self.forms[used.numpy()], tf.string),
+                    form_of=form_of,
+                    keys=tf.constant(self.keys[forms]),
+                )
+            yield rows, Batch(words, states=self.states and self.states.padded(rows))
 
     def _as_read(self, row: int) -> str:
-        if len(self.words[row]) <= DOCUMENT:
-            return self.string(row)
-        words = split_words(tf.constant([self.strings[row].tobytes()]))
+        """Returns a text as an encoder reads it."""
+        text, forms = self.string(row), self.words[row]
+        if self.is_lone[forms].any():
+            composed, typed = (x.numpy() for x in _splitter()(as_tensor([text]))[-2:])
+            pieces, end = [], 0
+            for word, form in zip(typed, forms, strict=True):
+                start = composed[0].index(word, end)
+                pieces += [composed[0][end:start], self.forms[form] if self.is_lone[form] else word]
+                end = start + len(word)
+            text = b"".join([*pieces, composed[0][end:]]).decode()
+        if len(forms) <= DOCUMENT:
+            return text
+        words = split_words(as_tensor([text]))
         return as_read(words, reading_order(words)).numpy()[0].decode()
+
+
+def keys_of(forms: Any) -> np.ndarray:
+    """Returns the keys of words in lower case."""
+    return tf.strings.to_hash_bucket_fast(tf.constant(forms, tf.string), KEY_RANGE).numpy()
 
 
 @functools.cache
 def _splitter() -> Any:
     def split(texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
         words = split_words(texts)
-        return words.forms, words.form_of, words.typed.row_lengths(), words.is_cut
+        lengths, typed = words.typed.row_lengths(), words.typed.values
+        return words.forms, words.form_of, lengths, words.is_cut, words.texts, typed
 
     return tf.function(split, autograph=False).get_concrete_function(TEXTS)

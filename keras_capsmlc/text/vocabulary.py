@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
@@ -32,17 +31,16 @@ class Vocabulary(keras.layers.Layer):
         most: int,
         min_count: int,
         stop_words: bool,
-        known: Sequence[int] | np.ndarray = (),
         max_count: float = np.inf,
     ) -> Self:
-        """Keeps the `most` commonest words in `min_count` to `max_count` texts, and all `known`."""
+        """Keeps the `most` commonest words in `min_count` to `max_count` texts."""
         keys, counts = seen.totals()
         usable = (counts >= min_count) & (counts <= max_count)
         if not stop_words:
             usable &= ~np.isin(keys, stop_word_keys())
         keys = keys[usable][np.argsort(-counts[usable], kind="stable")[:most]]
         # No word has the last key, which keeps the table from being empty.
-        keys = np.union1d(np.append(keys, KEY_RANGE), np.asarray(known, np.int64))
+        keys = np.sort(np.append(keys, KEY_RANGE))
         layer = cls(len(keys), max_length)
         layer.set_weights([keys])
         return layer

@@ -2,11 +2,12 @@
 
 The model stays as it is. A logistic regression on the new texts learns what to add to its
 log-odds, and so changes a label only for texts like those on which the model was wrong about it.
-A mistake pulls on the text's rarest features, which few other texts have. Only for a label that the
-model has seen little of does it pull on all of them.
+A few texts change the weights of their rarest features, which few other texts have. The larger their
+share of all that the model has seen, of a label or in all, the more they change the other features'.
 """
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -23,15 +24,15 @@ from keras_capsmlc.pipeline.trained_model import TrainedModel, TrainingRecord
 from keras_capsmlc.sources.corrections import Corrections
 from keras_capsmlc.sources.job import Split, hits
 from keras_capsmlc.support.progress import Progress
-from keras_capsmlc.support.sketch import sketch_of
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, KINDS, WORDS, ngram_key
 from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.training.blanks import without_unlabelled
 from keras_capsmlc.training.held_out import scored
 from keras_capsmlc.training.hints import require_single_labels
 from keras_capsmlc.training.label_set import with_parents
-from keras_capsmlc.training.reading import Read
+from keras_capsmlc.training.reading import Material, Read, read
 from keras_capsmlc.training.typos import refuse_typos
 from keras_capsmlc.training.updating import updated
 
@@ -42,10 +43,18 @@ _SHARES = (1.0, 0.6, 1.0)
 _UNSCORED, _LEAST_PULL, _MOST_WEIGHTS = -10.0, 0.1, 4_000_000
 
 
-def amended(model: TrainedModel, texts: Read, progress: Progress) -> TrainedModel:
-    """Returns the model with the training texts learned too, and with any labels that are new."""
-    textless = model.training["label_counts"].count(0)
-    refuse_typos(texts.training, model.labels | texts.vocabulary, textless)
+def amended(
+    model: TrainedModel, material: Material, are_unlabelled: bool | None, progress: Progress
+) -> TrainedModel:
+    """Returns the model with the training texts learned too, and with any labels that are new.
+
+    `are_unlabelled` says whether texts with no label wait for theirs. None judges each.
+    """
+    texts = read(dataclasses.replace(material, validation=None), model.labels, False, progress)
+    refuse_typos(texts, model.labels)
+    knows = functools.partial(_knows, model.pipeline)
+    texts = texts.hiding_lone_words(model.labels | texts.vocabulary, False, knows)
+    texts = without_unlabelled(texts, are_unlabelled, progress)
     codes = dict.fromkeys([*texts.vocabulary.codes, *texts.training.codes])
     newer = texts.vocabulary.select(codes)
     if (hierarchy := _new_edges(model, texts)).edges:
@@ -59,16 +68,21 @@ def amended(model: TrainedModel, texts: Read, progress: Progress) -> TrainedMode
     parts = math.ceil(len(split) / _TEXTS_AT_ONCE)
     for part in progress.track(range(parts), "Corrections"):
         some = split.take(np.arange(part, len(split), parts))  # The file may be sorted by label.
-        source = _corrections(pipeline, some, model.training)
+        source = _corrections(pipeline, some, model.training, len(split))
         pipeline = dataclasses.replace(pipeline, sources={**pipeline.sources, NAME: source})
     record = model.training.copy()
     record["texts"] += len(split)
     record["label_counts"] = (split.counts + record["label_counts"]).tolist()
-    record["sketches"] = [
-        *record.get("sketches", ()),
-        sketch_of(split.texts.sample(len(split) + 1)),
-    ]
+    record["digests"] = [*record.get("digests", ()), *filter(None, [texts.set_digest])]
     return dataclasses.replace(model, pipeline=pipeline, training=record)
+
+
+def _knows(pipeline: Pipeline, keys: np.ndarray) -> np.ndarray:
+    """Returns whether the model has each of these words' keys."""
+    features = getattr(pipeline.sources.get(NAME) or pipeline.first[1], "features", None)
+    if features is not None:
+        return np.isin(ngram_key(keys, WORDS), features.keys.numpy())
+    return np.isin(keys, pipeline.tokenizer.keys.numpy() if pipeline.network else ())
 
 
 def _new_edges(model: TrainedModel, texts: Read) -> Hierarchy:
@@ -98,7 +112,11 @@ def _new_edges(model: TrainedModel, texts: Read) -> Hierarchy:
     return Hierarchy(set(texts.hierarchy.edges) - doubtful)
 
 
-def _corrections(pipeline: Pipeline, split: Split, record: TrainingRecord) -> Corrections:
+def _corrections(
+    pipeline: Pipeline, split: Split, record: TrainingRecord, total: int
+) -> Corrections:
+    """Learns a `split` of the `total` new texts. Among many, each is obeyed less strictly."""
+    share, cost = total / (total + record["texts"]), _COST / (1 + total / _TEXTS_AT_ONCE)
     earlier, num_labels = pipeline.sources.get(NAME), split.labels.shape[1]
     known = getattr(earlier or pipeline.first[1], "features", None)
     shares = known.shares if known else _SHARES
@@ -120,14 +138,14 @@ def _corrections(pipeline: Pipeline, split: Split, record: TrainingRecord) -> Co
     offsets[rows, np.searchsorted(active, labels[rows, places])] = logits[rows, places].clip(
         _UNSCORED
     )
-    costs = _COST * (np.ones(len(split)) if split.weights is None else split.weights)
+    costs = cost * (np.ones(len(split)) if split.weights is None else split.weights)
     idf = features.idf.numpy().astype(np.float32)
     idf[features.keys.numpy() % len(KINDS) == BIGRAMS] = 0  # They would spell the text out.
     narrow = _directions(vectors, _largest(vectors * idf**3, _RAREST))
     broad = _directions(vectors, (vectors * idf).tocsr())
     kernels = np.stack([(vectors @ each.T).toarray() for each in (narrow, broad)])
-    breadth = _BREADTH / (1 + np.array(record["label_counts"], np.float32)[active]) ** 2
-    mix = np.stack([np.ones(len(active)), breadth])
+    breadth = share + _BREADTH / (1 + np.array(record["label_counts"], np.float32)[active]) ** 2
+    mix = np.stack([np.full(len(active), 1 - share), breadth])
     pulls = dual_logistic(kernels, mix, offsets, split.labels[:, active].toarray(), costs)
 
     def spread(pulls: np.ndarray, directions: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
@@ -135,7 +153,7 @@ def _corrections(pipeline: Pipeline, split: Split, record: TrainingRecord) -> Co
         cells = np.float32(pulls[rows, places]), (active[places], rows)
         return scipy.sparse.csr_array(cells, (num_labels, len(split))) @ directions
 
-    weights = spread(pulls, narrow) + spread(pulls * breadth, broad)
+    weights = spread(pulls * (1 - share), narrow) + spread(pulls * breadth, broad)
     if earlier is not None:
         weights += earlier.weights_on(features, num_labels)
     if weights.nnz > _MOST_WEIGHTS:

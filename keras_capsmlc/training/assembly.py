@@ -18,7 +18,6 @@ from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.ranker import RankerSource
 from keras_capsmlc.support.options import among
-from keras_capsmlc.support.sketch import sketch_of
 from keras_capsmlc.training.blending import fit_blend
 from keras_capsmlc.training.held_out import HeldOut
 from keras_capsmlc.training.judging import Judged, gated, judge, measured
@@ -44,13 +43,11 @@ class Assembly:
         settings: As the model will record them.
         plan: The run's.
         texts: All that was read.
-        previous: The model that training starts from.
     """
 
     settings: Settings
     plan: Plan
     texts: Read
-    previous: TrainedModel | None
 
     def blend(self, job: Job, fits: Fits, options: TrainerOptions) -> Blended:
         """Fits the blend and the threshold on the held-out texts."""
@@ -68,14 +65,14 @@ class Assembly:
 
     def teach(self, teacher: Blended) -> Blended:
         """Fits again with the unlabelled texts, as the teacher labels them. Keeps the better."""
-        job, kinds, previous = teacher.job, self.plan.sources, self.previous
+        job, kinds = teacher.job, self.plan.sources
         unlabelled = self.texts.unlabelled.encoded(job.encoder, job.progress)
         rounds = taught_rounds(teacher.fits, teacher.judged, unlabelled, job.progress)
         job = dataclasses.replace(job, checkpoint=job.checkpoint.within("taught"))
         if self.settings.distil:
-            job, previous = dataclasses.replace(job, encoder=None), None
+            job = dataclasses.replace(job, encoder=None)
             kinds = {name: kind for name, kind in kinds.items() if not kind.needs_encoder}
-        student = self.blend(job, fit_rounds(kinds, job, rounds, previous), self.plan.trainer)
+        student = self.blend(job, fit_rounds(kinds, job, rounds), self.plan.trainer)
         is_better = student.judged.quality > teacher.judged.quality
         if is_better or self.settings.distil or student.fits.stopped:
             return student
@@ -86,7 +83,6 @@ class Assembly:
         """Adds the gate, and the record of what was decided and measured."""
         job, fits, judged = best
         record, learned = measured(judged, self._baseline(best)), fits.rounds[-1].training.texts
-        earlier = self.previous.training.get("sketches", []) if self.previous else []
         record |= {
             "texts": len(job.training),
             "label_counts": _counts(judged.held, job),
@@ -95,7 +91,7 @@ class Assembly:
             "history": fits.history,
             "finished": fits.stopped is None,
             "columns": self.texts.columns,
-            "sketches": [*earlier, sketch_of(learned.sample(len(learned) + 1))],
+            "digests": [*filter(None, [self.texts.set_digest])],
         }
         if fits.rounds[0].held is fits.rounds[0].training:  # Its figures would flatter it.
             record |= {"validation": {}, "precision_curve": []}

@@ -19,12 +19,10 @@ from keras_capsmlc.pipeline.scoring import Scores, score_name
 from keras_capsmlc.sources.job import hits
 from keras_capsmlc.sources.network.epochs import trace_once
 from keras_capsmlc.sources.source import Source
-from keras_capsmlc.training.held_out import HeldOut
+from keras_capsmlc.training.held_out import ENOUGH_ZERO_SHOT, HeldOut
 from keras_capsmlc.training.settings import TrainerOptions
 
 _RANKED_AMONG = 32
-# With this many true labels that have no texts, no label that has texts need stand in for them.
-_ENOUGH_UNTAUGHT = 50
 _LEAST_AREA = 0.6
 # A candidate with a lower chance than this is sampled in proportion, but at least one in ten.
 _EASY = 0.01
@@ -103,7 +101,7 @@ def _fit_by_name(held: HeldOut, inputs: list[str], counts: LabelCounts, texts: i
     calibration, named = usual_calibration(inputs), dict(held.scores.named)
     is_present, has_texts = held.scores.labels >= 0, named[TEXTS] > 0
     counted = is_present & ~has_texts
-    if np.count_nonzero(held.hits & counted) < _ENOUGH_UNTAUGHT:
+    if held.zero_shot_hits < ENOUGH_ZERO_SHOT:  # Labels that have texts stand in for them.
         # A label is likelier where it was shortlisted than it is in any text.
         shortlisted = np.log(max(counts.trained / held.routed, 1)) / 4
         as_new = np.float32(counts.of_new_label(texts) + shortlisted)

@@ -10,12 +10,15 @@ import tensorflow as tf
 
 from keras_capsmlc.evaluation import Truth
 from keras_capsmlc.pipeline.blend_network import MEMBERS
-from keras_capsmlc.pipeline.label_counts import LabelCounts
+from keras_capsmlc.pipeline.label_counts import TEXTS, LabelCounts
 from keras_capsmlc.pipeline.scoring import Scores, score
 from keras_capsmlc.sources.job import hits
 from keras_capsmlc.support.overlap import overlapped
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.training.source_fitting import Fits
+
+ENOUGH_ZERO_SHOT = 50
+"""So many true labels with no training text show how good such labels' scores are."""
 
 _BATCH = 512
 
@@ -67,6 +70,11 @@ class HeldOut:
     def hits(self) -> np.ndarray:
         """`[texts, k]`: whether each candidate is true."""
         return hits(self.truth.matrix, self.scores.labels)
+
+    @property
+    def zero_shot_hits(self) -> int:
+        """The true candidates that had no training text."""
+        return np.count_nonzero(self.hits & (self.scores.named[TEXTS] == 0))
 
     def judges(self) -> Self:
         """Returns those that give the figures: the validation texts, if any are among these."""

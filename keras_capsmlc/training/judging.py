@@ -22,7 +22,7 @@ from keras_capsmlc.pipeline.pipeline import Pipeline, Ranked
 from keras_capsmlc.pipeline.scoring import score_name
 from keras_capsmlc.pipeline.trained_model import TrainingRecord
 from keras_capsmlc.text.texts import Texts
-from keras_capsmlc.training.held_out import HeldOut, scored
+from keras_capsmlc.training.held_out import ENOUGH_ZERO_SHOT, HeldOut, scored
 
 # With fewer texts that have no label, they are more likely gaps than a kind of text.
 _MANY_BLANK = 0.05
@@ -99,12 +99,12 @@ def measured(model: Judged, baseline: Judged | None) -> TrainingRecord:
         "held_out_labels": truth.matrix.nnz,
         "precision_curve": precision_curve(model.ranking, truth),
         "candidate_recall": float(model.held.hits.sum() / max(truth.matrix.nnz, 1)),
+        "measured_zero_shot": bool(model.held.zero_shot_hits >= ENOUGH_ZERO_SHOT),
         "knows_none": _has_blanks(truth),
     }
     if baseline is not None and baseline.held is model.held:
         found["baseline_threshold"] = baseline.point.threshold
         found["baseline_allows_empty"] = baseline.point.allow_empty
-        found["baseline_precision_curve"] = precision_curve(baseline.ranking, truth)
     return found
 
 

@@ -34,7 +34,6 @@ _CAPSULE_TEXTS, _CAPSULE_TEXTS_IN_FOLDS, _CAPSULE_LABELS = 600, 1_000, 10_000
 # labels suit a ridge, up to so many texts.
 _FEW_A_LABEL, _RIDGE_TEXTS = 10, 6_000
 _MOST_CELLS = 50_000_000
-_ENOUGH_TO_RETRAIN, _NEARLY_ALL = 0.8, 0.97
 # These make a network smaller, so they bring none in.
 _SHRINKING = ("compact", "max_vocabulary")
 
@@ -51,7 +50,6 @@ class Statistics:
         labels: The model's labels.
         trained: Those that have texts.
         encoder: The name of the encoder, if there is one.
-        earlier: The sources of the model that training starts from.
     """
 
     texts: int
@@ -61,7 +59,6 @@ class Statistics:
     labels: int
     trained: int
     encoder: str | None = None
-    earlier: tuple[str, ...] = ()
 
     @property
     def mean_words(self) -> float:
@@ -124,22 +121,6 @@ def choose_parents(asked: str | None, is_thesaurus: bool, share_with_parents: fl
     return Choice("related", "in a thesaurus, broader terms are evidence and no part of an answer")
 
 
-def choose_start(size: float, covered: float, known: float, is_preset: bool) -> Choice:
-    """Returns what becomes of the model that training starts from.
-
-    Args:
-        size: The number of texts, over the number that it learned from.
-        covered: The share of its texts' labels that these texts have too.
-        known: The share of these texts' labels that it has.
-        is_preset: Whether it is one of the package's.
-    """
-    if (is_preset and known < 0.5) or (not covered and size >= 1):
-        return Choice("reused", "these texts have other labels, so it lends only its words")
-    if size < _ENOUGH_TO_RETRAIN or covered < (_ENOUGH_TO_RETRAIN if size > 2 else _NEARLY_ALL):
-        return Choice("corrected", "these texts alone could not teach all that it knows")
-    return Choice("retrained", "training goes on from its weights, and keeps its labels")
-
-
 def make_plan(corpus: Statistics, request: Request, decided: Mapping[str, Choice] = {}) -> Plan:
     """Returns the plan, which also records what was `decided` before the labels were known.
 
@@ -162,7 +143,7 @@ def make_plan(corpus: Statistics, request: Request, decided: Mapping[str, Choice
     is_slow |= any(source.is_slow for source in sources.values())
     folds = asked.get("folds") or folded.value * (_SLOW_FOLDS if is_slow else _FOLDS)
     choices["folds"] = Choice(folds, folded.reason)
-    sized = _sized(corpus, sources, bool(folds), bool(corpus.earlier or "vectors" in asked))
+    sized = _sized(corpus, sources, bool(folds), "vectors" in asked)
     sized = {name: choice for name, choice in sized.items() if name not in asked}
     options = {name: choice.value for name, choice in sized.items()} | asked
     options |= {
@@ -229,8 +210,6 @@ def _taking_part(name: str, corpus: Statistics, request: Request, is_folded: boo
         return Choice(asked["capsules"], "you set `capsules`")
     if own := [x for x in _own_options(source, request) if x in asked and x not in _SHRINKING]:
         return Choice(True, f"you set `{own[0]}`")
-    if name in corpus.earlier:
-        return Choice(True, "the earlier model has it")
     return _suits(name, corpus, is_folded, request.recipe.source is not None)
 
 
@@ -301,7 +280,7 @@ def _sized(
 ) -> dict[str, Choice]:
     """Returns the options whose usual value does not suit this corpus.
 
-    A network that `is_started` from a model or from word vectors takes its width from them.
+    A network that `is_started` from word vectors takes its width from them.
     """
     found, is_whole = {}, corpus.labels > MANY_LABELS
     if "linear" in sources and corpus.words > _MANY_WORDS and corpus.mean_words > _LONG_TEXT:

@@ -1,6 +1,7 @@
 """What a user gives a run to learn from, and the one pass in which it is read."""
 
 import dataclasses
+import functools
 import hashlib
 import itertools
 import json
@@ -16,8 +17,10 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.sources.job import Split
+from keras_capsmlc.support.digest import digest_of
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows
+from keras_capsmlc.text.lone_words import Knows, without_lone_words
 from keras_capsmlc.text.texts import Texts
 
 
@@ -53,6 +56,7 @@ class Labelled:
         codes: The labels, in the order met.
         digest: Of the texts and their labels.
         weights: How much each text counts, where not all count as one.
+        unlisted: Where each label that the vocabulary lacks was found.
     """
 
     texts: Texts
@@ -60,6 +64,7 @@ class Labelled:
     codes: list[str]
     digest: str
     weights: np.ndarray | None
+    unlisted: dict[str, list[str]]
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -75,6 +80,7 @@ class Labelled:
         labels, digest = Rows(np.int32), hashlib.sha256()
         codes: dict[str, int] = {}
         weights: list[float] = []
+        unlisted: dict[str, list[str]] = {}
 
         def texts() -> Iterator[list[str]]:
             with progress.bar("Reading", unit=" texts") as bar:
@@ -85,6 +91,11 @@ class Labelled:
                     ]
                     places = [codes.setdefault(code, len(codes)) for own in lists for code in own]
                     labels.append(np.array(places), list(map(len, lists)))
+                    for number, (record, own) in enumerate(
+                        zip(chunk, lists, strict=True), len(weights) + 1
+                    ):
+                        for code in (x for x in own if vocabulary and x not in vocabulary):
+                            unlisted.setdefault(code, []).append(record.where or f"text {number}")
                     weights.extend(x.weight if isinstance(x, Weighted) else 1 for x in chunk)
                     yield [record.text for record in chunk]
                     bar.update(len(chunk))
@@ -99,12 +110,15 @@ class Labelled:
             list(codes),
             digest.hexdigest(),
             np.array(weights) if set(weights) - {1} else None,
+            unlisted,
         )
 
     def take(self, rows: np.ndarray) -> Self:
         """Returns some of the texts."""
         weights = None if self.weights is None else self.weights[rows]
-        return type(self)(self.texts.take(rows), self.given[rows], self.codes, self.digest, weights)
+        return dataclasses.replace(
+            self, texts=self.texts.take(rows), given=self.given[rows], weights=weights
+        )
 
     def lists(self, rows: np.ndarray) -> Iterator[list[str]]:
         """Yields the labels of some texts."""
@@ -158,6 +172,32 @@ class Read:
     vocabulary: Labels
     hierarchy: Hierarchy
     columns: dict[str, Any] | None
+    set_digest: str | None
+
+    def hiding_lone_words(
+        self, labels: Labels, with_validation: bool, knows: Knows | None = None
+    ) -> Self:
+        """Hides them in all the texts that a model learns from. See `without_lone_words`."""
+        held = self.validation if with_validation else None
+        parts = [self.training.texts, self.unlabelled, *([held.texts] if held else [])]
+        labels = Labels(self.training.codes) | labels
+        names = Texts.read([[" ".join((*x.names, x.description)) for x in labels]])
+        whole = without_lone_words(
+            functools.reduce(Texts.joined, filter(None, parts)), names, knows
+        )
+        if len(whole) == len(self.training):
+            return dataclasses.replace(
+                self, training=dataclasses.replace(self.training, texts=whole)
+            )
+        rows = np.split(np.arange(len(whole)), np.cumsum([*map(len, parts)]))
+        return dataclasses.replace(
+            self,
+            training=dataclasses.replace(self.training, texts=whole.take(rows[0])),
+            unlabelled=whole.take(rows[1]),
+            validation=dataclasses.replace(held, texts=whole.take(rows[2]))
+            if held
+            else self.validation,
+        )
 
     def identity(self) -> dict[str, Any]:
         """Returns what a run must have in common with one that it resumes."""
@@ -175,7 +215,7 @@ def read(material: Material, earlier: Labels, pooled: bool, progress: Progress) 
 
     Args:
         material: The texts.
-        earlier: The labels of the model that training starts from.
+        earlier: The labels of the model that is being updated.
         pooled: Whether the validation texts count as training texts.
         progress: Where to report.
     """
@@ -191,6 +231,7 @@ def read(material: Material, earlier: Labels, pooled: bool, progress: Progress) 
         for texts in (material.unlabelled, material.off_topic)
     )
     hierarchy, columns = material.find_hierarchy() or Hierarchy(), material.find_columns()
+    digest = digest_of(map(training.texts.string, range(len(training))))
     return Read(
-        training, validation, unlabelled, off_topic, material.vocabulary, hierarchy, columns
+        training, validation, unlabelled, off_topic, material.vocabulary, hierarchy, columns, digest
     )

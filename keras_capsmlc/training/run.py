@@ -16,7 +16,6 @@ from keras_capsmlc.evaluation import Ranking, Truth
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.saving.storage import load_model
 from keras_capsmlc.sources.job import Job
 from keras_capsmlc.support.checkpoint import Checkpoint
 from keras_capsmlc.support.options import filled
@@ -29,7 +28,6 @@ from keras_capsmlc.training.fine_tuning import fine_tuned
 from keras_capsmlc.training.judging import LEAST_FOR_A_GATE, can_gate
 from keras_capsmlc.training.label_set import model_labels, share_with_parents, with_parents
 from keras_capsmlc.training.plan import (
-    Choice,
     Plan,
     Statistics,
     choose_parents,
@@ -39,9 +37,8 @@ from keras_capsmlc.training.reading import Material, Read, read
 from keras_capsmlc.training.settings import AUTO, Settings, TrainerOptions
 from keras_capsmlc.training.source_fitting import fit_rounds
 from keras_capsmlc.training.splitting import rounds_of, set_aside
-from keras_capsmlc.training.starting import corrected, start_of
 from keras_capsmlc.training.strategy import is_chief
-from keras_capsmlc.training.typos import warn_of_typos
+from keras_capsmlc.training.typos import refuse_typos, warn_of_typos
 from keras_capsmlc.training.updating import from_vocabulary
 
 
@@ -76,20 +73,17 @@ class Run:
         self.strategy, self.progress = strategy, progress
         self.checkpoints, self.resume = checkpoints, resume
         self.asked = filled(TrainerOptions, {**self.request.recipe.options, **self.request.options})
-        self.previous = load_model(settings.start_from) if settings.start_from else None
-        self.encoder = self.previous.pipeline.encoder if self.previous else None
-        if self.previous is not None:
-            settings.require_like(self.previous.settings)
+        self.encoder: Encoder | None = None
         if settings.vectors:
             vector_size(settings.vectors)
         if settings.encoder and settings.encoder != AUTO:
             self.encoder = load_encoder(settings.encoder, self.asked.max_length)
-        if settings.distil and not (settings.encoder or self.encoder):
+        if settings.distil and not settings.encoder:
             raise InputError("`distil` needs an `encoder`, whose model teaches the plain one.")
 
     def from_vocabulary(self, material: Material) -> Outcome:
         """Returns a model of the vocabulary alone."""
-        if self.request.recipe.source or self.previous or self.settings.distil:
+        if self.request.recipe.source or self.settings.start_from or self.settings.distil:
             raise InputError("With no texts, only a new default model can be made.")
         if material.unlabelled or material.off_topic:
             raise InputError("`unlabelled` and `off_topic` texts need labelled ones beside them.")
@@ -111,14 +105,11 @@ class Run:
             TrainingStopped: On Ctrl-C or a NaN loss. It holds the best model so far.
         """
         with tf.device("/CPU:0"):
-            earlier = self.previous.labels if self.previous else Labels()
-            texts = read(material, earlier, self.asked.folds is not None, self.progress)
+            texts = read(material, Labels(), self.asked.folds is not None, self.progress)
+            refuse_typos(texts, Labels())
+            texts = texts.hiding_lone_words(texts.vocabulary, self.asked.refit)
             texts = without_unlabelled(texts, self.asked.blank_is_unlabelled, self.progress)
-            start = start_of(self.previous, self.settings, texts) if self.previous else None
-            if self.previous and start and start.value == "corrected":
-                self.progress.say(f"The earlier model is {start.value}: {start.reason}.")
-                return Outcome(corrected(self.previous, self.settings, texts, self.progress))
-            plan, labels, trained = self._plan(texts, start)
+            plan, labels, trained = self._plan(texts)
             if plan.sets_aside:
                 training, validation = set_aside(texts.training, self.settings.seed)
                 texts = dataclasses.replace(texts, training=training, validation=validation)
@@ -131,8 +122,8 @@ class Run:
                 job.seed,
                 trained < len(labels),
             )
-            fits = fit_rounds(plan.sources, job, rounds, self.previous)
-            assembly = Assembly(self._saved(plan), plan, texts, self.previous)
+            fits = fit_rounds(plan.sources, job, rounds)
+            assembly = Assembly(self._saved(plan), plan, texts)
             best = assembly.blend(job, fits, plan.trainer)
             if len(texts.unlabelled) and fits.stopped is None:
                 best = assembly.teach(best)
@@ -146,14 +137,11 @@ class Run:
             return Outcome(model)
         return Outcome(model, ranking, best.judged.held.truth)
 
-    def _plan(self, texts: Read, start: Choice | None) -> tuple[Plan, Labels, int]:
+    def _plan(self, texts: Read) -> tuple[Plan, Labels, int]:
         """Returns the plan, the model's labels, and how many of those have texts."""
         vocabulary, training = texts.vocabulary, texts.training
         asked = self.settings.parents
-        if self.previous is not None and start is not None and start.value == "retrained":
-            vocabulary = self.previous.labels | vocabulary
-            asked = asked or self.previous.training.get("plan", {}).get("parents", {}).get("value")
-        warn_of_typos(training, texts.vocabulary and vocabulary)
+        warn_of_typos(training, vocabulary)
         graph = vocabulary.hierarchy | texts.hierarchy
         parents = choose_parents(
             asked, vocabulary.is_thesaurus, share_with_parents(training, graph)
@@ -169,11 +157,8 @@ class Run:
             len(labels),
             trained,
             self._encoder_name(training.texts.sample()),
-            tuple(self.previous.pipeline.sources if self.previous else ()),
         )
-        decided = ({"parents": parents} if graph.edges else {}) | (
-            {"start": start} if start else {}
-        )
+        decided = {"parents": parents} if graph.edges else {}
         return make_plan(corpus, self.request, decided), labels, trained
 
     def _job(self, texts: Read, plan: Plan, labels: Labels, trained: int) -> Job:
@@ -213,7 +198,7 @@ class Run:
         if self.settings.encoder == AUTO:
             self.progress.say(f"Chose the encoder {(name := choose_encoder(texts))}.")
             return name
-        return self.settings.encoder or (self.encoder and self.settings.start_from)
+        return self.settings.encoder
 
     def _encoder(self, plan: Plan) -> Encoder | None:
         return (

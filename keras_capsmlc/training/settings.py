@@ -16,6 +16,8 @@ from keras_capsmlc.training.fine_tuning import TuningOptions
 AUTO = "auto"
 """The `encoder` that stands for a good one for the texts' language."""
 
+_HARMLESS_IN_AN_UPDATE = ("epochs", "min_steps", "blank_is_unlabelled", "mixed_precision")
+
 
 @dataclasses.dataclass(frozen=True)
 class TrainerOptions:
@@ -118,12 +120,28 @@ class Settings:
             recipe, sources, options | ({"vectors": self.vectors} if self.vectors else {})
         )
 
-    def require_like(self, previous: Mapping[str, Any]) -> None:
-        """Raises `InputError` unless training can start from a model with these settings."""
-        if (previous["architecture"], previous["recipe"]) != (self.architecture, self.recipe):
+    def require_like(self, earlier: Mapping[str, Any], others: Mapping[str, Any]) -> None:
+        """Raises `InputError` for what could hold only if the `earlier` model were trained anew.
+
+        Args:
+            earlier: The settings of the model that `start_from` names.
+            others: Other inputs by name, which must all be empty.
+        """
+        if (earlier["architecture"], earlier["recipe"]) != (self.architecture, self.recipe):
             raise InputError(
-                f"{self.start_from} is a {previous['architecture']} model with the "
-                f"{previous['recipe']} recipe, so train with that architecture and recipe."
+                f"{self.start_from} is a {earlier['architecture']} model with the "
+                f"{earlier['recipe']} recipe, so train with that architecture and recipe."
+            )
+        given = [x for x, value in self.options.items() if earlier["options"].get(x) != value]
+        for name in ("single_label", "parents", "distil"):
+            if getattr(self, name) not in (None, False, earlier.get(name)):
+                given.append(name)
+        given += [name for name, value in others.items() if value]
+        if unread := [name for name in given if name not in _HARMLESS_IN_AN_UPDATE]:
+            raise InputError(
+                f"`{unread[0]}` cannot be honoured with `start_from`, which keeps the earlier "
+                "model and adds what these texts teach. To train anew, leave `start_from` out, "
+                "and give all the texts."
             )
 
     def to_json(self) -> dict[str, Any]:

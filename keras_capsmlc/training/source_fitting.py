@@ -5,10 +5,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.sources.job import Job, Previous
+from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.source import Fitted, Source
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.training.splitting import Round
@@ -31,39 +28,23 @@ class Fits:
     stopped: BaseException | None
 
 
-def fit_rounds(
-    kinds: Mapping[str, type[Source]],
-    job: Job,
-    rounds: Sequence[Round],
-    previous: TrainedModel | None = None,
-) -> Fits:
+def fit_rounds(kinds: Mapping[str, type[Source]], job: Job, rounds: Sequence[Round]) -> Fits:
     """Fits one source after another, so that a run which is stopped has whole ones.
 
     Args:
         kinds: The sources' classes, by name.
         job: What all the fits have in common, with all the training texts.
         rounds: Each fit's texts.
-        previous: The model to start from. If it may have seen the folds' texts, only the last
-            round starts from it, so that those texts still judge fairly. If it has seen the
-            validation texts, none does.
     """
     sources: list[dict[str, Source]] = [{} for _ in rounds]
     shortlists: list[Any] = [None] * len(rounds)
     history: list[dict[str, Any]] = []
-    if previous and job.validation and previous.trained_share(job.validation.texts.sample()):
-        job.progress.say("The earlier model has seen validation texts, so the weights start anew.")
-        previous = None
-    has_seen = previous is not None and previous.trained_share(job.training.texts.sample()) != 0
     for name, kind in kinds.items():
         own = dataclasses.replace(job, checkpoint=job.checkpoint.within(name))
-        own = dataclasses.replace(
-            own, prepared=kind.prepare(own), previous=_start(name, job, previous)
-        )
+        own = dataclasses.replace(own, prepared=kind.prepare(own))
         fits: list[Fitted] = []
         for each, shortlist in zip(rounds, shortlists, strict=True):
             in_round = _in_round(own, each, kind)
-            if has_seen and each.title:
-                in_round = dataclasses.replace(in_round, previous=None)
             best = None if each.held else _best_epoch(fits)
             fits.append(
                 kind.fit(dataclasses.replace(in_round, shortlists=shortlist, stop_after=best))
@@ -83,17 +64,6 @@ def fit_rounds(
         if stopped is not None:
             return Fits(rounds, sources, history, stopped)
     return Fits(rounds, sources, history, None)
-
-
-def _start(name: str, job: Job, previous: TrainedModel | None) -> Previous | None:
-    if previous is None or name not in previous.pipeline.sources:
-        return None
-    if previous.pipeline.is_earlier and previous.pipeline.sources[name].is_linear:
-        return None  # Its features include words that only one text had.
-    new, old = (np.array(each.codes, object) for each in (job.trained, previous.trained_labels))
-    return Previous(
-        previous.pipeline.sources[name], *np.intersect1d(new, old, return_indices=True)[1:]
-    )
 
 
 def _in_round(job: Job, each: Round, kind: type[Source]) -> Job:

@@ -104,7 +104,9 @@ def fold_rounds(split: Split, folds: int, seed: int, by_name: bool = False) -> l
 
 def _draws(texts: Texts, seed: int) -> np.ndarray:
     """Returns a hash for each text: the least among its near copies."""
-    own = np.array([zlib.crc32(texts.strings[row].data, seed) for row in range(len(texts))])
+    own = np.array(
+        [zlib.crc32(texts.keys[texts.words[row]].data, seed) for row in range(len(texts))]
+    )
     group, least = copy_groups(texts), np.full(len(texts), 2**32)
     np.minimum.at(least, group, own)
     return least[group]

@@ -1,42 +1,71 @@
 """Tells a label that a person mistyped from one that is new."""
 
+import difflib
 import re
 from collections.abc import Iterable, Mapping
 
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Label, Labels
+from keras_capsmlc.support.printable import beside, printable
 from keras_capsmlc.training.plan import MANY_LABELS
-from keras_capsmlc.training.reading import Labelled
+from keras_capsmlc.training.reading import Labelled, Read
 
 # Short words, as in cs.CL and cs.CV, often differ in one letter, and long ones in their first.
 _AFTER_THE_FIRST = re.compile(r"(?<=[^\W\d_])[^\W\d_]{4,}")
 _NO_LABEL = re.compile(r"none|no ?labels?|n/?a|\W+", re.IGNORECASE)
-_ADVICE = "If a label is new, list it in a file for --labels (in Python, `labels`)."
+_QUALIFIER = re.compile(r"\s*[(<\[].*[)>\]]$")
+_URI, _NUMBERED = re.compile(r"\S+://\S+"), re.compile(r"\S*\d\S*")
+_MOST_SHOWN, _MOST_SEARCHED = 5, 50
 
 
-def refuse_typos(texts: Labelled, known: Labels, textless: int) -> None:
-    """Raises `InputError` for a correction's label that is not `known`, and is probably a slip.
+def refuse_typos(texts: Read, earlier: Labels) -> None:
+    """Raises `InputError` for the labels that a vocabulary lacks, and that cannot be new ones.
+
+    Such a label is spelled like a listed one, or is a name where the vocabulary has identifiers,
+    or says that there is no label. The message lists each, with its rows and the nearest labels.
 
     Args:
-        texts: The corrections.
-        known: The model's labels, and any that the user has listed.
-        textless: The number of its labels that have no texts. Many are a controlled vocabulary.
+        texts: What was read, with the user's vocabulary.
+        earlier: The labels of the model that is being updated.
     """
-    new = {code: count for code, count in _counts(texts).items() if code not in known}
-    if found := _alike(new, known):
-        raise InputError(
-            f"The model lacks {listed(found)}, but has {listed(found.values())}. Correct the "
-            f"spelling. {_ADVICE}"
-        )
-    if blanks := [*filter(_NO_LABEL.fullmatch, new)]:
-        raise InputError(f"For no label, clear the cell that has {listed(blanks)}. {_ADVICE}")
-    if new and textless > MANY_LABELS:
-        raise InputError(f"The model's vocabulary lacks {listed(new)}. {_ADVICE}")
+    known, parts = earlier | texts.vocabulary, [*filter(None, (texts.training, texts.validation))]
+    parents, rows = {*known.hierarchy.labels, *texts.hierarchy.labels}, {}
+    for code, places in (item for part in parts for item in part.unlisted.items()):
+        rows[code] = [*rows.get(code, ()), *places]
+    # A vocabulary of a few other labels says nothing about those of the texts.
+    if not rows or not (earlier or any(code in known for code in texts.training.codes)):
+        return
+    alike = _alike({x: len(rows[x]) for x in rows if x not in parents}, known)
+    pattern = _identifiers(known)
+    wrong = [
+        code
+        for code in rows
+        if code in alike
+        or _NO_LABEL.fullmatch(code)
+        or (code not in parents and not pattern.fullmatch(code))
+    ]
+    if not wrong:
+        return
+    names = known.names()
+    by_name = {names.get(code, code): code for code in known.codes}
+    lines = [f"The {'model' if earlier else 'vocabulary'} lacks these labels:"]
+    for place, code in enumerate(wrong):
+        near = alike.get(code, [])
+        if not near and place < _MOST_SEARCHED:
+            near = [by_name[name] for name in difflib.get_close_matches(code, by_name)]
+        advice = f" Nearest: {_some(beside(x, names) for x in near)}." if near else ""
+        if _NO_LABEL.fullmatch(code):
+            advice = " For no label, clear the cell."
+        lines.append(printable(f"  {code!r}, at {_some(rows[code])}.{advice}"))
+    lines.append(
+        "Correct each. If one is new, list it in a file for --labels (in Python, `labels`)."
+    )
+    raise InputError("\n".join(lines))
 
 
 def warn_of_typos(texts: Labelled, vocabulary: Labels) -> None:
-    """Names the training labels that a vocabulary of most of them lacks, or that look mistyped."""
+    """Names the new labels that a vocabulary of most of them lacks, or that look mistyped."""
     counts, parents = _counts(texts), set(vocabulary.hierarchy.labels)
     unlisted = [code for code in counts if code not in vocabulary and code not in parents]
     if 0 < 2 * len(unlisted) < len(counts):
@@ -47,32 +76,52 @@ def warn_of_typos(texts: Labelled, vocabulary: Labels) -> None:
     usual = (Label(code) for code, count in counts.items() if count > 1)
     if found := _alike({code: 1 for code in unlisted if counts[code] == 1}, usual):
         warn(
-            f"Only one text has {listed(found)}, which may be {listed(found.values())} mistyped. "
+            f"Only one text has {listed(found)}, which may be "
+            f"{listed(near[0] for near in found.values())} mistyped. "
             "Each becomes a label of its own."
         )
+
+
+def _identifiers(known: Labels) -> re.Pattern[str]:
+    """Returns what any new label must look like: as the codes do, where they are not names."""
+    if 2 * sum(bool(_URI.fullmatch(code)) for code in known.codes) > len(known):
+        return _URI
+    if all(label.name and _NUMBERED.fullmatch(label.code) for label in known):
+        return _NUMBERED
+    return re.compile(".*", re.DOTALL)
+
+
+def _some(items: Iterable[str]) -> str:
+    shown = list(items)
+    more = len(shown) - _MOST_SHOWN
+    return "; ".join(shown[:_MOST_SHOWN] + ([f"and {more:,} more"] if more > 0 else []))
 
 
 def _counts(texts: Labelled) -> dict[str, float]:
     return dict(zip(texts.codes, texts.given.sum(axis=0), strict=True))
 
 
-def _alike(new: Mapping[str, float], known: Iterable[Label]) -> dict[str, str]:
-    """Returns the known spelling that each of some `new` labels, given with their counts, is near.
+def _alike(new: Mapping[str, float], known: Iterable[Label]) -> dict[str, list[str]]:
+    """Returns the known labels that each of some `new` ones, given with their counts, is near.
 
-    That is in another letter case or spacing or, if only one text has it, with one letter slipped.
+    That is in another letter case or spacing, or without a qualifier in brackets or, if only one
+    text has it, with one letter slipped. A slip counts only where nothing is nearer.
     """
-    forms = {
-        form: code
-        for code, count in new.items()
-        for form in (_slips(code) if count == 1 else [_plain(code)])
-    }
-    return {
-        forms[form]: name
-        for label in (known if new else ())
-        for name in filter(None, (label.code, label.name))
-        for form in _slips(name)
-        if form in forms and (new[forms[form]] == 1 or form == _plain(name))
-    }
+    forms: dict[str, list[str]] = {}
+    for code, count in new.items():
+        for form in _slips(code) if count == 1 else [_plain(code)]:
+            forms.setdefault(form, []).append(code)
+    same: dict[str, dict[str, None]] = {}
+    slipped: dict[str, dict[str, None]] = {}
+    for label in known if new else ():
+        names = {label.code, label.name, *label.synonyms, *dict(label.translations).values()}
+        for name in {*names, *(_QUALIFIER.sub("", name) for name in names)} - {""}:
+            for code in (code for form in _slips(name) for code in forms.get(form, ())):
+                if _plain(code) == _plain(name):
+                    same.setdefault(code, {})[label.code] = None
+                elif new[code] == 1:
+                    slipped.setdefault(code, {})[label.code] = None
+    return {code: list(near) for code, near in (slipped | same).items()}
 
 
 def _plain(name: str) -> str:

@@ -78,7 +78,7 @@ def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
     )
     model = dataclasses.replace(model, pipeline=pipeline, labels=labels, training=record)
     # What replaces an excluded label is excluded too.
-    return dataclasses.replace(model, point=model.point_for(model.point.exclude))
+    return dataclasses.replace(model, point=model.point_for(model.point.exclude or None))
 
 
 def _with_heirs(labels: Labels) -> Labels:

@@ -40,7 +40,7 @@ class LabelTree(Ranker):
     """
 
     is_linear = True
-    given_by_source = ("start", "names")
+    given_by_source = ("names",)
 
     def __init__(
         self,
@@ -72,14 +72,13 @@ class LabelTree(Ranker):
         cluster_size: int = 128,
         beam: int = 16,
         kept: Annotated[int, AtLeast(MIN_SHORTLIST)] = 100,
-        start: Block | None = None,
         names: scipy.sparse.csr_array | None = None,
         **_: Any,
     ) -> Self:
         """Fits the tree, choosing the SVMs' `cost` on validation unless it is given.
 
         The weights are drawn towards `names`, which is `[labels, features]`, so a label with few
-        texts still answers to the words of its name. In a flat tree, `start` comes before them.
+        texts still answers to the words of its name.
 
         Args:
             cost: The SVMs' `C`.
@@ -106,7 +105,7 @@ class LabelTree(Ranker):
         if names is None:
             names = scipy.sparse.csr_array((num_labels, features), dtype=np.float32)
         if flat:
-            start = _from_names(names, start)
+            start = _from_names(names)
             blocks = [search_cost(training, validation, seed, max_weights, track, costs, start)[0]]
         else:
             members = _members(groups)
@@ -186,12 +185,9 @@ class LabelTree(Ranker):
         }
 
 
-def _from_names(names: scipy.sparse.csr_array, known: Block | None = None) -> Block:
-    """Returns a start from the names, but for the labels that have `known` weights."""
+def _from_names(names: scipy.sparse.csr_array) -> Block:
+    """Returns the weights from which the SVMs start."""
     weights, bias = names.T.astype(np.float32), np.zeros(names.shape[0], np.float32)
-    if known is not None:
-        unknown = np.bincount(known.weights.col, minlength=len(bias)) == 0
-        weights, bias = weights.multiply(unknown) + known.weights, known.bias
     return Block(weights.tocoo(), bias)
 
 

@@ -67,15 +67,6 @@ class SparseBlocks(keras.layers.Layer):
         layer.sparse.fill(all_keys[~full], sparse)
         return layer
 
-    def unpack_first(self) -> Block:
-        """Returns the first block's weights."""
-        weights = np.zeros((self.features, self.width), np.float32)
-        for store in (self.full, self.sparse):
-            features, blocks = np.divmod(store.keys.numpy()[:-1], self.blocks)
-            rows = np.flatnonzero(blocks == 0).astype(np.int32)
-            weights[features[rows]] = store.read(tf.constant(rows)) * self.scale
-        return Block(scipy.sparse.coo_array(weights), self.bias.numpy()[0])
-
     def margins(self, features: tf.SparseTensor, blocks: tf.Tensor) -> tf.Tensor:
         """Returns `[batch, n, width]`: each text's scores in its `[batch, n]` blocks."""
         texts = features.indices[:, 0]

@@ -1,4 +1,4 @@
-"""A network's vocabulary, and where its word table starts: a model, vectors, an SVD or nothing."""
+"""A network's vocabulary, and where its word table starts: vectors, an SVD or nothing."""
 
 from typing import Any
 
@@ -18,11 +18,10 @@ _ENOUGH_TO_BE_COMMON = 200
 
 
 def choose_vocabulary(job: Job, options: NetworkOptions) -> Vocabulary:
-    """Returns the training texts' commoner words, and all those of the previous model."""
-    known = job.previous.source.tokenizer.keys.numpy() if job.previous else ()
+    """Returns the training texts' commoner words."""
     limits = (options.max_length, options.max_vocabulary, options.min_count, options.stop_words)
     max_count = max(options.max_share * len(job.training), _ENOUGH_TO_BE_COMMON)
-    return Vocabulary.fit(job.training.texts.word_texts(), *limits, known, max_count)
+    return Vocabulary.fit(job.training.texts.word_texts(), *limits, max_count)
 
 
 def untrained(job: Job, model: Any, size: int, max_length: int, **fixed: Any) -> Any:
@@ -30,10 +29,6 @@ def untrained(job: Job, model: Any, size: int, max_length: int, **fixed: Any) ->
     arguments = fixed | among(job.options, model.option_types())
     if path := job.options.get("vectors"):
         arguments["embedding_dim"] = vector_size(path)
-    if job.previous is not None:
-        arguments |= among(
-            job.previous.source.network.get_config(), ("embedding_dim", "capsule_dim")
-        )
     levels = [job.trained.hierarchy.depth(code) for code in job.trained.codes]
     try:
         task = Task(job.training.labels, levels, size, max_length, job.seed)
@@ -50,11 +45,7 @@ def start_word_table(
 ) -> None:
     """Fills the rows of the words that the starting point knows."""
     table = layer.embeddings.numpy()
-    if job.previous is not None:
-        old_keys = job.previous.source.tokenizer.keys.numpy()[:-1]
-        old_table = job.previous.source.network.get_layer("embedding")
-        table[vocabulary.ids_of(old_keys)] = old_table(np.arange(1, len(old_keys) + 1))
-    elif path := job.options.get("vectors"):
+    if path := job.options.get("vectors"):
         ids, vectors = read_vectors(path, vocabulary)
         if not len(ids):
             raise InputError(f"{path}: has a vector for none of the training texts' words.")

@@ -13,17 +13,14 @@ _LEAST_DIVERGENCE = 0.01
 _ENTRIES_AT_ONCE = 10_000_000
 
 
-def weigh_by_labels(features: TfIdf, training: Examples, power: float, fixed: TfIdf | None) -> None:
+def weigh_by_labels(features: TfIdf, training: Examples, power: float) -> None:
     """Multiplies each idf by the feature's divergence to a `power`, and the texts' values too.
 
     Args:
         training: The texts that give the divergences. Their features are changed in place.
-        fixed: Features whose idf a trained model depends on, and which keep it.
     """
     factors = np.maximum(divergences(training), _LEAST_DIVERGENCE) ** power
     keys, old = features.get_weights()
-    if fixed is not None:
-        factors[np.isin(keys, fixed.keys.numpy())] = 1
     features.idf.assign(np.clip(old * factors, 1e-3, 1e4))  # Within float16.
     factors = features.idf.numpy().astype(np.float32) / old
 

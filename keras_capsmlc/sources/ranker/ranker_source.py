@@ -8,7 +8,6 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.models.linear.label_tree import LabelTree
-from keras_capsmlc.models.linear.sparse_blocks import Block
 from keras_capsmlc.models.linear.sparse_ridge import SparseRidge
 from keras_capsmlc.models.ranker import Examples, Ranker
 from keras_capsmlc.models.recipe import Recipe
@@ -88,10 +87,8 @@ class RankerSource(Source):
         options: RankerOptions = filled(cls.Options, job.options)
         features, training, validation = _features(job, options)
         arguments = among(job.options, model.option_types())
-        if model.is_linear:
-            arguments["start"] = _previous_weights(job, features)
-            if weight := options.label_names:
-                arguments["names"] = weight * _name_matrix(job, features)
+        if model.is_linear and options.label_names:
+            arguments["names"] = options.label_names * _name_matrix(job, features)
         chosen_on = validation if job.options["tuned_on_validation"] else None
 
         def fit_ranker(examples: Examples) -> Ranker:
@@ -149,16 +146,15 @@ class Linear(RankerSource):
 def _features(job: Job, options: RankerOptions) -> tuple[TfIdf, Examples, Examples | None]:
     """Chooses the features, and returns them with the two splits in their terms."""
     split = job.training
-    kept = _kept_features(job)
-    shares = kept.shares if kept else [1.0, options.bigrams, options.characters]
+    shares = [1.0, options.bigrams, options.characters]
     ngrams = NgramRows.of(split.texts, shares[1] > 0, shares[2] > 0)
     seen = ngrams.seen(split.texts.counted())
     if options.label_names:
         seen.reserve(NgramRows.of(job.prepared, shares[1] > 0, shares[2] > 0).keys.values)
-    features = TfIdf.fit(seen, len(split), shares, options.max_features, kept, options.stop_words)
+    features = TfIdf.fit(seen, len(split), shares, options.max_features, None, options.stop_words)
     training = Examples(ngrams.matrix(features), split.labels, split.weights)
     if options.relevance:
-        weigh_by_labels(features, training, options.relevance, kept)
+        weigh_by_labels(features, training, options.relevance)
     if job.validation is None:
         return features, training, None
     held = Examples(feature_matrix(job.validation.texts, features), job.validation.labels)
@@ -175,27 +171,3 @@ def _name_matrix(job: Job, features: TfIdf) -> scipy.sparse.csr_array:
     if any(descriptions := [label.description for label in job.trained]):
         matrix += _DESCRIPTION_WEIGHT * feature_matrix(Texts.read([descriptions]), features)
     return matrix.astype(np.float32)
-
-
-def _kept_features(job: Job) -> TfIdf | None:
-    """Returns the previous features, if there are flat linear weights for any of these labels."""
-    if job.previous is None or not len(job.previous.new):
-        return None
-    source = job.previous.source
-    is_flat = isinstance(source.ranker, LabelTree) and source.ranker.root is None
-    return source.features if is_flat else None
-
-
-def _previous_weights(job: Job, features: TfIdf) -> Block | None:
-    """Returns the previous linear weights for the labels that both models have."""
-    if (old_features := _kept_features(job)) is None:
-        return None
-    assert job.previous is not None
-    source, new, old = job.previous
-    block = source.ranker.leaves.unpack_first()
-    kept = block.weights.tocsc()[:, old].tocoo()
-    rows = np.searchsorted(features.keys.numpy(), old_features.keys.numpy()[kept.row])
-    shape = (features.size, len(job.trained))
-    bias = np.zeros(len(job.trained), np.float32)
-    bias[new] = block.bias[old]
-    return Block(scipy.sparse.coo_array((kept.data, (rows, new[kept.col])), shape=shape), bias)
