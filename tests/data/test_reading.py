@@ -183,8 +183,8 @@ def test_half_an_emoji_is_replaced(read):
         ("a.jsonl", '{"text": "x"}\n' * 300, "line 1: no label column"),
         ("a.jsonl", JSONL + '{"labels": []}\n', "line 3: 'text' is missing"),
         ("a.jsonl", JSONL + "3\n", "line 3: expected an object"),
-        ("a.json", '[\n{"text": "x"},\n]', "line 3: not valid JSON"),
-        ("a.json", "[" * 5000, "nested too deeply"),
+        ("a.json", '[\n{"text": "x"},\n{text}]', "line 3: not valid JSON"),
+        ("a.json", "[" * 1_000_000, "nested too deeply"),
         ("a.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-9], "cut short"),
         ("a.xlsx", CSV, "not an uncompressed xlsx"),
         ("a.parquet", b"PAR1\x15\0\0\0\0\0\0\0", "cannot be read"),
@@ -258,7 +258,7 @@ def test_ids_keep_their_type(write):
 def test_prediction_streams(stdin, header, line):
     pipe = stdin(header + line * 200_000)
     next(read_records("-", labelled=False))
-    assert pipe.tell() < 100_000
+    assert pipe.tell() <= 2 * io.DEFAULT_BUFFER_SIZE
 
 
 @pytest.mark.parametrize("content", ["text,tag\n" + "x" * 200, 'text,tag\n"' + "x\n" * 200])
