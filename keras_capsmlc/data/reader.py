@@ -113,7 +113,7 @@ def with_records(rows: Iterable[Row], parser: LabelParser | None) -> Iterator[tu
         if remark:
             counts[remark] += 1
             firsts.setdefault(remark, where)
-        yield Record(text, labels, row.id), row
+        yield Record(text, labels, row.id, where), row
     for remark, where in firsts.items():
         warn(f"{where}: {counts[remark]:,} of {count:,} rows {remark}.")
     if parser:

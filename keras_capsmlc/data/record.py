@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from more_itertools import constrained_batches
@@ -69,11 +69,13 @@ class Record:
         text: The text, without the white space around it.
         labels: Its distinct label names, in the file's order.
         id: Its identifier, or `None` if the file gives none. A JSON number stays a number.
+        where: Its place, as in `books.csv, line 7`, if it was read. Equality ignores it.
     """
 
     text: str
     labels: tuple[str, ...] = ()
     id: RecordId = None
+    where: str = field(default="", compare=False)
 
 
 class Shown(str):

@@ -242,3 +242,15 @@ def test_several_paths_keep_their_own_columns_and_separators(write, tmp_path):
 def test_a_table_of_ids_and_names_is_spelled_as_the_texts_are(folder, name, parent, child):
     corpus = folder({"train.tsv": table(child), name: "id,name,parent\n1,Birds,\n2,Owls,1\n"})
     assert corpus.hierarchy().edges == ((parent, child),)
+
+
+def test_a_record_says_where_it_came_from(write):
+    table = write("a.csv", 'text,labels\n"two\nlines",a\n\ny,b\n')
+    lines = write("b.txt", "__label__a z\n")
+    records = list(Corpus([table, lines]).records("train"))
+    assert [x.where for x in records] == [
+        f"{table}, line 2",
+        f"{table}, line 5",
+        f"{lines}, line 1",
+    ]
+    assert records[1] == Record("y", ("b",))
