@@ -29,6 +29,7 @@ class Label:
         translations: `(language, name)` for each language in which the vocabulary names it.
         deprecated: Whether it is retired. A model never chooses such a label.
         replaced_by: The codes of the labels that take a retired label's place.
+        notation: Its number in a classification, where the code is a URI or an id.
 
     Example:
 
@@ -47,14 +48,20 @@ class Label:
     translations: tuple[tuple[str, str], ...] = ()
     deprecated: bool = False
     replaced_by: tuple[str, ...] = ()
+    notation: str = ""
 
     def __post_init__(self) -> None:
         for field in ("synonyms", "parents", "related", "replaced_by"):
             value = getattr(self, field)
             object.__setattr__(self, field, (value,) if isinstance(value, str) else tuple(value))
         object.__setattr__(self, "translations", tuple(dict(self.translations).items()))
-        words = [self.code, self.name, self.description, *self.synonyms, *self.parents]
-        words += [*self.related, *self.replaced_by, *itertools.chain(*self.translations)]
+        words = [self.code, self.name, self.description, self.notation, *self.synonyms]
+        words += [
+            *self.parents,
+            *self.related,
+            *self.replaced_by,
+            *itertools.chain(*self.translations),
+        ]
         if not all(isinstance(word, str) for word in words) or not self.code:
             raise InputError(f"Expected a label with a code, made of strings. Received: {self}")
 
@@ -145,6 +152,10 @@ class Labels:
         tag = re.split("[-_]", language or "")[0].lower()
         named = ((x.code, dict(x.translations).get(tag, x.name)) for x in self)
         return {code: name for code, name in named if name not in ("", code)}
+
+    def notations(self) -> dict[str, str]:
+        """Returns the notation of each label that has one."""
+        return {label.code: label.notation for label in self if label.notation}
 
     def resolve(self, spellings: Iterable[str]) -> list[str]:
         """Returns the codes that a text's labels stand for.

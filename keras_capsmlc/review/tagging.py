@@ -95,7 +95,7 @@ def tag_documents(
 ) -> int:
     """Writes each document's best labels beside it, as Annif's `index` does, and counts the files.
 
-    A line has `<label>`, its name and its score, with tabs between them.
+    A line has `<label>`, its name, its notation if it has one, and its score, with tabs between them.
 
     Args:
         model: A fitted classifier, a model's folder or a preset's name.
@@ -115,7 +115,7 @@ def tag_documents(
             f"Expected a suffix that no input has, such as .annif. Received: {suffix!r}"
         )
     opened, taken, written = inputs.trained(model, options.language), set(), 0
-    names = opened.labels.names()
+    names, notations = opened.labels.names(), opened.labels.notations()
     rows = (row for row in read_folder(Path(folder), Request(options, labelled=False)) if row.text)
     for chunk in chunks(rows):
         ranking = opened.rank([row.text for row in chunk])
@@ -130,8 +130,8 @@ def tag_documents(
             with replacing(target) as stream:
                 for label, score in zip(labels[labels >= 0][:top_k], scores, strict=False):
                     code = opened.classes[label]
-                    cells = f"<{code}>", names.get(code, code), f"{score:.4f}"
-                    stream.write("\t".join(map(printable, cells)).encode() + b"\n")
+                    cells = f"<{code}>", names.get(code, code), notations.get(code), f"{score:.4f}"
+                    stream.write("\t".join(map(printable, filter(None, cells))).encode() + b"\n")
     if passed := len(taken) - written:
         warn(f"{folder}: documents that have a {suffix} already: {passed:,}. See --overwrite.")
     return written
@@ -163,16 +163,19 @@ class Tagger:
         self.model, self._max_doubt = model, max_doubt
         self._top_k = min(top_k, model.pipeline.width)
         self._names, self._find_words = model.labels.names(), word_finder(model)
+        self._notations = model.labels.notations()
 
     @property
     def columns(self) -> dict[str, type]:
-        """The columns in order, with their types. Names and words only if the model has them."""
+        """The columns in order, with their types. Names, notations and words are optional."""
         found: dict[str, type] = {PREDICTED: LabelList}
         found |= {"predicted_names": LabelList} if self._names else {}
+        found |= {"predicted_notations": LabelList} if self._notations else {}
         found |= {REVIEWED: str, "needs_review": str, "doubt": float, "review_reason": str}
         for place in range(1, self._top_k + 1):
             found[f"label_{place}"] = str
             found |= {f"name_{place}": str} if self._names else {}
+            found |= {f"notation_{place}": str} if self._notations else {}
             found[f"score_{place}"] = float
             found |= {"words_1": str} if place == 1 and self._find_words else {}
         return found | {GUESSED: LabelList}
@@ -195,6 +198,7 @@ class Tagger:
                 chosen = piped(old.get(PREDICTED))
             cells["needs_review"] = "yes" if cells["needs_review"] else "no"
             cells["predicted_names"] = [self._names.get(label, label) for label in chosen]
+            cells["predicted_notations"] = [*filter(None, map(self._notations.get, chosen))]
             cells["words_1"] = ", ".join(words[row]) if words else None
             best = (
                 table[row, : self._top_k].tolist() for table in (ranking.labels, ranking.scores)
@@ -203,6 +207,7 @@ class Tagger:
                 if label >= 0 and texts[row]:
                     cells[f"label_{place}"] = classes[label]
                     cells[f"name_{place}"] = self._names.get(classes[label])
+                    cells[f"notation_{place}"] = self._notations.get(classes[label])
                     cells[f"score_{place}"] = round(score, _DIGITS)
             rows.append(cells)
         return rows

@@ -92,7 +92,7 @@ def test_paths_are_spelled_as_in_a_corpus(write):
 def test_annifs_tsv(write):
     content = "<urn:b:1>\towls\t598.9\n<urn:b:2>\t\t\n<urn:b:3>\tducks, geese\n"
     assert read_labels(write("a.tsv", content)) == Labels(
-        [Label("urn:b:1", "owls"), Label("urn:b:3", "ducks, geese")]
+        [Label("urn:b:1", "owls", notation="598.9"), Label("urn:b:3", "ducks, geese")]
     )
 
 
@@ -348,3 +348,21 @@ def test_a_folders_vocabulary_joins_its_hierarchy(write, tmp_path):
 def test_a_category_beside_an_id_and_a_name_is_not_the_label(write):
     with pytest.warns(UserWarning, match="not read: 'category'"):
         assert read_labels(write("a.csv", "id,name,category\n1,Owl,birds")).names() == {"1": "Owl"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", "<urn:b:1>\towls\t598.90\n<urn:b:2>\teels\n"),
+        ("a.csv", "uri,notation,label_en\nurn:b:1,598.90,owls\nurn:b:2,,eels\n"),
+        (
+            "a.ttl",
+            f"""@prefix s: <{rdflib.SKOS}> .
+            <urn:b:1> a s:Concept; s:prefLabel "owls"; s:notation "598.90"^^<urn:b:class> .
+            <urn:b:2> a s:Concept; s:prefLabel "eels" .""",
+        ),
+    ],
+)
+def test_notations_are_kept(write, name, content):
+    found = [(x.code, x.names, x.notation) for x in read_labels(write(name, content))]
+    assert found == [("urn:b:1", ("owls",), "598.90"), ("urn:b:2", ("eels",), "")]

@@ -10,7 +10,7 @@ import pytest
 from keras_capsmlc import InputError, Label, Labels
 from keras_capsmlc.data import Corpus, ReadOptions
 from keras_capsmlc.data.columns.own_columns import Review
-from keras_capsmlc.review import tag_file
+from keras_capsmlc.review import tag_documents, tag_file
 
 TEXTS = ["the dragon wizard story novel", "old compiler pointer", "the of and", ""]
 
@@ -192,3 +192,28 @@ def test_a_name_that_looks_like_a_list_is_no_correction(name):
     cells = {"predicted_labels": "7", "predicted_names": name, "label_1": "7", "name_1": name}
     cells |= {"model_labels": "7", "reviewed": "x"}
     assert Review(list(cells)).is_done(cells)
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_notations_stand_beside_the_names(named, tmp_path, suffix):
+    labels = named.model_.labels | Labels([Label("C++", "Programming", notation="005.10")])
+    numbered = copy.copy(named)
+    numbered.model_ = dataclasses.replace(named.model_, labels=labels)
+    numbered.save(model := tmp_path / "model")
+    (shelf := tmp_path / "shelf").mkdir()
+    (shelf / "a.txt").write_text(TEXTS[1])
+    tag_documents(model, shelf)
+    lines = [line.split("\t")[:-1] for line in (shelf / "a.annif").read_text().splitlines()]
+    assert [line for line in lines if len(line) != 2] == [["<C++>", "Programming", "005.10"]]
+
+    once, twice = tmp_path / f"1.{suffix}", tmp_path / f"2.{suffix}"
+    tag_file(numbered, shelf / "a.txt", once)
+    tag_file(numbered, once, twice)
+    table = READERS[suffix](twice)
+    assert [*table] == [*READERS[suffix](once)] and "005.10" in table["predicted_notations"][0]
+    assert "005.10" in table.filter(regex="notation_").to_numpy()
+    save(table.assign(reviewed="yes"), once)
+    assert "C++" in next(Corpus(once).records("train")).labels
+    save(table.assign(reviewed="yes", predicted_notations="821"), once)
+    with pytest.raises(InputError, match="'predicted_notations' was changed to '821'"):
+        list(Corpus(once).records("train"))

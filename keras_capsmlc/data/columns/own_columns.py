@@ -15,8 +15,9 @@ AUDITED = ("doubt", "problem", "to_add", "to_remove", "copy_of", "found_at")
 CUT = " [... cut to fit a spreadsheet's cell]"
 """Ends a cell that holds only the start of its text."""
 
-_REMARKS = ("predicted_names", "needs_review", "doubt", "review_reason")
-_RANKED = re.compile(r"(predicted_)*(label|name|score|words)_\d+")
+_REMARKS = ("predicted_names", "predicted_notations", "needs_review", "doubt", "review_reason")
+_SHOWN = ("name", "notation")
+_RANKED = re.compile(r"(predicted_)*(label|name|notation|score|words)_\d+")
 # Any other mark under `reviewed` is taken as a yes, or as someone's initials.
 _NOT_YET = re.compile(
     r"(nein|non|no(?! (change|error|correction))|not|nok|needs|to be|redo|ignore|error|wrong"
@@ -47,10 +48,14 @@ class Review:
     def __init__(self, names: Sequence[str]) -> None:
         found = {name: _ours(name, names) for name in (REVIEWED, GUESSED)} | {PREDICTED: PREDICTED}
         self.columns = {name: own for name, own in found.items() if {own, PREDICTED} <= {*names}}
-        pairs = ((_ours(f"label_{n}", names), _ours(f"name_{n}", names)) for n in count(1))
-        self._named = list(takewhile({*names}.issuperset, pairs))
-        shown = _ours("predicted_names", names)
-        self._shown = shown if shown in names and GUESSED in self.columns else None
+        # For `predicted_names`, the columns of each rank's label and name. So too for notations.
+        self._shown: dict[str, list[tuple[str, str]]] = {}
+        for kind in _SHOWN if GUESSED in self.columns else ():
+            if (shown := _ours(f"predicted_{kind}s", names)) in names:
+                pairs = (
+                    (_ours(f"label_{n}", names), _ours(f"{kind}_{n}", names)) for n in count(1)
+                )
+                self._shown[shown] = list(takewhile({*names}.issuperset, pairs))
 
     def is_corrected(self, cells: Mapping[str, Any]) -> bool:
         """Whether a row's `predicted_labels` are no longer the model's."""
@@ -66,8 +71,8 @@ class Review:
         """
         if self.is_corrected(cells):
             return True
-        if self._shown:
-            self._require_names_kept(cells, self._shown)
+        for column in self._shown:
+            self._require_names_kept(cells, column)
         marks = piped(cells.get(self.columns[REVIEWED])) if REVIEWED in self.columns else []
         return any(as_mark(m) is not False and not _NOT_YET.fullmatch(m) for m in marks)
 
@@ -76,7 +81,7 @@ class Review:
             names = cell if isinstance(cell, list) else ["" if cell is None else cell]
             return {part.strip() for name in names for part in str(name).split("|")} - {""}
 
-        known = {str(cells.get(code)): parts(cells.get(name)) for code, name in self._named}
+        known = {str(cells.get(code)): parts(cells.get(name)) for code, name in self._shown[column]}
         chosen, shown = piped(cells.get(PREDICTED)), parts(cells.get(column))
         expected = {name for code in chosen for name in known.get(code, ())}
         if not expected <= shown:  # A list may have been saved as text.
@@ -112,8 +117,8 @@ def earlier_output(names: Sequence[str]) -> set[str]:
         pairs = ({_ours(f"label_{n}", names), _ours(f"score_{n}", names)} for n in count(1))
         for rank, pair in enumerate(takewhile({*after}.issuperset, pairs), 1):
             found |= pair
-            if _ours("predicted_names", names) in after:
-                found |= {_ours(f"name_{rank}", names)} & {*after}
+            kinds = (kind for kind in _SHOWN if _ours(f"predicted_{kind}s", names) in after)
+            found |= {_ours(f"{kind}_{rank}", names) for kind in kinds} & {*after}
         if (_ours("score_1", names), words := _ours("words_1", names)) in pairwise(after):
             found.add(words)
         review = Review(names).columns

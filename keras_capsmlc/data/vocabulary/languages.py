@@ -11,7 +11,7 @@ from keras_capsmlc.labels import Label, Labels
 
 # A language's tag, which may be empty, and a text.
 Tagged = tuple[str, str]
-# A label's texts, under `name`, `synonyms` and `description`.
+# A label's texts, under `name`, `synonyms`, `description` and `notation`.
 Words = dict[str, list[Tagged]]
 
 _NEAR = 2
@@ -59,7 +59,8 @@ def named_label(code: str, words: Words, language: str, **links: Any) -> Label:
     near = (text for tag, text in _nearest(notes, language) if _distance(tag, language) <= _NEAR)
     further = [other for other in others if other != name and other not in translations.values()]
     links |= {"description": " ".join(dict.fromkeys(near)), "translations": translations}
-    return Label(code, name, tuple(further), **links)
+    notation = next((text for _, text in words.get("notation", [])), "")
+    return Label(code, name, tuple(further), notation=notation, **links)
 
 
 def in_use(labels: Sequence[Label], is_thesaurus: bool = False) -> Labels:

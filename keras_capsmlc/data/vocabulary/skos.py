@@ -83,7 +83,8 @@ def read_skos(content: Content, syntax: str, language: str | None) -> Labels:
         links = {"parents": parents.get(concept, set()), "related": related[concept] & live}
         links["replaced_by"] = replacements[concept] & concepts if concept in retired else set()
         codes = {role: sorted(map(_code, others)) for role, others in links.items()}
-        words["name"], is_old = names[concept], concept in retired
+        words |= {"name": names[concept], "notation": graph.texts(concept, "notation")}
+        is_old = concept in retired
         labels.append(named_label(_code(concept), words, language, deprecated=is_old, **codes))
     return in_use(labels, is_thesaurus=True)
 

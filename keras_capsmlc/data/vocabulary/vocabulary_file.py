@@ -162,8 +162,8 @@ def _words(table: TermTable, key: Column, names: Sequence[Column]) -> dict[str, 
                 )
         for code, name in firsts.items():
             words[code]["name"].append((column.language, name))
-    for column in table.having("synonyms", "description"):
-        lists = table.lists(column, column.cells if column.role == "description" else ())
+    for column in (x for x in table.having("synonyms", "description", "notation") if x is not key):
+        lists = table.lists(column, () if column.role == "synonyms" else column.cells)
         for code, texts in zip(key.codes, lists, strict=True):
             for text in texts:
                 words[code][column.role].append((column.language, text))
