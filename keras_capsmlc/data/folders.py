@@ -32,7 +32,7 @@ Reader = Callable[[], Iterator[Row]]
 _COMPARED_ROWS = 3
 _NOT_INDEXED = "they have no .tsv or .key file of subjects. An empty one stands for no subject"
 _UNLABELLED = "unlabell?ed"
-SPLIT_NAMES = {"train": "train|training", "validation": "validation|valid|val|dev", "test": "test"}
+SPLIT_NAMES = {"train": "train(ing)?", "validation": "val(id(ate|ation)?)?|dev", "test": "test"}
 # A name in which one of some words stands, as `train` does in `train_set.csv`.
 _AMONG = r"(.*[^a-z])?({})(?![a-z]).*"
 _SHARD = r"[-_.]?(part[-_]?)?\d.*"

@@ -13,6 +13,7 @@ from keras_capsmlc.data.columns.label_parser import LabelParser
 from keras_capsmlc.data.formats import line_formats
 from keras_capsmlc.data.formats.delimited import delimited_table, has_header
 from keras_capsmlc.data.formats.fields import read_table
+from keras_capsmlc.data.formats.foreign import refuse_foreign
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, grid_table, text_score
 from keras_capsmlc.data.formats.json_files import JSON_START, JSON_SUFFIXES, json_table
 from keras_capsmlc.data.formats.parquet import parquet_table
@@ -132,6 +133,9 @@ def _read_content(content: Content, request: Request) -> Iterator[Row]:
             f"{name}: not an uncompressed {claimed} file. Save it again, or name its true format "
             "with --input_format."
         )
+    start = content.start().decode(options.encoding or "utf-8", "replace").lstrip("\ufeff")
+    if not options.input_format and not line_formats.BOOK_START.match(start.lstrip()):
+        refuse_foreign(start, content.suffix, name)
     head, lines = spy(content.lines(options.encoding), HEADER_SEARCH_ROWS)
     kind = options.input_format or _detect(head, claimed, request)
     if kind in _LINE_FORMATS:

@@ -95,7 +95,7 @@ def tag_documents(
 ) -> int:
     """Writes each document's best labels beside it, as Annif's `index` does, and counts the files.
 
-    A line has `<label>`, its name, its notation if it has one, and its score, with tabs between them.
+    A line has `<label>`, its name, any notation and its score, with tabs between them.
 
     Args:
         model: A fitted classifier, a model's folder or a preset's name.

@@ -254,3 +254,12 @@ def test_a_record_says_where_it_came_from(write):
         f"{lines}, line 1",
     ]
     assert records[1] == Record("y", ("b",))
+
+
+def test_annifs_validate_folder_is_the_validation_split(folder):
+    files = {f"{x}/1.txt": x for x in ("train", "validate")}
+    corpus = folder(files | {"train/1.tsv": "<urn:a>\tA", "validate/1.tsv": "<urn:b>\tB"})
+    assert [labels(corpus, split) for split in ("train", "validation")] == [
+        [("urn:a",)],
+        [("urn:b",)],
+    ]

@@ -185,7 +185,7 @@ def test_an_object_with_a_score_is_refused(labels):
     [
         (["[a][b]"], "brackets"),
         (["[a, b"], "brackets"),
-        (["Rock (hard, soft)"], r"'Rock \(hard'"),
+        (["Rock (hard, soft"], r"'Rock \(hard'"),
         (["a __label__b"], "brackets"),
         (["“a”"], "quotation marks"),
         (["Food &amp; Drink"], "'Food &amp'"),
@@ -220,3 +220,13 @@ def test_integer_classes_stay_in_python():
     assert as_labels([0, 1, 2], 3)[0] == [("0",), ("1",), ("2",)]
     assert as_labels(np.array([1, 0]), 2)[0] == [("1",), ("0",)]
     assert as_labels([[0, 1], [1], []], 3)[0] == [("0", "1"), ("1",), ()]
+
+
+@pytest.mark.parametrize(("outer", "inner"), [(", ", ", "), (", ", "; "), (";", ";"), (",", ",")])
+def test_a_separator_in_a_qualifier_is_part_of_the_name(labels, outer, inner):
+    names = ["Pop", f"Rock (hard{inner}soft)", "Folk (Irish)"]
+    assert labels(outer.join(names), names[1]) == [names, [names[1]]]
+
+
+def test_fasttext_labels_with_no_space_between_them(read):
+    assert read("a.txt", "__label__owl__label__bat At dusk\n") == [("At dusk", ["owl", "bat"])]

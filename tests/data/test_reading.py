@@ -275,3 +275,35 @@ def test_the_record_limit_spares_minified_json(read, monkeypatch):
 
 def test_a_long_document_is_read(read):
     assert len(read("a.csv", f"text,tag\n{'word ' * 200_000},a\n")[0][0]) == 999_999
+
+
+FOREIGN = {
+    "MEDLINE": "\r\nPMID- 1\r\nTI  - Owls, at night.\r\n",
+    "RIS": "Provider: a library\n\nTY  - JOUR\nTI  - Owls\nER  - \n",
+    "BibTeX": "% Mine\n\n@book{lee2001,\n title={Owls}\n}\n",
+    "EndNote": "%0 Book\n%T Owls\n",
+    "Web of Science": "\ufeffFN An export\nVR 1.0\nPT J\nTI Owls\n",
+    "MARC": "=LDR  00000nam  2200000 a 4500\n=245  10$aOwls\n",
+    "ARFF": "% Birds\n@RELATION birds\n@attribute text string\n@data\n'Owls'\n",
+    "LIBSVM": "1,4 2:0.5 7:1 9:0.25\n",
+    "CoNLL": "# sent_id = 1\n1\tOwls\towl\n",
+    "HTML": "<!DOCTYPE html>\n<p>Owls\n",
+    "XML": "<all>\n <one id='1'>\n  <text>Owls</text>\n </one>\n</all>\n",
+}
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize("kind", FOREIGN)
+def test_a_format_that_is_not_read_is_refused_by_name(read, kind, labelled):
+    with pytest.raises(InputError, match=f"a.txt: {kind}.* is not read.*--input_format"):
+        read("a.txt", FOREIGN[kind], labelled)
+    assert len(read("a.txt", FOREIGN[kind], False, input_format="lines")) == FOREIGN[kind].count(
+        "\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "line", ["@ann {hi}, you", "<p>Owls</p>", "% of owls", "PMID-less", "7 12:30"]
+)
+def test_a_text_may_start_as_such_a_format_does(read, line):
+    assert read("a.txt", f"{line}\nmore\n", False) == [(line, []), ("more", [])]

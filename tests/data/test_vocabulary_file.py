@@ -366,3 +366,43 @@ def test_a_category_beside_an_id_and_a_name_is_not_the_label(write):
 def test_notations_are_kept(write, name, content):
     found = [(x.code, x.names, x.notation) for x in read_labels(write(name, content))]
     assert found == [("urn:b:1", ("owls",), "598.90"), ("urn:b:2", ("eels",), "")]
+
+
+@pytest.mark.parametrize("name", ["Titles", "names", "genres", "parents", "Index", "definitions"])
+@pytest.mark.parametrize("code", ["<urn:b:{}>", "http://b.org/{}", "0{}", "B{}"])
+def test_a_first_subject_may_be_named_like_a_column(write, code, name):
+    names = {code.format(1): name, code.format(2): "eels"}
+    labels = read_labels(write("a.tsv", "".join(f"{x}\t{names[x]}\n" for x in names)))
+    assert labels.names() == {x.strip("<>"): names[x] for x in names}
+
+
+@pytest.mark.parametrize(
+    ("header", "codes", "names"),
+    [
+        ("", ["urn:b:1", "urn:b:2"], ["Age", "Age > 65"]),
+        ("uri\tname\n", ["urn:b:1", "urn:b:2"], ["Age > 18", "Age > 65"]),
+        ("code\tname\n", ["1", "2"], ["Infants", "Age > 65"]),
+    ],
+)
+def test_a_name_may_hold_an_arrow(write, header, codes, names):
+    content = header + "".join(f"{x}\t{y}\n" for x, y in zip(codes, names, strict=True))
+    assert read_labels(write("a.tsv", content)) == Labels(map(Label, codes, names))
+
+
+@pytest.mark.parametrize("encoding", ["iso-8859-2", "utf-16"])
+def test_rdf_xml_is_in_the_encoding_that_it_declares(write, encoding):
+    content = f"""<?xml version="1.0" encoding="{encoding}"?>
+    <r:RDF xmlns:r="{rdflib.RDF}" xmlns="{rdflib.SKOS}">
+    <Concept r:about="urn:b:1"><prefLabel>żółw</prefLabel></Concept></r:RDF>"""
+    assert read_labels(write("a.rdf", content.encode(encoding))).names() == {"urn:b:1": "żółw"}
+
+
+def test_a_concept_that_is_matched_or_has_members_stays_one(write):
+    labels = skos(
+        write,
+        """<http://b.org/1> a s:Concept; s:relatedMatch <http://b.org/2>, <http://c.org/1> .
+        <http://b.org/2> a s:Concept . <http://c.org/1> a s:Concept .
+        :club a s:Concept; <http://schema.org/member> :ann . :ann a s:Concept .""",
+    )
+    assert labels.codes == ("http://b.org/1", "http://b.org/2", "urn:b:ann", "urn:b:club")
+    assert not labels.hierarchy.edges

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
 from keras_capsmlc.data.columns.paths import split_path
@@ -15,6 +15,8 @@ SEPARATORS = "|;\n,"
 ANY = re.compile(f"[{SEPARATORS}#]")
 # doccano's separator. The last of a run is the separator, so that `C##Go` holds `C#`.
 _INNER_HASH = re.compile(r"(?<=\S)#(?=[^#\s])")
+# A comma or a semicolon in it separates nothing: `sprain (diagnosis, therapy)` is one label.
+_QUALIFIER = re.compile(r"(?<=[^\s,;]) \([^()]*\)")
 _JOINERS = {" ": "space", "/": "/", "+": "+", "&": "&", "\t": "tab", "\\": "\\", ":": ":"}
 _COMMAS = "、，；،"
 _SYNTAX = re.compile(
@@ -27,7 +29,15 @@ MISSING = {"NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NULL", "null", "\\N"}
 def split(cell: str, separator: str) -> list[str]:
     """Returns the pieces of a cell that hold something."""
     pieces = _INNER_HASH.split(cell) if separator == "#" else cell.split(separator)
+    if separator in (",", ";") and "(" in cell:
+        pieces = re.findall(f"(?:{_QUALIFIER.pattern}|[^{separator}])+", cell)
     return [cell] if separator == NONE else [name for piece in pieces if (name := piece.strip())]
+
+
+def first_separator(cells: Iterable[str]) -> str:
+    """Returns the first of the separators that occurs in the cells, or else a comma."""
+    text = _QUALIFIER.sub("", "\0".join(cells))
+    return next((mark for mark in SEPARATORS if mark in text), ",")
 
 
 def choose(counts: Counter[str], places: Mapping[str, str], options: ReadOptions) -> str:
@@ -39,8 +49,7 @@ def choose(counts: Counter[str], places: Mapping[str, str], options: ReadOptions
     Raises:
         InputError: The cells give evidence for two readings.
     """
-    separator = next((mark for mark in SEPARATORS if any(mark in cell for cell in places)), ",")
-    if separator != ",":
+    if (separator := first_separator(places)) != ",":
         return separator
     # `food#price` may be one label, so `#` separates only if a part also stands alone.
     if any(x in places for cell in places if _is_hashed(cell) for x in split(cell, "#")):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from more_itertools import spy
 
 from keras_capsmlc.data import limits
-from keras_capsmlc.data.columns.written_lists import URI
+from keras_capsmlc.data.columns.written_lists import FASTTEXT_PREFIX, URI
 from keras_capsmlc.data.documents import is_document_name, refuse_path
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS
 from keras_capsmlc.data.notices import listed, warn
@@ -40,7 +40,8 @@ def read_fasttext(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     mark = request.options.label_separator
     for number, line in lines:
         where, line = f"{name}, line {number}", unquote(line.strip())
-        labels = [label.rstrip(",;") for label in FASTTEXT_LABEL.findall(line)]
+        words = FASTTEXT_LABEL.findall(line)
+        labels = [label.rstrip(",;") for word in words for label in word.split(FASTTEXT_PREFIX)]
         if not mark and (glued := [label for label in labels if re.search("[,;|]", label)]):
             raise InputError(
                 f"{where}: {listed(glued, 1)} may be several labels. Pass --label_separator=',' "

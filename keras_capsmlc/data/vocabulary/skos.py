@@ -1,5 +1,6 @@
 """SKOS vocabularies in Turtle, N-Triples, RDF/XML or JSON-LD. Reading one fetches nothing."""
 
+import io
 import json
 import logging
 import re
@@ -98,7 +99,9 @@ class _Graph:
         self._rdflib = rdflib
         self._values: dict[str, dict[Any, list[Any]]] = defaultdict(dict)
         for subject, link, value in triples:
-            self._values[name := _local(link)].setdefault(subject, []).append(value)
+            if (name := _local(link)) == "member" and "skos" not in link:
+                continue  # An organisation has members too, and is no collection.
+            self._values[name].setdefault(subject, []).append(value)
             if not isinstance(value, rdflib.Literal):
                 self._values[f"^{name}"].setdefault(value, []).append(subject)
 
@@ -148,8 +151,10 @@ def _concepts(graph: _Graph, above: _Links, retired: set[Any]) -> set[Any]:
     placed = linked | graph.links("inScheme", "topConceptOf").keys()
     concepts |= (placed | retired) & named if concepts else placed
     matches = graph.links(*_MATCHES)
-    # What is only there to be matched belongs to another vocabulary.
-    foreign = set().union(*matches.values()) - matches.keys() - placed
+    # What is only matched is another vocabulary's, unless both are loose in one namespace.
+    pairs = ((own, other) for own in matches for other in matches[own])
+    apart = {b for a, b in pairs if a in placed or _namespace(a) != _namespace(b)}
+    foreign = apart - matches.keys() - placed
     return set(filter(graph.is_uri, concepts - foreign))
 
 
@@ -201,7 +206,7 @@ def _parse(content: Content, syntax: str) -> Any:
         # Given bytes, rdflib opens nothing, and Python's XML parser loads no external entity.
         with warnings.catch_warnings(action="ignore"):
             graph = rdflib.Dataset(default_union=True) if syntax == "json-ld" else rdflib.Graph()
-            graph.parse(data=data, format=syntax, publicID=_BASE)
+            graph.parse(io.BytesIO(data), format=syntax, publicID=_BASE)
             return list(graph.triples((None, None, None)))
     except InputError:
         raise
@@ -239,6 +244,10 @@ def _refuse_fetching(node: dict[str, Any], name: str) -> dict[str, Any]:
 
 def _local(uri: Any) -> str:
     return str(uri).rpartition("#")[2].rpartition("/")[2]
+
+
+def _namespace(uri: Any) -> str:
+    return str(uri).removesuffix(_local(uri))
 
 
 def _code(concept: Any) -> str:

@@ -13,6 +13,7 @@ from keras_capsmlc.data.columns import usual_names as usual
 from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.columns.paths import split_path
 from keras_capsmlc.data.columns.usual_names import LABEL_WORD, plain_name
+from keras_capsmlc.data.columns.written_lists import URI
 from keras_capsmlc.data.formats import delimited
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, GridRow, Score, split_header
 from keras_capsmlc.data.formats.json_files import JSON_START, JSON_SUFFIXES, json_records
@@ -65,6 +66,7 @@ _RELATION = re.compile(
     "|(?P<edge>|a|(?:part|kind|type|instance|subclass|child)of)"
     "|(?P<directed>broader|narrower|bt|nt|hyp(?:er|o)nym))(?:to|term|of)?"
 )
+_IDENTIFIER = re.compile(rf"<.+>|{URI.pattern}|[A-Z]?\d[\w.-]*")
 _NESTED = re.compile(r"(?i)child(ren|_?nodes)|narrower|nodes|sub\w+")
 _NUMBERED_PATH = re.compile(r"\s*(\d+|\w+://\S+?)(?:\s+[-–—:]|[.:)])\s(.+)", re.DOTALL)
 
@@ -245,6 +247,8 @@ def understood(cells: Iterable[str]) -> int:
 
 def term_score(cells: list[str], head: Sequence[GridRow]) -> int:
     """Scores a row as the header. A label can be called `name` too, so that needs more support."""
+    if cells and _IDENTIFIER.fullmatch(cells[0]) and understood(cells) == understood(cells[1:]):
+        return 0
     roles = {role for role, language in map(heading, cells) if not language}
     if (score := understood(cells)) > 1 and roles & {"label", "code", "id", "parent"}:
         return score

@@ -1,18 +1,19 @@
 """A table with a row for each label: which column holds the codes, and what is above each."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, product
 
 from keras_capsmlc.data import limits
-from keras_capsmlc.data.columns.label_separator import SEPARATORS
+from keras_capsmlc.data.columns.label_separator import first_separator, split
 from keras_capsmlc.data.columns.paths import LabelPath, clean_name, edges_from_paths, split_path
 from keras_capsmlc.data.columns.usual_names import level_columns, name_words, plain_name
 from keras_capsmlc.data.columns.written_lists import FASTTEXT_PREFIX, written_list
 from keras_capsmlc.data.notices import built, listed
-from keras_capsmlc.data.request import ReadOptions
+from keras_capsmlc.data.request import NONE, ReadOptions
 from keras_capsmlc.data.vocabulary import term_grid
 from keras_capsmlc.data.vocabulary.term_grid import KEY_ROLES, TermGrid, heading, link_kind
 from keras_capsmlc.errors import InputError
@@ -78,7 +79,10 @@ class TermTable:
                 role = role or "label"
             role = grid.given.get(name) or ("" if role in grid.given.values() else role)
             cells = [row[place] if place < len(row) else "" for _, row in grid.rows]
-            self.columns.append(Column(name, role, language, cells, options.path_separator))
+            mark = options.path_separator
+            if role == "name" and not mark and ("uri" in grid.header or not _branch(cells)):
+                mark = NONE  # Annif's names are never paths, and nor is a lone `Size > 5 mm`.
+            self.columns.append(Column(name, role, language, cells, mark))
         parents, children = self.having("parent"), self.having("child", "children")
         links = parents or self.having("children")
         for column in self.having("relation", "") if links else ():
@@ -220,9 +224,8 @@ class TermTable:
         """Splits a column's cells by the one separator that it uses, except those in `whole`."""
         kept, cells = set(whole), list(enumerate(column.cells))
         lists = [[x] if x in kept else written_list(x, self.where(row)) for row, x in cells]
-        rest = "".join(cell for row, cell in cells if lists[row] is None)
-        mark = next((mark for mark in SEPARATORS if mark in rest), "|")
-        found = [x.split(mark) if lists[row] is None else lists[row] or [] for row, x in cells]
+        mark = first_separator(cell for row, cell in cells if lists[row] is None)
+        found = [split(x, mark) if lists[row] is None else lists[row] or [] for row, x in cells]
         if not all(isinstance(item, str) for items in found for item in items):
             raise InputError(f"{self.name}: expected names under {column.name!r}, not objects.")
         return [[name for item in items if (name := clean_name(item))] for items in found]
@@ -247,6 +250,12 @@ class TermTable:
         references = {name for names in self._references(column) for name in names}
         found = {key: len(references.intersection(key.codes)) for key in self.keys}
         return max(filter(found.get, found), key=found.__getitem__, default=None)
+
+
+def _branch(cells: Sequence[str]) -> bool:
+    """Tells whether any cell is a path whose top another cell shares, as in a tree."""
+    tops = Counter(top for cell in cells for top in split_path(cell)[:1])
+    return any(tops[path[0]] > 1 for path in map(split_path, cells) if path[1:])
 
 
 def dotted_edges(codes: Sequence[str], source_name: str) -> Edges:
