@@ -180,7 +180,7 @@ def _read_shards(paths: Sequence[Path], request: Request) -> Iterator[Row]:
     joined = (row for shard in chain(firsts, shards) for row in chain(*shard))
     heads = [[(row.id, row.text) for row in head] for head, _ in firsts]
     are_annotators = heads[1:] == heads[:1] and heads[0][0][0] is not None
-    yield from once_each(joined, lambda row: row.table.name) if are_annotators else joined
+    yield from once_each(joined, lambda row: row.table.name, request) if are_annotators else joined
 
 
 def _shards(folder: Path, entries: list[Path]) -> list[Path]:

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from keras_capsmlc.data.columns.checks import is_prose, is_title_alone
+from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Header
 from keras_capsmlc.data.columns.label_parser import LabelParser
 from keras_capsmlc.data.columns.paths import edges_from_paths
 from keras_capsmlc.data.columns.usual_names import TEXT, TITLE, is_among, suggests_text
-from keras_capsmlc.data.notices import built, listed, warn
+from keras_capsmlc.data.notices import built, listed, refuse_or_warn
 from keras_capsmlc.data.record import Marks, Row
 from keras_capsmlc.data.request import ReadOptions
 from keras_capsmlc.errors import InputError
@@ -67,7 +69,11 @@ def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:
     read = [name for name in names if is_among(name, TEXT + TITLE) or suggests_text(name)] or names
     kept = frame.loc[:, [name in read for name in names]]
     if others := [name for name in names if name not in read]:
-        warn(f"The text is in {listed(read)}. Not read: {listed(others)}. To read more, join them.")
+        header = Header("", names, frame[:SAMPLED_ROWS].rename(columns=str).to_dict("records"))
+        refuse_or_warn(
+            is_title_alone(read) and any(is_prose(header, name) for name in others),
+            f"The text is in {listed(read)}. Not read: {listed(others)}. Select or join columns.",
+        )
     elif not all(isinstance(x, str) or pd.isna(x) is True for x in kept[:200].to_numpy().flat):
         raise InputError(f"Expected only columns of text. Received: the columns {listed(names)}")
     return kept

@@ -15,6 +15,13 @@ def warn(message: str) -> None:
     warnings.warn(printable(message), stacklevel=2)
 
 
+def refuse_or_warn(is_loss: bool, message: str) -> None:
+    """Refuses to leave out what may be the very texts or labels, and warns of anything else."""
+    if is_loss:
+        raise InputError(message)
+    warn(message)
+
+
 def listed(names: Iterable[str], most: int = 8) -> str:
     """Quotes the first few names, and counts the rest.
 

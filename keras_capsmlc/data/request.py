@@ -81,6 +81,8 @@ class ReadOptions:
     )
     text_lists: str | None = _option("Where a text is a list, 'join' its items or read 'each'.")
     no_label: str | None = _option("What is written for no label, such as NA, or 'none'.")
+    skip_above_header: bool = _option("Leave out what looks like records above a header.", False)
+    skip_disputed: bool = _option("Leave out the texts whose annotators are tied.", False)
 
     def __post_init__(self) -> None:
         for name in (name for name in vars(self) if name.endswith("columns")):

@@ -192,7 +192,7 @@ class Tagger:
             left = {name: _as_left(old.get(own)) for name, own in review.columns.items()}
             cells = remarks[row] | {PREDICTED: chosen, GUESSED: chosen}
             cells[REVIEWED] = as_text(left.get(REVIEWED)) or None
-            if review.is_done(old):
+            if review.is_done(old, chunk[row].record.where):
                 cells |= left | {REVIEWED: cells[REVIEWED] or "yes"}
                 cells |= {"needs_review": False, "review_reason": ""}
                 chosen = piped(old.get(PREDICTED))
@@ -210,6 +210,7 @@ class Tagger:
                     cells[f"notation_{place}"] = self._notations.get(classes[label])
                     cells[f"score_{place}"] = round(score, _DIGITS)
             rows.append(cells)
+        review.finish()
         return rows
 
 

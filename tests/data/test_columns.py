@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from keras_capsmlc.data import Corpus, ReadOptions, read_records
+from keras_capsmlc.data.in_memory import as_texts
 from keras_capsmlc.errors import InputError
 
 PROSE = "The heron waits in the shallows until a fish comes by"
@@ -75,8 +76,9 @@ def test_flags_come_before_remembered_columns_and_usual_names_after(write):
     assert text("Rumpf,Kopf,text\ny,x,z\n") == "x\ny"
     assert text("Rumpf,Kopf,text\ny,x,z\n", text_columns="text") == "z"
     assert text("id,text\n1,z\n") == "z"
-    with pytest.warns(UserWarning, match="no 'Kopf', which the model was trained on"):
-        assert text("Rumpf,Jahr\ny,1\n") == "y"
+    with pytest.raises(InputError, match="no 'Kopf', which the model .*--text_columns='Rumpf'"):
+        text("Rumpf,Jahr\ny,1\n")
+    assert text("Rumpf,Jahr\ny,1\n", text_columns="Rumpf") == "y"
 
 
 @pytest.mark.parametrize(
@@ -129,9 +131,25 @@ def test_a_second_column_of_labels_is_named(read, name):
     assert read("a.csv", content, label_column=f"labels,{name}")[0][1] == ["birds", "owl"]
 
 
-def test_a_column_with_other_marks_is_named(read):
-    with pytest.warns(UserWarning, match="'c' may hold labels.*--indicator_columns"):
-        read("a.csv", "text,a,b,c\nx,1,0,ja\ny,0,1,nein\n")
+def test_a_column_with_other_marks_is_refused(read):
+    content = "text,a,b,c\nx,1,0,ja\ny,0,1,nein\n"
+    with pytest.raises(InputError, match="'c' may hold labels.*--indicator_columns"):
+        read("a.csv", content)
+    assert read("a.csv", content, indicator_columns=("a", "b")) == [("x", ["a"]), ("y", ["b"])]
+
+
+def test_a_rival_of_labels_that_are_only_guessed_is_refused(read):
+    with pytest.raises(InputError, match="'keywords' may hold labels.*--label_column"):
+        read("a.csv", "text,genre,keywords\nx,a,b\n")
+
+
+def test_a_title_is_not_read_in_place_of_its_text(read):
+    content = f"title,Notiz,labels\nHeron,{PROSE},a\n"
+    with pytest.raises(InputError, match="'Notiz' is not read.*--text_columns='title,Notiz'"):
+        read("a.csv", content)
+    assert read("a.csv", content, text_columns="title") == [("Heron", ["a"])]
+    with pytest.raises(InputError, match="Not read: 'Notiz'"):
+        as_texts(pd.DataFrame({"title": ["Heron"], "Notiz": [PROSE]}))
 
 
 def test_a_vector_beside_indicators_asks_for_them(read):
@@ -145,10 +163,10 @@ def test_labels_that_run_past_the_header_are_read(sheet):
     assert sheet(["text", "tags"], ["x", "a", "b", "c"], ["y", "b"]) == [["a", "b", "c"], ["b"]]
 
 
-def test_other_cells_past_the_header_are_named(sheet):
-    with pytest.warns(UserWarning, match=r"'\(column D\)' have no header"):
-        assert sheet(["text", "tags"], ["x", "a", None, "check"], ["y", "b"]) == [["a"], ["b"]]
-    with pytest.warns(UserWarning, match=r"row 302: the cells in '\(column C\)'"):
+def test_other_cells_past_the_header_are_refused(sheet):
+    with pytest.raises(InputError, match=r"'\(column D\)' have no header.*--label_column"):
+        sheet(["text", "tags"], ["x", "a", None, "check"], ["y", "b"])
+    with pytest.raises(InputError, match=r"row 302: the cells in '\(column C\)'"):
         sheet(["text", "tags"], *[["x", "a"]] * 300, ["y", "b", "late"])
 
 
@@ -200,9 +218,9 @@ def test_a_list_of_words_is_one_text(read):
     assert read("a.jsonl", content) == [("to New York by boat", ["a"])]
 
 
-def test_a_late_key_is_named(read):
+def test_a_late_key_for_the_labels_is_refused(read):
     content = jsonl(*[{"text": "x", "labels": ["a"]}] * 250, {"text": "y", "tags": ["b"]})
-    with pytest.warns(UserWarning, match="line 251: 'tags' may hold labels"):
+    with pytest.raises(InputError, match="line 251: 'tags' may hold labels"):
         read("a.jsonl", content)
 
 
@@ -231,26 +249,38 @@ def test_reviewed_predictions_train_as_they_are(read, table):
     assert records == [("x", ["a", "b"]), ("y", ["b"]), ("z", [])]
 
 
-def test_guesses_with_no_record_of_a_review_are_left_out_unless_trusted(read):
-    content = REVIEWED.drop(columns="reviewed").to_csv(index=False)
-    with pytest.warns(UserWarning, match="3 of 3 rows are left out"):
-        assert read("a.csv", content) == []
+@pytest.mark.parametrize("table", [REVIEWED.drop(columns="reviewed"), REVIEWED.assign(reviewed="")])
+def test_with_no_model_labels_a_correction_is_not_dropped(read, table):
+    content = table.to_csv(index=False)
+    with pytest.raises(InputError, match="line 2: with no column 'model_labels'.*--trust_unrev"):
+        read("a.csv", content)
     assert read("a.csv", content, trust_unreviewed=True)[1] == ("y", ["b"])
 
 
-def test_a_mark_that_says_no_or_not_yet_is_no_review(read):
-    taken, others = (
-        ["yes", "AB", "Noah", "no changes", "2026-03-01"],
-        ["wrong", "TBD", "needs review", "ok?", "no!"],
-    )
-    marks = taken + others
-    table = pd.DataFrame({"text": marks, "predicted_labels": "a", "reviewed": marks})
-    with pytest.warns(UserWarning, match="5 of 10 rows are left out.*no column 'model_labels'"):
-        assert [text for text, _ in read("a.csv", table.to_csv(index=False))] == taken
+def marked(marks):
+    cells = {"text": marks, "predicted_labels": "a", "reviewed": marks, "model_labels": "a"}
+    return pd.DataFrame(cells).to_csv(index=False)
 
 
-def test_a_tables_own_labels_come_before_predictions(read):
-    content = REVIEWED.assign(labels=["", "d", ""]).to_csv(index=False)
-    with pytest.warns(UserWarning, match="line 3: .*--label_column=predicted_labels"):
-        assert [labels for _, labels in read("a.csv", content)] == [["a", "b"], ["d"], []]
+def test_only_a_yes_or_initials_approve(read):
+    taken = ["Yes", "x", "TRUE", "ok", "✓", "👍", "AB", "J.R.R.", "ÅÖ", "AB|CD"]
+    others = ["wrong", "TBD", "NO", "DEL", "needs review", "ok?", "no!", "0", "AB|no"]
+    with pytest.warns(UserWarning, match="9 of 19 rows are left out"):
+        assert [text for text, _ in read("a.csv", marked(taken + others))] == taken
+
+
+def test_every_unclear_mark_is_refused_with_its_row(read):
+    unclear = ["nope", "delete", "DELETE", "👎", "Noah", "ab", "no changes", "2026-03-01"]
+    with pytest.raises(InputError, match="neither yes nor no: 8") as refusal:
+        read("a.csv", marked(["yes", *unclear]))
+    for line, mark in enumerate(unclear, 3):
+        assert f"line {line}: {mark!r}" in str(refusal.value)
+
+
+def test_an_approved_guess_that_differs_from_the_tables_own_labels_is_refused(read):
+    table = REVIEWED.assign(labels=["", "d", ""], model_labels=REVIEWED.predicted_labels)
+    with pytest.raises(InputError, match="line 3: .*--label_column"):
+        read("a.csv", content := table.to_csv(index=False))
+    both = read("a.csv", content, label_column="labels,predicted_labels")
+    assert [labels for _, labels in both] == [["a", "b"], ["d"], []]
     assert read("a.csv", content, label_column="predicted_labels")[1] == ("y", ["b"])

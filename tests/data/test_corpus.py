@@ -115,8 +115,8 @@ def test_blurbs(folder, name, topics):
     bodies = Corpus(corpus.name, ReadOptions(text_columns=("body",)))
     assert next(bodies.records("train")).text == "1 < 2\n& 3"
     misnamed = Corpus(corpus.name, ReadOptions(text_columns=("Body", "titel")))
-    with pytest.warns(UserWarning, match="only 'title' and 'body'.*'titel'"):
-        assert list(misnamed.records("train")) == list(bodies.records("train"))
+    with pytest.raises(InputError, match="only 'title' and 'body'.*--text_columns"):
+        list(misnamed.records("train"))
 
 
 def test_wos(folder):

@@ -113,9 +113,10 @@ def test_doubtful_cells_get_a_message(labels, cells, message):
         labels(*cells)
 
 
-def test_a_comma_that_may_be_part_of_a_name_is_reported(labels):
-    with pytest.warns(UserWarning, match="line 2: 'Mind' and 'Body'.*--label_separator=none"):
+def test_a_comma_that_may_be_part_of_a_name_is_refused(labels):
+    with pytest.raises(InputError, match="line 2: 'Mind' and 'Body'.*--label_separator=none"):
         labels(*["Mind, Body"] * 3)
+    assert labels(*["Mind, Body"] * 3, label_separator=",") == [["Mind", "Body"]] * 3
 
 
 def test_thousands_of_labels_on_a_text(labels):

@@ -116,9 +116,11 @@ def test_options_name_the_columns(read):
     ]
 
 
-def test_records_above_the_header_are_reported(read):
-    with pytest.warns(UserWarning, match="line 3: taken as the header"):
-        read("a.csv", "one,a\ntwo,b\n" + CSV)
+@pytest.mark.parametrize("above", ["one,a\n", "one,a\ntwo,b\n", "one,a\n\n"])
+def test_records_above_the_header_are_refused(read, above):
+    with pytest.raises(InputError, match="line 1: .* like a record.*--skip_above_header"):
+        read("a.csv", above + CSV)
+    assert read("a.csv", above + CSV, skip_above_header=True) == EXPECTED
 
 
 def test_a_title_joins_the_body(read):

@@ -124,9 +124,10 @@ def test_the_guard_against_formulas_can_be_undone(cell):
     ],
 )
 def test_guesses_never_replace_a_files_own_labels(tmp_path, content, expected):
-    target = tag(written(tmp_path / "in.txt", content), tmp_path / "out.xlsx")
-    with pytest.warns(UserWarning, match="only where that is empty"):
-        assert labels_of(target) == expected
+    sheet, target = Sheet(written(tmp_path / "in.txt", content)), tmp_path / "out.xlsx"
+    cells = dict.fromkeys(["predicted_labels", "model_labels"], ["a", "b"])
+    write_sheet(target, sheet, ((row, cells) for row in sheet), dict.fromkeys(cells, LabelList))
+    assert labels_of(target) == expected
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

@@ -141,9 +141,14 @@ def test_each_annotators_copy_of_the_texts_is_read_once(write, tmp_path):
 
 
 def test_a_text_gets_the_labels_that_most_annotators_gave_it(read):
-    content = "text,rater_id,label\nx,1,a\ny,1,a\nx,2,a\ny,2,c\nx,3,b\nz,1,a\nz,1,a\n"
-    with pytest.warns(UserWarning, match="3 of 7 rows are left out"):
-        assert read("a.csv", content) == [("x", ["a"]), ("y", ["c"]), ("z", ["a"]), ("z", ["a"])]
+    content = "text,rater_id,label\nx,1,a|c\nx,2,c|a\nx,3,b\nz,1,a\nz,1,a\n"
+    expected = [("x", ["a", "c"]), ("z", ["a"]), ("z", ["a"])]
+    with pytest.warns(UserWarning, match="2 of 5 rows are left out"):
+        assert read("a.csv", content) == expected
+    with pytest.raises(InputError, match="line 7: .*tied.*--skip_disputed"):
+        read("a.csv", tied := content + "y,1,a\ny,2,c\n")
+    with pytest.warns(UserWarning, match="4 of 7 rows are left out"):
+        assert read("a.csv", tied, skip_disputed=True) == expected
 
 
 def test_a_row_for_each_label_needs_a_flag(read):

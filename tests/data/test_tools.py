@@ -92,8 +92,11 @@ def test_label_studios_tasks(read):
 def test_label_studios_annotators_may_differ(read):
     a, b = annotation(picks=["a"]), annotation(picks=["b"])
     assert read("a.json", json.dumps([task("x", a | {"ground_truth": True}, b)])) == [("x", ["a"])]
-    with pytest.warns(UserWarning, match="annotations differ: 1"):
-        assert read("a.json", json.dumps([task("x", a, b)])) == [("x", ["b"])]
+    assert read("a.json", json.dumps([task("x", a, a, b)])) == [("x", ["a"])]
+    with pytest.raises(InputError, match="record 2: .*tied.*--skip_disputed"):
+        read("a.json", tied := json.dumps([task("y", b), task("x", a, b)]))
+    with pytest.warns(UserWarning, match="disputed.*: 1"):
+        assert read("a.json", tied, skip_disputed=True) == [("y", ["b"])]
 
 
 def test_label_studios_controls(read, write):

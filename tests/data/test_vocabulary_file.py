@@ -330,10 +330,8 @@ def test_bad_vocabularies_get_a_message(write, name, content, message):
 
 
 def test_a_column_that_could_be_of_use_is_named(write):
-    with pytest.warns(UserWarning, match="not read: 'group', 'hint'"):
-        read_labels(
-            write("a.csv", "label,count,group,hint\nowl,3,birds,a bird that hunts by night")
-        )
+    with pytest.warns(UserWarning, match="'hint' is not read.*description=hint"):
+        read_labels(write("a.csv", "label,count,hint\nowl,3,a bird that hunts by night"))
 
 
 def test_a_folders_vocabulary_joins_its_hierarchy(write, tmp_path):
@@ -346,8 +344,10 @@ def test_a_folders_vocabulary_joins_its_hierarchy(write, tmp_path):
 
 
 def test_a_category_beside_an_id_and_a_name_is_not_the_label(write):
-    with pytest.warns(UserWarning, match="not read: 'category'"):
-        assert read_labels(write("a.csv", "id,name,category\n1,Owl,birds")).names() == {"1": "Owl"}
+    with pytest.raises(InputError, match="'parent=category', and otherwise .*'label=id'"):
+        read_labels(path := write("a.csv", "id,name,category\n1,Owl,birds"))
+    labels = read_labels(path, options=ReadOptions(vocabulary_columns="parent=category"))
+    assert labels == Labels([Label("1", "Owl", parents=["birds"])])
 
 
 @pytest.mark.parametrize(

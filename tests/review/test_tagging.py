@@ -191,7 +191,7 @@ def test_a_language_that_the_vocabulary_lacks_is_refused(named, tmp_path):
 def test_a_name_that_looks_like_a_list_is_no_correction(name):
     cells = {"predicted_labels": "7", "predicted_names": name, "label_1": "7", "name_1": name}
     cells |= {"model_labels": "7", "reviewed": "x"}
-    assert Review(list(cells)).is_done(cells)
+    assert Review(list(cells)).is_done(cells, "row 2")
 
 
 @pytest.mark.parametrize("suffix", READERS)
@@ -217,3 +217,12 @@ def test_notations_stand_beside_the_names(named, tmp_path, suffix):
     save(table.assign(reviewed="yes", predicted_notations="821"), once)
     with pytest.raises(InputError, match="'predicted_notations' was changed to '821'"):
         list(Corpus(once).records("train"))
+
+
+def test_an_unclear_mark_stops_tagging_again(named, tmp_path):
+    (tagged := tmp_path / "in.csv").write_text(
+        "text,predicted_labels,reviewed,model_labels\nx,Crime,nope,Crime\n"
+    )
+    with pytest.raises(InputError, match="line 2: 'nope'"):
+        tag_file(named, tagged, tmp_path / "out.csv")
+    assert not (tmp_path / "out.csv").exists()

@@ -7,7 +7,7 @@ from itertools import pairwise
 from keras_capsmlc.data.columns import usual_names as usual
 from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.columns.usual_names import LABELS, TEXT, TITLE, is_among, is_unnamed
-from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.notices import listed, refuse_or_warn
 from keras_capsmlc.data.request import Columns, Request
 from keras_capsmlc.errors import InputError
 
@@ -18,29 +18,36 @@ _MORE = "(?:sub|parent|main|top|second(?:ary)?|other|extra)*"
 _LABEL_NAME = re.compile(rf"(?!subject$){_MORE}{usual.LABEL_WORD}\d*")
 
 
-def check_columns(header: Header, columns: Columns, names: Sequence[str], request: Request) -> None:
-    """Looks at the ignored columns among `names`. A role that a flag has filled is settled."""
-    options = request.options
+def check_columns(header: Header, columns: Columns, late: Sequence[str], request: Request) -> None:
+    """Looks at the ignored columns, or at those that came `late`. A flag settles its role."""
+    options, names = request.options, late or header.names
     settled = header.matching(request.remembered.ignored)
     ignored = [n for n in names if n in columns.ignored and n not in settled and header.values(n)]
     first = next((i for i, name in enumerate(header.names) if not is_unnamed(name)), 0)
+    guesses_labels = request.labelled and not (options.label_column or options.indicator_columns)
     # What is left of the first name is an index.
     if nameless := [name for name in ignored if is_unnamed(name) and name in header.names[first:]]:
-        warn(
+        refuse_or_warn(
+            guesses_labels,
             f"{header.where}: the cells in {listed(nameless)} have no header, and are not read. "
-            "To read them, name their columns, and pass those to --label_column or --text_columns."
+            "Name their columns, or choose with --label_column and --text_columns.",
         )
     ignored = [name for name in ignored if not is_unnamed(name)]
-    prose = [name for name in ignored if _is_prose(header, name)]
+    prose = [name for name in ignored if is_prose(header, name)]
     if prose and not options.text_columns:
-        warn(
-            f"{header.where}: the text in {listed(prose)} is not read. To read it, pass "
-            f"--text_columns={','.join([*columns.text, *prose[:5]])!r}."
+        refuse_or_warn(
+            is_title_alone(columns.text) and columns.text != request.remembered.text,
+            f"{header.where}: the text in {listed(prose)} is not read. Choose with --text_columns, "
+            f"as in --text_columns={','.join([*columns.text, *prose[:5]])!r}.",
         )
     missing = [name for name in request.remembered.text if not header.matching([name])]
-    if 0 < len(missing) < len(request.remembered.text) and not options.text_columns:
-        warn(f"{header.where}: no {listed(missing)}, which the model was trained on.")
-    if not request.labelled or options.label_column or options.indicator_columns:
+    is_partial = 0 < len(missing) < len(request.remembered.text) > len(columns.text)
+    if is_partial and not options.text_columns:
+        raise InputError(
+            f"{header.where}: no {listed(missing)}, which the model was trained on. To do without "
+            f"it, pass --text_columns={','.join(columns.text)!r}."
+        )
+    if not guesses_labels:
         return
     ignored = [name for name in ignored if name not in prose and not usual.is_annotator(name)]
     if not any(map(usual.is_annotator, columns.ignored)):
@@ -59,7 +66,10 @@ def check_columns(header: Header, columns: Columns, names: Sequence[str], reques
     if others := [*filter(is_rival, ignored)]:
         flag = "--label_column, which also takes several columns ('a,b') or levels ('a>b')"
         flag = "--indicator_columns, whose marks are 0 and 1" if columns.indicators else flag
-        warn(f"{header.where}: {listed(others)} may hold labels too, but is not read. Pass {flag}.")
+        # A column called `labels` states them, unless a later record changes to another key.
+        is_stated = is_among(columns.labels[0], LABELS[:1]) and not late
+        cause = f"{listed(others)} may hold labels too, but is not read"
+        refuse_or_warn(not is_stated, f"{header.where}: {cause}. Pass {flag}.")
 
 
 def _refuse_a_row_for_each_label(header: Header, columns: Columns) -> None:
@@ -75,7 +85,13 @@ def _refuse_a_row_for_each_label(header: Header, columns: Columns) -> None:
         )
 
 
-def _is_prose(header: Header, name: str) -> bool:
+def is_title_alone(names: Sequence[str]) -> bool:
+    """Tells text columns that leave the body of each text to some other column."""
+    return all(is_among(name, TITLE) for name in names)
+
+
+def is_prose(header: Header, name: str) -> bool:
+    """Tells a column of running text."""
     is_named = is_among(name, TEXT + TITLE) or usual.suggests_text(name)
     if not is_named and (usual.suggests_labels(name) or is_among(name, LABELS)):
         return False

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
 from keras_capsmlc.data.columns.paths import split_path
-from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.request import NONE, ReadOptions
 from keras_capsmlc.errors import InputError
 
@@ -118,7 +118,7 @@ def _check_commas(counts: Counter[str], places: Mapping[str, str], mark: str | N
             "may be a label or the end of a name. Pass --label_separator=',' or none."
         )
     for a, b in [(a, b) for (a, b), n in pairs.items() if singles[a] == singles[b] == n > 2][:1]:
-        warn(
-            f"{next(places[x] for x in places if a in x)}: {a!r} and {b!r} are read as two labels, "
-            "but never occur apart. If they are one, pass --label_separator=none."
+        raise InputError(
+            f"{next(places[x] for x in places if a in x)}: {a!r} and {b!r} never occur apart. If "
+            "they are one label, pass --label_separator=none, and otherwise --label_separator=','."
         )

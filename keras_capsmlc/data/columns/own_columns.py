@@ -17,13 +17,16 @@ CUT = " [... cut to fit a spreadsheet's cell]"
 
 _REMARKS = ("predicted_names", "predicted_notations", "needs_review", "doubt", "review_reason")
 _SHOWN = ("name", "notation")
+_LISTED_MARKS = 50
 _RANKED = re.compile(r"(predicted_)*(label|name|notation|score|words)_\d+")
-# Any other mark under `reviewed` is taken as a yes, or as someone's initials.
-_NOT_YET = re.compile(
-    r"(nein|non|no(?! (change|error|correction))|not|nok|needs|to be|redo|ignore|error|wrong"
-    r"|bad|reject(ed)?|skip(ped)?|unsure|unclear|unchecked|unreviewed|maybe|later|tb[cd]|open"
-    r"|incorrect|to ?(do|check|review|fix)|pending|in progress)\b.*"
-    r"|check|recheck|fix|nan|none|null|<?n/?a>?|.*\?|[-✗✘❌]+",
+# The marks under `reviewed`, beside those of a 0/1 column. A no comes before initials such as TBD.
+_YES = re.compile("ok(ay)?|done|checked|reviewed|approved|correct|ja|oui|s[ií]|👍.?", re.IGNORECASE)
+_INITIALS = re.compile(r"([^\W\d_]\.?[ -]?){2,3}")
+_NO = re.compile(
+    r"(nein|non|no(?! \w)|not|nok|needs|to be|redo|ignore|error|wrong|bad|reject(ed)?|skip(ped)?"
+    r"|unsure|unclear|unchecked|unreviewed|maybe|later|tb[acd]|open|incorrect|pending|in progress"
+    r"|to ?(do|check|review|fix))\b.*"
+    r"|check|recheck|fix|del|dup|err|wip|nah|ne[eij]|nan|nil|none|null|<?n/?a>?|.*\?|[-✗✘❌]+",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -48,6 +51,7 @@ class Review:
     def __init__(self, names: Sequence[str]) -> None:
         found = {name: _ours(name, names) for name in (REVIEWED, GUESSED)} | {PREDICTED: PREDICTED}
         self.columns = {name: own for name, own in found.items() if {own, PREDICTED} <= {*names}}
+        self._unclear: list[str] = []
         # For `predicted_names`, the columns of each rank's label and name. So too for notations.
         self._shown: dict[str, list[tuple[str, str]]] = {}
         for kind in _SHOWN if GUESSED in self.columns else ():
@@ -63,20 +67,29 @@ class Review:
             return False
         return {*piped(cells.get(PREDICTED))} != {*piped(cells.get(self.columns[GUESSED]))}
 
-    def is_done(self, cells: Mapping[str, Any]) -> bool:
-        """Whether a row is corrected, or has a mark such as `x` or initials under `reviewed`.
+    def is_done(self, cells: Mapping[str, Any], where: str) -> bool:
+        """Whether a row is corrected or approved. A mark that is unclear is kept for `finish`.
 
         Raises:
             InputError: Only the labels' names were corrected, which would be lost.
         """
+        marks = piped(cells.get(self.columns[REVIEWED])) if REVIEWED in self.columns else []
+        self._unclear += [f"{where}: {mark[:40]!r}" for mark in marks if _approves(mark) is None]
         if self.is_corrected(cells):
             return True
         for column in self._shown:
-            self._require_names_kept(cells, column)
-        marks = piped(cells.get(self.columns[REVIEWED])) if REVIEWED in self.columns else []
-        return any(as_mark(m) is not False and not _NOT_YET.fullmatch(m) for m in marks)
+            self._require_names_kept(cells, column, where)
+        return bool(marks) and all(map(_approves, marks))
 
-    def _require_names_kept(self, cells: Mapping[str, Any], column: str) -> None:
+    def finish(self) -> None:
+        """Raises `InputError` with the rows whose marks were neither a yes nor a no."""
+        if rows := self._unclear:
+            raise InputError(
+                f"Marks under {REVIEWED!r} that are neither yes nor no: {len(rows):,}. Write yes, "
+                f"no, or initials in capitals. {'; '.join(rows[:_LISTED_MARKS])}."
+            )
+
+    def _require_names_kept(self, cells: Mapping[str, Any], column: str, where: str) -> None:
         def parts(cell: Any) -> set[str]:
             names = cell if isinstance(cell, list) else ["" if cell is None else cell]
             return {part.strip() for name in names for part in str(name).split("|")} - {""}
@@ -90,9 +103,16 @@ class Review:
             known and known.keys() >= {*chosen} and shown - expected - {*chosen}
         ):
             raise InputError(
-                f"A row's {column!r} was changed to {'|'.join(sorted(shown))!r:.80}, but not its "
+                f"{where}: {column!r} was changed to {'|'.join(sorted(shown))!r:.80}, but not "
                 f"{PREDICTED!r}, which is what is read. Correct that too: it takes names as well."
             )
+
+
+def _approves(mark: str) -> bool | None:
+    if as_mark(mark) is False or _NO.fullmatch(mark):
+        return False
+    is_signed = mark.isupper() and _INITIALS.fullmatch(mark)
+    return True if as_mark(mark) or _YES.fullmatch(mark) or is_signed else None
 
 
 def piped(cell: Any) -> list[str]:

@@ -1,8 +1,10 @@
 """What tools for labelling export: Label Studio's tasks, Prodigy's answers, annotators' copies."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from statistics import multimode
 from typing import Any
 
 from more_itertools import map_reduce, spy
@@ -15,7 +17,7 @@ from keras_capsmlc.errors import InputError
 _ANNOTATIONS = ("annotations", "completions")
 _ANSWERS = ("accept", "reject", "ignore")
 _PRODIGY_KEYS = {"label", "accept", "_input_hash", "_task_hash", "_view_id"}
-_IS_COPY = "they are other annotators' copies. A text gets the labels that most gave it"
+_IS_COPY = "they are annotators' copies. A text gets the labels that most gave it, or is disputed"
 
 
 def flattened(records: Items, source: str, request: Request) -> tuple[Items, Request]:
@@ -37,31 +39,26 @@ def is_task(fields: Fields) -> bool:
 
 def _from_tasks(tasks: Items, source: str, request: Request) -> Items:
     """The labels are the choices of all controls, or of the one that `label_column` names."""
-    skipped = disputed = chosen = 0
+    skipped = chosen = 0
     for where, task in tasks:
         try:
             fields, answers = {"id": task.get("id")} | task["data"], _choices(task)
         except (AttributeError, LookupError, TypeError):
             raise InputError(f"{where}: expected a task with 'data' and 'annotations'.") from None
-        picks = list(chain(*answers[-1].values())) if answers else []
+        picks = [list(chain(*answer.values())) for answer in answers]
+        chosen += any(answers)
         if not request.labelled:
-            yield where, ({"labels": picks} | fields) if picks else fields
-        elif answers:
-            disputed += len({frozenset(map(str, chain(*each.values()))) for each in answers}) > 1
-            chosen += bool(answers[-1])
+            best = picks[_commonest(picks)[0]] if picks else []
+            yield where, ({"labels": best} | fields) if best else fields
+        elif answers and (place := _agreed(picks, where, request)) is not None:
             is_named = request.options.label_column not in (None, _ANNOTATIONS[0])
-            yield where, fields | (answers[-1] if is_named else {_ANNOTATIONS[0]: picks})
+            yield where, fields | (answers[place] if is_named else {_ANNOTATIONS[0]: picks[place]})
         else:
             skipped += 1
     if request.labelled and not chosen:
         raise InputError(f"{source}: no task has an annotation of Choices or Taxonomy.")
     if skipped:
-        warn(f"{source}: tasks left out, as skipped or not yet annotated: {skipped:,}.")
-    if disputed:
-        warn(
-            f"{source}: tasks whose annotations differ: {disputed:,}. The last of each is read, "
-            "unless one is marked as ground truth."
-        )
+        warn(f"{source}: tasks left out, as disputed, skipped or not yet annotated: {skipped:,}.")
 
 
 def _choices(task: Fields) -> list[dict[str, list[Any]]]:
@@ -107,17 +104,36 @@ def _from_answers(
     return iter(records.values()), request.with_labels_in(key)
 
 
-def once_each(rows: Iterable[Row], annotator_of: Callable[..., str]) -> Iterator[Row]:
-    """Keeps one of a text's rows from several annotators: the commonest labels, or the last."""
+def once_each(
+    rows: Iterable[Row], annotator_of: Callable[..., str], request: Request
+) -> Iterator[Row]:
+    """Keeps one of a text's rows from several annotators, with the labels that most gave it."""
     found = list(rows)
     copies = map_reduce(range(len(found)), lambda n: n if found[n].left_out else found[n].text)
     for places in copies.values():
-        own = [found[place] for place in places]
-        if len(set(map(annotator_of, own))) > 1:
+        if len({annotator_of(found[place]) for place in places}) > 1:
             # doccano gives each annotator every text, also those that they never saw.
-            votes = Counter(str(row.labels) for row in own if row.labels)
-            *others, best = sorted(own, key=lambda row: votes[str(row.labels)])
-            ordered = [best, *(row._replace(left_out=_IS_COPY) for row in others)]
-            for place, row in zip(places, ordered, strict=True):
-                found[place] = row
+            own = [found[place] for place in places]
+            voters = [row for row in own if row.labels] or own
+            best = _agreed([row.labels for row in voters], own[0].where, request)
+            for place in places:
+                if best is None or found[place] is not voters[best]:
+                    found[place] = found[place]._replace(left_out=_IS_COPY)
     return iter(found)
+
+
+def _commonest(answers: Sequence[object]) -> list[int]:
+    """Returns a place of each answer that is given most often, in any order of its labels."""
+    votes = [frozenset(map(str.strip, re.split(r"[|;,#\[\]\n]", str(each)))) for each in answers]
+    return [votes.index(vote) for vote in multimode(votes)]
+
+
+def _agreed(answers: Sequence[object], where: str, request: Request) -> int | None:
+    """Returns the place of the commonest answer, or `None` for a tie that is to be left out."""
+    best, *tied = _commonest(answers)
+    if tied and not request.options.skip_disputed:
+        raise InputError(
+            f"{where}: its annotators are tied. Keep one answer or, in Label Studio, mark one as "
+            "ground truth. To leave such texts out, pass --skip_disputed."
+        )
+    return None if tied else best

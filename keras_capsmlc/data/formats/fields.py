@@ -17,7 +17,7 @@ from keras_capsmlc.data.columns.roles import find_columns
 from keras_capsmlc.data.columns.splits import split_of
 from keras_capsmlc.data.columns.usual_names import TEXT, TITLE, is_among, is_annotator
 from keras_capsmlc.data.formats import annotations as tools
-from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.record import Fields, Items, RecordId, Row, Shown, Table, check_cell
 from keras_capsmlc.data.request import EACH, JOIN, Columns, Reading, ReadOptions, Request
 from keras_capsmlc.errors import InputError
@@ -25,10 +25,6 @@ from keras_capsmlc.errors import InputError
 _UNREVIEWED = (
     "nobody has reviewed them. Correct 'predicted_labels', or write yes under 'reviewed', or pass "
     "--trust_unreviewed"
-)
-_UNMARKED = (
-    "nobody has reviewed them, as far as can be seen: with no column 'model_labels', a correction "
-    "does not show. Write yes under 'reviewed', or pass --trust_unreviewed"
 )
 _SEVERAL_LABELS = re.compile(r"[|;\n]|^[\[({<'\"]|\(['\"\[]|^__label__")
 # Where a record is, its fields as they are read, and its cells as they came.
@@ -55,7 +51,7 @@ def read_table(table: Table, request: Request) -> Iterator[Row]:
     first, rows = spy(_rows(items, table, request))
     who = next((name for row in first for name in row.columns.ignored if is_annotator(name)), None)
     if who and request.labelled and PREDICTED not in first[0].columns.labels:
-        rows = tools.once_each(rows, lambda row: str(row.cells.get(who)))
+        rows = tools.once_each(rows, lambda row: str(row.cells.get(who)), request)
     yield from rows
 
 
@@ -90,6 +86,7 @@ def _rows(items: Iterator[_Item], table: Table, request: Request) -> Iterator[Ro
         return
     header, columns = _first_columns(head, items, table, request)
     linked, known = documents.linked_columns(header, columns, request), set[str]()
+    reviews = []
     for where, fields, cells in chain(head, items):
         # The sample may have lacked an optional key, such as a title.
         if not known or (not known.issuperset(fields) and len(known) < _TRACKED_KEYS):
@@ -99,17 +96,21 @@ def _rows(items: Iterator[_Item], table: Table, request: Request) -> Iterator[Ro
                 if not {*before} <= {*columns.labels}:
                     raise header.ambiguous([*before[:3], *columns.labels[:3]], "label_column")
             labels, known = _LabelCells(columns, header.names, request.options), {*header.names}
+            reviews.append(labels.review)
             request.on_read(Reading(table.name, columns.to_dict()))
-            check_columns(header, columns, late or header.names, request)
+            check_columns(header, columns, late, request)
         cell, left_out = labels.of(where, fields) if request.labelled else (None, "")
         identifier = _id(fields.get(columns.id or "id", fields.get(linked[0]) if linked else None))
         if linked:
             fields, unread = documents.with_linked(where, fields, linked, request)
             left_out = left_out or unread
         text = _text(where, fields, columns, request.options)
-        left_out = left_out or _WAS_CUT * (request.labelled and ours.CUT in text)
+        if request.labelled and ours.CUT in text:
+            left_out = left_out or _WAS_CUT
         split = split_of(where, fields, columns.splits) if columns.splits else ""
         yield Row(where, text, cell, identifier, left_out, cells, table, columns, split)
+    for review in reviews:
+        review.finish()
 
 
 def _first_columns(
@@ -160,7 +161,7 @@ class _LabelCells:
     """Knows the label columns of one table, among all of its `names`."""
 
     def __init__(self, columns: Columns, names: Sequence[str], options: ReadOptions) -> None:
-        self._columns, self._review = columns, ours.Review(names)
+        self._columns, self.review = columns, ours.Review(names)
         self._own = [name for name in columns.labels if name != PREDICTED]
         # With nothing else of ours beside it, a column that the user names is their own.
         is_named = options.label_column and ours.own_output(names) == {PREDICTED}
@@ -169,7 +170,7 @@ class _LabelCells:
         # In a column of a series, a comma is part of the label.
         series = (x for x in self._own if usual.NUMBERED_LABEL.fullmatch(usual.plain_name(x)))
         self._single = {*series, *(x for x in self._own if self._is_export or usual.is_unnamed(x))}
-        self._has_warned = False
+        self._is_settled = bool(options.label_column)
 
     def of(self, where: str, fields: Fields) -> tuple[object, str]:
         """Returns a record's labels, and why it is left out, if it is.
@@ -184,19 +185,24 @@ class _LabelCells:
             return None, "they are tasks with no annotation yet"
         if PREDICTED not in self._columns.labels:
             return cell, ""
-        guess, is_done = fields.get(PREDICTED), self._review.is_done(fields)
+        guess, is_done = fields.get(PREDICTED), self.review.is_done(fields, where)
         has_own = any(each != "[]" for each in filled(fields.get(name) for name in self._own))
-        if has_own and not self._review.is_corrected(fields):
-            may_be_meant = piped(guess) and (is_done or ours.GUESSED not in self._review.columns)
-            if may_be_meant and not self._has_warned and {*piped(cell)} != {*piped(guess)}:
-                self._has_warned = True
-                warn(
-                    f"{where}: {listed(self._own)} is read, and {PREDICTED!r} only where that is "
-                    f"empty or this was corrected. To read it, pass --label_column={PREDICTED}."
+        shows_corrections = ours.GUESSED in self.review.columns
+        if has_own and not self.review.is_corrected(fields):
+            may_be_meant = piped(guess) and (is_done or not shows_corrections)
+            if may_be_meant and not self._is_settled and {*piped(cell)} != {*piped(guess)}:
+                raise InputError(
+                    f"{where}: {PREDICTED!r} may be approved or corrected, but {listed(self._own)} "
+                    "differs. Make them agree, or choose one or both with --label_column."
                 )
             return cell, ""
+        if not (is_done or self._trusts or shows_corrections):
+            raise InputError(
+                f"{where}: with no column {ours.GUESSED!r}, a correction does not show. Put it "
+                "back, keep only the rows marked under 'reviewed', or pass --trust_unreviewed."
+            )
         if not (is_done or self._trusts):
-            return None, _UNREVIEWED if ours.GUESSED in self._review.columns else _UNMARKED
+            return None, _UNREVIEWED
         # The file's own labels may have another separator than ours.
         return piped(guess) if self._own and "|" in str(guess) else guess, ""
 

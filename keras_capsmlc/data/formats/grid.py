@@ -7,9 +7,9 @@ from itertools import chain, dropwhile, islice
 
 from keras_capsmlc.data.columns.own_columns import is_our_output, respelled, unguarded
 from keras_capsmlc.data.columns.usual_names import USUAL, header_score, plain_name, unnamed
-from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.record import Items, Numbered, Repeated, Shown, Table
-from keras_capsmlc.data.request import Request
+from keras_capsmlc.data.request import ReadOptions, Request
 from keras_capsmlc.errors import InputError
 
 # A line or row number, and its cells. A blank line has no cells.
@@ -64,7 +64,7 @@ def _filled(cells: list[str]) -> int:
 
 
 def split_header(
-    grid: Iterable[GridRow], place: str, score_of: Score
+    grid: Iterable[GridRow], place: str, score_of: Score, options: ReadOptions
 ) -> tuple[int, GridRow, Iterator[GridRow]]:
     """Returns the likeliest header's score, that header, and the rows below it."""
     grid = dropwhile(lambda row: not "".join(row[1]).strip(), grid)
@@ -72,10 +72,12 @@ def split_header(
         return 0, (0, []), grid
     index, score = find_header(head, score_of)
     number, cells = head[index]
-    if sum(_filled(above) >= max(2, _filled(cells)) for _, above in head[:index]) > 1:
-        warn(
-            f"{place} {number}: taken as the header, so the rows above it are not read. "
-            "If they are records, move the header to the top."
+    least = max(2, _filled(cells) * 3 / 4)
+    records = [n for n, row in head[:index] if _filled(row) >= least and row[0][:2] != "# "]
+    if records and not options.skip_above_header:
+        raise InputError(
+            f"{place} {records[0]}: this looks like a record, but the header is below it, at "
+            f"{number}. Move that to the top or, if this is no record, pass --skip_above_header."
         )
     below = chain(first[index + 1 :], grid)
     return score, head[index], _without_headers(below, cells, place)
@@ -87,7 +89,7 @@ def grid_table(
     """Returns the table of texts in a text file's grid, or in that of a workbook's `sheet`."""
     place, number = f"{name}, {'row' if sheet else 'line'}", 0
     if not (cells := list(request.options.columns or ())):
-        _, (number, cells), grid = split_header(grid, place, text_score(request))
+        _, (number, cells), grid = split_header(grid, place, text_score(request), request.options)
     names, page = _names(cells), (sheet, number) if sheet and number else None
     records = _records(grid, names, place, bool(sheet))
     return Table(name, records, names, f"{place} {number or 1}", page=page)

@@ -9,7 +9,7 @@ from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.written_lists import FASTTEXT_PREFIX, URI
 from keras_capsmlc.data.documents import is_document_name, refuse_path
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS
-from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.opening import Lines
 from keras_capsmlc.data.record import Cells, Row
 from keras_capsmlc.data.request import Request
@@ -17,6 +17,7 @@ from keras_capsmlc.errors import InputError
 
 BOOK_START = re.compile(r"<book[\s>]")
 _ADVICE = "Correct the line, or pass --input_format."
+_NO_TAB = "they have no tab, and Annif skips them"
 _BOOK_TEXT = ("title", "body")
 _QUOTED_CELL = re.compile(r'"(?:[^"]++|"")*+"')
 _TOPIC = re.compile(r"<(?:d\d+|topic(?:\s[^<>]*)?)>([^<]*)</")
@@ -69,9 +70,7 @@ def read_annif_tsv(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     """Yields the rows of lines such as `the text<TAB><uri> <uri>`."""
     for number, line in lines:
         where = f"{name}, line {number}"
-        left_out = "they have no tab, and Annif skips them" * (
-            request.labelled and "\t" not in line
-        )
+        left_out = _NO_TAB if request.labelled and "\t" not in line else ""
         # Annif splits at the first tab. Here the text may hold tabs too.
         cells = [unquote(cell.strip()) for cell in line.rstrip().split("\t")]
         words: list[str] = []
@@ -142,8 +141,7 @@ def read_blurbs(lines: Lines, name: str, request: Request) -> Iterator[Row]:
     """
     tags = [tag.lower() for tag in request.options.text_columns or _BOOK_TEXT]
     if not {*tags} <= {*_BOOK_TEXT}:
-        warn(f"{name}: a <book> has only 'title' and 'body', and not all of {listed(tags)}.")
-        tags = [tag for tag in tags if tag in _BOOK_TEXT] or [*_BOOK_TEXT]
+        raise InputError(f"{name}: a <book> has only 'title' and 'body'. Check --text_columns.")
     pieces = ((number, x) for number, line in lines for x in re.split(r"(?<=</book>)", line))
     for number, book in (each for each in pieces if each[1].strip()):
         where = f"{name}, line {number}"

@@ -117,7 +117,7 @@ def _read(content: Content, options: ReadOptions, is_list: bool, score_of: Score
         return _from_records(name, parquet_table(content).records)
     if not content.is_text:  # `--sheet` and `--separator` may be meant for the texts alone.
         _, grid = sheet_grid(content, options.sheet, score_of, must_exist=False)
-        return _with_header(name, grid, score_of)
+        return _with_header(name, grid, score_of, options)
     lines = content.lines(options.encoding)
     filled = [each for each in islice(lines, HEADER_SEARCH_ROWS) if each[1].strip()]
     if content.suffix in JSON_SUFFIXES or (filled and JSON_START.match(filled[0][1])):
@@ -144,7 +144,8 @@ def _read(content: Content, options: ReadOptions, is_list: bool, score_of: Score
         is_column = counts[best] == len(filled) and (content.suffix == "csv" or not has_paths)
         is_column = is_column and (has_paths or len(filled) > 1) or not (is_list or has_paths)
         separator = best if is_column and counts["\t"] * 2 < counts[best] else "\t"
-    return _with_header(name, delimited.split_lines(filled, name, separator, options), score_of)
+    grid = delimited.split_lines(filled, name, separator, options)
+    return _with_header(name, grid, score_of, options)
 
 
 def _from_records(name: str, items: Iterable[tuple[str, Any]]) -> TermGrid:
@@ -179,11 +180,13 @@ def _as_cell(value: object) -> str:
     return "" if value is None else SURROGATE.sub("\ufffd", str(value).strip())
 
 
-def _with_header(name: str, grid: Iterable[GridRow], score_of: Score) -> TermGrid:
+def _with_header(
+    name: str, grid: Iterable[GridRow], score_of: Score, options: ReadOptions
+) -> TermGrid:
     filled = [row for row in grid if "".join(row[1]).strip()]
     margin = min((next(i for i, cell in enumerate(row) if cell) for _, row in filled), default=0)
     rows = [(number, cells[margin:]) for number, cells in filled]
-    score, (_, header), below = split_header(rows, f"{name}, line", score_of)
+    score, (_, header), below = split_header(rows, f"{name}, line", score_of, options)
     header, rows = (header, list(below)) if score else ([], rows)
     roles = dict(enumerate(heading(cell)[0] for cell in header))
     width = max((place + 1 for place, cell in enumerate(header) if cell), default=0)

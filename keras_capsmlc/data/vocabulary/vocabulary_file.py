@@ -207,13 +207,12 @@ def _check_unread(table: TermTable, key: Column, names: Sequence[Column]) -> Non
     if worded and all(re.fullmatch(r"(\S*\d\S*)?", x) for c in names or [key] for x in c.cells):
         cause = f"its labels have no names, which may be in {worded[0].name!r}"
         raise ask(cause, f"name={worded[0].name}")
-    groups = [x for x in unread if is_vague_header(["label", x.name]) and any(x.cells)]
-    prose = [x for x in worded if fmean(sizes[x]) >= _PROSE_WORDS]
-    if useful := [x.name for x in unread if x in prose or (x in groups and not table.has_links)]:
-        warn(
-            f"{table.name}: not read: {listed(useful)}. To use a column as the synonyms, the "
-            f"description or the parent, pass it as in {_FLAG}={'parent=' + useful[0]!r}."
-        )
+    for column in () if table.has_links else unread:
+        if is_vague_header(["label", column.name]) and any(column.cells):
+            raise ask(f"{column.name!r} may hold each label's group", f"parent={column.name}")
+    for column in [x for x in worded if fmean(sizes[x]) >= _PROSE_WORDS][:1]:
+        flag = f"{_FLAG}={'description=' + column.name!r}"
+        warn(f"{table.name}: {column.name!r} is not read. If it describes the labels, pass {flag}.")
 
 
 def _refers(cells: Sequence[str], ids: Sequence[str]) -> bool:
