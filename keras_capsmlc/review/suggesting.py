@@ -79,9 +79,9 @@ def suggest(
         known = [record.text for split in corpus.splits for record in corpus.records(split)]
     sheet = Sheet(path, options, columns=columns, on_read=on_read)
     review = Review(sheet.header)
-    known += (
-        [row.record.text for row in sheet if review.is_done(row.cells)] if review.columns else []
-    )
+    if review.columns:
+        known += [row.record.text for row in sheet if review.is_done(row.cells, row.record.where)]
+        review.finish()
     places = _places(tagger.model, [row.record.text for row in sheet], count, known, verbose)
     wanted = set(places)
     rows = {place: row for place, row in enumerate(sheet) if place in wanted}
