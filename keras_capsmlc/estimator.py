@@ -41,6 +41,12 @@ class SklearnClassifier(ClassifierMixin, BaseEstimator):
     def __init__(self, classifier: TextClassifier | None = None) -> None:
         self.classifier = classifier
 
+    def set_params(self, **params: Any) -> Self:
+        """As any estimator's. `classifier__epochs` and the like also reach the default."""
+        if params.get("classifier", self.classifier) is None and any("__" in x for x in params):
+            params["classifier"] = TextClassifier(verbose=False)
+        return super().set_params(**params)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Trains on texts `X`, and on `y`: a class for each, or a 0/1 matrix, dense or sparse."""
         self._is_matrix = _is_matrix(y)

@@ -53,3 +53,9 @@ def test_a_search_scores_a_binarized_matrix():
 def test_lists_of_labels_are_sent_to_the_text_classifier():
     with pytest.raises(InputError, match="MultiLabelBinarizer"):
         ESTIMATOR.fit(["a", "b"], [["x"], ["x", "y"]])
+
+
+def test_a_search_reaches_the_default_classifiers_arguments():
+    settings = SklearnClassifier().set_params(classifier__epochs=2).get_params()
+    assert (settings["classifier__epochs"], settings["classifier__verbose"]) == (2, False)
+    assert SklearnClassifier().set_params().classifier is None
