@@ -34,7 +34,7 @@ def load_encoder(name: str, max_length: int | None, precision: str = "bfloat16")
     Args:
         name: A folder, or a name on the Hugging Face hub, as `NAME` or `NAME@REVISION`.
         max_length: The most pieces read from a text, if the model has that many positions.
-            None is `USUAL_LENGTH`, or the model's own `max_seq_length` if that is less.
+            None is `USUAL_LENGTH`, or the model's own length if that is less.
         precision: "bfloat16", or "float32", which is larger and slower, and rounds nothing.
 
     Raises:
@@ -57,7 +57,7 @@ def _read(files: ModelFiles, max_length: int | None, precision: str) -> Encoder:
     arguments = family.arguments()
     stated = files.json("sentence_bert_config.json", optional=True)
     if max_length is None:
-        trained_on = stated.get("max_seq_length") or USUAL_LENGTH
+        trained_on = stated.get("max_seq_length") or _tokenizers_length(files)
         require_counts(max_seq_length=trained_on)
         max_length = min(USUAL_LENGTH, trained_on)
     require_counts(max_length=max_length)
@@ -73,6 +73,12 @@ def _read(files: ModelFiles, max_length: int | None, precision: str) -> Encoder:
     tokenizer.fill(encoder.tokenizer)
     encoder.transformer.fill(family.weights(files.arrays(), length))
     return encoder
+
+
+def _tokenizers_length(files: ModelFiles) -> int:
+    """Sentence Transformers 6 keeps the length here. A tokeniser with no limit states 1e30."""
+    stated = files.json("tokenizer_config.json", optional=True)
+    return min(stated.get("model_max_length") or USUAL_LENGTH, USUAL_LENGTH)
 
 
 def _tokenizer_file(files: ModelFiles, stated: dict[str, Any]) -> dict[str, Any]:
