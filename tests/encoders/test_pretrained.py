@@ -106,6 +106,12 @@ def test_a_models_own_length_holds_unless_another_is_asked_for(tmp_path):
     assert pieces(load_encoder(tmp_path, 8), text) == "hero" * 6
 
 
+def test_a_models_length_may_be_its_tokenisers(tmp_path):
+    (tiny_encoder(tmp_path) / "tokenizer_config.json").write_text('{"model_max_length": 6}')
+    (tmp_path / "sentence_bert_config.json").write_text("{}")
+    assert pieces(load_encoder(tmp_path, None), "hero " * 30) == "hero" * 4
+
+
 @pytest.mark.parametrize("file", ["config.json", "tokenizer.json", "model.safetensors"])
 def test_a_damaged_or_missing_file_is_named(file, tmp_path):
     (tiny_encoder(tmp_path) / file).write_text("version https://git-lfs.github.com/spec/v1")
