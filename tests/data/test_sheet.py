@@ -131,20 +131,16 @@ def test_guesses_never_replace_a_files_own_labels(tmp_path, content, expected):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_predictions_that_may_hold_corrections_and_the_users_own_columns_are_kept(tmp_path, suffix):
-    content = "text,name_1,predicted_labels,label_1,score_1,score_2024\nx,mine,a|b,a,1,too\n"
-    with pytest.warns(UserWarning, match="kept as 'previous_labels'"):
-        [row] = Sheet(tag(written(tmp_path / "in.csv", content), tmp_path / f"2{suffix}", [["c"]]))
-    assert [*row.cells] == [
-        "text",
-        "name_1",
-        "score_2024",
-        "previous_labels",
-        "predicted_labels",
-        "score_1",
-    ]
-    assert [*row.cells.values()][:4] == ["x", "mine", "too", "a|b"]
-    assert labels_of(tmp_path / f"2{suffix}") == [["c"]]
+def test_the_users_own_columns_are_kept(tmp_path, suffix):
+    content = "text,name_1,score_1,score_2024\nx,mine,1,too\n"
+    [row] = Sheet(tag(written(tmp_path / "in.csv", content), tmp_path / f"2{suffix}", [["c"]]))
+    assert [*row.cells.values()][:4] == ["x", "mine", "1", "too"]
+    assert [*row.cells][4:] == ["predicted_labels", "predicted_score_1"]
+
+
+def test_predictions_that_may_hold_corrections_are_not_replaced(tmp_path):
+    with pytest.raises(InputError, match="no column 'model_labels'.*Rename"):
+        tag(written(tmp_path / "in.csv", "text,predicted_labels\nx,a\n"), tmp_path / "out.csv")
 
 
 def test_a_new_column_gives_way_to_the_users_own_of_the_same_name(tmp_path):

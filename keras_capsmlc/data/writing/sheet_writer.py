@@ -8,14 +8,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import chain, count, islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from keras_capsmlc.data.columns import own_columns as ours
-from keras_capsmlc.data.columns.own_columns import GUESSED, PREDICTED, PREVIOUS, guarded
+from keras_capsmlc.data.columns.own_columns import GUESSED, PREDICTED, guarded
 from keras_capsmlc.data.documents import folder_from
-from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.data.writing.sheet import Sheet, SheetRow
 from keras_capsmlc.data.writing.values import LabelList, Output, as_json, as_text, plain
@@ -76,14 +75,10 @@ def write_sheet(
     kept = [name for name in sheet.header if name not in replaced]
     kinds = {name: sheet.kinds[name] for name in kept}
     is_carried = GUESSED in review and GUESSED in added
-    previous = None
     if PREDICTED in replaced and not is_carried:
-        names = chain([PREVIOUS], (f"{PREVIOUS}_{number}" for number in count(2)))
-        previous = next(name for name in names if name not in sheet.header)
-        kinds[previous] = sheet.kinds[PREDICTED]
-        warn(
-            f"{sheet.name}: it does not say which of its {PREDICTED!r} a person has corrected, so "
-            f"they are kept as {previous!r}. To train on that column, rename it 'labels'."
+        raise InputError(
+            f"{sheet.name}: with no column {GUESSED!r}, corrections in {PREDICTED!r} would be "
+            "lost. Rename that column 'labels' to keep it, or delete it."
         )
     new = {name: _unused(name, kept) for name in added}
     kinds |= {new[name]: {kind} for name, kind in added.items()}
@@ -98,11 +93,10 @@ def write_sheet(
             values = {name: value for name, value in row.cells.items() if name not in replaced}
             if folder:  # Their paths stand for documents of any length.
                 values["text"] = (folder / str(row.record.id)).as_posix()
-            values |= {previous: row.cells.get(PREDICTED)} if previous else {}
             values |= {new[name]: _typed(cells.get(name), added[name]) for name in added}
             yield getattr(row.cells, "number", 0), values
 
-    written = [*filter(None, [previous]), *new.values()]
+    written = list(new.values())
     table = Output(os.fspath(path), kept + written, kinds, written, joined())
     target.parent.mkdir(parents=True, exist_ok=True)
     with replacing(target, overwrite) as stream:
