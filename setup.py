@@ -14,7 +14,7 @@ SERVE = [
     "uvloop>=0.19; sys_platform != 'win32'",
 ]
 
-DOCUMENTS = ["pypdfium2>=4.30", "python-docx>=1.1"]
+DOCUMENTS = ["office-oxide>=0.1.15", "pypdf[crypto]>=7.4"]
 
 PACKAGE = Path(__file__).with_name("keras_capsmlc")
 [VERSION] = re.findall(r'__version__ = "(.*)"', (PACKAGE / "__init__.py").read_text("utf-8"))
@@ -46,7 +46,7 @@ setup(
         "keras>=3.15",
         "more-itertools>=10.1",
         "numpy>=2.2,<2.6",  # TensorFlow 2.21 and 2.22 admit NumPy 2.6, and fail to import with it.
-        "openpyxl>=3.1",
+        "openpyxl>=3.1.3",
         "pandas>=2.2.2",
         "pyarrow>=16",
         "rdflib>=7.0",
@@ -56,6 +56,7 @@ setup(
         "tensorflow-serving-api>=2.21",
         "threadpoolctl>=3.1",
         "tqdm>=4.66",
+        "turbohtml>=1.15",
         "xopen>=2.1",
     ],
     extras_require={
@@ -72,6 +73,7 @@ setup(
             "hypothesis",
             "matplotlib>=3.8.4",
             "pytest",
+            "python-docx",
             "pytest-xdist>=3.8",
             "huggingface-hub>=0.26",
             "safetensors",

@@ -1,89 +1,96 @@
 """Documents as they lie: PDF, Word, HTML and plain text, each of which is one text."""
 
-import html.parser
-import importlib
 import io
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import turbohtml
+
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.header import Header
+from keras_capsmlc.data.formats.pdf import UNREAD_PAGE, pdf_pages
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.opening import PathLike, Source, files_under, format_suffix, reading
+from keras_capsmlc.data.opening import (
+    OLD_OFFICE,
+    PathLike,
+    Source,
+    files_under,
+    format_suffix,
+    reading,
+)
 from keras_capsmlc.data.record import Fields, Record, Row
 from keras_capsmlc.data.request import Columns, Reading, Request
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.printable import printable
 
-UNREAD = "their documents cannot be read"
-
-_BYTES = limits.Limit(200_000_000, "bytes in a document", "Split it.")
-_MARKUP = limits.Limit(50_000_000, "bytes of markup", "Split it.")
-_PAGES = limits.Limit(5_000, "pages", "Split it.")
+_UNREAD = "their documents cannot be read"
 _PLAIN = ("txt", "text", "md", "rst", "eml")
 # These count as documents, so that each is named as one that is not read.
-_OTHER_WORD = ("doc", "odt", "rtf")
-_CHARSET = re.compile(rb"""<(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)""", re.I)
-_UNSEEN = ("script", "style", "template", "nav")
-_INLINE = re.compile("a|abbr|b|cite|code|del|em|font|i|ins|mark|q|s|small|span|strong|su[bp]|u|wbr")
-_WORD_BREAKS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
-
-
-class _NotInstalled(InputError):
-    """It holds for every document of a kind, so it stops the rest."""
+_OTHERS = ("doc", "odt", "rtf", "epub", "ppt", "pptx", "odp")
+_NOT_BODY = re.compile(r"word/(header|footer|comments)")
+_PROMPT = re.compile(rb'<w:showingPlcHdr(?: w:val="(?:1|true)")?/>.*?</w:sdtContent>', re.DOTALL)
+_RUBY = re.compile(rb"<w:ruby>.*?<w:rubyBase>(.*?)</w:rubyBase>\s*</w:ruby>", re.DOTALL)
+_UNSEEN = (
+    "nav:not(:has(main, article)), noscript, select, iframe, rt, rp, svg title, "
+    "body [hidden]:not([hidden=until-found]), "
+    "body :is([style*='display:none' i], [style*='display: none' i])"
+)
 
 
 def read_document(path: PathLike, encoding: str | None = None) -> str:
     """Returns the text of a PDF, a Word document, a web page or a plain text file.
 
+    A form feed parts a PDF's pages. One that cannot be read holds `UNREAD_PAGE`, with a warning.
+
     Args:
         path: The file, whose suffix tells its kind.
-        encoding: That of a plain text, or of a page that states none. The default is UTF-8.
+        encoding: That of a plain text, by default UTF-8, or of a web page that states none.
 
     Raises:
         InputError: It is missing, broken, encrypted, past a limit, or a scan with no text.
     """
-    source, suffix = Source(path), Path(path).suffix.lower()[1:]
-    if suffix in _OTHER_WORD:
+    source, suffix, text = Source(path), Path(path).suffix.lower()[1:], io.StringIO()
+    if suffix in _OTHERS:
         raise InputError(f"{source.name}: .{suffix} is not read. Save it as .docx or PDF.")
-    if suffix not in _READERS:
-        return _joined((line for _, line in source.lines(encoding)), source.name)
-    with reading(source.name), Path(path).open("rb") as file:
-        _BYTES.check(os.fstat(file.fileno()).st_size, source.name)
-        text = _joined(_READERS[suffix](file, source.name, encoding), source.name)
-    if not (text := re.sub(r"\n{3,}", "\n\n", text)):
+    with reading(source.name):
+        if suffix in _READERS:
+            limits.DOCUMENT.check(source.path.stat().st_size, source.name)
+            parts = _READERS[suffix](source.path.read_bytes(), source.name, encoding)
+        else:
+            parts = (line for _, line in source.lines(encoding))
+        for part in parts:
+            text.write(part)
+            limits.RECORD.check(text.tell(), source.name)
+    pages = [page.strip() for page in text.getvalue().removesuffix("\f").split("\f")]
+    if suffix in _READERS and {"", UNREAD_PAGE}.issuperset(pages):
         raise InputError(f"{source.name}: holds no text. If it is a scan, run OCR on it first.")
-    return text
-
-
-def _joined(parts: Iterable[str], name: str) -> str:
-    text = io.StringIO()
-    for part in parts:
-        text.write(part)
-        limits.RECORD.check(text.tell(), name)
-    return text.getvalue().strip()
+    if unread := [str(number) for number, page in enumerate(pages, 1) if UNREAD_PAGE in page]:
+        warn(
+            f"{source.name}: needs review, since {len(unread):,} of its {len(pages):,} pages could "
+            f"not be read: {listed(unread)}. If they are scans, run OCR on it first."
+        )
+    return "\n\f".join(pages)
 
 
 def document_row(path: PathLike, request: Request, labels: object = None, id: Any = None) -> Row:
     """Returns a document's row. One that cannot be read is named, and has no text."""
     try:
         return Row(os.fspath(path), read_document(path, request.options.encoding), labels, id)
-    except _NotInstalled:
-        raise
     except InputError as error:
+        if isinstance(error.__cause__, ImportError):  # That holds for every document of its kind.
+            raise
         warn(str(error))
-        return Row(os.fspath(path), "", labels, id, left_out=UNREAD * request.labelled)
+        return Row(os.fspath(path), "", labels, id, left_out=_UNREAD if request.labelled else "")
 
 
 def is_document(name: str, plain: bool = True) -> bool:
     """Tells a document's name by its suffix. If not `plain`, a plain text's does not count."""
     suffix = name.rpartition(".")[2].lower() if "." in name else ""
-    return suffix in _READERS or suffix in _OTHER_WORD or (plain and format_suffix(name) in _PLAIN)
+    return suffix in _READERS or suffix in _OTHERS or (plain and format_suffix(name) in _PLAIN)
 
 
 def is_document_name(cell: object) -> bool:
@@ -186,83 +193,38 @@ def read_folder(folder: Path, request: Request) -> Iterator[Row]:
         yield document_row(path, request, id=printable(path.relative_to(folder).as_posix()))
 
 
-def _pdf(file: Any, name: str, _: str | None) -> Iterator[str]:
-    pdfium = _library("pypdfium2", name)
-    try:
-        document = pdfium.PdfDocument(file)
-    except pdfium.PdfiumError as error:
-        if "password" in str(error):
-            raise InputError(f"{name}: is encrypted. Save it with no password.") from None
-        raise
-    with closing(document):
-        _PAGES.check(len(document), name)
-        for page in document:
-            with closing(page):
-                text = page.get_textpage().get_text_range()
-            # PDFium joins a word that was broken at a line's end, and leaves a mark in it.
-            yield re.sub("[\x02\ufffe\r]", "", text) + "\n\n"
+def _word(data: bytes, name: str, _: str | None) -> Iterator[str]:
+    import office_oxide
 
-
-def _word(file: Any, name: str, _: str | None) -> Iterator[str]:
-    docx = _library("docx", name)
-    if file.read(4) == b"\xd0\xcf\x11\xe0":
+    if data.startswith(OLD_OFFICE):
         raise InputError(
             f"{name}: is encrypted, or an old .doc. Save it as .docx, with no password."
         )
-    parts = zipfile.ZipFile(file).infolist()
-    _BYTES.check(sum(part.file_size for part in parts), name)
-    markup = sum(part.file_size for part in parts if part.filename.endswith((".xml", ".rels")))
-    _MARKUP.check(markup, name)
-    document = docx.Document(file)
-    notes = [link for link in document.part.rels.values() if link.reltype.endswith("notes")]
-    # The library's paragraphs leave out tables, text boxes and tracked insertions.
-    for root in [document.element, *(docx.oxml.parse_xml(n.target_part.blob) for n in notes)]:
-        for copy in list(root.iter("{*}Fallback", "{*}moveFrom", "{*}pPr")):
-            copy.clear()
-        for node in root.iter("{*}t", *(f"{{*}}{tag}" for tag in _WORD_BREAKS)):
-            yield _WORD_BREAKS.get(node.tag.rpartition("}")[2]) or node.text or ""
+    given = zipfile.ZipFile(io.BytesIO(data))
+    limits.DOCUMENT.check(sum(part.file_size for part in given.infolist()), name)
+    parts = [part for part in given.infolist() if part.filename.endswith((".xml", ".rels"))]
+    limits.MARKUP.check(sum(part.file_size for part in parts), name)
+    # The library would read comments and an empty field's prompt, and skip a word under ruby text.
+    with zipfile.ZipFile(body := io.BytesIO(), "w") as kept:
+        for part in (part for part in parts if not _NOT_BODY.match(part.filename)):
+            if b":altChunk " in (xml := given.read(part)):
+                raise InputError(f"{name}: its altChunk is not read. Open it in Word, and save it.")
+            xml = _PROMPT.sub(lambda prompt: re.sub(rb">[^<]+<", b"><", prompt[0]), xml)
+            kept.writestr(part.filename, _RUBY.sub(rb"</w:r>\1<w:r>", xml))
+    yield office_oxide.Document.from_bytes(body.getvalue(), "docx").plain_text()
 
 
-def _html(file: Any, name: str, encoding: str | None) -> Iterable[str]:
-    _MARKUP.check(len(data := file.read(_MARKUP.most + 1)), name)
-    stated = _CHARSET.search(data[:4096])
-    encoding = stated[1].decode() if stated else encoding or "utf-8-sig"
-    # Browsers read it so, and pages count on that.
-    encoding = "cp1252" if encoding.lower() in ("iso-8859-1", "us-ascii") else encoding
-    try:
-        (page := _Page()).feed(io.TextIOWrapper(io.BytesIO(data), encoding).read().lstrip("\ufeff"))
-    except (LookupError, UnicodeError):
-        raise InputError(f"{name}: not {encoding} text. Save it as UTF-8.") from None
-    page.close()
-    lines = (" ".join(line.split()) for line in "".join(page.parts).split("\n"))
-    return [f"{line}\n" for line in lines if line]
+def _html(data: bytes, name: str, encoding: str | None) -> Iterator[str]:
+    limits.MARKUP.check(len(data), name)
+    data = re.sub(rb"<(script|title)\b[^<>]*/>", b"", data)  # XHTML's, which HTML leaves open.
+    page = turbohtml.parse(data, detect_encoding=True)
+    if encoding and page.encoding_confidence != "certain":
+        page = turbohtml.parse(data.decode(encoding))
+    # The library would draw a table as a grid, and run the others into the next word.
+    for block in page.remove(_UNSEEN).select("table, tr, td, th, center, button, textarea, text"):
+        block.tag = "div"
+    lines = [*(title.text for title in page.select("head title")), *page.to_text().splitlines()]
+    return (" ".join(line.split()) + "\n" for line in lines if line.strip())
 
 
-class _Page(html.parser.HTMLParser):
-    """Gathers what a browser would show, with a line for each block."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-        self._unseen = 0
-
-    def handle_starttag(self, tag: str, attrs: Any, step: int = 1) -> None:
-        self._unseen = max(0, self._unseen + step * (tag in _UNSEEN))
-        self.parts.append("" if _INLINE.fullmatch(tag) else "\n")
-
-    def handle_endtag(self, tag: str) -> None:
-        self.handle_starttag(tag, None, -1)
-
-    def handle_data(self, data: str) -> None:
-        self.parts.append("" if self._unseen else data.replace("\n", " "))
-
-
-def _library(module: str, name: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        advice = "Run `pip install 'keras-capsmlc[documents]'`"
-        raise _NotInstalled(f"{name}: PDF and Word need an extra. {advice}.") from None
-
-
-_READERS = {"pdf": _pdf, "docx": _word} | dict.fromkeys(["html", "htm", "xhtml"], _html)
+_READERS = {"pdf": pdf_pages, "docx": _word} | dict.fromkeys(["html", "htm", "xhtml"], _html)

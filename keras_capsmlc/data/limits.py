@@ -35,3 +35,6 @@ ALWAYS_UNPACKED, ALWAYS_UNPACKED_PARQUET = 32_000_000, 100_000_000
 BLANKS = Limit(1_048_576, "blank lines or rows")
 EMPTY_RECORDS = Limit(100_000, "empty records in a row")
 FOLDERS = Limit(20, "folders in a path", "Is a link in a loop?")
+DOCUMENT = Limit(200_000_000, "bytes in a document", "Split it.")
+MARKUP = Limit(50_000_000, "bytes of markup", "Split it.")
+PAGES = Limit(5_000, "pages", "Split it.")

@@ -25,7 +25,7 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
 _SYSTEM = re.compile(r"\.|~\$|__MACOSX$|__pycache__$|thumbs\.db$|desktop\.ini$|.*~$", re.I)
 _START_BYTES = 4096
-_ZIP, _PARQUET, _OLD_OFFICE = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+_ZIP, _PARQUET, OLD_OFFICE = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 
 
 @contextmanager
@@ -35,6 +35,10 @@ def reading(name: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except ImportError as error:
+        raise InputError(
+            f"{name}: {error}. Run `pip install 'keras-capsmlc[documents]'`."
+        ) from error
     except FileNotFoundError:
         raise InputError(f"{name}: no such file or folder.") from None
     except IsADirectoryError:
@@ -97,7 +101,7 @@ class Source:
             size = _packed_size(stream, name)
         if start.startswith(_PARQUET) and not start[4:].isalnum():
             return Content(name, "parquet", stream, size, is_text=False)
-        if start.startswith(_OLD_OFFICE):
+        if start.startswith(OLD_OFFICE):
             raise InputError(f"{name}: an .xls or encrypted workbook. Save it as .xlsx or CSV.")
         if format_suffix(name) in ("yaml", "yml"):
             raise InputError(f"{name}: YAML is not read. Save it as JSON or CSV.")

@@ -1,48 +1,54 @@
 import io
 import sys
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import docx
 import pandas as pd
+import pypdf
 import pytest
-from matplotlib import rc_context
-from matplotlib.backends.backend_pdf import PdfPages
-from matplotlib.figure import Figure
 
 from keras_capsmlc import InputError
-from keras_capsmlc.data import Corpus, ReadOptions, documents, limits, read_document, read_records
+from keras_capsmlc.data import Corpus, ReadOptions, limits, read_document, read_records
+from keras_capsmlc.data.formats.pdf import UNREAD_PAGE
+from tests.data.pdfs import LOGO, SCAN, pdf, typed
 
 
-def pdf(*pages):
-    with rc_context({"pdf.use14corefonts": True}), PdfPages(stream := io.BytesIO()) as document:
-        for text in pages:
-            (figure := Figure()).text(0.1, 0.5, text)
-            document.savefig(figure)
+def locked(content, password):
+    (writer := pypdf.PdfWriter(io.BytesIO(content))).encrypt(password, "own", algorithm="AES-128")
+    writer.write(stream := io.BytesIO())
     return stream.getvalue()
 
 
-def word(text):
+def word(text, markup=""):
     (document := docx.Document()).add_paragraph(text)
     document.add_table(1, 1).cell(0, 0).text = "a cell"
-    document.save(stream := io.BytesIO())
-    return stream.getvalue()
+    document.sections[0].header.paragraphs[0].text = "a header"
+    document.add_comment(document.paragraphs[0].runs, "a comment")
+    document.save(saved := io.BytesIO())
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(changed := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"<w:body>", f"<w:body>{markup}".encode()))
+    return changed.getvalue()
 
 
-PAGE = "<meta charset=latin-1><title>Größe</title><script>x<y</script><p>o<b>wl</b>s &amp;\n tits"
+PAGE = "<meta charset=latin1><title>Größe</title><script>x<y</script><p>o<b>wl</b>s &amp;\n tits"
 FILES = {
-    "a.pdf": (pdf("first page", "last page"), "first page\n\nlast page"),
+    "a.pdf": (pdf(typed("first page"), typed("last page")), "first page\n\flast page"),
     "b.docx": (word("Größe"), "Größe\na cell"),
     "c.html": (PAGE.encode("latin-1"), "Größe\nowls & tits"),
     "d.txt": (b"one\r\ntwo\n", "one\ntwo"),
 }
 TEXTS = [text for _, text in FILES.values()]
-# The entries of an encrypted file, with a password that nobody knows.
-LOCK = b"/Encrypt <</Filter/Standard/V 1/R 2/P -4/O(%s)/U(%s)>>/ID[(a)(a)]" % (b"o" * 32, b"u" * 32)
 UNREADABLE = {
-    "scan.pdf": (pdf(""), "no text"),
-    "locked.pdf": (pdf("x").replace(b"trailer\n<<", b"trailer\n<<" + LOCK), "encrypted"),
-    "torn.pdf": (b"%PDF-1.4 and no more", "damaged"),
+    "scan.pdf": (pdf(SCAN, ""), "no text"),
+    "locked.pdf": (locked(pdf(typed("x")), "secret"), "encrypted"),
+    "torn.pdf": (pdf(typed("x"))[:-200], "damaged"),
+    "xfa.pdf": (pdf(typed("Please wait"), catalog="/NeedsRendering true"), "XFA"),
     "torn.docx": (word("x")[:999], "damaged"),
+    "merged.docx": (word("x", '<w:altChunk r:id="rId1"/>'), "altChunk"),
     "old.doc": (b"\xd0\xcf\x11\xe0", "Save it as .docx"),
+    "talk.pptx": (b"PK", "Save it as .docx or PDF"),
 }
 
 
@@ -103,8 +109,8 @@ def test_annifs_folder_and_folders_of_classes_take_any_document(shelf, write, tm
 
 @pytest.mark.parametrize(
     ("limit", "name"),
-    [(documents._PAGES, "a.pdf"), (documents._BYTES, "a.pdf"), (limits.RECORD, "a.pdf")]
-    + [(documents._MARKUP, "b.docx"), (documents._MARKUP, "c.html")],
+    [(limits.PAGES, "a.pdf"), (limits.DOCUMENT, "a.pdf"), (limits.RECORD, "a.pdf")]
+    + [(limits.MARKUP, "b.docx"), (limits.MARKUP, "c.html")],
 )
 def test_limits(shelf, monkeypatch, limit, name):
     monkeypatch.setattr(limit, "most", 1)
@@ -113,6 +119,99 @@ def test_limits(shelf, monkeypatch, limit, name):
 
 
 def test_a_missing_library_names_the_extra(shelf, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pypdfium2", None)
+    monkeypatch.setitem(sys.modules, "pypdf", None)
     with pytest.raises(InputError, match=r"keras-capsmlc\[documents\]"):
         list(read_records(shelf, labelled=False))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        SCAN,
+        SCAN + typed("Scanned by the library"),
+        "9 9 m 20 20 l S " * 99,
+        typed(r"\001\002 \003"),
+    ],
+    ids=["scan", "stamped", "strokes", "unmapped"],
+)
+def test_a_page_that_cannot_be_read_is_marked_and_named(write, page):
+    with pytest.warns(UserWarning, match="a.pdf: needs review.* 1 of its 3 pages.*: '2'"):
+        text = read_document(write("a.pdf", pdf(typed("one"), page, typed("three"))))
+    assert [UNREAD_PAGE in each for each in text.split("\f")] == [False, True, False]
+
+
+def test_blank_pages_logos_and_recognised_scans_are_read_and_keep_their_places(write):
+    long = " ".join(["recognised"] * 30)
+    text = read_document(write("a.pdf", pdf("", LOGO + typed("Owls"), SCAN + typed(long), "")))
+    assert [page.strip() for page in text.split("\f")] == ["", "Owls", long, ""]
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        (
+            pdf(typed("a hedge-", "hog of Baden-", "Baden, B-", "52")),
+            "a hedgehog of Baden-Baden, B-52",
+        ),
+        (pdf(typed(r"G\250odel, caf\264 e, it\264s `a'")), "Gödel, café, it's `a'"),
+        (pdf(typed("abc"), letters="<61> <FEDB> <62> <062A> <63> <0628>"), "بتك"),
+        (locked(pdf(typed("open to all")), ""), "open to all"),
+        (pdf(typed("no index")).split(b"startxref")[0], "no index"),
+        (
+            pdf(
+                typed("Bird:"),
+                notes="<</Subtype/Widget/Parent<</FT/Tx/V(owl)>>>> <</Subtype/Widget/FT/Btn/V/Off>>"
+                "<</Subtype/Widget/FT/Ch/V[(barn)(wood)]>> <</Subtype/FreeText/Contents(seen)>>"
+                "<</Subtype/Widget/FT/Tx>> <</Subtype/Text/Contents(a comment)>> null",
+            ),
+            "Bird:\nowl\nbarn\nwood\nseen",
+        ),
+    ],
+    ids=["hyphens", "accents", "arabic", "no password", "no index", "form"],
+)
+def test_a_pdf_gives_the_words_that_a_reader_sees(write, content, text):
+    assert read_document(write("a.pdf", content)) == text
+
+
+def test_threads_may_read_pdfs_at_once(shelf):
+    with ThreadPoolExecutor(4) as threads:
+        assert set(threads.map(read_document, [shelf / "a.pdf"] * 200)) == {TEXTS[0]}
+
+
+RUN = "<w:r><w:t>{}</w:t></w:r>".format
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        f"<w:ins>{RUN('owl')}</w:ins><w:del><w:r><w:delText>eel</w:delText></w:r></w:del>",
+        f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{RUN('Choose one.')}"
+        f"</w:sdtContent></w:sdt><w:sdt><w:sdtContent>{RUN('owl')}</w:sdtContent></w:sdt>",
+        f"<w:r><w:ruby><w:rt>{RUN('aul')}</w:rt><w:rubyBase>{RUN('owl')}</w:rubyBase></w:ruby></w:r>",
+    ],
+    ids=["tracked", "fields", "ruby"],
+)
+def test_a_word_file_gives_what_its_author_wrote(write, markup):
+    assert read_document(write("a.docx", word("x", f"<w:p>{markup}</w:p>"))) == "owl\nx\na cell"
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("<meta charset=koi8-r>Größe".encode("utf-16"), "Größe"),
+        ("<meta charset=shift_jis>①髙".encode("cp932"), "①髙"),
+        ("<!-- <meta charset=koi8-r> -->Größe", "Größe"),
+        ("<div><nav>Home</div>owls", "owls"),
+        ("<nav><main>owls", "owls"),
+        ("<p hidden>a<p style='display: none'>b<p>owls<noscript>c</noscript>", "owls"),
+        ("<table><tr><td>barn<br>owl<td>sea<br>eel</table>", "barn\nowl\nsea\neel"),
+        ("<head><script src='a.js'/></head><body>owls", "owls"),
+    ],
+)
+def test_a_web_page_gives_what_a_browser_shows(write, content, text):
+    assert read_document(write("a.html", content)) == text
+
+
+def test_an_encoding_is_only_for_a_page_that_states_none(write):
+    assert read_document(write("a.html", "ő".encode("cp1250")), "cp1250") == "ő"
+    assert read_document(write("a.html", "<meta charset=utf-8>ő"), "cp1250") == "ő"

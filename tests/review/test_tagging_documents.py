@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from keras_capsmlc.data import ReadOptions, read_records
+from tests.data.pdfs import SCAN, pdf, typed
 
 TEXTS = {"a.txt": "the dragon wizard story novel", "old/b.md": "old compiler pointer " * 2000}
 
@@ -64,3 +65,22 @@ def test_suggestions_are_written_beside_the_documents(capsmlc, named, named_fold
     assert (shelf / "old/b.annif").read_text() == "mine" and not (shelf / "torn.annif").exists()
     assert {path.name for path in shelf.glob("twin*.annif")} == {"twin.annif", "twin.txt.annif"}
     assert capsmlc(*command, "--beside=.txt", "--overwrite")[0] == 1
+
+
+def test_a_document_with_unread_pages_needs_review(capsmlc, named_folder, tmp_path):
+    (shelf := tmp_path / "shelf").mkdir()
+    for name, second in {"blank.pdf": "", "scan.pdf": SCAN}.items():
+        (shelf / name).write_bytes(pdf(typed(TEXTS["a.txt"]), second))
+    (table := tmp_path / "in.csv").write_text("text\nshelf/blank.pdf\nshelf/scan.pdf\n")
+    command, output = ("predict", f"--model={named_folder}"), tmp_path / "out.jsonl"
+    each = [f"--document={path}" for path in sorted(shelf.iterdir())]
+    answers = [capsmlc(*command, "--format=jsonl", *each)[1]]
+    for source in (shelf, table):
+        answers += [capsmlc(*command, "--format=jsonl", f"--input={source}")[1]]
+        capsmlc(*command, f"--input={source}", f"--output={output}", "--overwrite")
+        answers += [output.read_text("utf-8")]
+    for lines in answers:
+        blank, scan = map(json.loads, lines.splitlines())
+        assert (blank["review_reason"], scan["review_reason"]) == ("", "unread pages")
+        assert blank["doubt"] == scan["doubt"] and scan["needs_review"] in (True, "yes")
+    assert "scan.pdf: needs review" in capsmlc(*command, f"--input={shelf}", "--beside=.annif")[2]
