@@ -69,7 +69,8 @@ def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:
     read = [name for name in names if is_among(name, TEXT + TITLE) or suggests_text(name)] or names
     kept = frame.loc[:, [name in read for name in names]]
     if others := [name for name in names if name not in read]:
-        header = Header("", names, frame[:SAMPLED_ROWS].rename(columns=str).to_dict("records"))
+        sample: Any = frame[:SAMPLED_ROWS].rename(columns=str).to_dict("records")
+        header = Header("", names, sample)
         refuse_or_warn(
             is_title_alone(read) and any(is_prose(header, name) for name in others),
             f"The text is in {listed(read)}. Not read: {listed(others)}. Select or join columns.",
