@@ -384,9 +384,11 @@ def test_a_first_subject_may_be_named_like_a_column(write, code, name):
         ("code\tname\n", ["1", "2"], ["Infants", "Age > 65"]),
     ],
 )
-def test_a_name_may_hold_an_arrow(write, header, codes, names):
+@pytest.mark.parametrize("mark", "\t;")
+def test_a_name_may_hold_an_arrow(write, header, codes, names, mark):
     content = header + "".join(f"{x}\t{y}\n" for x, y in zip(codes, names, strict=True))
-    assert read_labels(write("a.tsv", content)) == Labels(map(Label, codes, names))
+    labels = read_labels(write("a.tsv", content.replace("\t", mark)))
+    assert labels == Labels(map(Label, codes, names))
 
 
 @pytest.mark.parametrize("encoding", ["iso-8859-2", "utf-16"])

@@ -141,7 +141,8 @@ def _read(content: Content, options: ReadOptions, is_list: bool, score_of: Score
         counts = {mark: sum(mark in line for _, line in filled) for mark in delimited.SEPARATORS}
         best = max(counts, key=counts.__getitem__)
         # Names hold commas far more often than tabs. In a list, a comma counts only in every line.
-        is_column = counts[best] == len(filled) and (content.suffix == "csv" or not has_paths)
+        is_table = content.suffix == "csv" or all(URI.match(x.lstrip("<")) for _, x in filled)
+        is_column = counts[best] == len(filled) and (is_table or not has_paths)
         is_column = is_column and (has_paths or len(filled) > 1) or not (is_list or has_paths)
         separator = best if is_column and counts["\t"] * 2 < counts[best] else "\t"
     grid = delimited.split_lines(filled, name, separator, options)
