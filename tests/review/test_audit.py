@@ -135,7 +135,7 @@ def test_rows_that_are_left_out_for_any_reason_stay_so(tmp_path):
     (shelf := tmp_path / "shelf").mkdir()
     for name, content in {"a.txt": "owl", "a.key": "Birds", "b.txt": "cod"}.items():
         (shelf / name).write_text(content)
-    (tmp_path / "t.csv").write_text("text,predicted_labels,reviewed\nfox,Mine,\n")
+    (tmp_path / "t.csv").write_text("text,predicted_labels,reviewed,model_labels\nfox,Mine,,Mine\n")
     with pytest.warns(UserWarning, match="left out"):
         sheet = CorpusSheet(Corpus([shelf, tmp_path / "t.csv"]))
         write_sheet(tmp_path / "out.csv", sheet, ((row, {}) for row in sheet), {})
@@ -144,7 +144,8 @@ def test_rows_that_are_left_out_for_any_reason_stay_so(tmp_path):
 
 
 def test_guesses_alone_give_no_figures(capsmlc, named_folder, tmp_path):
-    path = write_csv(tmp_path / "a.csv", [{"text": "a story", "predicted_labels": "Fiction"}])
+    row = {"text": "a story", "predicted_labels": "Fiction", "model_labels": "Fiction"}
+    path = write_csv(tmp_path / "a.csv", [row])
     status, out, err = capsmlc("evaluate", f"--model={named_folder}", f"--data={path}")
     assert (status, out) == (1, "") and "--trust_unreviewed" in err and "nothing to score" in err
 
