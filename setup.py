@@ -46,7 +46,7 @@ setup(
         "keras>=3.15",
         "more-itertools>=10.1",
         "numpy>=2.2,<2.6",  # TensorFlow 2.21 and 2.22 admit NumPy 2.6, and fail to import with it.
-        "openpyxl>=3.1.3",
+        "openpyxl>=3.1.5",
         "pandas>=2.2.2",
         "pyarrow>=16",
         "rdflib>=7.0",
