@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from keras_capsmlc.data import LabelList, ReadOptions, Sheet, SheetRow, check_output, write_sheet
 from keras_capsmlc.data.columns.own_columns import CUT, GUESSED, PREDICTED, REVIEWED, Review, piped
 from keras_capsmlc.data.documents import is_document, read_folder
+from keras_capsmlc.data.formats.pdf import UNREAD_PAGE
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.data.record import chunks
@@ -95,7 +96,7 @@ def tag_documents(
 ) -> int:
     """Writes each document's best labels beside it, as Annif's `index` does, and counts the files.
 
-    A line has `<label>`, its name and its score, with tabs between them.
+    A line has `<label>`, its name, any notation and its score, with tabs between them.
 
     Args:
         model: A fitted classifier, a model's folder or a preset's name.
@@ -115,7 +116,7 @@ def tag_documents(
             f"Expected a suffix that no input has, such as .annif. Received: {suffix!r}"
         )
     opened, taken, written = inputs.trained(model, options.language), set(), 0
-    names = opened.labels.names()
+    names, notations = opened.labels.names(), opened.labels.notations()
     rows = (row for row in read_folder(Path(folder), Request(options, labelled=False)) if row.text)
     for chunk in chunks(rows):
         ranking = opened.rank([row.text for row in chunk])
@@ -130,8 +131,8 @@ def tag_documents(
             with replacing(target) as stream:
                 for label, score in zip(labels[labels >= 0][:top_k], scores, strict=False):
                     code = opened.classes[label]
-                    cells = f"<{code}>", names.get(code, code), f"{score:.4f}"
-                    stream.write("\t".join(map(printable, cells)).encode() + b"\n")
+                    cells = f"<{code}>", names.get(code, code), notations.get(code), f"{score:.4f}"
+                    stream.write("\t".join(map(printable, filter(None, cells))).encode() + b"\n")
     if passed := len(taken) - written:
         warn(f"{folder}: documents that have a {suffix} already: {passed:,}. See --overwrite.")
     return written
@@ -145,7 +146,7 @@ def reviewed(
     assert ranking.doubt is not None and ranking.review_reason is not None
     doubts = ranking.doubt.astype(float).round(_DIGITS).tolist()
     reasons = [
-        "cut" if CUT in x else why
+        "unread pages" if UNREAD_PAGE in x else "cut" if CUT in x else why
         for x, why in zip(texts, ranking.review_reason.tolist(), strict=True)
     ]
     return ranking, [
@@ -163,16 +164,19 @@ class Tagger:
         self.model, self._max_doubt = model, max_doubt
         self._top_k = min(top_k, model.pipeline.width)
         self._names, self._find_words = model.labels.names(), word_finder(model)
+        self._notations = model.labels.notations()
 
     @property
     def columns(self) -> dict[str, type]:
-        """The columns in order, with their types. Names and words only if the model has them."""
+        """The columns in order, with their types. Names, notations and words are optional."""
         found: dict[str, type] = {PREDICTED: LabelList}
         found |= {"predicted_names": LabelList} if self._names else {}
+        found |= {"predicted_notations": LabelList} if self._notations else {}
         found |= {REVIEWED: str, "needs_review": str, "doubt": float, "review_reason": str}
         for place in range(1, self._top_k + 1):
             found[f"label_{place}"] = str
             found |= {f"name_{place}": str} if self._names else {}
+            found |= {f"notation_{place}": str} if self._notations else {}
             found[f"score_{place}"] = float
             found |= {"words_1": str} if place == 1 and self._find_words else {}
         return found | {GUESSED: LabelList}
@@ -189,12 +193,13 @@ class Tagger:
             left = {name: _as_left(old.get(own)) for name, own in review.columns.items()}
             cells = remarks[row] | {PREDICTED: chosen, GUESSED: chosen}
             cells[REVIEWED] = as_text(left.get(REVIEWED)) or None
-            if review.is_done(old):
+            if review.is_done(old, chunk[row].record.where):
                 cells |= left | {REVIEWED: cells[REVIEWED] or "yes"}
                 cells |= {"needs_review": False, "review_reason": ""}
                 chosen = piped(old.get(PREDICTED))
             cells["needs_review"] = "yes" if cells["needs_review"] else "no"
             cells["predicted_names"] = [self._names.get(label, label) for label in chosen]
+            cells["predicted_notations"] = [*filter(None, map(self._notations.get, chosen))]
             cells["words_1"] = ", ".join(words[row]) if words else None
             best = (
                 table[row, : self._top_k].tolist() for table in (ranking.labels, ranking.scores)
@@ -203,8 +208,10 @@ class Tagger:
                 if label >= 0 and texts[row]:
                     cells[f"label_{place}"] = classes[label]
                     cells[f"name_{place}"] = self._names.get(classes[label])
+                    cells[f"notation_{place}"] = self._notations.get(classes[label])
                     cells[f"score_{place}"] = round(score, _DIGITS)
             rows.append(cells)
+        review.finish()
         return rows
 
 

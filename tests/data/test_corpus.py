@@ -115,8 +115,8 @@ def test_blurbs(folder, name, topics):
     bodies = Corpus(corpus.name, ReadOptions(text_columns=("body",)))
     assert next(bodies.records("train")).text == "1 < 2\n& 3"
     misnamed = Corpus(corpus.name, ReadOptions(text_columns=("Body", "titel")))
-    with pytest.warns(UserWarning, match="only 'title' and 'body'.*'titel'"):
-        assert list(misnamed.records("train")) == list(bodies.records("train"))
+    with pytest.raises(InputError, match="only 'title' and 'body'.*--text_columns"):
+        list(misnamed.records("train"))
 
 
 def test_wos(folder):
@@ -242,3 +242,24 @@ def test_several_paths_keep_their_own_columns_and_separators(write, tmp_path):
 def test_a_table_of_ids_and_names_is_spelled_as_the_texts_are(folder, name, parent, child):
     corpus = folder({"train.tsv": table(child), name: "id,name,parent\n1,Birds,\n2,Owls,1\n"})
     assert corpus.hierarchy().edges == ((parent, child),)
+
+
+def test_a_record_says_where_it_came_from(write):
+    table = write("a.csv", 'text,labels\n"two\nlines",a\n\ny,b\n')
+    lines = write("b.txt", "__label__a z\n")
+    records = list(Corpus([table, lines]).records("train"))
+    assert [x.where for x in records] == [
+        f"{table}, line 2",
+        f"{table}, line 5",
+        f"{lines}, line 1",
+    ]
+    assert records[1] == Record("y", ("b",))
+
+
+def test_annifs_validate_folder_is_the_validation_split(folder):
+    files = {f"{x}/1.txt": x for x in ("train", "validate")}
+    corpus = folder(files | {"train/1.tsv": "<urn:a>\tA", "validate/1.tsv": "<urn:b>\tB"})
+    assert [labels(corpus, split) for split in ("train", "validation")] == [
+        [("urn:a",)],
+        [("urn:b",)],
+    ]

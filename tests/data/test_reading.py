@@ -116,9 +116,11 @@ def test_options_name_the_columns(read):
     ]
 
 
-def test_records_above_the_header_are_reported(read):
-    with pytest.warns(UserWarning, match="line 3: taken as the header"):
-        read("a.csv", "one,a\ntwo,b\n" + CSV)
+@pytest.mark.parametrize("above", ["one,a\n", "one,a\ntwo,b\n", "one,a\n\n"])
+def test_records_above_the_header_are_refused(read, above):
+    with pytest.raises(InputError, match="line 1: .* like a record.*--skip_above_header"):
+        read("a.csv", above + CSV)
+    assert read("a.csv", above + CSV, skip_above_header=True) == EXPECTED
 
 
 def test_a_title_joins_the_body(read):
@@ -183,8 +185,8 @@ def test_half_an_emoji_is_replaced(read):
         ("a.jsonl", '{"text": "x"}\n' * 300, "line 1: no label column"),
         ("a.jsonl", JSONL + '{"labels": []}\n', "line 3: 'text' is missing"),
         ("a.jsonl", JSONL + "3\n", "line 3: expected an object"),
-        ("a.json", '[\n{"text": "x"},\n]', "line 3: not valid JSON"),
-        ("a.json", "[" * 5000, "nested too deeply"),
+        ("a.json", '[\n{"text": "x"},\n{text}]', "line 3: not valid JSON"),
+        ("a.json", "[" * 1_000_000, "nested too deeply"),
         ("a.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-9], "cut short"),
         ("a.xlsx", CSV, "not an uncompressed xlsx"),
         ("a.parquet", b"PAR1\x15\0\0\0\0\0\0\0", "cannot be read"),
@@ -258,7 +260,7 @@ def test_ids_keep_their_type(write):
 def test_prediction_streams(stdin, header, line):
     pipe = stdin(header + line * 200_000)
     next(read_records("-", labelled=False))
-    assert pipe.tell() < 100_000
+    assert pipe.tell() <= 2 * io.DEFAULT_BUFFER_SIZE
 
 
 @pytest.mark.parametrize("content", ["text,tag\n" + "x" * 200, 'text,tag\n"' + "x\n" * 200])
@@ -275,3 +277,35 @@ def test_the_record_limit_spares_minified_json(read, monkeypatch):
 
 def test_a_long_document_is_read(read):
     assert len(read("a.csv", f"text,tag\n{'word ' * 200_000},a\n")[0][0]) == 999_999
+
+
+FOREIGN = {
+    "MEDLINE": "\r\nPMID- 1\r\nTI  - Owls, at night.\r\n",
+    "RIS": "Provider: a library\n\nTY  - JOUR\nTI  - Owls\nER  - \n",
+    "BibTeX": "% Mine\n\n@book{lee2001,\n title={Owls}\n}\n",
+    "EndNote": "%0 Book\n%T Owls\n",
+    "Web of Science": "\ufeffFN An export\nVR 1.0\nPT J\nTI Owls\n",
+    "MARC": "=LDR  00000nam  2200000 a 4500\n=245  10$aOwls\n",
+    "ARFF": "% Birds\n@RELATION birds\n@attribute text string\n@data\n'Owls'\n",
+    "LIBSVM": "1,4 2:0.5 7:1 9:0.25\n",
+    "CoNLL": "# sent_id = 1\n1\tOwls\towl\n",
+    "HTML": "<!DOCTYPE html>\n<p>Owls\n",
+    "XML": "<all>\n <one id='1'>\n  <text>Owls</text>\n </one>\n</all>\n",
+}
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize("kind", FOREIGN)
+def test_a_format_that_is_not_read_is_refused_by_name(read, kind, labelled):
+    with pytest.raises(InputError, match=f"a.txt: {kind}.* is not read.*--input_format"):
+        read("a.txt", FOREIGN[kind], labelled)
+    assert len(read("a.txt", FOREIGN[kind], False, input_format="lines")) == FOREIGN[kind].count(
+        "\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "line", ["@ann {hi}, you", "<p>Owls</p>", "% of owls", "PMID-less", "7 12:30"]
+)
+def test_a_text_may_start_as_such_a_format_does(read, line):
+    assert read("a.txt", f"{line}\nmore\n", False) == [(line, []), ("more", [])]

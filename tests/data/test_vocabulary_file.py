@@ -92,7 +92,7 @@ def test_paths_are_spelled_as_in_a_corpus(write):
 def test_annifs_tsv(write):
     content = "<urn:b:1>\towls\t598.9\n<urn:b:2>\t\t\n<urn:b:3>\tducks, geese\n"
     assert read_labels(write("a.tsv", content)) == Labels(
-        [Label("urn:b:1", "owls"), Label("urn:b:3", "ducks, geese")]
+        [Label("urn:b:1", "owls", notation="598.9"), Label("urn:b:3", "ducks, geese")]
     )
 
 
@@ -330,10 +330,8 @@ def test_bad_vocabularies_get_a_message(write, name, content, message):
 
 
 def test_a_column_that_could_be_of_use_is_named(write):
-    with pytest.warns(UserWarning, match="not read: 'group', 'hint'"):
-        read_labels(
-            write("a.csv", "label,count,group,hint\nowl,3,birds,a bird that hunts by night")
-        )
+    with pytest.warns(UserWarning, match="'hint' is not read.*description=hint"):
+        read_labels(write("a.csv", "label,count,hint\nowl,3,a bird that hunts by night"))
 
 
 def test_a_folders_vocabulary_joins_its_hierarchy(write, tmp_path):
@@ -346,5 +344,67 @@ def test_a_folders_vocabulary_joins_its_hierarchy(write, tmp_path):
 
 
 def test_a_category_beside_an_id_and_a_name_is_not_the_label(write):
-    with pytest.warns(UserWarning, match="not read: 'category'"):
-        assert read_labels(write("a.csv", "id,name,category\n1,Owl,birds")).names() == {"1": "Owl"}
+    with pytest.raises(InputError, match="'parent=category', and otherwise .*'label=id'"):
+        read_labels(path := write("a.csv", "id,name,category\n1,Owl,birds"))
+    labels = read_labels(path, options=ReadOptions(vocabulary_columns="parent=category"))
+    assert labels == Labels([Label("1", "Owl", parents=["birds"])])
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", "<urn:b:1>\towls\t598.90\n<urn:b:2>\teels\n"),
+        ("a.csv", "uri,notation,label_en\nurn:b:1,598.90,owls\nurn:b:2,,eels\n"),
+        (
+            "a.ttl",
+            f"""@prefix s: <{rdflib.SKOS}> .
+            <urn:b:1> a s:Concept; s:prefLabel "owls"; s:notation "598.90"^^<urn:b:class> .
+            <urn:b:2> a s:Concept; s:prefLabel "eels" .""",
+        ),
+    ],
+)
+def test_notations_are_kept(write, name, content):
+    found = [(x.code, x.names, x.notation) for x in read_labels(write(name, content))]
+    assert found == [("urn:b:1", ("owls",), "598.90"), ("urn:b:2", ("eels",), "")]
+
+
+@pytest.mark.parametrize("name", ["Titles", "names", "genres", "parents", "Index", "definitions"])
+@pytest.mark.parametrize("code", ["<urn:b:{}>", "http://b.org/{}", "0{}", "B{}"])
+def test_a_first_subject_may_be_named_like_a_column(write, code, name):
+    names = {code.format(1): name, code.format(2): "eels"}
+    labels = read_labels(write("a.tsv", "".join(f"{x}\t{names[x]}\n" for x in names)))
+    assert labels.names() == {x.strip("<>"): names[x] for x in names}
+
+
+@pytest.mark.parametrize(
+    ("header", "codes", "names"),
+    [
+        ("", ["urn:b:1", "urn:b:2"], ["Age", "Age > 65"]),
+        ("uri\tname\n", ["urn:b:1", "urn:b:2"], ["Age > 18", "Age > 65"]),
+        ("code\tname\n", ["1", "2"], ["Infants", "Age > 65"]),
+    ],
+)
+@pytest.mark.parametrize("mark", "\t;")
+def test_a_name_may_hold_an_arrow(write, header, codes, names, mark):
+    content = header + "".join(f"{x}\t{y}\n" for x, y in zip(codes, names, strict=True))
+    labels = read_labels(write("a.tsv", content.replace("\t", mark)))
+    assert labels == Labels(map(Label, codes, names))
+
+
+@pytest.mark.parametrize("encoding", ["iso-8859-2", "utf-16"])
+def test_rdf_xml_is_in_the_encoding_that_it_declares(write, encoding):
+    content = f"""<?xml version="1.0" encoding="{encoding}"?>
+    <r:RDF xmlns:r="{rdflib.RDF}" xmlns="{rdflib.SKOS}">
+    <Concept r:about="urn:b:1"><prefLabel>żółw</prefLabel></Concept></r:RDF>"""
+    assert read_labels(write("a.rdf", content.encode(encoding))).names() == {"urn:b:1": "żółw"}
+
+
+def test_a_concept_that_is_matched_or_has_members_stays_one(write):
+    labels = skos(
+        write,
+        """<http://b.org/1> a s:Concept; s:relatedMatch <http://b.org/2>, <http://c.org/1> .
+        <http://b.org/2> a s:Concept . <http://c.org/1> a s:Concept .
+        :club a s:Concept; <http://schema.org/member> :ann . :ann a s:Concept .""",
+    )
+    assert labels.codes == ("http://b.org/1", "http://b.org/2", "urn:b:ann", "urn:b:club")
+    assert not labels.hierarchy.edges

@@ -15,14 +15,18 @@ AUDITED = ("doubt", "problem", "to_add", "to_remove", "copy_of", "found_at")
 CUT = " [... cut to fit a spreadsheet's cell]"
 """Ends a cell that holds only the start of its text."""
 
-_REMARKS = ("predicted_names", "needs_review", "doubt", "review_reason")
-_RANKED = re.compile(r"(predicted_)*(label|name|score|words)_\d+")
-# Any other mark under `reviewed` is taken as a yes, or as someone's initials.
-_NOT_YET = re.compile(
-    r"(nein|non|no(?! (change|error|correction))|not|nok|needs|to be|redo|ignore|error|wrong"
-    r"|bad|reject(ed)?|skip(ped)?|unsure|unclear|unchecked|unreviewed|maybe|later|tb[cd]|open"
-    r"|incorrect|to ?(do|check|review|fix)|pending|in progress)\b.*"
-    r"|check|recheck|fix|nan|none|null|<?n/?a>?|.*\?|[-✗✘❌]+",
+_REMARKS = ("predicted_names", "predicted_notations", "needs_review", "doubt", "review_reason")
+_SHOWN = ("name", "notation")
+_LISTED_MARKS = 50
+_RANKED = re.compile(r"(predicted_)*(label|name|notation|score|words)_\d+")
+# The marks under `reviewed`, beside those of a 0/1 column. A no comes before initials such as TBD.
+_YES = re.compile("ok(ay)?|done|checked|reviewed|approved|correct|ja|oui|s[ií]|👍.?", re.IGNORECASE)
+_INITIALS = re.compile(r"([^\W\d_]\.?[ -]?){2,3}")
+_NO = re.compile(
+    r"(nein|non|no(?! \w)|not|nok|needs|to be|redo|ignore|error|wrong|bad|reject(ed)?|skip(ped)?"
+    r"|unsure|unclear|unchecked|unreviewed|maybe|later|tb[acd]|open|incorrect|pending|in progress"
+    r"|to ?(do|check|review|fix))\b.*"
+    r"|check|recheck|fix|del|dup|err|wip|nah|ne[eij]|nan|nil|none|null|<?n/?a>?|.*\?|[-✗✘❌]+",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -47,10 +51,15 @@ class Review:
     def __init__(self, names: Sequence[str]) -> None:
         found = {name: _ours(name, names) for name in (REVIEWED, GUESSED)} | {PREDICTED: PREDICTED}
         self.columns = {name: own for name, own in found.items() if {own, PREDICTED} <= {*names}}
-        pairs = ((_ours(f"label_{n}", names), _ours(f"name_{n}", names)) for n in count(1))
-        self._named = list(takewhile({*names}.issuperset, pairs))
-        shown = _ours("predicted_names", names)
-        self._shown = shown if shown in names and GUESSED in self.columns else None
+        self._unclear: list[str] = []
+        # For `predicted_names`, the columns of each rank's label and name. So too for notations.
+        self._shown: dict[str, list[tuple[str, str]]] = {}
+        for kind in _SHOWN if GUESSED in self.columns else ():
+            if (shown := _ours(f"predicted_{kind}s", names)) in names:
+                pairs = (
+                    (_ours(f"label_{n}", names), _ours(f"{kind}_{n}", names)) for n in count(1)
+                )
+                self._shown[shown] = list(takewhile({*names}.issuperset, pairs))
 
     def is_corrected(self, cells: Mapping[str, Any]) -> bool:
         """Whether a row's `predicted_labels` are no longer the model's."""
@@ -58,25 +67,34 @@ class Review:
             return False
         return {*piped(cells.get(PREDICTED))} != {*piped(cells.get(self.columns[GUESSED]))}
 
-    def is_done(self, cells: Mapping[str, Any]) -> bool:
-        """Whether a row is corrected, or has a mark such as `x` or initials under `reviewed`.
+    def is_done(self, cells: Mapping[str, Any], where: str) -> bool:
+        """Whether a row is corrected or approved. A mark that is unclear is kept for `finish`.
 
         Raises:
             InputError: Only the labels' names were corrected, which would be lost.
         """
+        marks = piped(cells.get(self.columns[REVIEWED])) if REVIEWED in self.columns else []
+        self._unclear += [f"{where}: {mark[:40]!r}" for mark in marks if _approves(mark) is None]
         if self.is_corrected(cells):
             return True
-        if self._shown:
-            self._require_names_kept(cells, self._shown)
-        marks = piped(cells.get(self.columns[REVIEWED])) if REVIEWED in self.columns else []
-        return any(as_mark(m) is not False and not _NOT_YET.fullmatch(m) for m in marks)
+        for column in self._shown:
+            self._require_names_kept(cells, column, where)
+        return bool(marks) and all(map(_approves, marks))
 
-    def _require_names_kept(self, cells: Mapping[str, Any], column: str) -> None:
+    def finish(self) -> None:
+        """Raises `InputError` with the rows whose marks were neither a yes nor a no."""
+        if rows := self._unclear:
+            raise InputError(
+                f"Marks under {REVIEWED!r} that are neither yes nor no: {len(rows):,}. Write yes, "
+                f"no, or initials in capitals. {'; '.join(rows[:_LISTED_MARKS])}."
+            )
+
+    def _require_names_kept(self, cells: Mapping[str, Any], column: str, where: str) -> None:
         def parts(cell: Any) -> set[str]:
             names = cell if isinstance(cell, list) else ["" if cell is None else cell]
             return {part.strip() for name in names for part in str(name).split("|")} - {""}
 
-        known = {str(cells.get(code)): parts(cells.get(name)) for code, name in self._named}
+        known = {str(cells.get(code)): parts(cells.get(name)) for code, name in self._shown[column]}
         chosen, shown = piped(cells.get(PREDICTED)), parts(cells.get(column))
         expected = {name for code in chosen for name in known.get(code, ())}
         if not expected <= shown:  # A list may have been saved as text.
@@ -85,9 +103,16 @@ class Review:
             known and known.keys() >= {*chosen} and shown - expected - {*chosen}
         ):
             raise InputError(
-                f"A row's {column!r} was changed to {'|'.join(sorted(shown))!r:.80}, but not its "
+                f"{where}: {column!r} was changed to {'|'.join(sorted(shown))!r:.80}, but not "
                 f"{PREDICTED!r}, which is what is read. Correct that too: it takes names as well."
             )
+
+
+def _approves(mark: str) -> bool | None:
+    if as_mark(mark) is False or _NO.fullmatch(mark):
+        return False
+    is_signed = mark.isupper() and _INITIALS.fullmatch(mark)
+    return True if as_mark(mark) or _YES.fullmatch(mark) or is_signed else None
 
 
 def piped(cell: Any) -> list[str]:
@@ -112,8 +137,8 @@ def earlier_output(names: Sequence[str]) -> set[str]:
         pairs = ({_ours(f"label_{n}", names), _ours(f"score_{n}", names)} for n in count(1))
         for rank, pair in enumerate(takewhile({*after}.issuperset, pairs), 1):
             found |= pair
-            if _ours("predicted_names", names) in after:
-                found |= {_ours(f"name_{rank}", names)} & {*after}
+            kinds = (kind for kind in _SHOWN if _ours(f"predicted_{kind}s", names) in after)
+            found |= {_ours(f"{kind}_{rank}", names) for kind in kinds} & {*after}
         if (_ours("score_1", names), words := _ours("words_1", names)) in pairwise(after):
             found.add(words)
         review = Review(names).columns

@@ -13,6 +13,7 @@ from keras_capsmlc.data.columns import usual_names as usual
 from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.columns.paths import split_path
 from keras_capsmlc.data.columns.usual_names import LABEL_WORD, plain_name
+from keras_capsmlc.data.columns.written_lists import URI
 from keras_capsmlc.data.formats import delimited
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, GridRow, Score, split_header
 from keras_capsmlc.data.formats.json_files import JSON_START, JSON_SUFFIXES, json_records
@@ -65,6 +66,7 @@ _RELATION = re.compile(
     "|(?P<edge>|a|(?:part|kind|type|instance|subclass|child)of)"
     "|(?P<directed>broader|narrower|bt|nt|hyp(?:er|o)nym))(?:to|term|of)?"
 )
+_IDENTIFIER = re.compile(rf"<.+>|{URI.pattern}|[A-Z]?\d[\w.-]*")
 _NESTED = re.compile(r"(?i)child(ren|_?nodes)|narrower|nodes|sub\w+")
 _NUMBERED_PATH = re.compile(r"\s*(\d+|\w+://\S+?)(?:\s+[-–—:]|[.:)])\s(.+)", re.DOTALL)
 
@@ -115,7 +117,7 @@ def _read(content: Content, options: ReadOptions, is_list: bool, score_of: Score
         return _from_records(name, parquet_table(content).records)
     if not content.is_text:  # `--sheet` and `--separator` may be meant for the texts alone.
         _, grid = sheet_grid(content, options.sheet, score_of, must_exist=False)
-        return _with_header(name, grid, score_of)
+        return _with_header(name, grid, score_of, options)
     lines = content.lines(options.encoding)
     filled = [each for each in islice(lines, HEADER_SEARCH_ROWS) if each[1].strip()]
     if content.suffix in JSON_SUFFIXES or (filled and JSON_START.match(filled[0][1])):
@@ -139,10 +141,12 @@ def _read(content: Content, options: ReadOptions, is_list: bool, score_of: Score
         counts = {mark: sum(mark in line for _, line in filled) for mark in delimited.SEPARATORS}
         best = max(counts, key=counts.__getitem__)
         # Names hold commas far more often than tabs. In a list, a comma counts only in every line.
-        is_column = counts[best] == len(filled) and (content.suffix == "csv" or not has_paths)
+        is_table = content.suffix == "csv" or all(URI.match(x.lstrip("<")) for _, x in filled)
+        is_column = counts[best] == len(filled) and (is_table or not has_paths)
         is_column = is_column and (has_paths or len(filled) > 1) or not (is_list or has_paths)
         separator = best if is_column and counts["\t"] * 2 < counts[best] else "\t"
-    return _with_header(name, delimited.split_lines(filled, name, separator, options), score_of)
+    grid = delimited.split_lines(filled, name, separator, options)
+    return _with_header(name, grid, score_of, options)
 
 
 def _from_records(name: str, items: Iterable[tuple[str, Any]]) -> TermGrid:
@@ -177,11 +181,13 @@ def _as_cell(value: object) -> str:
     return "" if value is None else SURROGATE.sub("\ufffd", str(value).strip())
 
 
-def _with_header(name: str, grid: Iterable[GridRow], score_of: Score) -> TermGrid:
+def _with_header(
+    name: str, grid: Iterable[GridRow], score_of: Score, options: ReadOptions
+) -> TermGrid:
     filled = [row for row in grid if "".join(row[1]).strip()]
     margin = min((next(i for i, cell in enumerate(row) if cell) for _, row in filled), default=0)
     rows = [(number, cells[margin:]) for number, cells in filled]
-    score, (_, header), below = split_header(rows, f"{name}, line", score_of)
+    score, (_, header), below = split_header(rows, f"{name}, line", score_of, options)
     header, rows = (header, list(below)) if score else ([], rows)
     roles = dict(enumerate(heading(cell)[0] for cell in header))
     width = max((place + 1 for place, cell in enumerate(header) if cell), default=0)
@@ -245,6 +251,8 @@ def understood(cells: Iterable[str]) -> int:
 
 def term_score(cells: list[str], head: Sequence[GridRow]) -> int:
     """Scores a row as the header. A label can be called `name` too, so that needs more support."""
+    if cells and _IDENTIFIER.fullmatch(cells[0]) and understood(cells) == understood(cells[1:]):
+        return 0
     roles = {role for role, language in map(heading, cells) if not language}
     if (score := understood(cells)) > 1 and roles & {"label", "code", "id", "parent"}:
         return score
