@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from keras_capsmlc.evaluation.counts import Tally
+from keras_capsmlc.evaluation.counts import Matches
 from keras_capsmlc.evaluation.measures import figures, ndcg_by_text
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
@@ -94,7 +94,7 @@ def _draws(count: int, width: int, seed: int) -> Iterator[np.ndarray]:
 def _scorer(ranking: Ranking, truth: Truth) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
     """Every figure but macro-F1 is one sum over the texts divided by another."""
     chosen, true, labelled = truth.chosen(ranking), truth.matrix, truth.sizes > 0
-    texts = Tally.by_text(chosen, true)
+    texts = Matches.by_text(chosen, true)
     ratios = {
         **{f"P@{k}": (truth.hits(ranking, k).sum(axis=1) / k, labelled) for k in (1, 3, 5)},
         **{f"nDCG@{k}": ndcg_by_text(ranking, truth, k) for k in (3, 5)},
@@ -106,7 +106,7 @@ def _scorer(ranking: Ranking, truth: Truth) -> Callable[[np.ndarray], dict[str, 
 
     def score(times: np.ndarray) -> dict[str, np.ndarray]:
         found = {name: (times @ part) / (times @ whole) for name, (part, whole) in ratios.items()}
-        labels = Tally(*(times @ matrix for matrix in by_label))
+        labels = Matches(*(times @ matrix for matrix in by_label))
         return found | {"macro-F1": labels.f1.sum(axis=1) / (labels.true > 0).sum(axis=1)}
 
     return score

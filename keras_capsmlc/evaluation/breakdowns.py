@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy import sparse
 
-from keras_capsmlc.evaluation.counts import MicroScores, Tally
+from keras_capsmlc.evaluation.counts import Matches, MicroScores
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy
@@ -13,19 +13,19 @@ from keras_capsmlc.hierarchy import Hierarchy
 
 def micro_scores(ranking: Ranking, truth: Truth) -> MicroScores:
     """Scores over all the texts."""
-    return Tally.by_text(truth.chosen(ranking), truth.matrix).micro()
+    return Matches.by_text(truth.chosen(ranking), truth.matrix).micro()
 
 
 def by_level(ranking: Ranking, truth: Truth, hierarchy: Hierarchy) -> dict[int, MicroScores]:
     """Scores for the labels of each level. Level 1 holds the labels that have no parent."""
     levels = np.array([hierarchy.depth(name) + 1 for name in truth.names])
-    counts = Tally.by_label(truth.chosen(ranking), truth.matrix)
+    counts = Matches.by_label(truth.chosen(ranking), truth.matrix)
     return {level: counts.micro(levels == level) for level in np.unique(levels).tolist()}
 
 
 def by_label_count(ranking: Ranking, truth: Truth) -> dict[int, MicroScores]:
     """Scores for the texts that have each number of true labels."""
-    counts = Tally.by_text(truth.chosen(ranking), truth.matrix)
+    counts = Matches.by_text(truth.chosen(ranking), truth.matrix)
     return {size: counts.micro(counts.true == size) for size in np.unique(counts.true).tolist()}
 
 
@@ -37,7 +37,7 @@ def by_combination(
     names = [truth.names[column] for column in truth.matrix.indices.tolist()]
     bounds = zip(truth.matrix.indptr[:-1], truth.matrix.indptr[1:], strict=True)
     seen = np.array([frozenset(names[start:end]) in trained for start, end in bounds], bool)
-    counts = Tally.by_text(truth.chosen(ranking), truth.matrix)
+    counts = Matches.by_text(truth.chosen(ranking), truth.matrix)
     return {"seen": counts.micro(seen), "unseen": counts.micro(~seen)}
 
 
@@ -48,7 +48,7 @@ def hierarchical_scores(ranking: Ranking, truth: Truth, hierarchy: Hierarchy) ->
     """
     ancestors = ancestor_matrix(truth.names, hierarchy)
     closure = ancestors + sparse.eye_array(*ancestors.shape, dtype=bool, format="csr")
-    return Tally.by_text(truth.chosen(ranking) @ closure, truth.matrix @ closure).micro()
+    return Matches.by_text(truth.chosen(ranking) @ closure, truth.matrix @ closure).micro()
 
 
 def ancestor_matrix(names: Sequence[str], hierarchy: Hierarchy) -> sparse.csr_array:

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import bdtr
 
 from keras_capsmlc.evaluation.bootstrap import Intervals, differences, paired_intervals
-from keras_capsmlc.evaluation.counts import Tally
+from keras_capsmlc.evaluation.counts import Matches
 from keras_capsmlc.evaluation.measures import figures
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
@@ -47,7 +47,7 @@ class Answers:
 
     @cached_property
     def f1_by_label(self) -> dict[str, float]:
-        counts = Tally.by_label(self.truth.chosen(self.ranking), self.truth.matrix)
+        counts = Matches.by_label(self.truth.chosen(self.ranking), self.truth.matrix)
         return dict(zip(self.truth.names, counts.f1.tolist(), strict=True))
 
 

@@ -26,7 +26,7 @@ class MicroScores:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class Matches:
     """How many labels were `right`, `chosen` and `true`, for each label or for each text."""
 
     right: np.ndarray
@@ -34,12 +34,12 @@ class Tally:
     true: np.ndarray
 
     @classmethod
-    def by_label(cls, chosen: sparse.csr_array, true: sparse.csr_array) -> "Tally":
+    def by_label(cls, chosen: sparse.csr_array, true: sparse.csr_array) -> "Matches":
         """Counts down the columns of two bool `[texts, labels]` matrices."""
         return cls(chosen.multiply(true).sum(axis=0), chosen.sum(axis=0), true.sum(axis=0))
 
     @classmethod
-    def by_text(cls, chosen: sparse.csr_array, true: sparse.csr_array) -> "Tally":
+    def by_text(cls, chosen: sparse.csr_array, true: sparse.csr_array) -> "Matches":
         """Counts along the rows of two bool `[texts, labels]` matrices."""
         return cls(chosen.multiply(true).sum(axis=1), chosen.sum(axis=1), true.sum(axis=1))
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from keras_capsmlc.evaluation.counts import Tally
+from keras_capsmlc.evaluation.counts import Matches
 from keras_capsmlc.evaluation.ranking import PADDING, Ranking
 from keras_capsmlc.evaluation.truth import Truth
 
@@ -25,8 +25,8 @@ def figures(ranking: Ranking, truth: Truth) -> dict[str, float | None]:
     0.5
     """
     chosen = truth.chosen(ranking)
-    labels = Tally.by_label(chosen, truth.matrix)
-    exact = Tally.by_text(chosen, truth.matrix).exact
+    labels = Matches.by_label(chosen, truth.matrix)
+    exact = Matches.by_text(chosen, truth.matrix).exact
     return {
         **{f"P@{k}": precision_at_k(ranking, truth, k) for k in (1, 3, 5)},
         **{f"nDCG@{k}": ndcg_at_k(ranking, truth, k) for k in (3, 5)},

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from keras_capsmlc.evaluation.counts import Tally
+from keras_capsmlc.evaluation.counts import Matches
 from keras_capsmlc.evaluation.ranking import PADDING, Ranking
 from keras_capsmlc.evaluation.thresholds import precision_curve
 from keras_capsmlc.evaluation.truth import Truth
@@ -77,8 +77,8 @@ def check_promise(asked: float, ranking: Ranking, truth: Truth, texts: Sequence[
     The interval is Clopper and Pearson's. It counts a text as one trial however many labels it
     gets, since those are often right or wrong together.
     """
-    tally = Tally.by_text(truth.chosen(ranking), truth.matrix)
-    has_label, reasons = tally.chosen > 0, ranking.review_reason
+    matches = Matches.by_text(truth.chosen(ranking), truth.matrix)
+    has_label, reasons = matches.chosen > 0, ranking.review_reason
     if reasons is None:
         reasons = np.where(has_label, "", "no label")
     counted = np.array([bool(text.strip()) for text in texts], bool)
@@ -89,13 +89,13 @@ def check_promise(asked: float, ranking: Ranking, truth: Truth, texts: Sequence[
         passed, labelled = review.pop("", 0), int((among & routed).sum())
         return Outcomes(labelled, passed - labelled, dict(review.most_common()))
 
-    achieved, trials, interval = tally.micro(routed).precision, int(routed.sum()), None
+    achieved, trials, interval = matches.micro(routed).precision, int(routed.sum()), None
     if achieved is not None:
         right, wrong = trials * achieved, trials * (1 - achieved)
         low = float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0
         interval = low, float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
     share = trials / int(counted.sum()) if counted.any() else None
-    groups = outcomes(tally.true > 0), outcomes(tally.true == 0)
+    groups = outcomes(matches.true > 0), outcomes(matches.true == 0)
     return Promise(asked, achieved, interval, share, *groups, blank=int((~counted).sum()))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from keras_capsmlc.evaluation.counts import Tally
+from keras_capsmlc.evaluation.counts import Matches
 from keras_capsmlc.evaluation.measures import ndcg_at_k
 from keras_capsmlc.evaluation.report import Report
 from keras_capsmlc.reports import page
@@ -14,7 +14,7 @@ _MOST_FEW = 10
 def label_table(report: Report) -> str:
     """Every label, commonest first."""
     truth = report.truth
-    counts = Tally.by_label(truth.chosen(report.ranking), truth.matrix)
+    counts = Matches.by_label(truth.chosen(report.ranking), truth.matrix)
     columns = {
         "True": [f"{count:,}" for count in counts.true.tolist()],
         "Chosen": [f"{count:,}" for count in counts.chosen.tolist()],
@@ -24,7 +24,7 @@ def label_table(report: Report) -> str:
         "F1": _f1(counts),
     }
     if report.baseline is not None:
-        columns["Baseline F1"] = _f1(Tally.by_label(truth.chosen(report.baseline), truth.matrix))
+        columns["Baseline F1"] = _f1(Matches.by_label(truth.chosen(report.baseline), truth.matrix))
     marks = ["tail" * tail for tail in truth.tail[: truth.num_classes].tolist()]
     marks += ["not in the model"] * (len(truth.names) - truth.num_classes)
     order = np.lexsort((-truth.train_counts, -counts.true)).tolist()
@@ -41,7 +41,7 @@ def _shares(parts: np.ndarray, wholes: np.ndarray) -> list[str]:
     return [page.percent(part / whole if whole else None) for part, whole in pairs]
 
 
-def _f1(counts: Tally) -> list[str]:
+def _f1(counts: Matches) -> list[str]:
     return _shares(2 * counts.right, counts.chosen + counts.true)
 
 
@@ -55,7 +55,9 @@ def by_training_texts(report: Report) -> str:
         f"Many: over {_MOST_FEW}": trained > _MOST_FEW,
     }
     groups |= {} if is_known.all() else {"Not in the model": ~is_known}
-    counts = [Tally.by_label(truth.chosen(each), truth.matrix) for each in report.rankings.values()]
+    counts = [
+        Matches.by_label(truth.chosen(each), truth.matrix) for each in report.rankings.values()
+    ]
     rows = []
     for name, where in groups.items():
         own, *others = (each.micro(where) for each in counts)

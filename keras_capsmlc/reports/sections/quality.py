@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from keras_capsmlc.evaluation.bootstrap import Intervals
 from keras_capsmlc.evaluation.breakdowns import by_level, hierarchical_scores
-from keras_capsmlc.evaluation.counts import Tally
+from keras_capsmlc.evaluation.counts import Matches
 from keras_capsmlc.evaluation.measures import Figures, head_and_tail, propensity_scored_precision
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.report import Report
@@ -105,7 +105,7 @@ def hierarchy_levels(report: Report) -> str:
 
 def _head_and_tail(ranking: Ranking, truth: Truth) -> dict[str, dict[str, float | None]]:
     groups = head_and_tail(ranking, truth)
-    counts = Tally.by_label(truth.chosen(ranking), truth.matrix)
+    counts = Matches.by_label(truth.chosen(ranking), truth.matrix)
     for name, where in (("head", ~truth.tail), ("tail", truth.tail)):
         groups[name] |= {"micro-F1": counts.micro(where).f1, "macro-F1": counts.macro_f1(where)}
     return groups
