@@ -47,6 +47,7 @@ class Label:
     translations: tuple[tuple[str, str], ...] = ()
     deprecated: bool = False
     replaced_by: tuple[str, ...] = ()
+    notation: str = ""
 
     def __post_init__(self) -> None:
         for field in ("synonyms", "parents", "related", "replaced_by"):
