@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
 from keras_capsmlc.evaluation.counts import Matches
@@ -12,6 +13,7 @@ from keras_capsmlc.evaluation.ranking import PADDING, Ranking
 from keras_capsmlc.evaluation.thresholds import precision_curve
 from keras_capsmlc.evaluation.truth import Truth
 
+TARGET_PRECISIONS = (0.99, 0.95, 0.9, 0.8, 0.7, 0.5)
 _BINS = 10
 
 
@@ -27,17 +29,17 @@ class CalibrationBin:
 
 @dataclass(frozen=True)
 class AutomationPoint:
-    """At `threshold`, a `share` of the texts get a label, with this `precision` and `recall`."""
+    """At `threshold`, `share_tagged` of the texts get a label, at this `precision` and `recall`."""
 
     threshold: float
     precision: float
     recall: float
-    share: float
+    share_tagged: float
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Texts `routed` with a label, left `unlabelled`, or handed over for `review` by reason."""
+    """Texts `routed`, or handled automatically; left `unlabelled`; or in `review`, by reason."""
 
     routed: int
     unlabelled: int
@@ -54,9 +56,11 @@ class Promise:
 
     Args:
         asked: The target.
-        achieved: The share of the routed texts' labels that are right. None if none was routed.
+        achieved: The share of right labels on the texts that were handled automatically, which
+            are those that got a label and need no review. None if there were none.
         interval: Its 95% interval.
-        share_routed: The share of the texts that got a label and need no review.
+        share_routed: The share of the texts that were handled automatically.
+        wholly_right: The share of those that got exactly their true labels.
         with_labels: What became of the texts that have a true label.
         without_labels: What became of those that have none.
         blank: How many blank texts were left out of all this.
@@ -66,13 +70,14 @@ class Promise:
     achieved: float | None
     interval: tuple[float, float] | None
     share_routed: float | None
+    wholly_right: float | None
     with_labels: Outcomes
     without_labels: Outcomes
     blank: int
 
 
 def check_promise(asked: float, ranking: Ranking, truth: Truth, texts: Sequence[str]) -> Promise:
-    """Counts what a desk would see. A ranking that gives no reasons hands over its empty answers.
+    """Counts what a desk would see. In a ranking with no reasons, empty answers need review.
 
     The interval is Clopper and Pearson's. It counts a text as one trial however many labels it
     gets, since those are often right or wrong together.
@@ -96,7 +101,8 @@ def check_promise(asked: float, ranking: Ranking, truth: Truth, texts: Sequence[
         interval = low, float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
     share = trials / int(counted.sum()) if counted.any() else None
     groups = outcomes(matches.true > 0), outcomes(matches.true == 0)
-    return Promise(asked, achieved, interval, share, *groups, blank=int((~counted).sum()))
+    exact = float(matches.exact[routed].mean()) if trials else None
+    return Promise(asked, achieved, interval, share, exact, *groups, blank=int((~counted).sum()))
 
 
 def calibration(ranking: Ranking, truth: Truth) -> list[CalibrationBin]:
@@ -127,10 +133,10 @@ def calibration_error(bins: list[CalibrationBin]) -> float | None:
     return sum(b.count * abs(b.score - b.right) for b in counted) / total if total else None
 
 
-def automation(ranking: Ranking, truth: Truth) -> list[AutomationPoint]:
-    """`precision_curve`, with the share of texts that get at least one label at each point."""
-    scores = np.where(ranking.labels != PADDING, ranking.scores, -np.inf)
-    best = scores.max(axis=1, initial=-np.inf)
+def automation(ranking: Ranking, truth: Truth, choosable: ArrayLike) -> list[AutomationPoint]:
+    """`precision_curve` over the `choosable` labels, with the share of texts that get one."""
+    ranking = replace(ranking, labels=np.where(choosable, ranking.labels, PADDING))
+    best = np.where(ranking.labels != PADDING, ranking.scores, -np.inf).max(axis=1, initial=-np.inf)
     return [
         AutomationPoint(threshold, precision, recall, float(np.mean(best >= threshold)))
         for threshold, precision, recall in precision_curve(ranking, truth)

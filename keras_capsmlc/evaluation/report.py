@@ -3,14 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from keras_capsmlc.evaluation import bootstrap
 from keras_capsmlc.evaluation.confusion import ConfusionMatrix
+from keras_capsmlc.evaluation.counts import Matches
 from keras_capsmlc.evaluation.measures import Figures, figures
 from keras_capsmlc.evaluation.ranking import Ranking
-from keras_capsmlc.evaluation.reliability import Promise, check_promise
+from keras_capsmlc.evaluation.reliability import (
+    TARGET_PRECISIONS,
+    AutomationPoint,
+    Promise,
+    automation,
+    check_promise,
+)
 from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.support.printable import beside
@@ -42,6 +50,9 @@ class Report:
         single_label: Whether the model gives each text one label, or one path.
         settings: Whatever else moved the figures, in words, under headings.
         precision: The precision that the model was set to reach, if any.
+        choosable: For each of `rankings`, bool `[n, k]`: the labels that a low enough threshold
+            would choose. By default all or, with `single_label`, each text's best.
+        matched_baseline: Whether the baseline was made to give as many labels as the model.
     """
 
     model_name: str
@@ -60,6 +71,8 @@ class Report:
     single_label: bool = False
     settings: Mapping[str, str] = field(default_factory=dict)
     precision: float | None = None
+    choosable: Mapping[str, np.ndarray] = field(default_factory=dict)
+    matched_baseline: bool = False
 
     def __post_init__(self) -> None:
         sizes = {"texts": len(self.texts), "truth": len(self.truth)}
@@ -95,6 +108,40 @@ class Report:
         if self.precision is None:
             return None
         return check_promise(self.precision, self.ranking, self.truth, self.texts)
+
+    @cached_property
+    def curves(self) -> dict[str, list[AutomationPoint]]:
+        """What each of `rankings` gives as its threshold falls, with empty answers allowed."""
+        curves = {}
+        for name, ranking in self.rankings.items():
+            default = np.arange(ranking.labels.shape[1]) == 0 if self.single_label else True
+            curves[name] = automation(ranking, self.truth, self.choosable.get(name, default))
+        return curves
+
+    @property
+    def thresholds(self) -> dict[float, AutomationPoint]:
+        """The model's lowest threshold for each of six target precisions that it reaches."""
+        points = self.curves["Model"]
+        return {x: point for x in TARGET_PRECISIONS for point in points if point.precision >= x}
+
+    @cached_property
+    def per_label(self) -> dict[str, dict[str, Any]]:
+        """Each label's `true`, `chosen`, `training_texts`, `precision`, `recall` and `f1`."""
+        found = Matches.by_label(self.truth.chosen(self.ranking), self.truth.matrix)
+        counts = np.column_stack([found.right, found.chosen, found.true, self.truth.train_counts])
+        return {
+            label: {
+                "true": true,
+                "chosen": chosen,
+                "training_texts": trained,
+                "precision": right / chosen if chosen else None,
+                "recall": right / true if true else None,
+                "f1": 2 * right / (chosen + true) if chosen + true else None,
+            }
+            for label, (right, chosen, true, trained) in zip(
+                self.truth.names, counts.tolist(), strict=True
+            )
+        }
 
     @cached_property
     def confusion(self) -> ConfusionMatrix:

@@ -8,11 +8,16 @@ from keras_capsmlc.evaluation.comparison import ChangedText, Comparison
 from keras_capsmlc.evaluation.measures import Figures
 from keras_capsmlc.evaluation.reliability import Promise
 from keras_capsmlc.evaluation.report import Report
+from keras_capsmlc.reports.page import counted
 from keras_capsmlc.support.printable import aligned, beside, percent, printable, shortened, signed
 
 _MOST_LABELS, _MOST_TEXTS = 8, 3
 _MARKED = "\n* More than the luck of these texts. The luck of training can add a point or two."
 MACRO_NOTE = "macro-F1 averages the labels that occur in the evaluated texts."
+MATCHED_NOTE = (
+    "At a target precision a doubtful text gets no label, which lowers accuracy and F1.\n"
+    "So that the baseline pays the same price, it gives as many labels as the model: its surest."
+)
 
 
 def format_figures(
@@ -39,6 +44,8 @@ def format_report(report: Report) -> str:
     titles = {"Model": "model", "Baseline": "tf-idf linear"}
     columns = {titles[name]: found for name, found in report.figures.items()}
     blocks = [format_figures(columns, report.intervals)]
+    if report.matched_baseline:
+        blocks.append(MATCHED_NOTE)
     if report.single_label:
         blocks.append(report.confusion.format(report.shown))
     if report.promise:
@@ -48,32 +55,37 @@ def format_report(report: Report) -> str:
 
 def promise_in_words(promise: Promise) -> str:
     """Says whether the precision was kept, and at what price. Each sentence has its own line."""
-    asked = f"{100 * promise.asked:g}%"
+    lines = [f"You asked for a precision of {100 * promise.asked:g}%."]
     if promise.interval is None:
-        words = f"A precision of {asked} was asked for, and no text was routed."
+        lines.append("No text was handled automatically, so the precision cannot be measured.")
     else:
         low, high = promise.interval
-        verdict = "That is within chance of the target."
-        if low >= promise.asked or high < promise.asked:
-            verdict = f"The target is {'kept' if low >= promise.asked else 'missed'}."
-        words = (
-            f"A precision of {asked} was asked for, and {percent(promise.achieved)}% achieved "
-            f"(95% interval {percent(low)} to {percent(high)}).\n{verdict}\n"
-            f"{percent(promise.share_routed)}% of the texts were routed: a label, and no review."
-        )
-    return f"{words}\nBlank texts left out: {promise.blank:,}."
+        verdict = "The target lies inside that interval, so more texts are needed to confirm it."
+        if not low < promise.asked <= high:
+            verdict = f"The target was {'met' if low >= promise.asked else 'missed'}."
+        lines += [
+            f"{percent(promise.share_routed)}% of the texts were handled automatically: they got "
+            "a label and need no review.",
+            f"{percent(promise.wholly_right)}% of those were wholly right, with no label wrong or "
+            "missing.",
+            f"{percent(promise.achieved)}% of the labels on them were right "
+            f"(95% interval {percent(low)} to {percent(high)}).",
+            verdict,
+        ]
+    if promise.blank:
+        lines.append(f"These figures leave out {counted(promise.blank, 'blank text')}.")
+    return "\n".join(lines)
 
 
 def outcome_rows(promise: Promise) -> list[list[str]]:
     """A table, with its header, of what became of the texts with a true label and without."""
     groups = promise.with_labels, promise.without_labels
-    counts = {
-        "routed": [group.routed for group in groups],
-        "no label, no review": [group.unlabelled for group in groups],
-    }
+    counts = {"handled automatically": [group.routed for group in groups]}
+    if any(group.unlabelled for group in groups):
+        counts["no label, and no review"] = [group.unlabelled for group in groups]
     for reason in groups[0].review | groups[1].review:
-        counts[f"review: {reason}"] = [group.review.get(reason, 0) for group in groups]
-    rows = [["texts", "with a true label", "with none"]]
+        counts[f"needs review: {reason}"] = [group.review.get(reason, 0) for group in groups]
+    rows = [["texts", "with a true label", "with no true label"]]
     for name, row in counts.items():
         pairs = zip(row, groups, strict=True)
         rows.append([name, *(f"{n:,} ({percent(n / x.texts)}%)" if n else "0" for n, x in pairs)])
@@ -81,8 +93,18 @@ def outcome_rows(promise: Promise) -> list[list[str]]:
 
 
 def report_json(report: Report, with_intervals: bool = False) -> dict[str, Any]:
-    """The model's figures by name, with `"confusion"` and `"promise"` where they apply."""
-    found: dict[str, Any] = dict(report.figures["Model"])
+    """Gives what `capsmlc evaluate --json` prints.
+
+    Args:
+        report: What `review.evaluate` returned.
+        with_intervals: Whether to add `"intervals"`.
+
+    Returns:
+        The model's figures by name, `"per_label"` and `"thresholds"`, and where they apply,
+        `"confusion"` and `"promise"`.
+    """
+    found: dict[str, Any] = {**report.figures["Model"], "per_label": report.per_label}
+    found["thresholds"] = [{"target": x, **vars(point)} for x, point in report.thresholds.items()]
     if report.single_label:
         found["confusion"] = report.confusion.to_json(report.truth.names)
     if report.promise:

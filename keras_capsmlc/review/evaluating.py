@@ -1,15 +1,13 @@
 """Scores one model on labelled texts."""
 
 import dataclasses
-import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from keras_capsmlc.data import Corpus
-from keras_capsmlc.errors import InputError
-from keras_capsmlc.evaluation import Report
+from keras_capsmlc.evaluation import OperatingPoint, Ranking, Report
 from keras_capsmlc.review import inputs
 from keras_capsmlc.support.printable import beside
 
@@ -38,7 +36,8 @@ def evaluate(
         name: What the page calls the model.
         exclude: Labels to leave out of the answers, and out of the true labels too.
         **rule: `threshold`, `top_k`, `allow_empty` or `precision`, as `set_operating_point` takes
-            them. The rule holds for the baseline too.
+            them. The rule holds for the baseline too. Under a `precision`, the baseline gives as
+            many labels as the model.
     """
     opened = inputs.trained(model, inputs.language_of(data))
     name = name or inputs.name_of(model, "The model")
@@ -46,16 +45,23 @@ def evaluate(
     corpus = data if isinstance(data, Corpus) else Corpus(data, columns=opened.columns)
     records, data_name = inputs.read_split(corpus, split, opened)
     opened = dataclasses.replace(opened, point=point)
-    texts, baseline = [record.text for record in records], _baseline(opened, rule)
-    precision = rule.get("precision")
+    texts, precision = [record.text for record in records], rule.pop("precision", None)
+    ranking, baseline, is_matched = opened.rank(texts), None, False
+    choosable = {"Model": _choosable(opened, texts, ranking)}
+    if (linear := opened.baseline()) is not None:
+        linear.point = dataclasses.replace(linear.point, top_k=point.top_k)
+        baseline, is_matched = linear.rank(texts, linear.point_for(**rule)), point.only_familiar
+        choosable["Baseline"] = _choosable(linear, texts, baseline)
+        if is_matched:
+            baseline = _surest(baseline, choosable["Baseline"], int(ranking.selected.sum()))
     report = Report(
         model_name=name,
         data_name=data_name,
         texts=texts,
-        ranking=opened.rank(texts),
+        ranking=ranking,
         truth=opened.truth(inputs.true_labels(records, opened)),
         hierarchy=opened.hierarchy,
-        baseline=None if baseline is None else baseline.rank(texts),
+        baseline=baseline,
         validation=opened.training["validation"],
         history=opened.training["history"],
         label_vectors=_label_vectors(opened),
@@ -65,6 +71,8 @@ def evaluate(
         single_label=opened.single_label,
         settings={"Chosen": rule_in_words(opened, precision)} | _how_read(corpus, split),
         precision=precision,
+        choosable=choosable,
+        matched_baseline=is_matched,
     )
     inputs.warn_of_training_texts(name, report.trained_share)
     return report
@@ -111,17 +119,20 @@ def _label_vectors(model: "TrainedModel") -> np.ndarray | None:
     return None
 
 
-def _baseline(model: "TrainedModel", rule: dict[str, Any]) -> "TrainedModel | None":
-    """The baseline under the model's rule. A precision is looked up in its own curve."""
-    baseline = model.baseline()
-    if baseline is None:
-        return None
-    baseline.point = dataclasses.replace(baseline.point, top_k=model.point.top_k)
-    try:
-        return dataclasses.replace(baseline, point=baseline.point_for(**rule))
-    except InputError:  # The model took the same rule, so only the precision can be at fault.
-        cause = "it never reached that precision on the validation texts"
-        if not baseline.training["precision_curve"]:
-            cause = "this model does not hold the baseline's precision at each threshold"
-        warnings.warn(f"The baseline is left out, since {cause}.", stacklevel=1)
-        return None
+def _choosable(model: "TrainedModel", texts: list[str], ranking: Ranking) -> np.ndarray:
+    """Returns which ranked labels the model would choose at a threshold of 0."""
+    if model.single_label and model.hierarchy:  # The best path need not rank first.
+        if model.point.allow_empty or model.point.top_k:
+            ranking = model.rank(texts, OperatingPoint(0, exclude=model.point.exclude))
+        return ranking.selected
+    most = 1 if model.single_label else model.most_chosen
+    is_early = np.arange(ranking.labels.shape[1]) < most
+    return np.outer(ranking.review_reason != "no text", is_early) & (ranking.labels >= 0)
+
+
+def _surest(ranking: Ranking, choosable: np.ndarray, count: int) -> Ranking:
+    """Chooses the `count` labels that score highest, over all the texts."""
+    cells = np.flatnonzero(choosable)
+    selected = np.zeros_like(choosable)
+    selected.flat[cells[np.argsort(-ranking.scores.flat[cells], kind="stable")[:count]]] = True
+    return dataclasses.replace(ranking, selected=selected)

@@ -4,9 +4,13 @@ import html
 import json
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from keras_capsmlc import review
+from keras_capsmlc import Hierarchy, TextClassifier, review
+from keras_capsmlc.reports import format_report, report_json
+from tests.corpus import HIERARCHY, WORDS, one_label_each
 
 
 def with_training(classifier, **changes):
@@ -29,16 +33,53 @@ def test_evaluate_uses_the_models_columns_and_shows_names_safely(capsmlc, named_
 
 
 def test_one_rule_holds_for_the_model_and_its_baseline(classifier, corpus_folder):
-    curves = {"precision_curve": [[0.5, 1, 1]], "baseline_precision_curve": [[0.001, 1, 1]]}
-    model = with_training(classifier, **curves)
-    report = review.evaluate(model, corpus_folder, precision=0.9, exclude=["Science"])
+    rule = {"threshold": 0.6, "allow_empty": True, "exclude": ["Science"]}
+    report = review.evaluate(classifier, corpus_folder, **rule)
     gone = [classifier.model_.classes.index(label) for label in ("Science", "Physics")]
-    assert not report.truth.support[gone].any() and not model.model_.point.exclude
-    for ranking, threshold in ((report.ranking, 0.5), (report.baseline, 0.001)):
-        is_familiar = ranking.review_reason[:, None] != "unfamiliar"
-        assert is_familiar.mean() > 0.5
-        assert (ranking.selected == (ranking.scores >= threshold) & is_familiar).all()
+    assert not report.truth.support[gone].any() and not classifier.model_.point.exclude
+    for ranking in (report.ranking, report.baseline):
+        assert (ranking.selected == (ranking.scores >= 0.6)).all()
         assert set(gone).isdisjoint(ranking.labels.flat)
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_at_a_precision_the_baseline_gives_as_many_labels_as_the_model(
+    classifier, corpus_folder, is_saved
+):
+    curves = {"precision_curve": [[0.9, 1, 1]], "baseline_precision_curve": [[1.0, 1, 1]]}
+    model = with_training(classifier, **curves)
+    if is_saved:
+        report = review.evaluate(model.set_operating_point(precision=0.8), corpus_folder)
+    else:
+        report = review.evaluate(model, corpus_folder, precision=0.8)
+    scores, selected = report.baseline.scores, report.baseline.selected
+    assert 0 < selected.sum() == report.ranking.selected.sum() < report.truth.matrix.nnz
+    assert scores[selected].min() >= scores[~selected].max()
+    assert "as many labels as the model" in format_report(report)
+
+
+@pytest.mark.filterwarnings("ignore:Only 40 texts")
+@pytest.mark.parametrize("hierarchy", [None, HIERARCHY])
+@pytest.mark.parametrize("rule", [{}, {"threshold": 0.99, "allow_empty": True}])
+def test_a_single_label_models_thresholds_give_what_the_table_says(hierarchy, rule, tmp_path):
+    codes = "Fantasy", "Crime", "Physics", "C++"
+    texts, labels = one_label_each(*codes)
+    model = TextClassifier("svm", hierarchy=hierarchy, single_label=True, verbose=False)
+    model.fit(texts, labels, validation=(texts[::2], labels[::2]))
+    # Each text has two labels' words, so that a second label often scores well.
+    pairs = np.random.default_rng(0).integers(len(texts), size=(60, 2))
+    mixed = [f"{texts[a]} {WORDS[labels[a]][0]} {texts[b]}" for a, b in pairs]
+    path = tmp_path / "mixed.csv"
+    pd.DataFrame({"text": mixed, "labels": [labels[a] for a, _ in pairs]}).to_csv(path, index=False)
+    true = [set((hierarchy or Hierarchy()).close([labels[a]])) for a, _ in pairs]
+    rows = report_json(review.evaluate(model, path, **rule))["thresholds"]
+    assert rows[-1]["target"] == 0.5
+    for row in rows:
+        chosen = model.set_operating_point(row["threshold"], allow_empty=True).predict(mixed)
+        right = sum(len(each.intersection(found)) for each, found in zip(true, chosen, strict=True))
+        assert row["precision"] == right / sum(map(len, chosen)) >= row["target"]
+        assert row["recall"] == right / sum(map(len, true))
+        assert row["share_tagged"] == np.mean(list(map(bool, chosen)))
 
 
 def test_the_page_states_what_moved_the_figures(capsmlc, model_folder, corpus_folder, tmp_path):
@@ -52,12 +93,6 @@ def test_the_page_states_what_moved_the_figures(capsmlc, model_folder, corpus_fo
     assert all(str(words) in header for words in (*stated, model_folder, corpus_folder))
 
 
-def test_an_older_model_leaves_its_baseline_out_of_a_precision(classifier, corpus_folder):
-    old = with_training(classifier, baseline_precision_curve=None)
-    with pytest.warns(UserWarning, match="baseline is left out"):
-        assert review.evaluate(old, corpus_folder, precision=0.9).baseline is None
-
-
 def test_compare_gives_evaluates_figures_and_knows_training_texts(
     capsmlc, named, named_folder, corpus_folder, tmp_path
 ):
@@ -69,7 +104,8 @@ def test_compare_gives_evaluates_figures_and_knows_training_texts(
     found = json.loads(out)
     assert status == 0 and found["verdict"] == "worse"
     assert re.search(r"learned from about ([6-9]\d|100)%", err)  # The sketch is blurred.
-    assert found["old"] == json.loads(capsmlc("evaluate", *flags, f"--model={named_folder}")[1])
+    alone = json.loads(capsmlc("evaluate", *flags, f"--model={named_folder}")[1])
+    assert found["old"] == {name: alone[name] for name in found["difference"]}
     low, high = found["difference"]["micro-F1"]
     assert low < found["new"]["micro-F1"] - found["old"]["micro-F1"] < high < 0
     assert "The new model is worse" in (tmp_path / "page.html").read_text()

@@ -10,7 +10,6 @@ from keras_capsmlc.reports.charts import Axis, Line, line_chart
 from keras_capsmlc.reports.terminal import outcome_rows, promise_in_words
 
 _FIFTHS = (0, 0.2, 0.4, 0.6, 0.8, 1)
-_TARGETS = (0.99, 0.95, 0.9, 0.8, 0.7, 0.5)
 
 
 def training(report: Report) -> str:
@@ -55,30 +54,27 @@ def calibration(report: Report) -> str:
 
 def automation(report: Report) -> str:
     """Precision against the share of texts that get a label, as the threshold falls."""
-    curves = {name: reliability.automation(r, report.truth) for name, r in report.rankings.items()}
+    curves = report.curves
     if not curves["Model"]:
         return page.note("These texts have no labels to measure precision against.")
     lines = [Line(name, _until_all_tagged(curve), name.lower()) for name, curve in curves.items()]
     precisions = [precision for line in lines for _, precision in line.points]
     chart = line_chart(
-        Axis("Texts tagged automatically", _FIFTHS, percent=True),
+        Axis("Texts that get a label", _FIFTHS, percent=True),
         Axis.around("Precision", [*precisions, 1], percent=True),
         lines,
     )
     table = page.table(
-        ["Precision", "Threshold", "Texts tagged, %", "Recall, %"],
-        [_target_row(target, curves["Model"]) for target in _TARGETS],
+        ["Target", "Threshold", "Precision, %", "Texts tagged, %", "Recall, %"],
+        [_target_row(x, report.thresholds.get(x)) for x in reliability.TARGET_PRECISIONS],
     )
-    return _promise(report) + page.columns(
-        chart,
-        table
-        + page.note(
-            "A higher threshold makes fewer mistakes and leaves more texts with no label, for a "
-            "person to tag. To use a row, give <code>--threshold</code> with "
-            "<code>--allow_empty</code>. <code>--precision</code> finds the threshold on the "
-            "validation texts instead, so its result differs a little from this table."
-        ),
+    advice = page.note(
+        "A higher threshold makes fewer mistakes, and leaves more texts with no label for a person "
+        "to tag. To use a row, give <code>--threshold</code> with <code>--allow_empty</code>. "
+        "<code>--precision</code> is more careful: it takes its threshold from the validation "
+        "texts, with a margin, and gives no label to an unfamiliar text."
     )
+    return _promise(report) + page.columns(chart, table + advice)
 
 
 def _promise(report: Report) -> str:
@@ -100,16 +96,14 @@ def _epochs(points: list[tuple[float, float]]) -> Axis:
 
 def _until_all_tagged(curve: list[AutomationPoint]) -> list[tuple[float, float]]:
     """Once every text has a label the line only drops straight down, squashing the rest."""
-    end = next((i for i, point in enumerate(curve) if point.share >= 0.995), len(curve))
-    return [(point.share, point.precision) for point in curve[: end + 1]]
+    end = next((i for i, point in enumerate(curve) if point.share_tagged >= 0.995), len(curve))
+    return [(point.share_tagged, point.precision) for point in curve[: end + 1]]
 
 
-def _target_row(target: float, curve: list[AutomationPoint]) -> list[str]:
-    reached = [point for point in curve if point.precision >= target]
-    if not reached:
-        return [f"{target:.0%}", "not reached", page.MISSING, page.MISSING]
-    point = reached[-1]
-    shares = map(page.percent, (point.share, point.recall))
+def _target_row(target: float, point: AutomationPoint | None) -> list[str]:
+    if point is None:
+        return [f"{target:.0%}", "not reached", *[page.MISSING] * 3]
+    shares = map(page.percent, (point.precision, point.share_tagged, point.recall))
     return [f"{target:.0%}", _typeable(point.threshold), *shares]
 
 

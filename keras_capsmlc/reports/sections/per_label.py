@@ -1,5 +1,7 @@
 """Each label's figures, and those of the labels with no, few and many training texts."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from keras_capsmlc.evaluation.counts import Matches
@@ -9,40 +11,26 @@ from keras_capsmlc.reports import page
 
 _ROWS_AT_FIRST = 15
 _MOST_FEW = 10
+_COUNTS = {"True": "true", "Chosen": "chosen", "Training texts": "training_texts"}
 
 
 def label_table(report: Report) -> str:
     """Every label, commonest first."""
-    truth = report.truth
-    counts = Matches.by_label(truth.chosen(report.ranking), truth.matrix)
-    columns = {
-        "True": [f"{count:,}" for count in counts.true.tolist()],
-        "Chosen": [f"{count:,}" for count in counts.chosen.tolist()],
-        "Training texts": [f"{count:,}" for count in truth.train_counts.tolist()],
-        "Precision": _shares(counts.right, counts.chosen),
-        "Recall": _shares(counts.right, counts.true),
-        "F1": _f1(counts),
-    }
+    truth, rows = report.truth, list(report.per_label.values())
+    order = np.lexsort((-truth.train_counts, -truth.support)).tolist()
+    columns = {title: [f"{rows[n][key]:,}" for n in order] for title, key in _COUNTS.items()}
+    for title in ("Precision", "Recall", "F1"):
+        columns[title] = [page.percent(rows[n][title.lower()]) for n in order]
     if report.baseline is not None:
-        columns["Baseline F1"] = _f1(Matches.by_label(truth.chosen(report.baseline), truth.matrix))
-    marks = ["tail" * tail for tail in truth.tail[: truth.num_classes].tolist()]
+        others = list(replace(report, ranking=report.baseline).per_label.values())
+        columns["Baseline F1"] = [page.percent(others[n]["f1"]) for n in order]
+    marks = ["rare" if is_rare else "" for is_rare in truth.tail[: truth.num_classes]]
     marks += ["not in the model"] * (len(truth.names) - truth.num_classes)
-    order = np.lexsort((-truth.train_counts, -counts.true)).tolist()
-    labels = [(report.shown[label], marks[label]) for label in order]
-    figures = {name: [column[label] for label in order] for name, column in columns.items()}
+    labels = [(report.shown[n], marks[n]) for n in order]
     return page.note(
-        "True counts these texts that have the label, and Chosen those that the model gave it to. "
-        "Precision, recall and F1 are in percent. Select a heading to sort."
-    ) + page.listing(labels, figures, _ROWS_AT_FIRST, bar="F1")
-
-
-def _shares(parts: np.ndarray, wholes: np.ndarray) -> list[str]:
-    pairs = zip(parts.tolist(), wholes.tolist(), strict=True)
-    return [page.percent(part / whole if whole else None) for part, whole in pairs]
-
-
-def _f1(counts: Matches) -> list[str]:
-    return _shares(2 * counts.right, counts.chosen + counts.true)
+        "True is how many of these texts have the label, and Chosen is how many the model gave it "
+        "to. Precision, recall and F1 are in percent. Select a heading to sort."
+    ) + page.listing(labels, columns, _ROWS_AT_FIRST, bar="F1")
 
 
 def by_training_texts(report: Report) -> str:

@@ -10,7 +10,7 @@ from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.report import Report
 from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.reports import page
-from keras_capsmlc.reports.terminal import MACRO_NOTE
+from keras_capsmlc.reports.terminal import MACRO_NOTE, MATCHED_NOTE
 
 _MEANINGS = {
     "accuracy": "The one label, or path, is right",
@@ -45,6 +45,8 @@ def headline(report: Report) -> str:
     compared = report.baseline is not None or len(shown) == 3
     if compared:
         notes.append("The baseline is a linear model on tf-idf.")
+    if report.matched_baseline:
+        notes.append(MATCHED_NOTE)
     if unlabelled := int((truth.sizes == 0).sum()):
         notes.append(f"P@k and nDCG leave out {page.counted(unlabelled, 'text')} with no label.")
     if unknown := len(truth.names) - truth.num_classes:
