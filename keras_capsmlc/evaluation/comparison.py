@@ -97,6 +97,7 @@ class Comparison:
         ids: Each text's id, or `None`.
         data_name: What to call the texts.
         label_names: The name of each label that has one.
+        left_out: The labels on which neither model was judged.
     """
 
     old: Answers
@@ -105,6 +106,7 @@ class Comparison:
     ids: Sequence[Any]
     data_name: str
     label_names: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    left_out: Sequence[str] = ()
 
     @cached_property
     def changes(self) -> dict[str, float]:
@@ -145,18 +147,18 @@ class Comparison:
 
     @property
     def truths_differ(self) -> bool:
-        """Whether the models' hierarchies give some text different true labels."""
+        """Whether the models spell some text's true labels differently, as after a merger."""
         return self.old.true != self.new.true
 
     @cached_property
     def changed_texts(self) -> list[ChangedText]:
         """The texts whose answers differ, from most harmed to most helped."""
-        rows = zip(self.ids, self.new.true, self.old.chosen, self.new.chosen, strict=True)
-        found = [
-            ChangedText(row, identifier, true, old, new, _f1(new, true) - _f1(old, true))
-            for row, (identifier, true, old, new) in enumerate(rows, 1)
-            if set(old) != set(new)
-        ]
+        rows = zip(self.ids, self.old.chosen, self.new.chosen, strict=True)
+        found = []
+        for row, (identifier, old, new) in enumerate(rows):
+            if set(old) != set(new):
+                gain = _f1(new, self.new.true[row]) - _f1(old, self.old.true[row])
+                found.append(ChangedText(row + 1, identifier, self.new.true[row], old, new, gain))
         return sorted(found, key=lambda text: text.gain)
 
     @cached_property
@@ -165,8 +167,10 @@ class Comparison:
         broken: Counter[str] = Counter()
         mended: Counter[str] = Counter()
         for text in self.changed_texts:
-            for label in set(text.old) ^ set(text.new):
-                (mended if (label in text.new) == (label in text.true) else broken)[label] += 1
+            was_wrong = set(text.old) ^ set(self.old.true[text.row - 1])
+            is_wrong = set(text.new) ^ set(text.true)
+            broken.update(is_wrong - was_wrong)
+            mended.update(was_wrong - is_wrong)
         support = Counter(label for labels in self.new.true for label in labels)
         found = []
         for label, lost in broken.items():
@@ -187,6 +191,7 @@ class Comparison:
                 name: list(self.intervals[name]) if name in self.intervals else None
                 for name in self.old.figures
             },
+            "left_out": list(self.left_out),
             "worse_labels": list(map(dataclasses.asdict, self.worse_labels)),
             "changed_texts": list(map(dataclasses.asdict, self.changed_texts)),
         }

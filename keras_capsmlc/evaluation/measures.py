@@ -64,7 +64,7 @@ def ndcg_by_text(
     """Each text's nDCG@k, and whether it has a true label and so counts. See `ndcg_at_k`."""
     sizes = truth.sizes
     if among is not None:
-        ranking = _restricted(ranking, among, k)
+        ranking = restricted(ranking, among, k)
         sizes = truth.matrix @ among.astype(np.int64)
     discounts = 1 / np.log2(np.arange(2, k + 2))
     hits = truth.hits(ranking, k)
@@ -110,12 +110,16 @@ def propensity_scored_precision(
     return float(collected / best_first[places < k].sum())
 
 
-def _restricted(ranking: Ranking, among: np.ndarray, k: int) -> Ranking:
+def restricted(ranking: Ranking, among: np.ndarray, k: int) -> Ranking:
     """The first `k` labels of each row that are in `among`."""
     # The appended cell is the one that the padding index, -1, reads.
     kept = np.append(among, False)[ranking.labels]
     places = np.cumsum(kept, axis=1, dtype=np.int32)
     rows, columns = np.nonzero(kept & (places <= k))
-    labels = np.full((len(ranking), k), PADDING, np.int32)
-    labels[rows, places[rows, columns] - 1] = ranking.labels[rows, columns]
-    return Ranking(labels, np.zeros(labels.shape), np.zeros(labels.shape, bool))
+    shape = len(ranking), k
+    found = Ranking(np.full(shape, PADDING), np.zeros(shape), np.zeros(shape))
+    for name in ("labels", "scores", "selected"):
+        getattr(found, name)[rows, places[rows, columns] - 1] = getattr(ranking, name)[
+            rows, columns
+        ]
+    return found

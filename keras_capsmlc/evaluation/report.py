@@ -23,8 +23,10 @@ from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.support.printable import beside
 
-MANY_TRAINED = 0.1
-"""From this share of training texts on, figures come with a caution."""
+TRAINED_ON_THESE = (
+    "was trained on these texts, so its figures are too high. Use texts that were kept out of "
+    "training."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class Report:
         train_size: The number of training texts, for propensity-scored precision. Without it,
             the commonest label's count stands in, and the page says so.
         label_names: The name of each label that has one.
-        trained_share: The share of these texts that the model learned from, if that is known.
+        trained_share: 1 if these are the model's training texts, and `None` if that is not known.
         single_label: Whether the model gives each text one label, or one path.
         settings: Whatever else moved the figures, in words, under headings.
         precision: The precision that the model was set to reach, if any.
@@ -155,8 +157,8 @@ class Report:
 
     @property
     def is_of_training_texts(self) -> bool:
-        """Whether the model learned from enough of these texts to flatter it."""
-        return (self.trained_share or 0) >= MANY_TRAINED
+        """Whether the model is known to have learned from these texts, which flatters it."""
+        return bool(self.trained_share)
 
     def _with_accuracy(self, found: dict) -> dict:
         has_one = self.single_label and "subset accuracy" in found

@@ -4,9 +4,9 @@ import os
 from collections.abc import Collection
 
 from keras_capsmlc.evaluation.comparison import ChangedText, Comparison
-from keras_capsmlc.evaluation.report import MANY_TRAINED
+from keras_capsmlc.evaluation.report import TRAINED_ON_THESE
 from keras_capsmlc.reports import page
-from keras_capsmlc.reports.terminal import changes_in_words, place_of
+from keras_capsmlc.reports.terminal import CLEAR_NOTE, changes_in_words, left_out_in_words, place_of
 from keras_capsmlc.support.printable import beside, shortened
 
 _ROWS_AT_FIRST, _MOST_TEXTS, _MOST_CHIPS, _EXCERPT = 200, 12, 12, 190
@@ -27,15 +27,11 @@ def write_comparison(path: str | os.PathLike[str], comparison: Comparison) -> No
         f"{page.counted(len(comparison.texts), 'text')} from "
         f"<bdi>{page.escape(comparison.data_name)}</bdi></p>{page.facts(rules)}</header>"
     )
-    cautions = [
-        page.caution(
-            f"The {side} model learned from about {share:.0%} of these texts, so its figures are "
-            "too high. Compare the models on texts that were kept out of training."
-        )
-        for side, share in (("old", old.trained_share), ("new", new.trained_share))
-        if share is not None and share >= MANY_TRAINED
-    ]
-    for side, truth in (("old", old.truth), ("new", new.truth)):
+    cautions = []
+    for side, answers in (("old", old), ("new", new)):
+        truth = answers.truth
+        if answers.trained_share:
+            cautions.append(page.caution(f"The {side} model {TRAINED_ON_THESE}"))
         if lacking := truth.names[truth.num_classes :]:
             cautions.append(
                 page.caution(
@@ -43,8 +39,8 @@ def write_comparison(path: str | os.PathLike[str], comparison: Comparison) -> No
                     f"counted as missed: {_chips(comparison, sorted(lacking), ())}"
                 )
             )
-    if comparison.truths_differ:
-        cautions.append(page.caution("The models' hierarchies differ. Each is scored by its own."))
+    if comparison.left_out:
+        cautions.append(page.caution(page.escape(left_out_in_words(comparison))))
     verdict = f'<span class="{comparison.verdict}">{page.escape(comparison.sentence)}</span>'
     sections = {
         "verdict": (verdict, _figures(comparison)),
@@ -84,10 +80,9 @@ def _figures(comparison: Comparison) -> str:
     rows = [[n, page.percent(old[n]), page.percent(new[n]), change(n), drawn(n)] for n in old]
     table = page.table(["%", "Old", "New", "Change", "95% interval of the change"], rows)
     return f'<div class="cards">{cards}</div>{table}' + page.note(
-        "The verdict goes by micro-F1. A change is coloured if it is half a point or more and its "
-        "interval, from a paired bootstrap over the texts, is clear of the line at zero. The "
-        "luck of training can add a point or two. Each model's tail is the labels that were "
-        "rare in its own training."
+        "The verdict goes by micro-F1. The intervals are from a paired bootstrap over the texts. "
+        f"Colour marks a clear change. {CLEAR_NOTE} Each model's tail is the labels that were rare "
+        "in its own training."
     )
 
 
@@ -98,23 +93,23 @@ def _labels(comparison: Comparison) -> str:
     truth, labels = comparison.new.truth, []
     known = set(truth.names[: truth.num_classes])
     for each in worse:
-        remarks = "beyond chance" * each.clear, "not in the new model" * (each.label not in known)
-        labels.append(
-            (beside(each.label, comparison.label_names), ", ".join(filter(None, remarks)))
-        )
+        remarks = ["significant"] if each.clear else []
+        if each.label not in known:
+            remarks.append("not in the new model")
+        labels.append((beside(each.label, comparison.label_names), ", ".join(remarks)))
     figures = {
         "Texts": [f"{each.texts:,}" for each in worse],
         "Old F1": [page.percent(each.old) for each in worse],
         "New F1": [page.percent(each.new) for each in worse],
         "Change": [page.signed(each.new - each.old) for each in worse],
-        "Broken": [f"{each.broken:,}" for each in worse],
-        "Mended": [f"{each.mended:,}" for each in worse],
+        "Newly wrong": [f"{each.broken:,}" for each in worse],
+        "Newly right": [f"{each.mended:,}" for each in worse],
     }
     return page.note(
-        f"F1 fell for {page.counted(len(worse), 'label')}. The falls that a sign test at 5% puts "
-        "beyond chance come first, from the largest; among many labels a few pass it by luck. "
-        "Broken counts the texts on which only the new model gets the label wrong, and Mended "
-        "those on which only the old one does. Select a heading to sort."
+        f"F1 fell for {page.counted(len(worse), 'label')}. The significant falls, by a sign test "
+        "at 5%, come first. Among many labels, a few will pass that test by chance. Newly wrong "
+        "counts the texts on which only the new model gets the label wrong, and Newly right those "
+        "on which only the old one does. Select a heading to sort."
     ) + page.listing(labels, figures, _ROWS_AT_FIRST)
 
 
@@ -138,18 +133,20 @@ def _list(comparison: Comparison, texts: list[ChangedText]) -> str:
 
 def _chips(comparison: Comparison, labels: list[str], true: Collection[str]) -> str:
     drawn = [
-        page.chip(beside(label, comparison.label_names), "against" * (label not in true))
+        page.chip(beside(label, comparison.label_names), "" if label in true else "against")
         for label in labels[:_MOST_CHIPS]
     ]
-    more = len(labels) - len(drawn)
-    return " ".join(drawn) + f" and {more:,} more" * bool(more) or "no label"
+    if len(labels) > len(drawn):
+        drawn.append(f"and {len(labels) - len(drawn):,} more")
+    return " ".join(drawn) or "no label"
 
 
 def _item(comparison: Comparison, text: ChangedText) -> str:
     excerpt = shortened(" ".join(comparison.texts[text.row - 1].split()), _EXCERPT)
-    sides = (("True", text.true), ("Old", text.old), ("New", text.new))
+    true, was_true = text.true, comparison.old.true[text.row - 1]
+    sides = ("True", true, true), ("Old", text.old, was_true), ("New", text.new, true)
     answers = "".join(
-        f"<dt>{side}</dt><dd>{_chips(comparison, labels, text.true)}</dd>" for side, labels in sides
+        f"<dt>{side}</dt><dd>{_chips(comparison, labels, own)}</dd>" for side, labels, own in sides
     )
     return (
         f'<li><p dir="auto">{page.escape(excerpt)}<small>{page.escape(place_of(text))}</small></p>'

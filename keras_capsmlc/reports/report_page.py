@@ -2,7 +2,7 @@
 
 import os
 
-from keras_capsmlc.evaluation.report import Report
+from keras_capsmlc.evaluation.report import TRAINED_ON_THESE, Report
 from keras_capsmlc.reports import page
 from keras_capsmlc.reports.sections import curves, label_map, mistakes, per_label, quality
 
@@ -40,10 +40,7 @@ def write_report(path: str | os.PathLike[str], report: Report) -> None:
         f"{page.facts(report.settings)}</header><nav>{links}</nav>"
     )
     if report.is_of_training_texts:
-        header += page.caution(
-            f"The model learned from about {report.trained_share:.0%} of these texts, so the "
-            "figures are too high. Evaluate it on texts that were kept out of training."
-        )
+        header += page.caution(f"The model {TRAINED_ON_THESE}")
     sections = "\n".join(
         f'<section id="{anchor}"><h2>{heading}</h2>{draw(report)}</section>'
         for anchor, heading, draw in _SECTIONS

@@ -12,7 +12,10 @@ from keras_capsmlc.reports.page import counted
 from keras_capsmlc.support.printable import aligned, beside, percent, printable, shortened, signed
 
 _MOST_LABELS, _MOST_TEXTS = 8, 3
-_MARKED = "\n* More than the luck of these texts. The luck of training can add a point or two."
+CLEAR_NOTE = (
+    "The change is half a point or more, and its interval does not include zero.\n"
+    "Training again with another seed can also move a figure by a point or two."
+)
 MACRO_NOTE = "macro-F1 averages the labels that occur in the evaluated texts."
 MATCHED_NOTE = (
     "At a target precision a doubtful text gets no label, which lowers accuracy and F1.\n"
@@ -113,15 +116,35 @@ def report_json(report: Report, with_intervals: bool = False) -> dict[str, Any]:
 
 
 def format_comparison(comparison: Comparison) -> str:
-    """The verdict, the figures, and the first labels and texts that got worse."""
+    """Gives what `capsmlc compare` prints.
+
+    Args:
+        comparison: What `review.compare` returned.
+
+    Returns:
+        The verdict, the figures, and the first labels and texts that got worse.
+    """
     rows = [["%", "old", "new", "change", "95% interval", ""]]
     for name, old in comparison.old.figures.items():
         interval = " to ".join(map(signed, comparison.intervals.get(name, ())))
         cells = percent(old), percent(comparison.new.figures[name])
-        mark = "*" * (comparison.judge(name) != "level")
+        mark = "" if comparison.judge(name) == "level" else "*"
         rows.append([name, *cells, signed(comparison.changes.get(name)), interval or "-", mark])
-    table = aligned(rows) + _MARKED * any(row[-1] for row in rows)
-    return "\n\n".join([comparison.sentence, table, _labels(comparison), _texts(comparison)])
+    blocks = [comparison.sentence, aligned(rows)]
+    if any(row[-1] for row in rows):
+        blocks.append(f"* {CLEAR_NOTE}")
+    if comparison.left_out:
+        blocks.append(printable(left_out_in_words(comparison)))
+    return "\n\n".join([*blocks, _labels(comparison), _texts(comparison)])
+
+
+def left_out_in_words(comparison: Comparison) -> str:
+    """Names the labels on which neither model was judged."""
+    shown = ", ".join(beside(label, comparison.label_names) for label in comparison.left_out)
+    return (
+        f"Both models are scored without {counted(len(comparison.left_out), 'label')} that one of "
+        f"them excludes, or on which their hierarchies disagree: {shortened(shown, 200)}"
+    )
 
 
 def changes_in_words(comparison: Comparison) -> str:
@@ -148,9 +171,11 @@ def _labels(comparison: Comparison) -> str:
     for each in worse[:_MOST_LABELS]:
         name = shortened(printable(beside(each.label, comparison.label_names)), 60)
         cells = f"{each.texts:,}", percent(each.old), percent(each.new)
-        rows.append([name, *cells, "beyond chance" * each.clear])
+        rows.append([name, *cells, "significant" if each.clear else ""])
     clear = sum(each.clear for each in worse)
-    heading = f"Labels whose F1 fell: {len(worse):,}, of which {clear:,} beyond chance."
+    heading = (
+        f"F1 fell for {counted(len(worse), 'label')}, and for {clear:,} the fall is significant."
+    )
     if len(worse) > _MOST_LABELS:
         heading += f" The first {_MOST_LABELS}:"
     return f"{heading}\n{aligned(rows)}"

@@ -54,12 +54,13 @@ def evaluate(
         choosable["Baseline"] = _choosable(linear, texts, baseline)
         if is_matched:
             baseline = _surest(baseline, choosable["Baseline"], int(ranking.selected.sum()))
+    true, excluded = inputs.true_labels(records, opened), inputs.excluded(opened)
     report = Report(
         model_name=name,
         data_name=data_name,
         texts=texts,
         ranking=ranking,
-        truth=opened.truth(inputs.true_labels(records, opened)),
+        truth=opened.truth([[x for x in labels if x not in excluded] for labels in true]),
         hierarchy=opened.hierarchy,
         baseline=baseline,
         validation=opened.training["validation"],

@@ -10,7 +10,7 @@ from keras_capsmlc.data import Corpus, Record
 from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.data.vocabulary.languages import choose_language
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.evaluation.report import MANY_TRAINED
+from keras_capsmlc.evaluation.report import TRAINED_ON_THESE
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.support.printable import printable
 
@@ -64,22 +64,18 @@ def read_split(data: Data, split: str | None, model: "TrainedModel") -> tuple[li
     return records, corpus.name
 
 
-def true_labels(records: Sequence[Record], *models: "TrainedModel") -> list[list[str]]:
-    """Returns each record's labels, without those that any of the models excludes."""
-    lists = [list(record.labels) for record in records]
-    for model in models:
-        if excluded := set(model.point.exclude):
-            close = model.labels.hierarchy.close
-            closed = (close(model.labels.resolve(each)) for each in lists)
-            lists = [[x for x in each if excluded.isdisjoint(close([x]))] for each in closed]
-    return lists
+def true_labels(records: Sequence[Record], model: "TrainedModel") -> list[list[str]]:
+    """Returns each record's labels as the model spells them, with their ancestors."""
+    return [model.labels.hierarchy.close(model.labels.resolve(x.labels)) for x in records]
+
+
+def excluded(model: "TrainedModel") -> set[str]:
+    """Returns the labels that the model's operating point excludes, and those below them."""
+    close, codes = model.labels.hierarchy.close, set(model.point.exclude)
+    return {label for label in model.classes if codes and not codes.isdisjoint(close([label]))}
 
 
 def warn_of_training_texts(name: str, share: float | None) -> None:
     """Warns when a model is scored on texts that it learned from."""
-    if share is not None and share >= MANY_TRAINED:
-        warnings.warn(
-            f"{printable(name)} learned from about {share:.0%} of these texts, so its figures are "
-            "too high. Use texts that were kept out of training.",
-            stacklevel=2,
-        )
+    if share:
+        warnings.warn(f"{printable(name)} {TRAINED_ON_THESE}", stacklevel=2)

@@ -83,9 +83,7 @@ def test_the_page_has_every_fall_with_the_largest_real_ones_first(problem, opene
     falls = {name: 100 * x for name, x in zip(p.classes, before - after, strict=True) if x > 1e-9}
     listed = column(page, "Label")
     assert sorted(listed) == sorted(falls) and len(listed) > 25 and listed[0] == "label 0"
-    real = (
-        page.locator(".listing td.name", has_text="beyond chance").locator("bdi").all_inner_texts()
-    )
+    real = page.locator(".listing td.name", has_text="significant").locator("bdi").all_inner_texts()
     assert 1 < len(real) < len(listed) and listed[: len(real)] == real
     for part in (real, listed[len(real) :]):
         assert (np.diff([falls[name] for name in part]) < 1e-9).all()
@@ -93,3 +91,12 @@ def test_the_page_has_every_fall_with_the_largest_real_ones_first(problem, opene
     changes = [-float(cell.replace("−", "-")) for cell in column(page, "Change")]
     assert changes == pytest.approx(sorted(falls.values()), abs=0.051)
     assert_usable(page)
+
+
+def test_a_renamed_label_is_right_in_each_models_own_spelling():
+    old, new = (
+        Answers(name, Ranking.from_dense([[1, 0]]), Truth.of([[name]], [name, "other"], [1, 1]))
+        for name in ("wireless", "radio")
+    )
+    comparison = Comparison(old, new, ["x"], [None], "data")
+    assert [text.gain for text in comparison.changed_texts] == [0] and not comparison.worse_labels

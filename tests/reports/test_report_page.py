@@ -214,7 +214,7 @@ def test_labels_with_no_few_and_many_training_texts_are_scored_apart(path, repor
 
 
 def test_training_texts_get_a_caution_and_a_pointer_to_audit(path, report):
-    seen, unseen = (written(path, replace(report, trained_share=share)) for share in (1.0, 0.0))
-    assert "about 100% of these texts" in seen and "capsmlc audit" in seen
+    seen, unseen = (written(path, replace(report, trained_share=share)) for share in (1.0, None))
+    assert "was trained on these texts" in seen and "capsmlc audit" in seen
     assert "None stands out" not in seen and "Perhaps wrong" not in seen
     assert "caution" not in unseen and "Perhaps wrong" in unseen

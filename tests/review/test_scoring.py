@@ -2,14 +2,14 @@ import copy
 import dataclasses
 import html
 import json
-import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import f1_score
 
 from keras_capsmlc import Hierarchy, TextClassifier, review
-from keras_capsmlc.reports import format_report, report_json
+from keras_capsmlc.reports import format_comparison, format_report, report_json
 from tests.corpus import HIERARCHY, WORDS, one_label_each
 
 
@@ -103,10 +103,36 @@ def test_compare_gives_evaluates_figures_and_knows_training_texts(
     status, out, err = capsmlc("compare", *flags, named_folder, tmp_path / "worse", page)
     found = json.loads(out)
     assert status == 0 and found["verdict"] == "worse"
-    assert re.search(r"learned from about ([6-9]\d|100)%", err)  # The sketch is blurred.
+    assert "was trained on these texts" in err
     alone = json.loads(capsmlc("evaluate", *flags, f"--model={named_folder}")[1])
     assert found["old"] == {name: alone[name] for name in found["difference"]}
     low, high = found["difference"]["micro-F1"]
     assert low < found["new"]["micro-F1"] - found["old"]["micro-F1"] < high < 0
     assert "The new model is worse" in (tmp_path / "page.html").read_text()
     assert "two models" in capsmlc("compare", *flags, named_folder)[2]
+
+
+@pytest.mark.filterwarnings("error:The")
+@pytest.mark.parametrize("has_hierarchy", [True, False])
+def test_compare_judges_both_models_on_the_same_labels(has_hierarchy, tmp_path):
+    leaves = ["Fantasy", "Crime", "Physics", "C++"]
+    texts, labels = one_label_each(*leaves, count=30)
+    old, new = (
+        TextClassifier("svm", hierarchy=each, verbose=False).fit(texts, labels, (texts, labels))
+        for each in (None, HIERARCHY if has_hierarchy else None)
+    )
+    if not has_hierarchy:
+        new.set_operating_point(exclude=[leaves.pop()], threshold=0.5, allow_empty=True)
+    # A fifth of the texts have another label's words, so that neither model is perfect.
+    given = [labels[(n + 30 * (n % 5 == 0)) % 120] for n in range(120)]
+    tests = [f"{text} again" for text in texts]
+    pd.DataFrame({"text": tests, "labels": given}).to_csv(tmp_path / "test.csv", index=False)
+    comparison = review.compare(old, new, tmp_path / "test.csv")
+    found = comparison.to_json()
+    for side, model in (("old", old), ("new", new)):
+        chosen = [[leaf in answer for leaf in leaves] for answer in model.predict(tests)]
+        true = [[leaf == label for leaf in leaves] for label in given]
+        assert found[side]["micro-F1"] == pytest.approx(f1_score(true, chosen, average="micro"))
+    assert found["verdict"] == "level" and not found["changed_texts"]
+    assert found["left_out"] == (["Fiction", "Science"] if has_hierarchy else ["C++"])
+    assert ", ".join(found["left_out"]) in format_comparison(comparison)
