@@ -1,4 +1,4 @@
-"""Which label is given for which, where each text has one."""
+"""Which label is given in place of which."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -92,6 +92,22 @@ class ConfusionMatrix:
             name = shortened(printable(names[label]), 40)
             rows.append([f"{number:2} {name}", *(str(count or ".") for count in row[:width])])
         return f"{aligned(rows)}\n\n{self.caption(len(labels))}"
+
+
+def confused_pairs(
+    ranking: Ranking, truth: Truth, hierarchy: Hierarchy | None = None, limit: int = 12
+) -> list[tuple[int, int, int]]:
+    """The commonest `(missed label, wrongly chosen label, texts that have both)`.
+
+    An error on a child stands for its ancestors too.
+    """
+    chosen = truth.chosen(ranking)
+    above = ancestor_matrix(truth.names, hierarchy or Hierarchy())[:, : len(truth.names)]
+    errors = truth.matrix > chosen, chosen > truth.matrix
+    missed, wrong = ((each > each @ above).astype(np.int32) for each in errors)
+    pairs = (missed.T @ wrong).tocoo()
+    order = np.lexsort((pairs.col, pairs.row, -pairs.data))[:limit]
+    return [(int(pairs.row[i]), int(pairs.col[i]), int(pairs.data[i])) for i in order]
 
 
 def _only(matrix: sparse.csr_array) -> np.ndarray:

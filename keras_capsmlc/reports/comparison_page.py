@@ -1,15 +1,14 @@
 """Two models side by side, as a page."""
 
 import os
-from collections.abc import Collection
 
 from keras_capsmlc.evaluation.comparison import ChangedText, Comparison
 from keras_capsmlc.evaluation.report import TRAINED_ON_THESE
 from keras_capsmlc.reports import page
 from keras_capsmlc.reports.terminal import CLEAR_NOTE, changes_in_words, left_out_in_words, place_of
-from keras_capsmlc.support.printable import beside, shortened
+from keras_capsmlc.support.printable import beside
 
-_ROWS_AT_FIRST, _MOST_TEXTS, _MOST_CHIPS, _EXCERPT = 200, 12, 12, 190
+_ROWS_AT_FIRST, _MOST_TEXTS = 200, 12
 _ON_CARDS = ("P@1", "nDCG@5", "micro-F1", "macro-F1")
 
 
@@ -36,7 +35,7 @@ def write_comparison(path: str | os.PathLike[str], comparison: Comparison) -> No
             cautions.append(
                 page.caution(
                     f"The {side} model lacks {page.counted(len(lacking), 'label')} of these texts, "
-                    f"counted as missed: {_chips(comparison, sorted(lacking), ())}"
+                    f"counted as missed: {page.chips(sorted(lacking), comparison.label_names, ())}"
                 )
             )
     if comparison.left_out:
@@ -127,28 +126,12 @@ def _texts(comparison: Comparison) -> str:
 
 
 def _list(comparison: Comparison, texts: list[ChangedText]) -> str:
-    items = "".join(_item(comparison, text) for text in texts[:_MOST_TEXTS])
-    return f'<ul class="suspects">{items}</ul>' if items else page.note("There are none.")
-
-
-def _chips(comparison: Comparison, labels: list[str], true: Collection[str]) -> str:
-    drawn = [
-        page.chip(beside(label, comparison.label_names), "" if label in true else "against")
-        for label in labels[:_MOST_CHIPS]
-    ]
-    if len(labels) > len(drawn):
-        drawn.append(f"and {len(labels) - len(drawn):,} more")
-    return " ".join(drawn) or "no label"
-
-
-def _item(comparison: Comparison, text: ChangedText) -> str:
-    excerpt = shortened(" ".join(comparison.texts[text.row - 1].split()), _EXCERPT)
-    true, was_true = text.true, comparison.old.true[text.row - 1]
-    sides = ("True", true, true), ("Old", text.old, was_true), ("New", text.new, true)
-    answers = "".join(
-        f"<dt>{side}</dt><dd>{_chips(comparison, labels, own)}</dd>" for side, labels, own in sides
-    )
-    return (
-        f'<li><p dir="auto">{page.escape(excerpt)}<small>{page.escape(place_of(text))}</small></p>'
-        f"<dl>{answers}</dl></li>"
-    )
+    items, names = [], comparison.label_names
+    for text in texts[:_MOST_TEXTS]:
+        sides = {
+            "True": page.chips(text.true, names, right=text.true),
+            "Old": page.chips(text.old, names, right=comparison.old.true[text.row - 1]),
+            "New": page.chips(text.new, names, right=text.true),
+        }
+        items.append(page.quoted_text(comparison.texts[text.row - 1], place_of(text), sides))
+    return page.text_list(items)

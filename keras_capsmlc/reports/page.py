@@ -8,7 +8,7 @@ import hashlib
 import html
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from keras_capsmlc.files import replacing
 from keras_capsmlc.support import printable as terminal
 
 MISSING = "–"
+_MOST_CHIPS, _EXCERPT = 12, 190
 
 
 def escape(text: str) -> str:
@@ -44,6 +45,29 @@ def chip(text: str, kind: str = "") -> str:
     return f'<bdi class="chip {kind}">{escape(text)}</bdi>'
 
 
+def chips(labels: Sequence[str], names: Mapping[str, str], right: Collection[str]) -> str:
+    """The first few labels with their names, in orange unless they are `right`."""
+    drawn = [
+        chip(terminal.beside(label, names), "" if label in right else "against")
+        for label in labels[:_MOST_CHIPS]
+    ]
+    if len(labels) > len(drawn):
+        drawn.append(f"and {len(labels) - len(drawn):,} more")
+    return " ".join(drawn) or "no label"
+
+
+def quoted_text(text: str, title: str, sides: Mapping[str, str]) -> str:
+    """An item for `text_list`: a text's opening, where to find it, and some sets of labels."""
+    excerpt = escape(terminal.shortened(" ".join(text.split()), _EXCERPT))
+    rows = "".join(f"<dt>{side}</dt><dd>{labels}</dd>" for side, labels in sides.items())
+    return f'<li><p dir="auto">{excerpt}<small>{escape(title)}</small></p><dl>{rows}</dl></li>'
+
+
+def text_list(items: Sequence[str]) -> str:
+    """A list of users' texts."""
+    return f'<ul class="suspects">{"".join(items)}</ul>' if items else note("There are none.")
+
+
 def note(body: str) -> str:
     """A paragraph in small type."""
     return f'<p class="note">{body}</p>'
@@ -68,7 +92,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) 
         return f"<tr>{joined}</tr>"
 
     body = "".join(line("td", row) for row in rows)
-    kind = "wide" * (len(header) > 4 or names > 1)
+    kind = "wide" if len(header) > 4 or names > 1 else ""
     return f'<table class="{kind}"><thead>{line("th", header)}</thead><tbody>{body}</tbody></table>'
 
 
@@ -91,7 +115,8 @@ def listing(
     packed = json.dumps(rows, ensure_ascii=False, separators=(",", ":"))
     packed = html.escape(packed, quote=False).replace("'", "&#39;")
     header = "".join(
-        f'<th class="{"barred" * (name == bar)}"><button>{name}</button></th>' for name in figures
+        f'<th class="{"barred" if name == bar else ""}"><button>{name}</button></th>'
+        for name in figures
     )
     return (
         f"<div class=listing data-first={first} data-rows='{packed}'>"

@@ -7,14 +7,11 @@ from itertools import chain
 
 import numpy as np
 
+from keras_capsmlc.evaluation.label_errors import doubts, suggested_labels
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy
-from keras_capsmlc.review.audit_doubt import doubts, mended
 from keras_capsmlc.review.copies import copy_groups
-
-WORTH_A_LOOK = 0.25
-"""The least doubt at which a mending is suggested."""
 
 WRONG, MISSING, DISAGREES, LEAKS = PROBLEMS = (
     "wrong label",
@@ -72,11 +69,7 @@ def findings(
     given = [hierarchy.close(labels) for labels in label_lists]
     truth = Truth.of(given, classes, np.zeros(len(classes)))
     doubt = doubts(ranking, truth)
-    doubted = np.flatnonzero(doubt >= WORTH_A_LOOK).tolist()
-    better = dict(zip(doubted, mended(ranking, truth, hierarchy, doubted), strict=True))
-    if single_label:
-        chosen = ranking.chosen(classes)
-        better = {row: chosen[row] for row in better if set(better[row]) != set(given[row])}
+    better = suggested_labels(ranking, truth, doubt, hierarchy, single_label)
     found = [
         _mending(Finding(row, float(doubt[row])), given[row], better.get(row, given[row]))
         for row in range(len(texts))
@@ -90,7 +83,7 @@ def findings(
             own = [found[place] for place in places if place < len(texts)]
             held = places[len(own)] - len(texts) if len(own) < len(places) else None
             for each in _compared(own, given):
-                problems = each.problems + (LEAKS,) * (held is not None)
+                problems = each.problems if held is None else (*each.problems, LEAKS)
                 found[each.place] = replace(each, problems=problems, held_copy=held)
     return sorted(found, key=lambda each: -each.doubt)
 

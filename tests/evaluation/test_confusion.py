@@ -11,6 +11,7 @@ from keras_capsmlc.evaluation import (
     report_json,
     write_report,
 )
+from keras_capsmlc.evaluation.confusion import confused_pairs
 
 
 def test_accuracy_and_the_matrix_agree_with_scikit_learn(tmp_path):
@@ -41,3 +42,18 @@ def test_a_path_counts_as_its_last_label():
     ranking = Ranking.from_dense([[1, 0, 1], [1, 1, 1], [1, 1, 0], [1, 0, 0]])
     matrix = ConfusionMatrix.of(ranking, truth, hierarchy)
     assert (matrix.to_json(classes), matrix.left_out) == ({"a": {"b": 1}, "b": {"": 1}}, 2)
+
+
+def test_confused_pairs_match_a_dense_count(problem):
+    p = problem()
+    pairs = (p.true & ~p.chosen).T.astype(int) @ (p.chosen & ~p.true)
+    found = confused_pairs(p.ranking, p.truth, limit=5)
+    assert [count for *_, count in found] == sorted(pairs.ravel(), reverse=True)[:5]
+    assert all(pairs[missed, chosen] == count for missed, chosen, count in found)
+
+
+def test_a_confusion_of_children_stands_for_their_parents():
+    truth = Truth.of([["A", "a"]], ["A", "a", "B", "b"], [1] * 4)
+    ranking = Ranking.from_dense([[0, 0, 1, 1]])
+    assert len(confused_pairs(ranking, truth)) == 4
+    assert confused_pairs(ranking, truth, Hierarchy([("A", "a"), ("B", "b")])) == [(1, 3, 1)]

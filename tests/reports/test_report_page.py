@@ -47,7 +47,7 @@ def test_every_section_is_drawn_and_nothing_is_fetched(path, report, problem):
     body = written(path, report)
     assert re.findall('href="#(.*?)"', body) == re.findall('<section id="(.*?)"', body)
     assert body.count("<svg") == 5 and body.count('<path class="hue') == 299
-    for words in ("PSP@5", "Hierarchical F1", "Head against tail", "Chosen instead", "Perhaps"):
+    for words in ("PSP@5", "Hierarchical F1", "Head against tail", "Chosen instead", "Likelier"):
         assert words in body
     p = problem(labels=300)
     f1 = [100 * metrics.f1_score(p.true, c, average="micro") for c in (p.chosen, p.chosen[::-1])]
@@ -197,7 +197,8 @@ def test_markup_stays_text_in_a_browser(path, opened, hostile):
     assert not texts("img, u, main script") and page.title() == f"{hostile[2]} on {hostile[1]}"
     for query in (".listing bdi", "#confusions .chip", ".suspects .chip"):
         assert texts(query) == set(hostile)
-    assert texts(".suspects p[dir]") == {" ".join(hostile) + "\ufffd"}
+    quoted = {each.rpartition("text ")[0] for each in texts(".suspects p")}
+    assert quoted == {" ".join(hostile) + "\ufffd"}
     assert texts(".dots title") == {f"{name}: 5 training texts" for name in hostile}
 
 
@@ -216,5 +217,14 @@ def test_labels_with_no_few_and_many_training_texts_are_scored_apart(path, repor
 def test_training_texts_get_a_caution_and_a_pointer_to_audit(path, report):
     seen, unseen = (written(path, replace(report, trained_share=share)) for share in (1.0, None))
     assert "was trained on these texts" in seen and "capsmlc audit" in seen
-    assert "None stands out" not in seen and "Perhaps wrong" not in seen
-    assert "caution" not in unseen and "Perhaps wrong" in unseen
+    assert "Likelier" not in seen and "caution" not in unseen and "Likelier" in unseen
+
+
+@pytest.mark.filterwarnings("ignore:The model lacks")
+def test_a_planted_mistake_is_listed_and_a_label_that_the_model_lacks_is_not_blamed(path):
+    lists = [["a"], ["b"]] * 20
+    lists[6], lists[9] = ["b"], ["new"]
+    ranking = Ranking.from_dense(np.tile([[0.97, 0.02], [0.02, 0.97]], (20, 1)))
+    body = written(path, Report("m", "d", ["x"] * 40, ranking, Truth.of(lists, "ab", [9, 9])))
+    (item,) = re.findall("<li>.*?</li>", body)
+    assert re.sub("<.*?>", " ", item).split() == ["x", "text", "7", "Given", "b", "Likelier", "a"]

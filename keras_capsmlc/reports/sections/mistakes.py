@@ -1,18 +1,17 @@
 """The model's commonest mistakes, and the likely mistakes in the given labels."""
 
-from keras_capsmlc.evaluation import disagreements
-from keras_capsmlc.evaluation.disagreements import Suspect
+from keras_capsmlc.evaluation.confusion import confused_pairs
+from keras_capsmlc.evaluation.label_errors import doubts, suggested_labels
+from keras_capsmlc.evaluation.reliability import calibration
 from keras_capsmlc.evaluation.report import Report
+from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.reports import page
-from keras_capsmlc.support.printable import shortened
 
 _AUDIT = (
-    "To find mistakes there, run <code>capsmlc audit</code>, which judges each text by a "
-    "model that has not seen it."
+    "A model repeats the mistakes in its own training texts. To check those, run "
+    "<code>capsmlc audit</code>, which judges each text by a model that has not seen it."
 )
-_EXCERPT = 190
-_MOST_GIVEN = 6
-_MOST_IN_MATRIX = 24
+_MOST_SUSPECTS, _MOST_IN_MATRIX = 12, 24
 
 
 def confusions(report: Report) -> str:
@@ -20,12 +19,12 @@ def confusions(report: Report) -> str:
     names, support = report.shown, report.truth.support
     rows = [
         [
-            page.chip(names[pair.missed]),
-            page.chip(names[pair.chosen], "against"),
-            f"{pair.count:,}",
-            page.percent(pair.count / support[pair.missed]),
+            page.chip(names[missed]),
+            page.chip(names[chosen], "against"),
+            f"{count:,}",
+            page.percent(count / support[missed]),
         ]
-        for pair in disagreements.confusions(report.ranking, report.truth, report.hierarchy)
+        for missed, chosen, count in confused_pairs(report.ranking, report.truth, report.hierarchy)
     ]
     matrix = _matrix(report) if report.single_label else ""
     if not rows:
@@ -57,41 +56,26 @@ def _matrix(report: Report) -> str:
 
 
 def suspect_labels(report: Report) -> str:
-    """Texts whose given labels are worth a second look."""
-    if (report.trained_share or 0) >= 0.5:
-        return page.note(
-            "The model learned from these texts, and so repeats the mistakes in their labels. "
-            f"{_AUDIT}"
-        )
-    answers = report.ranking, report.truth, report.hierarchy
-    missing = _list(report, disagreements.likely_missing(*answers), "for")
-    wrong = _list(report, disagreements.likely_wrong(*answers), "against")
+    """The texts whose given labels `audit` would doubt most."""
+    ranking, truth = report.ranking, report.truth
+    if report.is_of_training_texts:
+        return page.note(_AUDIT)
+    if not calibration(ranking, truth):
+        return page.note("These scores are not probabilities, so they cannot judge the labels.")
+    # The model has no opinion of a label that it lacks.
+    doubt = doubts(ranking, truth) * (truth.matrix[:, truth.num_classes :].sum(axis=1) == 0)
+    hierarchy = report.hierarchy or Hierarchy()
+    better = suggested_labels(ranking, truth, doubt, hierarchy, report.single_label)
+    items = []
+    for row in sorted(better, key=lambda row: -doubt[row])[:_MOST_SUSPECTS]:
+        given = [truth.names[label] for label in truth.matrix[[row]].indices]
+        sides = {
+            "Given": page.chips(given, report.label_names, right=better[row]),
+            "Likelier": page.chips(better[row], report.label_names, right=better[row]),
+        }
+        items.append(page.quoted_text(report.texts[row], f"text {row + 1:,}", sides))
     return page.note(
-        "Here the model disagrees most firmly with the labels in the file. Either may be wrong, "
-        "so read the text before changing anything. Texts are numbered from 1, in the order read."
-        + f" The model learned from some of them. {_AUDIT}" * report.is_of_training_texts
-        + f" If these are its training texts, it repeats their mistakes. {_AUDIT}"
-        * (report.trained_share is None)
-    ) + page.columns(f"<h3>Perhaps missing</h3>{missing}", f"<h3>Perhaps wrong</h3>{wrong}")
-
-
-def _list(report: Report, suspects: list[Suspect], kind: str) -> str:
-    if not suspects:
-        return page.note("None stands out.")
-    return f'<ul class="suspects">{"".join(_item(report, s, kind) for s in suspects)}</ul>'
-
-
-def _item(report: Report, suspect: Suspect, kind: str) -> str:
-    names, matrix = report.shown, report.truth.matrix
-    given = matrix.indices[matrix.indptr[suspect.row] : matrix.indptr[suspect.row + 1]]
-    listed = ", ".join(f"<bdi>{page.escape(names[label])}</bdi>" for label in given[:_MOST_GIVEN])
-    if len(given) > _MOST_GIVEN:
-        listed += f" and {len(given) - _MOST_GIVEN:,} more"
-    given_note = page.note(f"Given: {listed}" if listed else "Given no labels")
-    score = "not among its best" if suspect.score is None else f"score {suspect.score:.3f}"
-    excerpt = shortened(" ".join(report.texts[suspect.row].split()), _EXCERPT)
-    return (
-        f"<li>{page.chip(names[suspect.label], kind)}"
-        f"<small>{score} · text {suspect.row + 1:,}</small>"
-        f'<p dir="auto">{page.escape(excerpt)}</p>{given_note}</li>'
-    )
+        "The model doubts the given labels of these texts most, and would remove the orange ones. "
+        "The model may be the one that is wrong, so read each text before you change it. Texts are "
+        f"numbered from 1, in the order read. {_AUDIT}"
+    ) + page.text_list(items)

@@ -1,12 +1,13 @@
 """How much to doubt a text's labels, given the answer of a model that did not learn from it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from keras_capsmlc.evaluation.ranking import PADDING, Ranking
 from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy
+
+WORTH_A_LOOK = 0.25
+"""The least doubt at which other labels are suggested."""
 
 # Each kind of mistake's weight, set with mistakes planted in training splits.
 _MISPLACED, _MISPLACED_POWER, _EXTRA, _MISSING, _UNLABELLED = 0.14, 2.5, 0.03, 0.02, 0.03
@@ -37,25 +38,27 @@ def doubts(ranking: Ranking, truth: Truth) -> np.ndarray:
     return odds / (1 + odds)
 
 
-def mended(
-    ranking: Ranking, truth: Truth, hierarchy: Hierarchy, rows: Sequence[int]
-) -> list[list[str]]:
-    """Returns the labels that each of `rows` should probably have, with all their ancestors.
+def suggested_labels(
+    ranking: Ranking, truth: Truth, doubt: np.ndarray, hierarchy: Hierarchy, single_label: bool
+) -> dict[int, list[str]]:
+    """Returns, by row, the labels that a doubted text should have in place of its own.
 
     A label goes, with those below it, if the model does not choose it and finds it less likely
     here than in any text. The model's choices come in if they are likelier than not, or if they
-    fill a gap.
+    fill a gap. With `single_label`, its choice takes the place of all.
     """
     rates, names, starts = truth.support / len(truth), truth.names, truth.matrix.indptr
-    answers = []
-    for row in rows:
+    answers = {}
+    for row in np.flatnonzero(doubt >= WORTH_A_LOOK).tolist():
         scores = dict(zip(ranking.labels[row].tolist(), ranking.scores[row].tolist(), strict=True))
         chosen = ranking.labels[row, ranking.selected[row]].tolist()
         given = truth.matrix.indices[starts[row] : starts[row + 1]].tolist()
         wrong = {names[n] for n in given if n not in chosen and scores.get(n, 0) < rates[n]}
         kept = [names[n] for n in given if wrong.isdisjoint(hierarchy.close([names[n]]))]
         new = [names[n] for n in chosen if scores[n] >= 0.5 or wrong or not kept]
-        answers.append(hierarchy.close(kept + new))
+        better = hierarchy.close(kept + new)
+        if set(better) != {names[n] for n in given}:
+            answers[row] = [names[n] for n in chosen] if single_label else better
     return answers
 
 
