@@ -17,7 +17,6 @@ from keras_capsmlc.data.writing.predictions import json_line
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.reports import format_explanation, write_explanation
 from keras_capsmlc.review.explaining import explain_each
-from keras_capsmlc.support.printable import printable
 
 
 def define_flags(values: shared.Flags) -> None:
@@ -47,18 +46,11 @@ def run(values: shared.Flags, *words: str) -> None:
     if values.like:
         columns = remembered_columns(values.model)
         like = Corpus(values.like, shared.read_options(values), columns, shared.say)
-    classifier, coloured = (
-        load_classifier(values),
-        sys.stdout.isatty() and not os.getenv("NO_COLOR"),
-    )
-    explanations = explain_each(classifier, texts, values.top_k, like, values.language)
-    for place, explanation in enumerate(explanations):
-        if values.json:
-            print(json_line(explanation.to_json()))
-            continue
-        if len(texts) > 1:
-            print(f"{printable(values.document[place])}:")
-        print(format_explanation(explanation, coloured))
+    coloured = sys.stdout.isatty() and not os.getenv("NO_COLOR")
+    found = explain_each(load_classifier(values), texts, values.top_k, like, values.language)
+    for document, each in zip(values.document or [""], found, strict=True):
+        why = dataclasses.replace(each, model_name=values.model, document=document)
+        print(json_line(why.to_json()) if values.json else format_explanation(why, coloured))
     if values.report:
-        write_explanation(values.report, dataclasses.replace(explanation, model_name=values.model))
+        write_explanation(values.report, why)
         shared.say(f"Wrote {values.report}.")

@@ -55,6 +55,8 @@ class Explanation:
         words: The text's tokens in order, spelled as in the NFC-normalised text.
         model_name: What a page calls the model.
         similar: The records most like the text, if `review.explain` was given a corpus.
+        review_reason: Why a person should check the answer, as in `Ranking`, or nothing.
+        document: The name of the file that the text came from, if any.
 
     Example:
 
@@ -68,6 +70,8 @@ class Explanation:
     words: list[str]
     model_name: str = ""
     similar: list[SimilarRecord] | None = None
+    review_reason: str = ""
+    document: str = ""
 
     def __post_init__(self) -> None:
         for evidence in self.labels:
@@ -136,6 +140,9 @@ class Explanation:
             for evidence in self.labels
         ]
         whole: dict[str, Any] = {"text": self.text, "labels": labels}
+        whole |= {"needs_review": bool(self.review_reason), "review_reason": self.review_reason}
+        if self.document:
+            whole["document"] = self.document
         if self.similar is not None:
             whole["similar"] = [asdict(x) | {"labels": list(x.labels)} for x in self.similar]
         return whole

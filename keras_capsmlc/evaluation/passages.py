@@ -11,6 +11,7 @@ import numpy as np
 PASSAGE_WORDS = 60
 """The most words in a passage."""
 
+PAGE_BREAK = "\f"
 _PASSAGES = 3
 _LEAST_SHARE = 0.05
 _UNSEEN = "\xad\u2060"  # The soft hyphen and the word joiner, which a model's words lack.
@@ -21,12 +22,26 @@ _PUNCTUATION = re.compile(rf"(?:[.…।؟。！？]|{_CLOSING}){{0,4}}")
 
 @dataclass(frozen=True)
 class Passage:
-    """A part of a text, `text[start:end]`, and the sum of its words' weights for a label."""
+    """A part of a text that speaks for a label.
+
+    Args:
+        start: Its first character's place in the whole text.
+        end: The place after its last.
+        text: `whole[start:end]`.
+        weight: The sum of its words' weights.
+        page: The page on which it starts, from 1, if form feeds divide the text into pages.
+
+    Example:
+
+    >>> Passage(7, 13, "Wheat.", 1.5, page=2).page
+    2
+    """
 
     start: int
     end: int
     text: str
     weight: float
+    page: int | None = None
 
 
 def word_spans(text: str, words: Sequence[str]) -> np.ndarray:
@@ -92,6 +107,9 @@ def best_passages(
         first += int(np.flatnonzero(whole[: last - first] <= whole[0] + slight)[-1])
         start, end = int(spans[bounds[first], 0]), int(spans[bounds[last] - 1, 1])
         end = closed.end() if (closed := _PUNCTUATION.match(text, end)) else end
-        found.append(Passage(start, end, text[start:end], float(before[last] - before[first])))
+        page = 1 + text.count(PAGE_BREAK, 0, start) if PAGE_BREAK in text else None
+        found.append(
+            Passage(start, end, text[start:end], float(before[last] - before[first]), page)
+        )
         reach[:last] = np.minimum(reach[:last], np.maximum(first, firsts[:last]))
     return sorted(found, key=lambda passage: -passage.weight)

@@ -38,7 +38,8 @@ def explain(model: TrainedModel, text: str, top_k: int | None) -> Explanation:
         LabelEvidence(code, float(score), column.tolist(), names.get(code, ""), selected)
         for code, score, column, selected in zip(codes, scores, weights.T, chosen, strict=True)
     ]
-    return Explanation(text=text, labels=evidence, words=typed)
+    assert ranking.review_reason is not None
+    return Explanation(text, evidence, typed, review_reason=str(ranking.review_reason[0]))
 
 
 def word_finder(model: TrainedModel) -> WordFinder | None:

@@ -4,9 +4,10 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 
 from keras_capsmlc.evaluation.explanation import Explanation, LabelEvidence, SimilarRecord
-from keras_capsmlc.evaluation.passages import PASSAGE_WORDS, Passage
+from keras_capsmlc.evaluation.passages import PAGE_BREAK, PASSAGE_WORDS, Passage
 from keras_capsmlc.reports import page
 from keras_capsmlc.support.printable import beside, printable, shortened
 
@@ -23,16 +24,40 @@ _NO_LABELS = "No label was chosen."
 _NO_WORDS = "No word moved this label's score."
 _NO_PASSAGES = "No passage speaks for this label."
 _SIMILAR, _NONE_SIMILAR = "Similar records", "No labelled record shares a word with this text."
+_REVIEW_REASONS = {
+    "no text": "it has no words to label",
+    "cut": "a part of it was not read",
+    "unfamiliar": "it is unlike the texts that the model learned from",
+    "no label": "no label was sure enough",
+    "doubtful": "the model is not sure of its answer",
+    "unmeasured": (
+        "nobody knows how often such an answer is right, since no validation text had one. "
+        "That is so for a label with no training texts"
+    ),
+}
+
+
+def review_in_words(reason: str) -> str:
+    """Returns a `review_reason` as a sentence, or nothing for a text that needs no review."""
+    return f"This text needs review: {_REVIEW_REASONS.get(reason, reason)}." if reason else ""
 
 
 def format_explanation(explanation: Explanation, colour: bool) -> str:
-    """Each label with its strongest words and, given `colour`, the text shaded word by word.
+    """Gives what `capsmlc explain` prints. A long text is shown by its best passages.
 
-    A long text is shown by its best passages. The result has no final newline, and none of the
-    text's or the labels' control characters.
+    Args:
+        explanation: What `explain` returned.
+        colour: Whether to shade the text word by word, for a terminal.
+
+    Returns:
+        Each label with its strongest words, with none of the text's control characters.
     """
     blocks = [_block(explanation, evidence, colour) for evidence in explanation.labels]
     blocks = blocks or [_NO_LABELS]
+    if explanation.review_reason:
+        blocks.insert(0, review_in_words(explanation.review_reason))
+    if explanation.document:
+        blocks[0] = f"{printable(explanation.document)}:\n{blocks[0]}"
     if explanation.similar is not None:
         lines = [
             f"  {x.similarity:.2f}  {printable('; '.join(_titles(x)))}\n        {_opening(x)}"
@@ -47,39 +72,58 @@ def write_explanation(path: str | os.PathLike[str], explanation: Explanation) ->
 
     Of a long text, it holds only each label's best passages and what stands around them.
 
+    Args:
+        path: The file to write.
+        explanation: What `explain` returned.
+
     Raises:
-        InputError: `path` cannot be written, or is an existing file that is not named as a page.
+        InputError: `path` cannot be written, or is an existing file that is not such a page.
     """
-    model = f" of <bdi>{page.escape(explanation.model_name)}</bdi>" * bool(explanation.model_name)
+    heading = "The answer"
+    for word, name in (("of", explanation.model_name), ("for", explanation.document)):
+        if name:
+            heading += f" {word} <bdi>{page.escape(name)}</bdi>"
     body = (
-        f'<header><p class="kicker">Explanation</p><h1>The answer{model}</h1><p>Words are shaded '
-        'by how much they speak <mark class="for">for</mark> or <mark class="against">against'
-        "</mark> each label. The numbers are their contributions to its logit.</p></header>"
+        f'<header><p class="kicker">Explanation</p><h1>{heading}</h1><p>Words are shaded by how '
+        'much they speak <mark class="for">for</mark> or <mark class="against">against</mark> '
+        "each label. A word's weight is what it adds to the label's log-odds.</p></header>"
     )
-    chosen, others = (
-        "\n".join(
-            _section(explanation, each) for each in explanation.labels if each.selected == side
+    if explanation.review_reason:
+        body += page.caution(page.escape(review_in_words(explanation.review_reason)))
+    numbered = list(enumerate(explanation.labels, 1))
+    chosen = "\n".join(_section(explanation, *x) for x in numbered if x[1].selected)
+    others = "\n".join(_section(explanation, *x) for x in numbered if not x[1].selected)
+    if numbered:
+        links = "".join(f'<li><a href="#label-{n}">{_title(x)}</a></li>' for n, x in numbered)
+        body += f'<section><ol class="contents" aria-label="The labels">{links}</ol></section>'
+    body += f"<h2>Chosen</h2>{chosen}" if chosen else f"<h2>{_NO_LABELS}</h2>"
+    if others:
+        body += f"<h2>Not chosen</h2>{others}"
+    if not numbered:
+        body += (
+            f"<section>{_paragraph([(shortened(explanation.text, _LONGEST_WHOLE), 0)])}</section>"
         )
-        for side in (True, False)
-    )
-    text = f"<section>{_paragraph([(shortened(explanation.text, _LONGEST_WHOLE), 0)])}</section>"
-    body += f"<h2>Chosen</h2>{chosen}" if chosen else f"<h2>{_NO_LABELS}</h2>{text * (not others)}"
-    body += f"<h2>Not chosen</h2>{others}" * bool(others)
     if explanation.similar is not None:
         body += f"<h2>{_SIMILAR}</h2><section>{_records(explanation.similar)}</section>"
-    page.write_page(path, f"Explanation: {shortened(explanation.text, 60)}", body)
+    title = explanation.document or shortened(explanation.text, 60)
+    page.write_page(path, f"Explanation: {title}", body)
+
+
+def _is_shown_whole(explanation: Explanation) -> bool:
+    return len(explanation.text) <= _LONGEST_WHOLE and PAGE_BREAK not in explanation.text
 
 
 def _block(explanation: Explanation, evidence: LabelEvidence, colour: bool) -> str:
     label = printable(evidence.title)
     lines = [(f"\x1b[1m{label}\x1b[0m" if colour else label) + f"  {evidence.score:.3f}"]
-    lines[0] += "  (not chosen)" * (not evidence.selected)
-    if colour and len(explanation.text) <= _LONGEST_WHOLE:
+    if not evidence.selected:
+        lines[0] += "  (not chosen)"
+    if colour and _is_shown_whole(explanation):
         lines.append(f"  {_line(explanation.pieces(evidence), colour)}")
-    elif len(explanation.words) > PASSAGE_WORDS or len(explanation.text) > _LONGEST_WHOLE:
+    elif len(explanation.words) > PASSAGE_WORDS or not _is_shown_whole(explanation):
         for passage in explanation.passages(evidence):
             shown = _line(_excerpt(explanation, evidence, passage), colour)
-            lines += [f"  {_place(explanation, passage)}", f"    {shown}"]
+            lines += [f"  {printable(_place(explanation, passage))}", f"    {shown}"]
     words = _bars(explanation, evidence)
     width = max((_columns(word) for word, _, _ in words), default=0)
     for word, weight, share in words:
@@ -90,7 +134,7 @@ def _block(explanation: Explanation, evidence: LabelEvidence, colour: bool) -> s
 
 
 def _line(pieces: Iterable[tuple[str, float]], colour: bool) -> str:
-    return "".join(_shaded(printable(text), strength * colour) for text, strength in pieces)
+    return "".join(_shaded(printable(text), strength if colour else 0) for text, strength in pieces)
 
 
 def _excerpt(
@@ -101,10 +145,16 @@ def _excerpt(
 
 
 def _place(explanation: Explanation, passage: Passage) -> str:
-    return (
-        f"Characters {passage.start:,} to {passage.end:,}, "
-        f"{passage.start / len(explanation.text):.0%} of the way in, weight {passage.weight:+.2f}"
-    )
+    if passage.page is None:
+        where = f"Characters {passage.start:,} to {passage.end:,}, "
+        where += f"{passage.start / len(explanation.text):.0%} of the way in"
+    elif breaks := passage.text.count(PAGE_BREAK):
+        where = f"Pages {passage.page:,} to {passage.page + breaks:,}"
+    else:
+        where = f"Page {passage.page:,}"
+    if explanation.document:
+        where = f"{Path(explanation.document).name}, {where.lower()}"
+    return f"{where}, weight {passage.weight:+.2f}"
 
 
 def _titles(record: SimilarRecord) -> list[str]:
@@ -151,11 +201,11 @@ def _quotation(explanation: Explanation, evidence: LabelEvidence, passage: Passa
     """A passage, above a line that opens to show the text around it."""
     pieces, text = _excerpt(explanation, evidence, passage), explanation.text
     start, end = max(passage.start - _CONTEXT, 0), passage.end + _CONTEXT
-    before = "…" * (start > 0) + text[start : passage.start]
-    after = text[passage.end : end] + "…" * (end < len(text))
+    before = ("…" if start else "") + text[start : passage.start]
+    after = text[passage.end : end] + ("…" if end < len(text) else "")
     return (
         f'<div class="quotation">{_paragraph(pieces)}<details><summary>'
-        f'{_place(explanation, passage)}</summary><p dir="auto">{page.escape(before)}'
+        f'{page.escape(_place(explanation, passage))}</summary><p dir="auto">{page.escape(before)}'
         f"<b>{page.escape(''.join(piece for piece, _ in pieces))}</b>{page.escape(after)}</p>"
         "</details></div>"
     )
@@ -170,8 +220,13 @@ def _records(records: list[SimilarRecord]) -> str:
     return f'<ol class="suspects similar">{items}</ol>' if items else page.note(_NONE_SIMILAR)
 
 
-def _section(explanation: Explanation, evidence: LabelEvidence) -> str:
-    if len(explanation.text) <= _LONGEST_WHOLE:
+def _title(evidence: LabelEvidence) -> str:
+    remark = f"score {evidence.score:.3f}, {'chosen' if evidence.selected else 'not chosen'}"
+    return f"<bdi>{page.escape(evidence.title)}</bdi><small>{remark}</small>"
+
+
+def _section(explanation: Explanation, number: int, evidence: LabelEvidence) -> str:
+    if _is_shown_whole(explanation):
         shown = _paragraph(explanation.pieces(evidence))
     else:
         quoted = (_quotation(explanation, evidence, x) for x in explanation.passages(evidence))
@@ -185,10 +240,8 @@ def _section(explanation: Explanation, evidence: LabelEvidence) -> str:
         for word, weight, share in _bars(explanation, evidence)
     ]
     return (
-        f'<section class="{"unchosen" * (not evidence.selected)}"><h3 class="label">'
-        f"<bdi>{page.escape(evidence.title)}</bdi><small>score {evidence.score:.3f}, "
-        f'{"not " * (not evidence.selected)}chosen</small></h3><div class="evidence">'
-        f"{shown}"
+        f'<section id="label-{number}" class="{"" if evidence.selected else "unchosen"}">'
+        f'<h3 class="label">{_title(evidence)}</h3><div class="evidence">{shown}'
         f"{page.table(['Word', 'Weight'], rows) if rows else page.note(_NO_WORDS)}</div></section>"
     )
 

@@ -18,7 +18,11 @@ _SIMILAR = 5
 
 
 def explain(
-    model: inputs.Model, text: str, top_k: int | None = None, like: inputs.Data | None = None
+    model: inputs.Model,
+    text: str,
+    top_k: int | None = None,
+    like: inputs.Data | None = None,
+    document: str = "",
 ) -> Explanation:
     """Returns the words and the passages behind each of a text's labels.
 
@@ -28,8 +32,12 @@ def explain(
         top_k: How many of the best labels to explain, in place of the chosen ones.
         like: A `Corpus` or its path. Its five labelled records that are most like the text,
             in any split, become the result's `similar`.
+        document: The name of the text's file, which is shown beside each passage.
+
+    Returns:
+        The evidence for each label, and whether the text needs review.
     """
-    return next(explain_each(model, [text], top_k, like))
+    return dataclasses.replace(next(explain_each(model, [text], top_k, like)), document=document)
 
 
 def explain_each(

@@ -9,6 +9,7 @@ from string import Template
 from typing import Any
 from urllib.parse import quote
 
+from keras_capsmlc.reports.explanation_views import review_in_words
 from keras_capsmlc.reports.page import counted, escape
 from keras_capsmlc.serving.capacity import Refusal
 from keras_capsmlc.serving.model_version import ModelVersion
@@ -17,13 +18,6 @@ from keras_capsmlc.text.words import MAX_CHARACTERS
 
 _RUNNERS_UP = 4
 _LONGEST_WORD = 30
-_NOTICES = {
-    "no text": "There are no words to label.",
-    "cut": "This text was cut: it is longer than the model reads, so its end was not used.",
-    "unfamiliar": "This text needs review: it is unlike those that the model learned from.",
-    "no label": "This text needs review: no label was sure enough.",
-    "doubtful": "This text needs review: the model doubts its answer.",
-}
 
 Answer = Mapping[str, Any]
 """The default signature's outputs for one text."""
@@ -69,11 +63,10 @@ def labels(version: ModelVersion, answer: Answer) -> dict[str, Any]:
                 "also": [names[parent] for parent in parents[1:]],
             }
         )
-    notice = _NOTICES.get(answer["review_reason"], "")
     return {
         "summary": _summary(version),
         "edition": version.edition,
-        "notice": notice,
+        "notice": review_in_words(answer["review_reason"]),
         "labels": rows,
     }
 

@@ -4,6 +4,7 @@ import unicodedata
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 from keras_capsmlc.evaluation import (
     Explanation,
@@ -23,11 +24,13 @@ STYLE_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 def test_json_merges_repeats_and_puts_the_strongest_support_first():
     words = [{"word": w, "weight": x} for w, x in [("Wheat", 2), ("not", 0), ("oil", -1)]]
-    passages = [{"start": 0, "end": 21, "text": "Wheat, not oil: wheat", "weight": 1}]
+    passages = [{"start": 0, "end": 21, "text": "Wheat, not oil: wheat", "weight": 1, "page": None}]
     label = {"label": "grain", "score": 0.75, "selected": True}
     assert json.loads(json.dumps(WHEAT.to_json())) == {
         "text": WHEAT.text,
         "labels": [label | {"words": words, "passages": passages}],
+        "needs_review": False,
+        "review_reason": "",
     }
 
 
@@ -100,3 +103,13 @@ def test_unchosen_labels_stand_apart_and_the_model_is_named(tmp_path, opened):
     assert_usable(page)
     lines = format_explanation(explanation, colour=False).splitlines()
     assert {"gas  0.500  (not chosen)", "oil  0.500"} <= set(lines)
+
+
+def test_the_page_opens_with_a_list_that_leads_to_each_label(tmp_path, opened):
+    labels = [LabelEvidence(f"subject {n}", 0.5, [1], selected=n < 6) for n in range(9)]
+    write_explanation(tmp_path / "why.html", Explanation("wheat", labels, ["wheat"]))
+    page = opened(tmp_path / "why.html")
+    assert page.locator("a bdi").all_text_contents() == [each.label for each in labels]
+    expect(page.get_by_role("link").first).to_be_in_viewport()
+    page.get_by_role("link", name="subject 7").click()
+    expect(page.get_by_role("heading", name="subject 7")).to_be_in_viewport()

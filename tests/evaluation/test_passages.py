@@ -39,7 +39,8 @@ def test_offsets_count_the_characters_of_the_text_as_given(opening, last):
     before = (opening + FILLER) * 30
     found = passages(explained(before + last + " " + FILLER, salmon=1.5))
     start = len(before)
-    assert found == [{"start": start, "end": start + len(last), "text": last, "weight": 3}]
+    place = {"start": start, "end": start + len(last), "page": None}
+    assert found == [place | {"text": last, "weight": 3}]
 
 
 def test_a_word_with_a_soft_hyphen_is_shaded_where_it_stands():
@@ -99,3 +100,20 @@ def test_a_long_documents_page_opens_at_its_passages_and_stays_small(tmp_path, o
     page.locator("summary").first.click()
     assert context.is_visible() and context.text_content().endswith(f"{hostile[1]}. {LAST}")
     assert_usable(page)
+
+
+@pytest.mark.parametrize(
+    ("pages", "first", "where"),
+    [
+        ([FILLER * 50, "", FILLER + LAST, FILLER], 3, "page 3,"),
+        ([LAST, FILLER], 1, "page 1,"),
+        ([FILLER, "Salmon quotas", "fall for salmon."], 2, "pages 2 to 3,"),
+    ],
+)
+def test_a_passage_names_its_file_and_its_page(pages, first, where, tmp_path):
+    why = dataclasses.replace(explained("\f".join(pages), salmon=1), document="acts/<u>.pdf")
+    assert [each["page"] for each in passages(why)] == [first]
+    write_explanation(tmp_path / "why.html", why)
+    page = (tmp_path / "why.html").read_text("utf-8")
+    assert f"&lt;u&gt;.pdf, {where}" in page and "<u>" not in page
+    assert f"<u>.pdf, {where}" in format_explanation(why, colour=False)

@@ -107,7 +107,7 @@ def test_a_very_long_text_is_said_to_be_cut_and_its_line_still_runs(page):
     fill = "(field, text) => { field.value = text; field.dispatchEvent(new Event('input')); }"
     page.locator("#text").evaluate(fill, "dragon".ljust(MAX_CHARACTERS) + "wizard")
     page.get_by_role("button", name="Label it").click()
-    expect(page.locator("#notice")).to_contain_text("This text was cut")
+    expect(page.locator("#notice")).to_contain_text("a part of it was not read")
     line = page.locator("#curl").text_content()
     ran = subprocess.run(["sh"], input=line.encode(), capture_output=True, check=True)
     assert "Fantasy" in chosen(json.loads(ran.stdout)["predictions"])[0]
