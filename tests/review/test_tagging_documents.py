@@ -35,9 +35,8 @@ def test_a_path_is_not_labelled_as_a_text(capsmlc, named_folder, shelf):
 
 def test_a_document_is_explained_as_its_text_is(capsmlc, named_folder, shelf):
     command = "explain", f"--model={named_folder}", "--json"
-    assert (
-        capsmlc(*command, f"--document={shelf}/a.txt")[:2] == capsmlc(*command, TEXTS["a.txt"])[:2]
-    )
+    own, plain = (capsmlc(*command, x)[1] for x in (f"--document={shelf}/a.txt", TEXTS["a.txt"]))
+    assert json.loads(own) == json.loads(plain) | {"document": f"{shelf}/a.txt"}
     assert "--document" in capsmlc(*command, shelf / "a.txt")[2]
 
 
