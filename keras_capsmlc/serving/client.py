@@ -1,13 +1,13 @@
 """Asks TensorFlow Serving or `capsmlc serve` about texts.
 
-Both functions return one dictionary for each text, with the signature's outputs as lists. They send
-a long list in parts that any server takes, and in smaller ones if it runs out of time. Only gRPC
-imports TensorFlow.
+Both functions send a long list in parts that any server takes, and in smaller ones if it runs out
+of time. While it is busy, they wait and try again. Only gRPC imports TensorFlow.
 """
 
 import http.client
 import json
 import re
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -23,12 +23,21 @@ from keras_capsmlc.serving.capacity import BATCH_TEXTS, in_parts
 DEFAULT_SIGNATURE = "serving_default"
 INPUT = "text"
 _SECONDS = 40  # TensorFlow Serving's REST port gives up after 30, with status 504.
+_PAUSES = (0.5, 1, 2, 4, 8, 16, 32)  # The seconds before each further try of a busy server.
 
 Rows = list[dict[str, Any]]
 
 
 class _TooSlow(InputError):
     """The server did not finish a request in time."""
+
+
+class _Busy(InputError):
+    """The server's queue was full, or the request expired in it."""
+
+
+_HTTP_ERRORS = {408: _TooSlow, 504: _TooSlow, 429: _Busy, 503: _Busy}
+_GRPC_ERRORS = {"DEADLINE_EXCEEDED": _TooSlow, "RESOURCE_EXHAUSTED": _Busy, "UNAVAILABLE": _Busy}
 
 
 def predict_request(
@@ -55,8 +64,12 @@ def ask_rest(
         texts: A list or a column of any length, as for `TextClassifier.predict`.
         signature: `serving_default` or `explain`.
 
+    Returns:
+        One dictionary for each text, with the signature's outputs as lists.
+
     Raises:
         InputError: A text cannot be sent, or the server refuses, is away or answers nonsense.
+            Once sending has begun, the error's `rows` are the answers that came before it.
     """
     sendable = _sendable(texts, address=address, model=model, signature=signature)
     base = address if address.startswith(("http://", "https://")) else f"http://{address}"
@@ -67,7 +80,15 @@ def ask_rest(
 def ask_grpc(
     address: str, model: str, texts: Sequence[str], signature: str = DEFAULT_SIGNATURE
 ) -> Rows:
-    """As `ask_rest`, at TensorFlow Serving's gRPC port, such as `localhost:8500`."""
+    """Sends texts to TensorFlow Serving's gRPC port, and fails as `ask_rest` does.
+
+    Args:
+        address: Such as `localhost:8500`.
+        model, texts, signature: As for `ask_rest`.
+
+    Returns:
+        One dictionary for each text, with the signature's outputs as lists.
+    """
     sendable = _sendable(texts, address=address, model=model, signature=signature)
     import grpc
     import tensorflow as tf
@@ -80,7 +101,9 @@ def ask_grpc(
             columns = zip(*outputs.values(), strict=True)
             found = [dict(zip(outputs, row, strict=True)) for row in columns]
         except grpc.RpcError as error:
-            kind = _TooSlow if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED else InputError
+            kind = _GRPC_ERRORS.get(error.code().name, InputError)
+            if "failed to connect" in error.details():  # That too is UNAVAILABLE.
+                kind = InputError
             raise kind(f"{address}: {error.details()}") from error
         except (TypeError, ValueError) as error:
             raise _nonsense(address, part, error) from error
@@ -100,14 +123,27 @@ def _in_time(ask: Callable[[list[str]], Rows], texts: list[str]) -> Rows:
     most = BATCH_TEXTS
     while part := next(in_parts(texts[len(rows) : len(rows) + most]), None):
         try:
-            rows += ask(part)
-        except _TooSlow as error:
+            rows += _patiently(ask, part)
+        except InputError as error:
+            error.rows = rows  # type: ignore[attr-defined]
+            if not isinstance(error, _TooSlow):
+                raise
             if len(part) == 1:
-                raise InputError(
-                    f"texts[{len(rows)}] ran out of time even alone. {error}"
-                ) from error
+                error.args = (f"texts[{len(rows)}] ran out of time even alone. {error}",)
+                raise
             most = max(1, len(part) // 4)
     return rows
+
+
+def _patiently(ask: Callable[[list[str]], Rows], part: list[str]) -> Rows:
+    """Asks a busy server again and again, each time for the first half of the last part."""
+    for seconds in _PAUSES:
+        try:
+            return ask(part)
+        except _Busy:
+            time.sleep(seconds)
+            part = part[: max(1, len(part) // 2)]
+    return ask(part)
 
 
 def _sendable(texts: Any, **settings: str) -> list[str]:
@@ -148,7 +184,7 @@ def _post(url: str, texts: list[str], signature: str) -> Rows:
         answer = None
     fields = answer if isinstance(answer, dict) else {}
     if response.status != http.client.OK:
-        kind = _TooSlow if response.status in (408, 504) else InputError
+        kind = _HTTP_ERRORS.get(response.status, InputError)
         raise kind(f"{url}: HTTP {response.status}: {fields.get('error', content)!s:.500}")
     rows = fields.get("predictions")
     if not isinstance(rows, list) or len(rows) != len(texts):

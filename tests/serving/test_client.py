@@ -1,5 +1,6 @@
 """The client, against stand-ins that speak the server's two protocols on the loopback address."""
 
+import collections
 import concurrent.futures
 import http.server
 import json
@@ -15,6 +16,7 @@ from keras_capsmlc import InputError
 from keras_capsmlc.serving.client import ask_grpc, ask_rest
 
 TEXTS = ["Größe", "b"]
+TRIES = collections.Counter()
 
 OK = b"HTTP/1.0 200 OK\r\n"
 NONSENSE = {
@@ -41,6 +43,15 @@ def is_slow(texts):
     return sum("slow" in str(text) for text in texts) > 5 or "endless" in str(texts)
 
 
+def refusal(texts):
+    """The status that a text such as "busy 503 2" asks for, for its first so many requests."""
+    for text in map(tf.compat.as_str, texts):
+        if text.startswith("busy"):
+            TRIES[text] += 1
+            return int(text.split()[1]) if TRIES[text] <= int(text.split()[2]) else None
+    return None
+
+
 def answer(text):
     labels = {"labels": [text, "other"], "names": ["First", "Other"]}
     return labels | {"scores": [0.75, 0.25], "selected": [True, False]}
@@ -52,8 +63,8 @@ class Rest(http.server.BaseHTTPRequestHandler):
         if self.path in NONSENSE:
             self.wfile.write(NONSENSE[self.path][0])
             return
-        if is_slow(texts):
-            self.send_error(504)
+        if status := 504 if is_slow(texts) else refusal(texts):
+            self.send_error(status)
             return
         known = self.path == "/v1/models/books:predict" and fits(texts)
         self.send_response(200 if known else 404)
@@ -68,6 +79,9 @@ class Grpc(prediction_service_pb2_grpc.PredictionServiceServicer):
             context.abort(grpc.StatusCode.NOT_FOUND, "not found")
         if is_slow(request.inputs["text"].string_val):
             context.abort(grpc.StatusCode.DEADLINE_EXCEEDED, "Timed out")
+        if status := refusal(request.inputs["text"].string_val):
+            codes = {429: grpc.StatusCode.RESOURCE_EXHAUSTED, 503: grpc.StatusCode.UNAVAILABLE}
+            context.abort(codes[status], f"The queue is full ({status})")
         rows = list(map(answer, tf.make_ndarray(request.inputs["text"])))
         outputs = {
             name: tf.make_tensor_proto(tf.constant([row[name] for row in rows])) for name in rows[0]
@@ -108,6 +122,19 @@ def test_parts_shrink_until_the_server_answers_in_time(ask, addresses):
     assert ask(addresses[ask], "books", texts) == list(map(answer, texts))
     with pytest.raises(InputError, match=r"texts\[2\] ran out of time even alone"):
         ask(addresses[ask], "books", ["a", "b", "endless", "c"])
+
+
+@pytest.mark.parametrize("ask", [ask_rest, ask_grpc])
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_server_is_asked_again_and_no_row_is_lost(ask, status, addresses, monkeypatch):
+    monkeypatch.setattr("keras_capsmlc.serving.client._PAUSES", [0] * 7, raising=False)
+    TRIES.clear()
+    texts = [*map(str, range(256)), f"busy {status} 3", *map(str, range(300))]
+    assert ask(addresses[ask], "books", texts) == list(map(answer, texts))
+    texts[256] = f"busy {status} 99"
+    with pytest.raises(InputError, match=str(status)) as failure:
+        ask(addresses[ask], "books", texts)
+    assert failure.value.rows == list(map(answer, texts[:256]))
 
 
 @pytest.mark.parametrize("ask", [ask_rest, ask_grpc])
