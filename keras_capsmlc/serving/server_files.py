@@ -6,9 +6,6 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-import tensorflow as tf
-from tensorflow_serving.apis import prediction_log_pb2
-
 from keras_capsmlc.serving.capacity import BATCH_TEXTS, MAX_QUEUED_TEXTS, MAX_REQUEST_TEXTS
 from keras_capsmlc.serving.client import predict_request
 
@@ -46,6 +43,9 @@ def models_config(names: Iterable[str]) -> str:
 
 def write_warm_up(version: Path, signatures: Iterable[str]) -> None:
     """Writes a `PredictionLog` for each signature and batch size."""
+    import tensorflow as tf  # Here, so that `serve` can check its arguments without it.
+    from tensorflow_serving.apis import prediction_log_pb2
+
     with tf.io.TFRecordWriter(str(version / WARM_UP)) as writer:
         for signature, size in itertools.product(signatures, _BATCH_SIZES):
             log, texts = prediction_log_pb2.PredictionLog(), [WARM_UP_TEXT] * size
