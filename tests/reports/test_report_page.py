@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 from sklearn import metrics
 
 from keras_capsmlc.errors import InputError
@@ -158,6 +159,16 @@ def test_the_table_sorts_filters_and_pages_by_keyboard(path, report, opened):
         assert found[: len(numbers)] == sorted(numbers, key=float, reverse=reverse)
     page.get_by_label("Find a label").fill("LABEL 29")
     assert sorted(column(page, "Label")) == ["label 29", *(f"label {i}" for i in range(290, 300))]
+
+
+def test_after_back_the_table_agrees_with_its_filter(path, report, opened):
+    write_report(path, report)
+    page = opened(path)
+    page.get_by_label("Find a label").fill("label 299")
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.get_by_label("Find a label")).to_have_value("label 299")
+    expect(page.locator(".listing td.name bdi")).to_have_text(["label 299"], timeout=10_000)
 
 
 def test_it_is_usable_on_a_phone_and_the_map_gives_names(path, report, opened):

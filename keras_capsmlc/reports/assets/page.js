@@ -63,6 +63,8 @@ for (const listing of document.querySelectorAll(".listing")) {
   headers.forEach((header, column) => header.addEventListener("click", () => sortBy(column)));
   filter.addEventListener("input", draw);
   present.addEventListener("change", draw);
+  // After Back, a browser fills the controls in again, and sends no event but this one.
+  window.addEventListener("pageshow", draw);
   more.addEventListener("click", () => {
     limit += MORE;
     draw();
