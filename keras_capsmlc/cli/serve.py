@@ -1,6 +1,6 @@
-"""Usage: capsmlc serve --model=DIR_OR_PRESET [--name=NAME] [--host=127.0.0.1] [--port=8501]
+"""Usage: capsmlc serve --model=DIR_OR_PRESET [--model=...] [--host=127.0.0.1] [--port=8501]
 
-Answers TensorFlow Serving's and Annif's REST routes, and a page on which to try the model. Given
+Answers TensorFlow Serving's and Annif's REST routes, and a page on which to try the models. Given
 the folder that `export` writes to, it moves to each new version.
 """
 
@@ -16,20 +16,24 @@ from keras_capsmlc.serving.versions import VersionFolders
 
 
 def define_flags(values: shared.Flags) -> None:
-    shared.define_model(values)
-    flags.DEFINE_string("name", None, "The model's name in paths. Default: its folder's.", values)
+    summary = "A model's folder, or a preset's name. Give it again to serve more."
+    flags.DEFINE_multi_string("model", None, summary, values, required=True)
+    summary = "A model's name in paths, once for each --model. Default: its folder's."
+    flags.DEFINE_multi_string("name", None, summary, values)
     flags.DEFINE_string(
         "host", "127.0.0.1", "The address to listen on. There is no authentication.", values
     )
     flags.DEFINE_integer("port", 8501, "The port. 0 takes any free one.", 0, 65535, values)
     flags.DEFINE_multi_string("allow_host", [], "Another name that the server goes by.", values)
     flags.DEFINE_multi_string("allow_origin", [], "Another site whose pages may call it.", values)
-    flags.DEFINE_string("language", None, "The labels' names' language, for Annif's API.", values)
+    summary = "The language of the labels' names. Default: that of the training texts."
+    flags.DEFINE_string("language", None, summary, values)
     shared.define_operating_point(values)
 
 
 def run(values: shared.Flags) -> None:
-    VersionFolders(values.model)  # A wrong path is named before the wait for TensorFlow.
+    for model in values.model:
+        VersionFolders(model)  # A wrong path is named before the wait for TensorFlow.
     if "tensorflow" not in sys.modules:
         # oneDNN builds and keeps a kernel for each shape, and a server's batches have every shape.
         # That costs more time than it saves, and 600 MB or more.

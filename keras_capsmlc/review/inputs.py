@@ -1,6 +1,5 @@
 """Opens the models and the labelled texts that a call is given."""
 
-import dataclasses
 import os
 import warnings
 from collections.abc import Sequence
@@ -8,10 +7,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from keras_capsmlc.data import Corpus, Record
 from keras_capsmlc.data.opening import PathLike
-from keras_capsmlc.data.vocabulary.languages import choose_language
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation.report import TRAINED_ON_THESE
-from keras_capsmlc.labels import Labels
 from keras_capsmlc.support.printable import printable
 
 if TYPE_CHECKING:
@@ -27,23 +24,15 @@ def trained(model: Model, language: str | None = None) -> "TrainedModel":
 
     Given a `language`, its labels go by their names in that one.
     """
-    if isinstance(model, str | os.PathLike):
-        from keras_capsmlc.classifier import TextClassifier  # Here, as it imports TensorFlow.
+    # Here, as they import TensorFlow.
+    from keras_capsmlc.classifier import TextClassifier
+    from keras_capsmlc.pipeline.label_language import in_language
 
+    if isinstance(model, str | os.PathLike):
         model = TextClassifier.load(model)
     if not hasattr(model, "model_"):
         raise InputError(f"Expected a fitted classifier or a folder. Received: {model!r:.80}")
-    labels = model.model_.labels
-    if not (language and (tags := {tag for label in labels for tag, _ in label.translations})):
-        return model.model_
-    tags |= {"" for label in labels if label.name not in dict(label.translations).values()}
-    names = labels.names(choose_language(tags, language, "The model's vocabulary"))
-    # The usual name may be the one that the data uses, so it stays as a synonym.
-    named = (
-        dataclasses.replace(x, name=names.get(x.code, x.name), synonyms=(x.name, *x.synonyms))
-        for x in labels
-    )
-    return dataclasses.replace(model.model_, labels=Labels(named, retired=labels.retired))
+    return in_language(model.model_, language)
 
 
 def language_of(data: Data) -> str | None:

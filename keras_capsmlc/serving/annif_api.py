@@ -1,16 +1,17 @@
-"""Annif's REST API, as `openapi/annif.yaml` in its package states it. The model is one project."""
+"""Annif's REST API, as `openapi/annif.yaml` in its package states it. Each model is a project."""
 
-import math
 import re
 import urllib.parse
 from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
+import msgspec
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from keras_capsmlc import __version__
+from keras_capsmlc.labels import Label
 from keras_capsmlc.serving import rest
 from keras_capsmlc.serving.batcher import Outputs
 from keras_capsmlc.serving.capacity import Refusal
@@ -18,80 +19,93 @@ from keras_capsmlc.serving.model_version import ModelVersion
 from keras_capsmlc.serving.versions import VersionManager
 
 PATHS = ("/v1/", "/v1/vocabs", "/v1/projects", "/v1/projects/{rest:path}", "/v1/detect-language")
-_MOST_DOCUMENTS = 32
 _FORM = "application/x-www-form-urlencoded"
 _UNDETERMINED = "und"  # BCP 47's code for a language that nobody has stated.
 _TITLES = {403: "Learning not allowed", 503: "Service unavailable"}
 
-Rank = Callable[[ModelVersion, list[bytes], int], Awaitable[Outputs]]
-"""Gives a version's outputs for some texts, with at least so many labels if it ranks that many."""
+Rank = Callable[[str, ModelVersion, list[bytes], int], Awaitable[Outputs]]
+"""Gives a named model's outputs for some texts, with at least so many labels if it has them."""
+_Checked = TypeVar("_Checked")
+
+
+class _Parameters(msgspec.Struct):
+    limit: Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)] = 10
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0
+    language: str = ""
+
+
+class _Document(msgspec.Struct):
+    text: str
+    document_id: str | None = None
+
+
+class _Documents(msgspec.Struct):
+    documents: Annotated[list[_Document], msgspec.Meta(max_length=32)]
 
 
 class AnnifApi:
     """Answers the requests to `PATHS`.
 
     Args:
-        name: The project's id, and its vocabulary's.
-        versions: The model's versions.
+        models: Each model's versions, under its project's id, which is its vocabulary's too.
         language: The language of the labels' names, where a request asks for none.
-        rank: Runs the model.
+        rank: Runs a model.
     """
 
     def __init__(
-        self, name: str, versions: VersionManager, language: str | None, rank: Rank
+        self, models: Mapping[str, VersionManager], language: str | None, rank: Rank
     ) -> None:
-        self._name, self._versions, self._language, self._rank = name, versions, language, rank
+        self._models, self._language, self._rank = models, language, rank
 
     async def answer(self, request: Request, body: bytes) -> bytes:
-        return rest.to_json(await self._route(self._versions.current, request, body))
+        return rest.to_json(await self._route(request, body))
 
-    async def _route(self, version: ModelVersion, request: Request, body: bytes) -> Any:
+    async def _route(self, request: Request, body: bytes) -> Any:
         match request.method, request.scope["path"].split("/")[2:]:
             case "GET", [""]:
                 return {"title": "Annif REST API", "version": __version__}
             case "GET", ["vocabs"]:
-                return {"vocabs": [self._project(version)["vocab"]]}
+                return {"vocabs": [self._project(name)["vocab"] for name in self._models]}
             case "GET", ["projects"]:
-                return {"projects": [self._project(version)]}
-            case _, ["projects", name, *_] if name != self._name:
+                return {"projects": list(map(self._project, self._models))}
+            case _, ["projects", name, *_] if name not in self._models:
                 raise Refusal(f"Project '{name:.80}' not found", HTTPStatus.NOT_FOUND)
-            case "GET", ["projects", _]:
-                return self._project(version)
-            case "POST", ["projects", _, "suggest"]:
+            case "GET", ["projects", name]:
+                return self._project(name)
+            case "POST", ["projects", name, "suggest"]:
                 fields = _form(request, body)
-                return (await self._suggest(version, [fields.pop("text")], fields))[0]
-            case "POST", ["projects", _, "suggest-batch"]:
-                documents = _documents(body)
-                texts = [document["text"] for document in documents]
-                found = await self._suggest(version, texts, request.query_params)
+                return (await self._suggest(name, [_checked(fields, _Document)], fields))[0]
+            case "POST", ["projects", name, "suggest-batch"]:
+                documents = _checked(rest.parse_body(body), _Documents).documents
+                found = await self._suggest(name, documents, request.query_params)
                 pairs = zip(found, documents, strict=True)
-                return [each | {"document_id": d.get("document_id")} for each, d in pairs]
-            case "POST", ["projects", _, "learn"]:
-                raise Refusal(
-                    f"Project '{self._name}' is not configured to allow learning via API",
-                    HTTPStatus.FORBIDDEN,
-                )
-            case _, [""] | ["vocabs"] | ["projects"] | [_, _] | [
-                _,
-                _,
-                "suggest" | "suggest-batch" | "learn",
-            ]:
-                raise Refusal(f"{request.method} is not allowed.", HTTPStatus.METHOD_NOT_ALLOWED)
-        raise Refusal("This server has no such operation.", HTTPStatus.NOT_FOUND)
+                return [each | {"document_id": d.document_id} for each, d in pairs]
+            case "POST", ["projects", name, "learn"]:
+                message = f"Project '{name}' is not configured to allow learning via API"
+                raise Refusal(message, HTTPStatus.FORBIDDEN)
+            case _, [""] | ["vocabs"] | ["projects"] | ["projects", _]:
+                allowed = "GET, HEAD"
+            case _, ["projects", _, "suggest" | "suggest-batch" | "learn"]:
+                allowed = "POST"
+            case _:
+                raise Refusal("This server has no such operation.", HTTPStatus.NOT_FOUND)
+        message = f"Expected the method {allowed}. Received: {request.method}"
+        raise Refusal(message, HTTPStatus.METHOD_NOT_ALLOWED, Allow=allowed)
 
     def _languages(self, version: ModelVersion) -> list[str]:
         """The default language, and then the others."""
         stated = [self._language, *version.languages]
         return list(dict.fromkeys(filter(None, stated))) or [_UNDETERMINED]
 
-    def _project(self, version: ModelVersion) -> dict[str, Any]:
+    def _project(self, name: str) -> dict[str, Any]:
+        version = self._models[name].current
         languages, size = self._languages(version), len(version.classifier.classes_)
         return {
-            "project_id": self._name,
-            "name": self._name,
+            "project_id": name,
+            "name": name,
             "language": languages[0],
             "backend": {"backend_id": version.classifier.architecture},
-            "vocab": {"vocab_id": self._name, "languages": languages, "size": size, "loaded": True},
+            "vocab": {"vocab_id": name, "languages": languages, "size": size, "loaded": True},
             "vocab_language": languages[0],
             "is_trained": True,
             "modification_time": None,
@@ -99,29 +113,31 @@ class AnnifApi:
         }
 
     async def _suggest(
-        self, version: ModelVersion, texts: list[str], parameters: Mapping[str, str]
+        self, name: str, documents: list[_Document], parameters: Mapping[str, str]
     ) -> list[dict[str, Any]]:
-        rest.require_known(parameters, ("limit", "threshold", "language"), "parameter")
-        limit = _number(parameters, "limit", int, default=10, highest=2**31 - 1)
-        threshold = _number(parameters, "threshold", float, default=0, highest=1)
+        version, asked = self._models[name].current, _checked(parameters, _Parameters)
         languages = self._languages(version)
-        language = parameters.get("language") or languages[0]
+        language = asked.language or languages[0]
         if language not in languages:
             raise Refusal(f'language "{language:.80}" not supported by vocabulary')
-        if not texts:
+        if not documents:
             return []
-        outputs = await self._rank(version, [text.encode() for text in texts], limit)
+        outputs = await self._rank(name, version, [x.text.encode() for x in documents], asked.limit)
         vocabulary, found = version.classifier.model_.labels, []
-        columns = (outputs[name] for name in ("labels", "scores", "review_reason"))
+        columns = (outputs[key] for key in ("labels", "scores", "review_reason"))
         for codes, scores, reason in zip(*columns, strict=True):
-            results = []
-            for code, score in zip(codes[:limit], scores, strict=False):
-                if code and reason != "no text" and score > 0 and score >= threshold:
-                    label = vocabulary[code]
-                    name = dict(label.translations).get(language, label.name or code)
-                    results.append({"uri": code, "label": name, "notation": None, "score": score})
+            results = [
+                _subject(vocabulary[code], language) | {"score": score}
+                for code, score in zip(codes[: asked.limit], scores, strict=False)
+                if code and reason != "no text" and score > 0 and score >= asked.threshold
+            ]
             found.append({"results": results})
         return found
+
+
+def _subject(label: Label, language: str) -> dict[str, Any]:
+    name = dict(label.translations).get(language, label.name or label.code)
+    return {"uri": label.code, "label": name, "notation": label.notation or None}
 
 
 def problem(refusal: Refusal) -> Response:
@@ -132,11 +148,11 @@ def problem(refusal: Refusal) -> Response:
     title = "Project not found" if re.match("Project .* not found", detail) else None
     title = title or _TITLES.get(status, status.phrase)
     content = {"type": "about:blank", "title": title, "status": status, "detail": detail}
-    return JSONResponse(content, status, media_type="application/problem+json")
+    return JSONResponse(content, status, refusal.headers, "application/problem+json")
 
 
 def _form(request: Request, body: bytes) -> dict[str, str]:
-    """Returns the fields. Like an Annif project that selects no metadata, it reads none."""
+    """Returns a form's fields."""
     if not (kind := request.headers.get("content-type", _FORM)).lower().startswith(_FORM):
         raise Refusal(f"Expected {_FORM}. Received: {kind:.80}", HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
     if request.query_params:
@@ -145,36 +161,14 @@ def _form(request: Request, body: bytes) -> dict[str, str]:
         fields = urllib.parse.parse_qsl(body.decode(), True, errors="strict", max_num_fields=100)
     except ValueError as error:
         raise Refusal(f"Expected a form of at most 100 fields, in UTF-8, but: {error}") from None
-    if [name for name, _ in fields].count("text") != 1:
-        raise Refusal("'text' is a required property, and is given once")
-    return {name: value for name, value in fields if not name.startswith("metadata_")}
+    if [name for name, _ in fields].count("text") > 1:
+        raise Refusal("Expected one `text`. For several, use suggest-batch.")
+    return dict(fields)
 
 
-def _documents(body: bytes) -> list[dict[str, Any]]:
-    request = rest.parse_body(body)
-    if not isinstance(documents := request.get("documents"), list):
-        raise Refusal("'documents' is a required property, and is an array")
-    rest.require_known(request, ["documents"], "property")
-    if len(documents) > _MOST_DOCUMENTS:
-        raise Refusal("too many items - 'documents'")
-    for place, each in enumerate(documents):
-        if not isinstance(each, dict) or not isinstance(each.get("text"), str):
-            raise Refusal(f"'text' is a required property, and is a string - 'documents.{place}'")
-        if not isinstance(each.get("document_id", ""), str | None):
-            raise Refusal(f"'document_id' is not of type 'string' - 'documents.{place}'")
-    return documents
-
-
-def _number(
-    parameters: Mapping[str, str], name: str, kind: type, default: int, highest: int
-) -> Any:
+def _checked(fields: Mapping[str, Any], kind: type[_Checked]) -> _Checked:
+    """Reads the fields that `kind` has. Annif's schema allows others, so they are ignored."""
     try:
-        value = kind(parameters.get(name, default))
-    except ValueError:
-        value = math.nan
-    if not 0 <= value <= highest:
-        raise Refusal(
-            f"Expected '{name}' to be {'an integer' if kind is int else 'a number'} from 0 to "
-            f"{highest}. Received: {parameters[name]!r:.80}"
-        )
-    return value
+        return msgspec.convert(dict(fields), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal(str(error)) from None

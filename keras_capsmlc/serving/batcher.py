@@ -53,14 +53,16 @@ class Batcher:
         return job.answer
 
     async def _work(self) -> None:
-        while self._waiting:
-            await self._answer(self._next_batch())
+        while batch := self._next_batch():
+            await self._answer(batch)
 
     def _next_batch(self) -> list[_Job]:
         """Takes the oldest job, with all the others for the same function that fit beside it."""
         batch: list[_Job] = []
         left, count, size = [], 0, 0
         for job in self._waiting:
+            if job.answer.cancelled():  # Its client has left.
+                continue
             grown = count + len(job.texts), size + sum(map(len, job.texts))
             if not batch or (job.function == batch[0].function and capacity.fits_batch(*grown)):
                 batch.append(job)

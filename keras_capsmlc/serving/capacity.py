@@ -6,6 +6,7 @@ from http import HTTPStatus
 from typing import AnyStr
 
 MAX_BODY_BYTES = 16_000_000
+MAX_HEADER_SECONDS = 10
 MAX_BODY_SECONDS = 60
 MAX_REQUEST_TEXTS = 10_000
 MAX_EXCLUDED = 1_000
@@ -19,11 +20,13 @@ BATCH_BYTES = 200_000
 
 
 class Refusal(Exception):
-    """A request that gets an error for its answer: this HTTP status, and this message."""
+    """A request that gets an error for its answer: this message, HTTP status and headers."""
 
-    def __init__(self, message: str, status: HTTPStatus = HTTPStatus.BAD_REQUEST) -> None:
+    def __init__(
+        self, message: str, status: HTTPStatus = HTTPStatus.BAD_REQUEST, **headers: str
+    ) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.headers = status, headers
 
 
 class Allowance:

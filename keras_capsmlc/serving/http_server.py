@@ -1,5 +1,6 @@
 """The socket, and uvicorn around it."""
 
+import asyncio
 import ipaddress
 import signal
 import socket
@@ -7,12 +8,35 @@ import warnings
 from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.serving import capacity
 
 _BACKLOG = 2048
 # Longer than most clients and proxies keep an idle connection, so that they close it first.
 _KEEP_ALIVE_SECONDS = 75
+
+
+class _ImpatientProtocol(HttpToolsProtocol):
+    """Closes a connection that stalls in a request's headers, for which uvicorn has no limit."""
+
+    _stall: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._stall = self.loop.call_later(capacity.MAX_HEADER_SECONDS, transport.close)
+
+    def data_received(self, data: bytes) -> None:
+        if self._stall is None and self.cycle.response_complete:  # The next request begins.
+            self._stall = self.loop.call_later(capacity.MAX_HEADER_SECONDS, self.transport.close)
+        super().data_received(data)
+
+    def on_headers_complete(self) -> None:
+        super().on_headers_complete()
+        if self._stall is not None:
+            self._stall.cancel()
+        self._stall = None
 
 
 class HttpServer(uvicorn.Server):
@@ -26,6 +50,7 @@ class HttpServer(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 app,
+                http=_ImpatientProtocol,
                 ws="none",
                 lifespan="on",
                 log_config=None,

@@ -21,7 +21,7 @@ _JSON = "application/json"
 
 def as_error(refusal: Refusal) -> Response:
     """Returns a refusal as TensorFlow Serving words it."""
-    return Response(to_json({"error": str(refusal)}), refusal.status, media_type=_JSON)
+    return Response(to_json({"error": str(refusal)}), refusal.status, refusal.headers, _JSON)
 
 
 class JsonEndpoint:
@@ -45,6 +45,8 @@ class JsonEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         upload, began = _Upload(receive), time.perf_counter()
+        if scope["method"] == "HEAD":  # uvicorn leaves the body out.
+            scope = {**scope, "method": "GET"}
         response = await self._respond(Request(scope), upload)
         status, content = int(response.status_code), response.body
         self._count(status, time.perf_counter() - began)
@@ -69,7 +71,8 @@ class JsonEndpoint:
                 if (encoding := request.headers.get("content-encoding", "identity")) != "identity":
                     body = _unpacked(body, encoding)
                     held.enter_context(self._room.holding(len(body)))
-                return Response(await self._answer(request, body), media_type=_JSON)
+                content = await upload.while_connected(self._answer(request, body))
+                return Response(content, media_type=_JSON)
         except Refusal as refusal:
             return self._refuse(refusal)
         except InputError as error:
@@ -106,6 +109,19 @@ class _Upload:
         if message["type"] == "http.disconnect":
             raise Refusal("The body was cut short.")
         return message.get("body", b"")
+
+    async def while_connected(self, answer: Awaitable[bytes]) -> bytes:
+        """Returns the answer, or cancels the work on it if the client leaves first."""
+        # After the body, the only message that can come is that of the disconnection.
+        work, left = asyncio.ensure_future(answer), asyncio.ensure_future(self._receive())
+        try:
+            await asyncio.wait([work, left], return_when=asyncio.FIRST_COMPLETED)
+            if not work.done():
+                raise Refusal("The client did not wait.", HTTPStatus.REQUEST_TIMEOUT)
+            return work.result()
+        finally:
+            work.cancel()
+            left.cancel()
 
 
 def _unpacked(body: bytes, encoding: str) -> bytes:

@@ -2,7 +2,8 @@
 
 import collections
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
@@ -11,45 +12,57 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from keras_capsmlc.evaluation.ranking import REVIEW_REASONS
+from keras_capsmlc.serving.versions import VersionManager
 
 _RECENT_TEXTS = 1_000
 
 
 class Monitor:
-    """Counts one server's traffic. `version` returns the number of the version that answers."""
+    """Counts one server's traffic. With several `models`, their metrics have a `model` label."""
 
-    def __init__(self, version: Callable[[], int]) -> None:
+    def __init__(self, models: Mapping[str, VersionManager]) -> None:
         self._registry = registry = CollectorRegistry()
-        self._recent: collections.deque[bool] = collections.deque(maxlen=_RECENT_TEXTS)
+        self._by_model = by_model = ["model"] if len(models) > 1 else []
         self._requests = Counter(
             "capsmlc_requests", "Requests under /v1/.", ["status"], registry=registry
         )
         self._seconds = Histogram(
             "capsmlc_request_seconds", "The time that they took.", registry=registry
         )
-        self._texts = Counter("capsmlc_texts", "Texts labelled.", registry=registry)
-        self._handed_over = Counter(
-            "capsmlc_texts_handed_over", "Texts that need review.", ["reason"], registry=registry
+        self._texts = Counter("capsmlc_texts", "Texts labelled.", by_model, registry=registry)
+        self._to_review = Counter(
+            "capsmlc_texts_handed_over",
+            "Texts that need review.",
+            [*by_model, "reason"],
+            registry=registry,
         )
-        share = f"The share of the last {_RECENT_TEXTS:,} texts that need review."
-        Gauge("capsmlc_handed_over_share", share, registry=registry).set_function(
-            lambda: sum(self._recent) / len(self._recent) if self._recent else math.nan
+        meaning = f"The share of the last {_RECENT_TEXTS:,} texts that need review."
+        self._share = Gauge("capsmlc_handed_over_share", meaning, by_model, registry=registry)
+        self._version = Gauge(
+            "capsmlc_model_version", "The version that answers.", by_model, registry=registry
         )
-        serving = Gauge("capsmlc_model_version", "The version that answers.", registry=registry)
-        serving.set_function(version)
+        self._models = models
+        self._recent = {name: collections.deque[bool](maxlen=_RECENT_TEXTS) for name in models}
 
     def count_request(self, status: int, seconds: float) -> None:
         self._requests.labels(int(status)).inc()
         self._seconds.observe(seconds)
 
-    def count_answers(self, outputs: Mapping[str, np.ndarray]) -> None:
-        self._texts.inc(len(outputs["needs_review"]))
-        self._recent.extend(outputs["needs_review"].tolist())
+    def count_answers(self, name: str, outputs: Mapping[str, np.ndarray]) -> None:
+        self._series(self._texts, name).inc(len(outputs["needs_review"]))
+        self._recent[name].extend(outputs["needs_review"].tolist())
         reasons = collections.Counter(outputs["review_reason"].tolist())
         for reason in filter(None, REVIEW_REASONS):
-            self._handed_over.labels(reason).inc(reasons[reason])
+            self._series(self._to_review, name, reason).inc(reasons[reason])
 
     async def metrics(self, request: Request) -> Response:
         """Answers in the format that the request accepts."""
+        for name, recent in self._recent.items():
+            self._series(self._share, name).set(sum(recent) / len(recent) if recent else math.nan)
+            self._series(self._version, name).set(self._models[name].current.number)
         encode, kind = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(self._registry), media_type=kind)
+
+    def _series(self, metric: Any, name: str, *others: str) -> Any:
+        values = (name, *others) if self._by_model else others
+        return metric.labels(*values) if values else metric

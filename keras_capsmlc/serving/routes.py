@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+import functools
+from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from typing import Any
@@ -25,26 +26,25 @@ from keras_capsmlc.serving.versions import VersionManager
 
 
 class Routes:
-    """Answers for one model.
+    """Answers for some models.
 
     Args:
-        name: The model's name in paths.
-        versions: Its versions.
+        models: Each model's versions, under its name in paths. The page opens with the first.
         language: The language of the labels' names, for Annif's API.
 
     Attributes:
         app: The ASGI application.
     """
 
-    def __init__(self, name: str, versions: VersionManager, language: str | None = None) -> None:
-        self._name, self._versions = name, versions
+    def __init__(self, models: Mapping[str, VersionManager], language: str | None = None) -> None:
+        self._models, self._first = models, next(iter(models))
         # Explaining for the page can take seconds, so it has a thread apart from the batches'.
         self._model_thread, self._page_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._batcher = Batcher(self._model_thread)
         self._page_texts = capacity.Allowance(capacity.MAX_QUEUED_PAGE_TEXTS, "of the page's texts")
         room = capacity.Allowance(capacity.MAX_QUEUED_BYTES, "bytes")
-        self._monitor = Monitor(lambda: versions.current.number)
-        count, annif = self._monitor.count_request, AnnifApi(name, versions, language, self._best)
+        self._monitor = Monitor(models)
+        count, annif = self._monitor.count_request, AnnifApi(models, language, self._best)
         subjects = JsonEndpoint(annif.answer, room, annif_api.problem, count)
         self.app = Starlette(
             routes=[
@@ -66,7 +66,7 @@ class Routes:
             return rest.to_json({"model_version_status": self._statuses(target)})
         if target.action == "metadata":
             version = self._find(target)
-            spec = {"name": self._name, "signature_name": "", "version": str(version.number)}
+            spec = {"name": target.name, "signature_name": "", "version": str(version.number)}
             metadata = {"signature_def": version.metadata}
             return rest.to_json({"model_spec": spec, "metadata": metadata})
         document = rest.parse_body(body)
@@ -85,22 +85,25 @@ class Routes:
         if not texts:
             return rest.answer_to(document, dict.fromkeys(signature.outputs, np.empty(0)))
         outputs = await self._batcher.run(function, texts)
-        self._monitor.count_answers(outputs)
+        self._monitor.count_answers(target.name, outputs)
         return rest.answer_to(document, outputs)
 
-    async def _best(self, version: ModelVersion, texts: list[bytes], count: int) -> Outputs:
+    async def _best(
+        self, name: str, version: ModelVersion, texts: list[bytes], count: int
+    ) -> Outputs:
         outputs = await self._batcher.run(version.signature(DEFAULT_SIGNATURE), texts)
-        self._monitor.count_answers(outputs)
+        self._monitor.count_answers(name, outputs)
         if outputs["labels"].shape[1] < min(count, len(version.classifier.classes_)):
             return await self._batcher.run(version.at({"top_k": count}), texts)
         return outputs
 
     async def _health(self, _: Request) -> Response:
-        number = self._versions.current.number
-        return JSONResponse({"status": "ok", "model": self._name, "version": number})
+        numbers = {name: versions.current.number for name, versions in self._models.items()}
+        health = {"status": "ok", "model": self._first, "version": numbers[self._first]}
+        return JSONResponse(health | {"models": numbers} if len(numbers) > 1 else health)
 
     def _statuses(self, target: rest.Target) -> list[dict[str, Any]]:
-        statuses = self._versions.statuses() if target.name == self._name else {}
+        statuses = self._models[target.name].statuses() if target.name in self._models else {}
         if target.version is None and statuses:
             return list(statuses.values())
         if target.version in statuses:
@@ -109,49 +112,53 @@ class Routes:
         raise Refusal(f"Could not find {what} of model {target.name}", HTTPStatus.NOT_FOUND)
 
     def _find(self, target: rest.Target) -> ModelVersion:
-        version = self._versions.current
         if target.version_label is not None:
             raise Refusal(f"Unrecognized servable version label: {target.version_label}")
-        if target.name == self._name and target.version in (None, version.number):
-            return version
+        if target.name in self._models:
+            version = self._models[target.name].current
+            if target.version in (None, version.number):
+                return version
         wanted = f"Specific({target.name}, {target.version})"
         if target.version is None:
             wanted = f"Latest({target.name})"
         raise Refusal(f"Servable not found for request: {wanted}", HTTPStatus.NOT_FOUND)
 
     async def _page(self, _: Request) -> Response:
-        return HTMLResponse(try_page.document(self._name, self._versions.current))
+        versions = {name: each.current for name, each in self._models.items()}
+        return HTMLResponse(try_page.document(versions))
 
-    async def _page_labels(self, _: Request, body: bytes) -> bytes:
-        version, _text, answer = await self._rank_one(body)
+    async def _page_labels(self, request: Request, body: bytes) -> bytes:
+        version, _text, answer = await self._rank_one(request, body)
         return rest.to_json(try_page.labels(version, answer))
 
     async def _page_words(self, request: Request, body: bytes) -> bytes:
         with self._page_texts.holding(1):
-            found = *await self._rank_one(body), request.query_params.get("label", "")
-            if request.query_params.get("edition", found[0].edition) != found[0].edition:
-                news = (
-                    f"The server moved to version {found[0].number}, and labelled the text again."
-                )
+            version, text, answer = await self._rank_one(request, body)
+            if request.query_params.get("edition", version.edition) != version.edition:
+                news = f"The server moved to version {version.number}, and labelled the text again."
                 raise Refusal(news, HTTPStatus.CONFLICT)
-            loop = asyncio.get_running_loop()
-            return rest.to_json(
-                await loop.run_in_executor(self._page_thread, try_page.words, *found)
-            )
+            label, loop = request.query_params.get("label", ""), asyncio.get_running_loop()
+            weigh = functools.partial(try_page.words, version, text, answer, label)
+            return rest.to_json(await loop.run_in_executor(self._page_thread, weigh))
 
-    async def _rank_one(self, body: bytes) -> tuple[ModelVersion, str, dict[str, Any]]:
-        version, texts = self._versions.current, rest.texts_of(rest.parse_body(body))
-        if len(texts) != 1:
+    async def _rank_one(
+        self, request: Request, body: bytes
+    ) -> tuple[ModelVersion, str, dict[str, Any]]:
+        name = request.query_params.get("model", self._first)
+        version = self._find(rest.Target("predict", name, None, None))
+        if len(texts := rest.texts_of(rest.parse_body(body))) != 1:
             raise Refusal(f"Expected one text. Received: {len(texts)}")
         outputs = await self._batcher.run(version.signature(DEFAULT_SIGNATURE), texts)
-        answer = {name: rows.tolist()[0] for name, rows in outputs.items()}
+        answer = {key: rows.tolist()[0] for key, rows in outputs.items()}
         return version, texts[0].decode(errors="replace"), answer
 
     async def _no_route(self, request: Request, error: Any) -> Response:
-        hint = f"{error.detail}. Texts go by POST to /v1/models/{self._name}:predict"
-        return JSONResponse({"error": hint}, error.status_code)
+        hint = f"{error.detail}. Texts go by POST to /v1/models/{self._first}:predict"
+        return JSONResponse({"error": hint}, error.status_code, error.headers)
 
     @contextlib.asynccontextmanager
     async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
-        with self._model_thread, self._page_thread, self._versions.watching():
+        with self._model_thread, self._page_thread, contextlib.ExitStack() as watchers:
+            for versions in self._models.values():
+                watchers.enter_context(versions.watching())
             yield

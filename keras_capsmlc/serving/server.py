@@ -1,4 +1,4 @@
-"""Serves a model over HTTP, without Docker. TensorFlow is imported once the arguments are sound."""
+"""Serves models over HTTP, without Docker. TensorFlow is imported once the arguments are sound."""
 
 import importlib.util
 import os
@@ -6,18 +6,21 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
+from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
+from keras_capsmlc.serving.server_files import served_name
 from keras_capsmlc.serving.versions import VersionFolders, VersionManager
 
-_LIBRARIES = ("orjson", "prometheus_client", "starlette", "uvicorn")
+_LIBRARIES = ("httptools", "msgspec", "orjson", "prometheus_client", "starlette", "uvicorn")
 
 
 def serve(
-    model: str | os.PathLike[str],
-    name: str | None = None,
+    model: PathLike | Sequence[PathLike],
+    name: str | Sequence[str] | None = None,
     host: str = "127.0.0.1",
     port: int = 8501,
     threshold: float | None = None,
@@ -33,15 +36,16 @@ def serve(
 
     Args:
         model: A saved model, a preset, one exported version, or a folder of them. In a folder it
-            moves to each new version that loads.
-        name: The model's name in paths. By default it is the folder's or the preset's.
+            moves to each new version that loads. A list of these serves them all.
+        name: The model's name in paths, or one for each. By default, its folder's or preset's.
         host: The address to listen on. The server has no authentication.
         port: The port. With 0 the system picks one, which is printed.
         threshold, top_k, allow_empty, precision, exclude: As for
-            `TextClassifier.set_operating_point`. They hold for every version.
+            `TextClassifier.set_operating_point`. They hold for every model and version.
         allow_host: Other names by which the server may be called, such as a proxy's.
         allow_origin: Other sites whose pages may call it, such as `https://desk.example.org`.
-        language: The language of the labels' names in Annif's API. By default, the vocabulary's.
+        language: That of the labels' names. By default, the one that the training texts mention
+            most.
 
     Raises:
         InputError: The `serve` extra is missing, the address is taken, or no version loads.
@@ -56,11 +60,9 @@ def serve(
     from keras_capsmlc.serving.origins import Admission
 
     admission = Admission.of(host, allow_host, allow_origin)
-    folders = VersionFolders(os.fspath(model))
-    if name is not None and not (re.fullmatch(r"[^/:]*[^/:.][^/:]*", name) and name.isprintable()):
-        raise InputError(
-            f"Expected a name that can stand in a path, with no / or :. Received: {name=}"
-        )
+    folders = [VersionFolders(os.fspath(each)) for each in _listed(model)]
+    names = [served_name(each.home) for each in folders] if name is None else _listed(name)
+    _check_names(names, len(folders))
     point = threshold, top_k, allow_empty, precision
     # Whether a precision can be reached depends on the version, so here every one can.
     OperatingPoint(0.5).changed(*point, curve=[(0.5, 1.0, 1.0)])
@@ -68,23 +70,47 @@ def serve(
     listen(host, port).close()
 
     from keras_capsmlc.classifier import TextClassifier
+    from keras_capsmlc.pipeline.label_language import in_language, mentioned_language
     from keras_capsmlc.serving.model_version import ModelVersion
     from keras_capsmlc.serving.routes import Routes
-    from keras_capsmlc.serving.server_files import served_name
 
     def load(number: int, folder: Path) -> ModelVersion:
         classifier = TextClassifier.load(folder).set_operating_point(*point, exclude)
+        trained = classifier.model_
+        classifier.model_ = in_language(trained, language or mentioned_language(trained))
         return ModelVersion(number, classifier)
 
-    name, versions = name or served_name(folders.home), VersionManager(folders, load)
-    server = HttpServer(admission.guarding(Routes(name, versions, language).app))
+    models = {}
+    for each, home in zip(names, folders, strict=True):
+        try:
+            models[each] = VersionManager(home, load)
+        except InputError as error:
+            raise InputError(f"Cannot serve {each}. {error}") from error
+    server = HttpServer(admission.guarding(Routes(models, language).app))
     # Signals are caught from before the message, upon which a script may send one at once.
     with listen(host, port) as listener, server.capture_signals():
         url = announced_url(listener)
-        print(
-            f"Serving {name}, version {versions.current.number}. Ctrl-C stops it.\n"
-            f"  Try it at {url}/\n  Post texts to {url}/v1/models/{quote(name)}:predict",
-            file=sys.stderr,
-            flush=True,
-        )
+        served = "; ".join(f"{each}, version {models[each].current.number}" for each in names)
+        lines = [f"Serving {served}. Ctrl-C stops it.", f"  Try it at {url}/"]
+        lines += [f"  Post texts to {url}/v1/models/{quote(each)}:predict" for each in names]
+        print("\n".join(lines), file=sys.stderr, flush=True)
         server.run([listener])
+
+
+def _listed(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
+
+
+def _check_names(names: Sequence[str], models: int) -> None:
+    if not models:
+        raise InputError("Expected a model to serve. Received: model=[]")
+    if len(names) != models or len(set(names)) != models:
+        raise InputError(
+            f"Expected a different name for each model, of which there are {models}. Give --name "
+            f"once for each --model, in the same order. Received: {names=}"
+        )
+    for name in names:
+        if not (re.fullmatch(r"[^/:]*[^/:.][^/:]*", name) and name.isprintable()):
+            raise InputError(
+                f"Expected a name that can stand in a path, with no / or :. Received: {name=}"
+            )

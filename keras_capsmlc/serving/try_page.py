@@ -1,4 +1,4 @@
-"""The page on which to try a served model, and what its script asks the server for."""
+"""The page on which to try the served models, and what its script asks the server for."""
 
 import base64
 import hashlib
@@ -23,16 +23,19 @@ Answer = Mapping[str, Any]
 """The default signature's outputs for one text."""
 
 
-def document(name: str, version: ModelVersion) -> str:
+def document(versions: Mapping[str, ModelVersion]) -> str:
     """Returns the page, which needs no other file."""
     own, report = (
         resources.files(f"keras_capsmlc.{part}") / "assets" for part in ("serving", "reports")
     )
     script = (own / "try.js").read_text("utf-8")
+    options = (
+        f'<option value="{escape(name)}" data-path="v1/models/{quote(name)}:predict" '
+        f'data-summary="{_summary(version)}">{escape(name)}</option>'
+        for name, version in versions.items()
+    )
     return Template((own / "try.html").read_text("utf-8")).substitute(
-        name=escape(name),
-        path=f"v1/models/{quote(name)}:predict",
-        summary=_summary(version),
+        options="".join(options),
         style=(report / "page.css").read_text("utf-8") + (own / "try.css").read_text("utf-8"),
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -56,6 +59,7 @@ def labels(version: ModelVersion, answer: Answer) -> dict[str, Any]:
                 "label": label,
                 "name": names[place],
                 "code": "" if names[place] == printable(label) else printable(label),
+                "notation": printable(version.classifier.model_.labels[label].notation),
                 "score": answer["scores"][place],
                 "shown": f"{answer['scores'][place]:.3f}",
                 "selected": answer["selected"][place],

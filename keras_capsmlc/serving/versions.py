@@ -160,12 +160,16 @@ class VersionManager:
         self._states[old] = "END", ""
         if old != version.number:
             del self._tried[old]  # It loads again if the new one is deleted.
-        print(f"Now serving version {version.number}.", file=sys.stderr, flush=True)
+        print(
+            f"{self._folders.home}: now serving version {version.number}.",
+            file=sys.stderr,
+            flush=True,
+        )
         gc.collect()  # A model is full of cycles, so nothing else frees the old weights soon.
 
     def _warn_of(self, number: int) -> None:
         warnings.warn(
-            f"The files of version {number} did not load, and version {self.current.number} is "
-            f"served. {self._states[number][1]}",
+            f"The files of version {number} in {self._folders.home} did not load, so version "
+            f"{self.current.number} is served. {self._states[number][1]}",
             stacklevel=1,
         )

@@ -6,6 +6,8 @@ import pytest
 from annif_client import AnnifClient
 
 from keras_capsmlc import Label, Labels, TextClassifier
+from keras_capsmlc.pipeline.label_language import in_language, mentioned_language
+from keras_capsmlc.serving.client import ask_rest
 from tests.corpus import make_texts
 from tests.serving.running import call, running, send
 
@@ -15,7 +17,9 @@ NAMES = {"en": "Fantastic tales", "de": "Phantastik"}
 
 @pytest.fixture(scope="module")
 def tagger():
-    labels = Labels([Label("Fantasy", NAMES["en"], translations=sorted(NAMES.items()))])
+    labels = Labels(
+        [Label("Fantasy", NAMES["en"], translations=sorted(NAMES.items()), notation="84.2")]
+    )
     texts, label_lists = make_texts(240)
     many = [[*each, f"rare {n % 120}"] for n, each in enumerate(label_lists)]
     return TextClassifier("svm", labels=labels, verbose=False).fit(texts, many, (texts, many))
@@ -57,27 +61,30 @@ def test_suggestions_are_the_models_best_labels(url, tagger, limit, threshold):
 
 @pytest.mark.parametrize(("asked", "name"), [("", NAMES["en"]), ("&language=de", NAMES["de"])])
 def test_names_come_in_the_language_asked_for(url, asked, name):
-    form = f"text=dragon+wizard&metadata_year=1{asked}".encode()
+    form = f"text=dragon+wizard&metadata_year=1&project=x{asked}".encode()
     results = call(f"{url}projects/books/suggest", form)[1]["results"]
     names = {each["uri"]: each["label"] for each in results}
     assert names.pop("Fantasy") == name and all(uri == label for uri, label in names.items())
+    assert {x["uri"]: x["notation"] for x in results if x["notation"] is not None} == {
+        "Fantasy": "84.2"
+    }
 
 
 @pytest.mark.parametrize(
     ("operation", "body", "status", "detail"),
     [
-        ("suggest", b"limit=1", 400, "'text' is a required property"),
-        ("suggest", b"text=a&limit=-1", 400, "'limit'"),
-        ("suggest", b"text=a&threshold=nan", 400, "'threshold'"),
+        ("suggest", b"limit=1", 400, "missing required field `text`"),
+        ("suggest", b"text=a&limit=-1", 400, ">= 0 - at `$.limit`"),
+        ("suggest", b"text=a&threshold=nan", 400, "$.threshold"),
         ("suggest", b"text=a&language=fi", 400, 'language "fi" not supported by vocabulary'),
-        ("suggest", b"text=a&top_k=1", 400, "'top_k'"),
+        ("suggest", b"text=a&text=b", 400, "one `text`"),
         ("suggest", b"text=Gr%F6%DFe", 400, "UTF-8"),
         ("suggest?limit=1", b"text=a", 400, "limit"),
         ("suggest", None, 405, "GET"),
         ("suggest-batch", b"[]", 400, "object"),
-        ("suggest-batch", b'{"documents": [{"text": 1}]}', 400, "'documents.0'"),
-        ("suggest-batch", json.dumps({"documents": [{"text": ""}] * 33}).encode(), 400, "too many"),
-        ("suggest-batch?limit=x", b'{"documents": []}', 400, "'limit'"),
+        ("suggest-batch", b'{"documents": [{"text": 1}]}', 400, "$.documents[0].text"),
+        ("suggest-batch", json.dumps({"documents": [{"text": ""}] * 33}).encode(), 400, "<= 32"),
+        ("suggest-batch?limit=x", b'{"documents": []}', 400, "$.limit"),
         ("learn", b"[]", 403, "Project 'books' is not configured to allow learning via API"),
     ],
 )
@@ -86,3 +93,41 @@ def test_a_refusal_is_a_problem(url, operation, body, status, detail):
     problem = json.loads(content)
     assert found == problem["status"] == status and detail in problem["detail"]
     assert headers["Content-Type"] == "application/problem+json" and problem["title"]
+
+
+def test_head_is_answered_as_get_and_a_405_says_what_is_allowed(url):
+    for path in ("projects", "projects/books", "models/books"):
+        status, headers, content = send(url + path, method="HEAD")
+        assert (status, content) == (200, b"")
+        assert int(headers["Content-Length"]) == len(send(url + path)[2])
+    wrong = [("DELETE", "v1/vocabs", "GET HEAD"), ("POST", "health", "GET HEAD")]
+    for method, path, allowed in [*wrong, ("GET", "v1/projects/books/suggest", "POST")]:
+        status, headers, _ = send(url.removesuffix("v1/") + path, method=method)
+        assert (status, sorted(headers["Allow"].split(", "))) == (405, allowed.split())
+
+
+def test_two_models_are_two_projects_each_in_its_texts_language(tagger, tmp_path):
+    tagger.save(tmp_path / "books")
+    pets = {"cat": ("kissa", "katter"), "dog": ("koira", "hundar"), "fox": ("", "rävar")}
+    texts, labels = ["kissa nukkuu", "koira haukkuu"] * 10, ["cat", "dog"] * 10
+    # Swedish has the most names, so it is the vocabulary's own default.
+    vocabulary = Labels(
+        Label(code, sv, translations={"sv": sv} | ({"fi": fi} if fi else {}))
+        for code, (fi, sv) in pets.items()
+    )
+    finnish = TextClassifier("svm", labels=vocabulary, verbose=False)
+    finnish.fit(texts, labels, (texts * 5, labels * 5)).save(tmp_path / "pets")
+    with running([tmp_path / "books", tmp_path / "pets"]) as url:
+        client = AnnifClient(f"{url}/v1/")
+        found = [(each["project_id"], each["language"]) for each in client.projects]
+        assert found == [("books", "en"), ("pets", "fi")]
+        assert client.suggest("pets", "koira", 1)[0]["label"] == "koira"
+        assert client.suggest("books", TEXT, 1)[0]["uri"] == tagger.predict([TEXT])[0][0]
+        assert ask_rest(url, "pets", ["kissa", "koira"])[0]["names"][0] == "kissa"
+        assert call(f"{url}/health")[1]["models"] == {"books": 1, "pets": 1}
+        assert b'capsmlc_texts_total{model="pets"} 3.0' in send(f"{url}/metrics")[2]
+    # One that was trained to show another language than the default keeps it.
+    assert mentioned_language(finnish.model_) == "fi"
+    swedish = TextClassifier("svm", labels=in_language(finnish.model_, "fi").labels, verbose=False)
+    texts = ["katter sover", "hundar skäller"] * 10
+    assert mentioned_language(swedish.fit(texts, labels, (texts * 5, labels * 5)).model_) is None

@@ -21,7 +21,7 @@ from keras_capsmlc.serving.client import ask_rest
 from keras_capsmlc.serving.model_version import Signature
 from keras_capsmlc.serving.signatures import servable
 from tests.corpus import ODD_TEXTS, make_texts
-from tests.serving.running import call, chosen, running, send
+from tests.serving.running import call, chosen, eventually, running, send
 from tests.serving.served import serve as in_the_cpp_loader
 
 TEXTS = [*make_texts(20, 5)[0], *ODD_TEXTS]
@@ -271,6 +271,46 @@ def test_a_body_that_stalls_is_given_up(connection, monkeypatch):
     monkeypatch.setattr(capacity, "MAX_BODY_SECONDS", 0.05)
     connection.request("POST", PREDICT, b"{", {"Content-Length": "20"})
     assert connection.getresponse().status == 408
+
+
+@pytest.mark.parametrize("has_asked", [False, True])
+@pytest.mark.parametrize("begun", [b"", b"POST /health HTTP/1.1\r\nHo"])
+def test_a_connection_that_stalls_in_its_headers_is_closed(
+    connection, monkeypatch, has_asked, begun
+):
+    if has_asked:
+        connection.request("GET", "/health")
+        connection.getresponse().read()
+    monkeypatch.setattr(capacity, "MAX_HEADER_SECONDS", 0.3)
+    if not has_asked:
+        connection.connect()
+    connection.sock.sendall(b"\r\n" + begun)
+    connection.sock.settimeout(30)
+    assert connection.sock.recv(1) == b""
+
+
+def test_the_work_of_a_client_that_has_left_is_dropped(quick_model, monkeypatch):
+    released, run, seen = threading.Event(), Signature.__call__, []
+
+    def held(signature, texts):
+        seen.extend(texts)
+        released.wait(120)
+        return run(signature, texts)
+
+    with running(quick_model) as url, concurrent.futures.ThreadPoolExecutor(1) as thread:
+        monkeypatch.setattr(Signature, "__call__", held)
+        first = thread.submit(call, url + PREDICT, {"instances": ["first"]})
+        try:
+            eventually(lambda: seen)
+            gone = http.client.HTTPConnection(url.removeprefix("http://"))
+            gone.request("POST", PREDICT, b'{"instances": ["abandoned"]}')
+            call(f"{url}/health")  # By now it has read what was sent before.
+            gone.close()
+            call(f"{url}/health")
+        finally:
+            released.set()
+        assert first.result()[0] == call(url + PREDICT, {"instances": ["last"]})[0] == 200
+    assert seen == [b"first", b"last"]
 
 
 def test_a_full_queue_is_refused_while_the_model_is_busy(quick_model, monkeypatch):

@@ -78,6 +78,12 @@ def test_a_mistake_is_named_before_the_model_loads(flag, message, taken_port, ca
     assert status == 1 and message in err and err.count("\n") == 1
 
 
+@pytest.mark.parametrize("names", [[], ["--name=a"], ["--name=a", "--name=a"]])
+def test_each_model_needs_a_name_of_its_own(names, taken_port, capsmlc):
+    status, _, err = capsmlc("serve", *["--model=arxiv"] * 2, *names, f"--port={taken_port}")
+    assert status == 1 and "Give --name once for each --model" in err
+
+
 def test_without_its_libraries_it_names_the_extra(taken_port, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     with pytest.raises(InputError, match=r"pip install 'keras-capsmlc\[serve\]'"):

@@ -25,7 +25,7 @@ TEXT = "A novel: the dragon and the wizard study quantum theory, with evidence o
 def tagger():
     texts, label_lists = make_texts(200)
     renamed = [[RENAMED.get(label, label) for label in labels] for labels in label_lists]
-    named = Labels([Label("Physics", "<u>Matter</u>")])
+    named = Labels([Label("Physics", "<u>Matter</u>", notation="530")])
     classifier = TextClassifier("svm", hierarchy=Hierarchy(EDGES), labels=named, verbose=False)
     return classifier.fit(texts, renamed, validation=(texts, renamed))
 
@@ -74,6 +74,7 @@ def test_labels_stand_in_their_hierarchy_and_a_click_shows_the_words(page, tagge
         **{"Fantasy": "Fiction", "<u>Matter</u>": "Science"},
     }
     assert sorted(page.locator("#tree small").all_inner_texts()) == [
+        "530",
         "Physics",
         f"also under {other}",
     ]
@@ -134,22 +135,58 @@ def test_a_changed_text_leaves_nothing_of_the_old_one(page):
     assert "dragon" not in page.locator("main").text_content()
 
 
-def test_a_lost_server_is_said_in_view_and_takes_the_old_answer_away(page):
+def test_a_lost_server_is_said_in_view_and_only_new_labels_replace_the_old(page):
     page.set_viewport_size({"width": 390, "height": 400})
     label(page, TEXT)
+    labels = page.locator("#tree").inner_text()
     page.context.set_offline(True)
     page.locator("#tree button").last.click()
+    expect(page.locator("#remark")).to_contain_text("The server did not answer", timeout=10_000)
+    expect(page.locator("#remark")).to_be_in_viewport(ratio=0.9)
+    assert page.locator("#tree").inner_text() == labels
+    page.get_by_role("button", name="Label it").click()
     expect(page.get_by_role("alert")).to_contain_text("The server did not answer")
     expect(page.get_by_role("alert")).to_be_in_viewport(ratio=0.9)
     expect(page.locator("#result")).to_be_hidden()
 
 
+def test_a_long_text_scrolls_to_the_words_that_chose_the_label(page):
+    label(page, f"{'zzz ' * 900}dragon wizard {'zzz ' * 900}".strip())
+    page.locator("#tree .chip").get_by_text("Fantasy").click()
+    expect(page.locator("#heading")).to_contain_text("Fantasy")
+    word, box = page.locator("#passage .for", has_text="dragon"), page.locator("#passage")
+    assert 0 <= word.bounding_box()["y"] - box.bounding_box()["y"] < box.bounding_box()["height"]
+
+
+def test_after_back_the_page_agrees_with_the_text_in_its_field(page, url):
+    label(page, TEXT)
+    page.goto(f"{url}/health")
+    page.go_back()
+    expect(page.get_by_label("Text", exact=True)).to_have_value(TEXT)
+    expect(page.locator("#curl")).to_contain_text(TEXT, timeout=10_000)
+    expect(page.locator("#passage")).to_have_text(TEXT)
+
+
+def test_one_text_can_be_tried_on_each_of_several_models(browser, quick_model, tagger, tmp_path):
+    tagger.save(tmp_path / "other")
+    with running([quick_model, tmp_path / "other"]) as url, browser.new_page() as page:
+        page.set_viewport_size({"width": 360, "height": 640})
+        page.goto(url)
+        label(page, TEXT)
+        assert page.locator("h1").inner_text() == "books" and "Matter" not in page.content()
+        page.get_by_label("Model").select_option("other")
+        expect(page.locator("#tree")).to_contain_text("<u>Matter</u>")
+        expect(page.locator("#curl")).to_contain_text("/v1/models/other:predict")
+        expect(page.locator("#passage")).to_have_text(TEXT)
+        assert_usable(page)
+
+
 def test_a_request_that_hangs_can_be_cancelled_and_is_given_up(page):
     page.clock.install()
-    page.route("**/page/labels", lambda route: None)
+    page.route("**/page/labels*", lambda route: None)
     page.get_by_label("Text", exact=True).press("Control+Enter")
     page.get_by_role("button", name="Cancel").press("Enter")
-    expect(page.locator("#notice")).to_have_text("Cancelled.")
+    expect(page.get_by_role("alert")).to_have_text("Cancelled.")
     expect(page.get_by_role("button", name="Label it")).to_be_focused()
     page.keyboard.press("Enter")
     page.clock.fast_forward("00:31")

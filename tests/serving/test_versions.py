@@ -90,7 +90,9 @@ def test_a_broken_version_is_passed_over_until_it_is_whole_and_a_deleted_one_is_
     versions = manager(books)
     first = weakref.ref(versions.current.classifier.model_)
     (books / "2").mkdir()
-    with pytest.warns(UserWarning, match="version 2 did not load, and version 1 is served"):
+    with pytest.warns(
+        UserWarning, match="version 2 in .*books did not load, so version 1 is served"
+    ):
         versions.refresh()
     shutil.copytree(exports[2], books / "2", dirs_exist_ok=True)
     (books / "2" / WEIGHTS).write_bytes((exports[2] / WEIGHTS).read_bytes()[:100])
@@ -115,7 +117,7 @@ def test_a_broken_version_is_passed_over_until_it_is_whole_and_a_deleted_one_is_
 
 def test_it_starts_on_the_newest_version_that_loads_or_names_the_fault(books):
     (books / "2").mkdir()
-    with pytest.warns(UserWarning, match="version 2 did not load"):
+    with pytest.warns(UserWarning, match="version 2 in .* did not load"):
         assert manager(books).current.number == 1
     (books / "2").rmdir()
     (books / "1" / WEIGHTS).unlink()

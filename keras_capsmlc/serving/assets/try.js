@@ -5,8 +5,8 @@
   const SECONDS = 30;
   const LONGEST_ARGUMENT = 20_000;
   const find = (id) => document.getElementById(id);
-  const [field, result, evidence, curl, copy] = ["text", "result", "evidence", "curl", "copy"].map(find);
-  let pending = null;
+  const [field, model, result, evidence, curl, copy] = ["text", "model", "result", "evidence", "curl", "copy"].map(find);
+  let pending = null; // The request that is under way, and what to call if it fails.
 
   function element(tag, className, ...children) {
     const made = Object.assign(document.createElement(tag), { className });
@@ -31,7 +31,7 @@
   }
 
   function stop() {
-    pending?.abort();
+    pending?.request.abort();
     pending = null;
     if (document.activeElement === find("cancel")) find("submit").focus();
     find("cancel").hidden = true;
@@ -47,40 +47,40 @@
     say("notice", "");
   }
 
-  // Gives the answer to `draw`, unless the request has been cancelled or overtaken by then.
-  async function ask(path, text, draw) {
+  // Gives the answer to `draw`, or an error to `fail`, unless the request is overtaken by then.
+  async function ask(path, query, text, draw, fail) {
     stop();
-    const request = (pending = new AbortController());
+    const request = new AbortController();
+    pending = { request, fail };
     const timer = setTimeout(() => request.abort(), 1000 * SECONDS);
     find("cancel").hidden = false;
-    const answer = await fetch(path, { method: "POST", body: bodyOf(text), signal: request.signal })
+    const url = `${path}?${new URLSearchParams({ model: model.value, ...query })}`;
+    const answer = await fetch(url, { method: "POST", body: bodyOf(text), signal: request.signal })
       .then(async (response) => ({ status: response.status, ...(await response.json()) }))
       .catch(() => ({
         error: `The server did not answer${request.signal.aborted ? ` within ${SECONDS} seconds` : ""}. Is it still running?`,
       }));
     clearTimeout(timer);
-    if (pending !== request) return;
+    if (pending?.request !== request) return;
     stop();
     if (answer.status === 200) draw(answer);
     else if (answer.status === 409) label(answer.error);
-    else {
-      clear();
-      say("error", answer.error ?? `The server answered with status ${answer.status}.`);
-    }
+    else fail(answer.error ?? `The server answered with status ${answer.status}.`);
   }
 
   function label(news = "") {
     const text = field.value;
-    clear();
-    ask("page/labels", text, (answer) => {
+    function draw(answer) {
       showLabels(text, answer);
       say("notice", `${news} ${answer.notice}`.trim());
-    });
+    }
+    clear();
+    ask("page/labels", {}, text, draw, (error) => say("error", error));
   }
 
   function titleOf(row, className) {
-    const code = row.code ? [element("small", "code", element("bdi", "", row.code))] : [];
-    return [element("bdi", className, row.name), ...code];
+    const codes = [row.notation, row.code].filter(Boolean).map((code) => element("small", "code", element("bdi", "", code)));
+    return [element("bdi", className, row.name), ...codes];
   }
 
   function showLabels(text, { summary, edition, labels }) {
@@ -110,7 +110,7 @@
 
     buttons.forEach((button, place) => button.addEventListener("click", () => select(place, true)));
     const chosen = labels.filter((row) => row.selected).length;
-    find("summary").textContent = summary;
+    find("summary").textContent = model.selectedOptions[0].dataset.summary = summary;
     find("count").textContent = `${chosen || "none"} chosen`;
     find("tree").replaceChildren(...under(null));
     result.hidden = false;
@@ -133,25 +133,35 @@
         return element("tr", "", element("td", "name", element("bdi", "", word)), element("td", "", figure, size));
       });
       find("passage").replaceChildren(passage);
+      // A long text scrolls, in its own box, to the word that speaks most for the label.
+      const strength = (mark) => Number(mark.style.getPropertyValue("--strength")) + mark.matches(".for");
+      const [strongest] = [...find("passage").children].sort((a, b) => strength(b) - strength(a));
+      find("passage").scrollTop = (strongest?.offsetTop ?? 0) - find("passage").clientHeight / 2;
       find("words").tBodies[0].replaceChildren(...lines);
       find("words").hidden = find("legend").hidden = !words.length;
       find("remark").hidden = words.length > 0;
       find("remark").textContent = remark;
+      // On a phone the words lie below the labels, out of sight.
+      if (reveal && getComputedStyle(evidence).position === "static") evidence.scrollIntoView({ block: "nearest" });
     }
 
     const score = element("small", "", `score ${row.shown}, ${row.selected ? "" : "not "}chosen`);
     find("heading").replaceChildren(...titleOf(row, ""), score);
-    // On a phone the words lie below the labels, out of sight.
-    const stacked = getComputedStyle(evidence).position === "static";
-    show({ pieces: [], words: [] }, "Weighing the words…");
-    ask(`page/words?${new URLSearchParams({ label: row.label, edition })}`, text, (answer) => {
-      show(answer, "No word moved this label's score.");
-      if (reveal && stacked) evidence.scrollIntoView({ block: "nearest" });
-    });
+    const none = { pieces: [], words: [] };
+    const draw = (answer) => show(answer, "No word moved this label's score.");
+    const fail = (error) => show(none, `${error} Select the label to ask for its words again.`);
+    show(none, "Weighing the words…");
+    ask("page/words", { label: row.label, edition }, text, draw, fail);
   }
 
-  function showCurl() {
-    const url = new URL(document.querySelector("main").dataset.path, location.href).href;
+  // Makes the page agree with the text and the model that its controls hold.
+  function showControls() {
+    const { path, summary } = model.selectedOptions[0].dataset;
+    find("choice").hidden = model.length < 2;
+    document.title = `Try ${model.value}`;
+    find("name").textContent = model.value;
+    find("summary").textContent = summary;
+    const url = new URL(path, location.href).href;
     const body = quoted(bodyOf(field.value || "Your text"));
     // The system limits a program's arguments, but not those of the shell's own `printf`.
     const command = body.length > LONGEST_ARGUMENT ? `printf %s ${body} | curl -d @-` : `curl -d ${body}`;
@@ -164,16 +174,24 @@
     label();
   });
   find("cancel").addEventListener("click", () => {
-    clear();
-    say("notice", "Cancelled.");
+    const { fail } = pending;
+    stop();
+    fail("Cancelled.");
   });
   field.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) find("form").requestSubmit();
   });
   field.addEventListener("input", () => {
     clear();
-    showCurl();
+    showControls();
   });
+  // After Back, a browser fills the controls in again, and sends no event but `pageshow`.
+  for (const [target, event] of [[model, "change"], [window, "pageshow"]]) {
+    target.addEventListener(event, () => {
+      showControls();
+      if (field.value) label();
+    });
+  }
   copy.addEventListener("click", async () => {
     try {
       await navigator.clipboard.writeText(curl.textContent);
@@ -184,5 +202,5 @@
       copy.textContent = document.execCommand("copy") ? "Copied" : "Selected";
     }
   });
-  showCurl();
+  showControls();
 })();
