@@ -69,10 +69,9 @@ class _AtOwnPoint:
     def __call__(self, texts: Sequence[bytes]) -> Outputs:
         model = self.version.classifier.model_
         ranking = model.rank([text.decode(errors="replace") for text in texts], self.point)
-        width, (codes, names) = max(MOST_CHOSEN, self.point.top_k or 0), self.version.spellings
+        width, spellings = max(MOST_CHOSEN, self.point.top_k or 0), self.version.spellings
         return {
-            "labels": codes[ranking.labels[:, :width]],
-            "names": names[ranking.labels[:, :width]],
+            **{name: column[ranking.labels[:, :width]] for name, column in spellings.items()},
             **{name: getattr(ranking, name)[:, :width].copy() for name in ("scores", "selected")},
             **{name: getattr(ranking, name) for name in ("doubt", "needs_review")},
             "review_reason": np.asarray(ranking.review_reason, object),
@@ -121,10 +120,13 @@ class ModelVersion:
         return _AtOwnPoint(self, model.point_for(**{**point, "exclude": excluded}))
 
     @functools.cached_property
-    def spellings(self) -> np.ndarray:
-        """The labels' codes and their names. A last, empty one stands for the padding, -1."""
-        pairs = [(label.code, label.name or label.code) for label in self.classifier.model_.labels]
-        return np.array([*pairs, ("", "")], object).T
+    def spellings(self) -> dict[str, np.ndarray]:
+        """The outputs that spell each label. A last, empty one stands for the padding, -1."""
+        labels = self.classifier.model_.labels
+        columns = {"labels": labels.codes, "names": [x.name or x.code for x in labels]}
+        if any(label.notation for label in labels):
+            columns["notations"] = [label.notation for label in labels]
+        return {name: np.array([*column, ""], object) for name, column in columns.items()}
 
     @functools.cached_property
     def languages(self) -> list[str]:

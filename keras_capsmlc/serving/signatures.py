@@ -50,7 +50,9 @@ def _answer(model: TrainedModel, chosen: Answer, count: int) -> dict[str, tf.Ten
     labels, scores, selected = (
         tf.ensure_shape(part[:, :count], [None, count]) for part in chosen[:3]
     )
+    notations = ["", *(label.notation for label in model.labels)]
     return {
+        **({"notations": tf.gather(notations, labels + 1)} if any(notations) else {}),
         "labels": tf.gather(["", *model.classes], labels + 1),
         "names": tf.gather(["", *(label.name or label.code for label in model.labels)], labels + 1),
         "scores": scores,

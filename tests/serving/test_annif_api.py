@@ -95,6 +95,13 @@ def test_a_refusal_is_a_problem(url, operation, body, status, detail):
     assert headers["Content-Type"] == "application/problem+json" and problem["title"]
 
 
+@pytest.mark.parametrize("point", [{}, {"top_k": 2}])
+def test_tensorflow_servings_route_gives_notations_too(url, point):
+    (row,) = call(f"{url}models/books:predict", {"instances": [TEXT], **point})[1]["predictions"]
+    assert row["notations"] == ["84.2" if x == "Fantasy" else "" for x in row["labels"]]
+    assert any(row["notations"])
+
+
 def test_head_is_answered_as_get_and_a_405_says_what_is_allowed(url):
     for path in ("projects", "projects/books", "models/books"):
         status, headers, content = send(url + path, method="HEAD")
