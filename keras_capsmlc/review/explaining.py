@@ -13,6 +13,7 @@ from keras_capsmlc.evaluation import Explanation, SimilarRecord
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.review import inputs
 from keras_capsmlc.review.copies import words_of
+from keras_capsmlc.review.tagging import reviewed
 
 _SIMILAR = 5
 
@@ -55,9 +56,11 @@ def explain_each(
         corpus = like if isinstance(like, Corpus) else Corpus(like, columns=trained.columns)
         similar = similar_records(texts, corpus, trained.labels)
     for text in texts:
+        _, (verdict,) = reviewed(trained, [text], trained.point.max_doubt)  # As `predict` has it.
         yield dataclasses.replace(
             explaining.explain(trained, text, top_k),
             model_name=inputs.name_of(model, ""),
+            review_reason=verdict["review_reason"],
             similar=next(similar) if similar else None,
         )
 

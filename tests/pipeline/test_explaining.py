@@ -2,7 +2,8 @@ import json
 import tracemalloc
 from pathlib import Path
 
-from keras_capsmlc import TextClassifier
+from keras_capsmlc import TextClassifier, review
+from keras_capsmlc.data.columns.own_columns import CUT
 from keras_capsmlc.reports import format_explanation
 from tests.corpus import make_texts
 
@@ -34,6 +35,7 @@ def test_explain_says_why_a_text_needs_review(capsmlc, model_folder, classifier,
     assert reasons[-1] and "needs review" not in format_explanation(
         classifier.explain(texts[reasons.index("")]), colour=False
     )
+    assert review.explain(classifier, f"{texts[0]} {CUT}").review_reason == "cut"
     (document := tmp_path / "odd.txt").write_text(texts[-1])
     command = "explain", f"--model={model_folder}", f"--document={document}"
     found = json.loads(capsmlc(*command, "--json", f"--report={tmp_path / 'why.html'}")[1])
