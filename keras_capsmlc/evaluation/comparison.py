@@ -140,7 +140,8 @@ class Comparison:
         if "micro-F1" not in self.intervals:
             return f"{words}: no text has a label, true or chosen."
         low, high = map(signed, self.intervals["micro-F1"])
-        words += f": micro-F1 {signed(self.changes['micro-F1'])} points ({low} to {high})"
+        words += f": micro-F1 {signed(self.changes['micro-F1'])} points"
+        words += f" (95% interval {low} to {high})"
         if self.judge("macro-F1") not in ("level", self.verdict):
             words += f", though macro-F1 moved by {signed(self.changes['macro-F1'])}"
         return f"{words}."

@@ -67,11 +67,15 @@ class ConfusionMatrix:
         """Says how to read a matrix of `shown` labels."""
         words = "Each row is a true label, and each column the label chosen."
         if shown < len(self.labels) or self.counts[:, [-1]].nnz:
-            words += " Under 'other' are no label, several, and any that is not shown."
+            words += (
+                " 'Other' counts the texts that got no label, several, or one that is not shown."
+            )
         if shown < len(self.labels):
             words += f" These are the {shown} most confused of {len(self.labels):,} labels."
         if self.left_out:
-            words += f" Texts left out, with no true label or several: {self.left_out:,}."
+            words += (
+                f" It leaves out the texts with no true label or with several ({self.left_out:,})."
+            )
         return words
 
     def to_json(self, names: Sequence[str]) -> dict[str, Any]:

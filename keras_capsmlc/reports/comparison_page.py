@@ -73,15 +73,15 @@ def _figures(comparison: Comparison) -> str:
 
     cards = "".join(
         f'<div class="card"><span>{name}</span><strong>{page.percent(new[name])}</strong>'
-        f"<span>{change(name)} on the old model</span></div>"
+        f"<span>{change(name)} against the old model</span></div>"
         for name in _ON_CARDS
     )
     rows = [[n, page.percent(old[n]), page.percent(new[n]), change(n), drawn(n)] for n in old]
     table = page.table(["%", "Old", "New", "Change", "95% interval of the change"], rows)
     return f'<div class="cards">{cards}</div>{table}' + page.note(
         "The verdict goes by micro-F1. The intervals are from a paired bootstrap over the texts. "
-        f"Colour marks a clear change. {CLEAR_NOTE} Each model's tail is the labels that were rare "
-        "in its own training."
+        f"Green or red marks {CLEAR_NOTE} Tail nDCG counts the labels "
+        "that were rare in each model's own training."
     )
 
 

@@ -12,13 +12,13 @@ _SECTIONS = (
     ("automation", "How much can be tagged automatically", curves.automation),
     ("calibration", "Whether the scores mean what they say", curves.calibration),
     ("labels", "Each label", per_label.label_table),
-    ("examples", "Labels with no, few and many training texts", per_label.by_training_texts),
+    ("few-texts", "Labels with no, few and many training texts", per_label.by_training_texts),
     ("rare-labels", "Common and rare labels", quality.head_against_tail),
     ("hierarchy", "Hierarchy", quality.hierarchy_levels),
     ("confusions", "Commonest confusions", mistakes.confusions),
     ("label-mistakes", "Likely mistakes in your labels", mistakes.suspect_labels),
     ("training", "Training", curves.training),
-    ("map", "The labels on the Poincaré disk", label_map.label_map),
+    ("map", "A map of the labels", label_map.label_map),
 )
 
 

@@ -13,13 +13,13 @@ from keras_capsmlc.support.printable import aligned, beside, percent, printable,
 
 _MOST_LABELS, _MOST_TEXTS = 8, 3
 CLEAR_NOTE = (
-    "The change is half a point or more, and its interval does not include zero.\n"
+    "a clear change: half a point or more, with an interval that does not include zero.\n"
     "Training again with another seed can also move a figure by a point or two."
 )
 MACRO_NOTE = "macro-F1 averages the labels that occur in the evaluated texts."
 MATCHED_NOTE = (
     "At a target precision a doubtful text gets no label, which lowers accuracy and F1.\n"
-    "So that the baseline pays the same price, it gives as many labels as the model: its surest."
+    "To compare fairly, the baseline gives as many labels as the model: those it is surest of."
 )
 
 
@@ -39,7 +39,7 @@ def format_figures(
         ranges = (" to ".join(map(percent, intervals.get(name, ()))) or "-" for name in names)
         for row, cell in zip(rows, [f"{rows[0][1]}, 95% interval", *ranges], strict=True):
             row.append(cell)
-    return aligned(rows) + f"\n\n{MACRO_NOTE}" * ("macro-F1" in names)
+    return f"{aligned(rows)}\n\n{MACRO_NOTE}" if "macro-F1" in names else aligned(rows)
 
 
 def format_report(report: Report) -> str:
@@ -132,7 +132,7 @@ def format_comparison(comparison: Comparison) -> str:
         rows.append([name, *cells, signed(comparison.changes.get(name)), interval or "-", mark])
     blocks = [comparison.sentence, aligned(rows)]
     if any(row[-1] for row in rows):
-        blocks.append(f"* {CLEAR_NOTE}")
+        blocks.append(f"* marks {CLEAR_NOTE}")
     if comparison.left_out:
         blocks.append(printable(left_out_in_words(comparison)))
     return "\n\n".join([*blocks, _labels(comparison), _texts(comparison)])

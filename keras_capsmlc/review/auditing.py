@@ -103,13 +103,13 @@ def _judged(
     if len(distinct := {records[place].text for place in places}) < _LEAST_TEXTS:
         raise InputError(
             f"{corpus.name}: an audit needs at least {_LEAST_TEXTS} different labelled texts, so "
-            f"that some can judge the others. Found {len(distinct)}."
+            f"that each is judged by a model trained on others. Found {len(distinct)}."
         )
     judge.set_params(options=options).fit_corpus(corpus)
     # The validation texts are cross-validated too, after the training texts.
     whole, own, model = judge.out_of_fold_, slice(len(places)), judge.model_
     if whole is None:
-        raise InputError(f"{corpus.name}: no label has two texts, so none can judge another.")
+        raise InputError(f"{corpus.name}: an audit needs a label with two texts or more.")
     found = findings(
         [records[place].text for place in places],
         [model.labels.resolve(records[place].labels) for place in places],

@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_capsmlc.data import Corpus
 from keras_capsmlc.evaluation import OperatingPoint, Ranking, Report
+from keras_capsmlc.reports.page import counted
 from keras_capsmlc.review import inputs
 from keras_capsmlc.support.printable import beside
 
@@ -81,30 +82,33 @@ def evaluate(
 
 def rule_in_words(model: "TrainedModel", precision: float | None = None) -> str:
     """Says which labels a model chooses. `precision` is the one that its threshold aims at."""
-    point, best = model.point, "path" if model.hierarchy else "label"
+    point, best = model.point, "label and its ancestors" if model.hierarchy else "label"
     reaching = f"{point.threshold:.3f} or more"
     if point.top_k is not None:
-        words = f"Each text's best {point.top_k:,}."
+        words = f"Each text's best {counted(point.top_k, 'label')}."
+    elif model.single_label and point.allow_empty:
+        words = f"Each text's best {best}, with a score of {reaching}."
     elif model.single_label:
-        words = f"Each text's best {best}{f', if it scores {reaching}' * point.allow_empty}."
+        words = f"Each text's best {best}."
     elif point.allow_empty:
-        words = f"The labels that score {reaching}, so possibly none."
+        words = f"The labels that score {reaching}. A text may get none."
     else:
         words = f"Each text's best label, and all that score {reaching}."
     if precision is not None:
         words += f" That threshold aims at a precision of {100 * precision:g}%."
-    words += " An unfamiliar text gets none." * point.only_familiar
+    if point.only_familiar:
+        words += " A text that is unlike the training texts gets no label."
     if point.exclude:
         names = model.labels.names()
         excluded = ", ".join(beside(label, names) for label in point.exclude)
-        words += f" Excluded, from the true labels too and with any below them: {excluded}."
+        words += f" These and the labels below them are neither chosen nor scored: {excluded}."
     return words
 
 
 def _how_read(corpus: Corpus, split: str | None) -> dict[str, str]:
     options = dataclasses.asdict(corpus.options).items()
     found = {
-        "Split": (split or corpus.default_test_split) * (len(corpus.splits) > 1),
+        "Split": (split or corpus.default_test_split) if len(corpus.splits) > 1 else "",
         "Read": " ".join(map(str, corpus.readings[-_MOST_READINGS:])),
         "Options": ", ".join(f"{name}={value!r}" for name, value in options if value),
     }

@@ -108,8 +108,8 @@ def _places(
         raise InputError("There is no text to suggest: each is blank, or has labels already.")
     if len(firsts) < count:
         warnings.warn(
-            f"Only {len(firsts):,} of the {len(texts):,} texts can be suggested. Any others are "
-            "blank, copies, or labelled already.",
+            f"Only {len(firsts):,} of the {len(texts):,} texts can be suggested. The others are "
+            "blank, are copies of another text, or have labels already.",
             stacklevel=3,
         )
     distinct = [texts[place] for place in firsts.tolist()]

@@ -48,7 +48,7 @@ def test_every_section_is_drawn_and_nothing_is_fetched(path, report, problem):
     body = written(path, report)
     assert re.findall('href="#(.*?)"', body) == re.findall('<section id="(.*?)"', body)
     assert body.count("<svg") == 5 and body.count('<path class="hue') == 299
-    for words in ("PSP@5", "Hierarchical F1", "Head against tail", "Chosen instead", "Likelier"):
+    for words in ("PSP@5", "Hierarchical F1", "against tail", "Chosen instead", "Likelier"):
         assert words in body
     p = problem(labels=300)
     f1 = [100 * metrics.f1_score(p.true, c, average="micro") for c in (p.chosen, p.chosen[::-1])]
@@ -217,7 +217,7 @@ def test_labels_with_no_few_and_many_training_texts_are_scored_apart(path, repor
     p = problem(labels=300)
     counts = np.repeat([0, 10, 11], [50, 100, 150])
     body = written(path, replace(report, truth=Truth.of(p.lists, p.classes, counts)))
-    rows = re.findall("<tr>(.*?)</tr>", re.search('id="examples".*?</section>', body)[0])[1:]
+    rows = re.findall("<tr>(.*?)</tr>", re.search('id="few-texts".*?</section>', body)[0])[1:]
     for row, count in zip(rows, (0, 10, 11), strict=True):
         true, chosen = p.true[:, counts == count], p.chosen[:, counts == count]
         cells = re.findall("<td>(.*?)</td>", row)

@@ -26,7 +26,11 @@ def training(report: Report) -> str:
             lines.append(Line("Baseline", [(x.ticks[0], level), (x.ticks[-1], level)], "guide"))
         y = Axis.around("nDCG@5", [b for line in lines for _, b in line.points], percent=True)
         charts.append(f"<h3>nDCG@5 on validation</h3>{line_chart(x, y, lines)}")
-    return page.columns(*charts) if charts else page.note("This model holds no training history.")
+    return (
+        page.columns(*charts)
+        if charts
+        else page.note("This model was not trained in epochs, so it has no learning curve.")
+    )
 
 
 def calibration(report: Report) -> str:
@@ -46,7 +50,9 @@ def calibration(report: Report) -> str:
         [f"{b.start:.1f} – {b.start + 0.1:.1f}", f"{b.count:,}", page.percent(b.right)]
         for b in reversed(bins)
     ]
-    note = "Labels scored 0.8 should be right 80% of the time. Below the diagonal is overconfident."
+    note = (
+        "A score of 0.8 should be right 80% of the time. Below the diagonal, scores are too high."
+    )
     if (error := reliability.calibration_error(bins)) is not None:
         note += f" For scores of 0.1 or more, the mean gap is {page.percent(error)} points."
     return page.columns(chart + page.note(note), page.table(["Score", "Labels", "Right, %"], rows))

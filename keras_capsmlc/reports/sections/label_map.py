@@ -55,14 +55,13 @@ def label_map(report: Report) -> str:
     which = "Each dot is a label"
     if len(drawn) < truth.num_classes:
         which = f"The dots are the {len(drawn):,} commonest of {truth.num_classes:,} labels"
+    arcs = "Arcs join parents to children. " if edges else ""
     return page.scrolling("Map of the labels", figure) + page.note(
-        f"{which}, sized by training texts; point at one for its name. "
-        + "Arcs are geodesics from parent to child. " * bool(edges)
-        + f"This is a flattened view. The labels' learned vectors have {vectors.shape[1]:,} "
-        f"dimensions, and the two principal directions shown keep {kept:.0%} of their variance. "
-        "They are centred, scaled to fill the disk, and put on it by the exponential map. Dots "
-        "that look close may be far apart in the model, and nearness to the centre need not mean "
-        "height in a hierarchy."
+        f"{which}, and a larger dot has more training texts. Point at one for its name. {arcs}"
+        f"The model gives each label a vector of {vectors.shape[1]:,} numbers. This map shows their "
+        f"two principal components, which keep {kept:.0%} of the variance, on the Poincaré disk. So "
+        "dots that look close may be far apart in the model, and a dot near the centre need not be "
+        "high in the hierarchy."
     )
 
 
@@ -73,7 +72,7 @@ def _colours(
     hierarchy = report.hierarchy
     if hierarchy is None or set(names).isdisjoint(hierarchy.labels):
         kinds = ["hue1" if tail else "hue0" for tail in report.truth.tail[drawn]]
-        return kinds, [("hue0", "Head"), ("hue1", "Tail")]
+        return kinds, [("hue0", "Common"), ("hue1", "Rare")]
     roots = [
         min((a for a in hierarchy.ancestors(name) if not hierarchy.parents(a)), default=name)
         for name in names

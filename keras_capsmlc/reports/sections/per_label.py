@@ -42,7 +42,8 @@ def by_training_texts(report: Report) -> str:
         f"Few: 1 to {_MOST_FEW}": (trained > 0) & (trained <= _MOST_FEW),
         f"Many: over {_MOST_FEW}": trained > _MOST_FEW,
     }
-    groups |= {} if is_known.all() else {"Not in the model": ~is_known}
+    if not is_known.all():
+        groups["Not in the model"] = ~is_known
     counts = [
         Matches.by_label(truth.chosen(each), truth.matrix) for each in report.rankings.values()
     ]
@@ -52,10 +53,10 @@ def by_training_texts(report: Report) -> str:
         order = ndcg_at_k(report.ranking, truth, 5, where)
         shares = own.precision, own.recall, own.f1, *(other.f1 for other in others), order
         rows.append([name, f"{own.size:,}", f"{own.support:,}", *map(page.percent, shares)])
-    baseline = ["Baseline F1"] * (len(counts) > 1)
+    baseline = [] if report.baseline is None else ["Baseline F1"]
     header = ["Training texts", "Labels", "True", "Precision", "Recall", "F1", *baseline, "nDCG@5"]
     return page.table(header, rows) + page.note(
-        "A label with no training texts is known from the vocabulary alone. True counts how often "
-        "these texts have a group's labels. Precision, recall and F1 pool the group, and nDCG@5 "
-        "ranks its labels among themselves, over the texts that have one."
+        "The model knows a label with no training texts only by its name and description. True is "
+        "how often these texts have a label of the group. nDCG@5 ranks the group's labels among "
+        "themselves, for the texts that have one."
     )

@@ -13,15 +13,15 @@ from keras_capsmlc.reports import page
 from keras_capsmlc.reports.terminal import MACRO_NOTE, MATCHED_NOTE
 
 _MEANINGS = {
-    "accuracy": "The one label, or path, is right",
+    "accuracy": "The chosen label, with any ancestors, is right",
     "P@1": "The best label is right",
     "P@3": "Right labels among the best three",
     "P@5": "Right labels among the best five",
     "nDCG@3": "Order of the best three, against a perfect one",
     "nDCG@5": "Order of the best five, against a perfect one",
-    "micro-F1": "Chosen labels against true ones, all pooled",
+    "micro-F1": "Precision and recall of all the chosen labels",
     "macro-F1": "The same, with each label counting equally",
-    "subset accuracy": "Every label of a text is right",
+    "subset accuracy": "No label of a text is wrong or missing",
     "tail nDCG@5": "Order of the rare labels among themselves",
 }
 _ON_CARDS = ("P@1", "nDCG@5", "micro-F1", "macro-F1")
@@ -32,7 +32,7 @@ def headline(report: Report) -> str:
     truth = report.truth
     here = report.figures
     shown: dict[str, Figures] = dict(here)
-    notes = [f"All in percent. {MACRO_NOTE} There are {(truth.support > 0).sum():,} of those."]
+    notes = [f"All in percent. {MACRO_NOTE} There are {(truth.support > 0).sum():,} such labels."]
     if report.baseline is None:
         measured = report.validation or {}
         shown = {"These texts": here["Model"]} | {
@@ -51,7 +51,7 @@ def headline(report: Report) -> str:
         notes.append(f"P@k and nDCG leave out {page.counted(unlabelled, 'text')} with no label.")
     if unknown := len(truth.names) - truth.num_classes:
         notes.append(f"The model lacks {page.counted(unknown, 'label')}, counted as missed.")
-    notes.append("The interval is from a bootstrap over these texts.")
+    notes.append("The interval shows how far a figure might move on other such texts.")
     on_cards = ("accuracy", *_ON_CARDS[1:]) if report.single_label else _ON_CARDS
     cards = "".join(_card(name, here["Model"], here.get("Baseline")) for name in on_cards)
     table = _comparison(shown, _MEANINGS, compared, report.intervals)
@@ -63,7 +63,7 @@ def head_against_tail(report: Report) -> str:
     truth = report.truth
     parts = {name: _head_and_tail(ranking, truth) for name, ranking in report.rankings.items()}
     header = [
-        f"{group.capitalize()}{', baseline' * (name != 'Model')}"
+        group.capitalize() if name == "Model" else f"{group.capitalize()}, baseline"
         for group in ("head", "tail")
         for name in parts
     ]
@@ -72,11 +72,12 @@ def head_against_tail(report: Report) -> str:
     tail, total = int(truth.tail.sum()), truth.matrix.nnz
     share = page.percent(truth.support[truth.tail].sum() / total) + "%" if total else "none"
     groups = page.table(["%", *header], rows) + page.note(
-        f"A tail label has fewer training texts than the mean label. Here that is {tail:,} of "
-        f"{page.counted(len(truth.names), 'label')}, and {share} of the true labels. Each group is "
-        "ranked on its own, over the texts that have one of its labels."
+        "A tail label is a rare one: it has fewer training texts than the average label. Here "
+        f"{tail:,} of {page.counted(len(truth.names), 'label')} are in the tail, and they make up "
+        f"{share} of these texts' true labels. Each group is ranked on its own, for the texts that "
+        "have one of its labels."
     )
-    return page.columns(f"<h3>Head against tail</h3>{groups}", _propensity(report))
+    return page.columns(f"<h3>Head (common) against tail (rare)</h3>{groups}", _propensity(report))
 
 
 def hierarchy_levels(report: Report) -> str:
@@ -145,7 +146,9 @@ def _comparison(
         rows.append([title, *map(page.percent, values), *gain])
         if intervals:
             rows[-1].append(" to ".join(map(page.percent, intervals.get(name, ()))) or page.MISSING)
-    extras = ["Difference"] * compared + [f"{next(iter(columns))}, 95% interval"] * bool(intervals)
+    extras = ["Difference"] if compared else []
+    if intervals:
+        extras.append(f"{next(iter(columns))}, 95% interval")
     return page.table(["%", *columns, *extras], rows)
 
 
@@ -158,7 +161,7 @@ def _gain(model: float | None, baseline: float | None) -> str:
 
 
 def _card(name: str, model: Figures, baseline: Figures | None) -> str:
-    beside = f"{_gain(model[name], baseline[name])} on the baseline" if baseline else ""
+    beside = f"{_gain(model[name], baseline[name])} against the baseline" if baseline else ""
     return (
         f'<div class="card"><span>{name}</span><strong>{page.percent(model[name])}</strong>'
         f"<span>{beside}</span></div>"
