@@ -19,7 +19,15 @@ _CELLS_AT_ONCE = 500_000
 
 
 def intervals(ranking: Ranking, truth: Truth, seed: int = 0) -> Intervals:
-    """The 95% interval of each of `figures` that these texts define, as fractions.
+    """Finds each figure's 95% interval, by a bootstrap over the texts.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+        seed: Of the draws.
+
+    Returns:
+        `(low, high)` for each of `figures` that these texts define, as fractions.
 
     Example:
 
@@ -33,9 +41,17 @@ def intervals(ranking: Ranking, truth: Truth, seed: int = 0) -> Intervals:
 
 
 def paired_intervals(old: Scored, new: Scored, seed: int = 0) -> Intervals:
-    """The 95% interval of each figure's change, new less old, when both answer the same texts.
+    """Finds the 95% interval of each figure's change, by a paired bootstrap.
 
     Both are scored on each draw, so a text that is hard for both adds nothing to the width.
+
+    Args:
+        old: One model's `(ranking, truth)`.
+        new: The other's, for the same texts.
+        seed: Of the draws.
+
+    Returns:
+        Each figure's `(low, high)`, for new less old.
     """
     if len(old[1]) != len(new[1]):
         raise ValueError(f"Expected the same texts. Received: {len(old[1])} and {len(new[1])}")
@@ -114,7 +130,18 @@ def _scorer(ranking: Ranking, truth: Truth) -> Callable[[np.ndarray], dict[str, 
 
 @dataclass(frozen=True)
 class Interval:
-    """`mean` plus or minus `margin`, from `runs` values. One run has no margin."""
+    """A confidence interval for a mean.
+
+    Args:
+        mean: The values' mean.
+        margin: Half the interval's width, or `None` for one value.
+        runs: The number of values.
+
+    Example:
+
+    >>> t_interval([0.7])
+    Interval(mean=0.7, margin=None, runs=1)
+    """
 
     mean: float
     margin: float | None
@@ -123,6 +150,13 @@ class Interval:
 
 def t_interval(values: Iterable[float], confidence: float = 0.95) -> Interval:
     """Student's interval for the mean: `mean +- t(n - 1) * s / sqrt(n)`.
+
+    Args:
+        values: One figure from each run.
+        confidence: From 0 to 1.
+
+    Returns:
+        The mean and its margin.
 
     Example:
 

@@ -12,19 +12,44 @@ from keras_capsmlc.hierarchy import Hierarchy
 
 
 def micro_scores(ranking: Ranking, truth: Truth) -> MicroScores:
-    """Scores over all the texts."""
+    """Pools the labels of all the texts.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+
+    Returns:
+        Their precision, recall and F1.
+    """
     return Matches.by_text(truth.chosen(ranking), truth.matrix).micro()
 
 
 def by_level(ranking: Ranking, truth: Truth, hierarchy: Hierarchy) -> dict[int, MicroScores]:
-    """Scores for the labels of each level. Level 1 holds the labels that have no parent."""
+    """Scores each level of a hierarchy.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+        hierarchy: The label graph.
+
+    Returns:
+        The scores by level. Level 1 holds the labels that have no parent.
+    """
     levels = np.array([hierarchy.depth(name) + 1 for name in truth.names])
     counts = Matches.by_label(truth.chosen(ranking), truth.matrix)
     return {level: counts.micro(levels == level) for level in np.unique(levels).tolist()}
 
 
 def by_label_count(ranking: Ranking, truth: Truth) -> dict[int, MicroScores]:
-    """Scores for the texts that have each number of true labels."""
+    """Groups the texts by their number of true labels.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+
+    Returns:
+        The scores by that number.
+    """
     counts = Matches.by_text(truth.chosen(ranking), truth.matrix)
     return {size: counts.micro(counts.true == size) for size in np.unique(counts.true).tolist()}
 
@@ -32,7 +57,16 @@ def by_label_count(ranking: Ranking, truth: Truth) -> dict[int, MicroScores]:
 def by_combination(
     ranking: Ranking, truth: Truth, train_label_lists: Iterable[Iterable[str]]
 ) -> dict[str, MicroScores]:
-    """Scores for the texts whose exact set of labels is `"seen"` in training, and `"unseen"`."""
+    """Groups the texts by whether a training text had exactly their set of labels.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+        train_label_lists: Each training text's labels.
+
+    Returns:
+        The scores under `"seen"` and `"unseen"`.
+    """
     trained = {frozenset(labels) for labels in train_label_lists}
     names = [truth.names[column] for column in truth.matrix.indices.tolist()]
     bounds = zip(truth.matrix.indptr[:-1], truth.matrix.indptr[1:], strict=True)
@@ -44,7 +78,13 @@ def by_combination(
 def hierarchical_scores(ranking: Ranking, truth: Truth, hierarchy: Hierarchy) -> MicroScores:
     """Scores after every ancestor is added to both the chosen labels and the true ones.
 
-    A wrong sibling so earns the credit of the ancestors that it shares with the right label.
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+        hierarchy: The label graph.
+
+    Returns:
+        Precision, recall and F1, in which a wrong sibling earns the credit of its parents.
     """
     ancestors = ancestor_matrix(truth.names, hierarchy)
     closure = ancestors + sparse.eye_array(*ancestors.shape, dtype=bool, format="csr")

@@ -24,7 +24,18 @@ _LEAST_CHANGE = 0.005
 class Answers:
     """One model's side of a `Comparison`.
 
-    `trained_share` is of the texts that it learned from, and `rule` words its operating point.
+    Args:
+        name: What to call the model.
+        ranking: The model's answers.
+        truth: The true labels.
+        trained_share: As for `Report`.
+        rule: Its operating point, in words.
+
+    Example:
+
+    >>> truth = Truth.of([["a"], ["b"]], ["a", "b"], train_counts=[5, 5])
+    >>> Answers("old", Ranking.from_dense([[0.9, 0.1], [0.8, 0.3]]), truth).chosen
+    [['a'], ['a']]
     """
 
     name: str
@@ -98,6 +109,13 @@ class Comparison:
         data_name: What to call the texts.
         label_names: The name of each label that has one.
         left_out: The labels on which neither model was judged.
+
+    Example:
+
+    >>> truth = Truth.of([["b"]], ["a", "b"], train_counts=[5, 5])
+    >>> old, new = (Answers("", Ranking.from_dense([x]), truth) for x in ([1, 0], [0, 1]))
+    >>> Comparison(old, new, ["A text"], [None], "data").changes["P@1"]
+    1.0
     """
 
     old: Answers
@@ -120,7 +138,15 @@ class Comparison:
         return paired_intervals((old.ranking, old.truth), (new.ranking, new.truth))
 
     def judge(self, figure: str) -> str:
-        """`"better"` or `"worse"` for half a point or more beyond chance, or else `"level"`."""
+        """Says how one figure changed.
+
+        Args:
+            figure: Its name, such as `"macro-F1"`.
+
+        Returns:
+            `"better"` or `"worse"` if it moved by half a point or more and its interval does not
+            include zero, or else `"level"`.
+        """
         low, high = self.intervals.get(figure, (0, 0))
         if low <= 0 <= high or abs(self.changes[figure]) < _LEAST_CHANGE:
             return "level"
@@ -183,7 +209,11 @@ class Comparison:
         return sorted(found, key=lambda x: (not x.clear, x.new - x.old, -x.texts, x.label))
 
     def to_json(self) -> dict[str, Any]:
-        """Everything as plain dictionaries and lists, with the figures as fractions."""
+        """Gives what `capsmlc compare --json` prints.
+
+        Returns:
+            Plain dictionaries and lists, with the figures as fractions.
+        """
         return {
             "verdict": self.verdict,
             "old": self.old.figures,

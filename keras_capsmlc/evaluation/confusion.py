@@ -42,7 +42,16 @@ class ConfusionMatrix:
     def of(
         cls, ranking: Ranking, truth: Truth, hierarchy: Hierarchy | None = None
     ) -> "ConfusionMatrix":
-        """Counts a model's answers."""
+        """Counts a model's answers.
+
+        Args:
+            ranking: The model's answers.
+            truth: The true labels.
+            hierarchy: The label graph, if there is one.
+
+        Returns:
+            Their matrix.
+        """
         size = len(truth.names)
         above = ancestor_matrix(truth.names, hierarchy or Hierarchy([]))[:, :size]
         true, chosen = (_only(m > m @ above) for m in (truth.matrix, truth.chosen(ranking)))
@@ -54,7 +63,14 @@ class ConfusionMatrix:
         return cls(labels, counts, len(truth) - len(true))
 
     def most_confused(self, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """The labels of the commonest mistakes, and their counts. A last column has the rest."""
+        """Keeps the labels of the commonest mistakes.
+
+        Args:
+            most: How many labels to keep.
+
+        Returns:
+            Their places in `Truth.names`, and their counts. A last column has all the others.
+        """
         pairs = self.counts[:, :-1].tocoo()
         order = np.lexsort((-pairs.data, pairs.row == pairs.col))
         met = np.stack([pairs.row[order], pairs.col[order]], axis=1).ravel().tolist()
@@ -64,7 +80,14 @@ class ConfusionMatrix:
         return self.labels[kept], np.column_stack([inner, rest])
 
     def caption(self, shown: int) -> str:
-        """Says how to read a matrix of `shown` labels."""
+        """Says how to read the matrix.
+
+        Args:
+            shown: How many of the labels are shown.
+
+        Returns:
+            A few sentences.
+        """
         words = "Each row is a true label, and each column the label chosen."
         if shown < len(self.labels) or self.counts[:, [-1]].nnz:
             words += (
@@ -79,7 +102,14 @@ class ConfusionMatrix:
         return words
 
     def to_json(self, names: Sequence[str]) -> dict[str, Any]:
-        """Returns `{true label: {chosen label: texts}}`, with `""` for no single label."""
+        """Gives every count that is not 0.
+
+        Args:
+            names: `Truth.names`.
+
+        Returns:
+            `{true label: {chosen label: texts}}`, with `""` for no single label.
+        """
         called = [*(names[label] for label in self.labels), ""]
         found: dict[str, dict[str, int]] = {}
         cells = self.counts.tocoo()
@@ -88,7 +118,14 @@ class ConfusionMatrix:
         return found
 
     def format(self, names: Sequence[str]) -> str:
-        """The matrix for a terminal, with no final newline."""
+        """Draws the 15 most confused labels for a terminal.
+
+        Args:
+            names: `Truth.names`.
+
+        Returns:
+            The table and its caption, with no final newline.
+        """
         labels, counts = self.most_confused(_MOST_PRINTED)
         width = len(labels) + bool(counts[:, -1].any())
         rows = [["", *[*map(str, range(1, len(labels) + 1)), "other"][:width]]]

@@ -16,6 +16,11 @@ class MicroScores:
         f1: Twice the right labels over chosen plus true labels.
         support: The number of true labels.
         size: The number of texts, or of distinct labels, that were pooled.
+
+    Example:
+
+    >>> Matches(right=np.array([1]), chosen=np.array([1]), true=np.array([4])).micro()
+    MicroScores(precision=1.0, recall=0.25, f1=0.4, support=4, size=1)
     """
 
     precision: float | None

@@ -13,10 +13,19 @@ from keras_capsmlc.support.printable import beside
 
 @dataclass(frozen=True)
 class LabelEvidence:
-    """One label, its probability, and each word's signed contribution to its logit.
+    """What the words of a text say about one label.
 
-    `name` is what people call the label, if that is not `label` itself. `selected` is whether the
-    model chose it.
+    Args:
+        label: The label, as the data spells it.
+        score: Its probability.
+        weights: What each word adds to its log-odds.
+        name: What people call it, if that is not `label` itself.
+        selected: Whether the model chose it.
+
+    Example:
+
+    >>> LabelEvidence("633", 0.9, [1.5], name="Grain").title
+    '633 (Grain)'
     """
 
     label: str
@@ -35,7 +44,17 @@ class LabelEvidence:
 class SimilarRecord:
     """A labelled record that is like a text.
 
-    `names` has the names of those of its labels that have one. `similarity` is from 0 to 1.
+    Args:
+        id: Its id, if it has one.
+        text: Its text.
+        labels: Its labels.
+        names: The names of those that have one.
+        similarity: From 0 to 1.
+
+    Example:
+
+    >>> SimilarRecord(7, "Wheat", ("633",), {"633": "Grain"}, 0.8).names["633"]
+    'Grain'
     """
 
     id: str | int | float | None
@@ -82,9 +101,13 @@ class Explanation:
                 )
 
     def merged(self, evidence: LabelEvidence) -> list[tuple[str, float]]:
-        """Each distinct word with its summed weight, from most for the label to most against.
+        """Sums the weights of repeated words, whatever their case, under their first spelling.
 
-        Words that differ only in case are one word, under the first spelling.
+        Args:
+            evidence: One of `labels`.
+
+        Returns:
+            Each distinct word and its weight, from most for the label to most against.
         """
         totals: dict[str, tuple[str, float]] = {}
         for word, weight in zip(self.words, evidence.weights, strict=True):
@@ -93,7 +116,14 @@ class Explanation:
         return sorted(totals.values(), key=lambda entry: -entry[1])
 
     def strongest(self, evidence: LabelEvidence) -> list[tuple[str, float]]:
-        """The six words most for the label and the three most against, if they are not slight."""
+        """Picks the words that a page lists.
+
+        Args:
+            evidence: One of `labels`.
+
+        Returns:
+            Of `merged`, the six most for the label and the three most against, unless slight.
+        """
         merged = self.merged(evidence)
         slight = max((abs(weight) for _, weight in merged), default=0) / 50
         in_favour = [entry for entry in merged if entry[1] > slight]
@@ -101,18 +131,27 @@ class Explanation:
         return in_favour[:6] + against[-3:]
 
     def passages(self, evidence: LabelEvidence) -> list[Passage]:
-        """Up to three passages that speak for the label, the strongest first.
+        """Finds the runs of sentences, of at most 60 words, that speak most for a label.
 
-        Each is a run of sentences, of at most 60 words. Its offsets count the characters of `text`.
+        Args:
+            evidence: One of `labels`.
+
+        Returns:
+            Up to three, the strongest first.
         """
         return best_passages(self.text, self._spans, self._sentences, evidence.weights)
 
     def pieces(
         self, evidence: LabelEvidence, passage: Passage | None = None
     ) -> list[tuple[str, float]]:
-        """The normalised text, or one passage, cut into runs, each with a strength from -1 to 1.
+        """Cuts the normalised text into words and gaps, for shading.
 
-        A word's strength is its weight over the label's largest. What lies between words has 0.
+        Args:
+            evidence: One of `labels`.
+            passage: The part to cut. By default, the whole text.
+
+        Returns:
+            Each piece with its weight over the label's largest, or with 0 between words.
         """
         position, stop = (passage.start, passage.end) if passage else (0, len(self.text))
         weights = np.asarray(evidence.weights, float)
@@ -127,7 +166,11 @@ class Explanation:
         return [(unicodedata.normalize("NFC", text), float(x)) for text, x in pieces if text]
 
     def to_json(self) -> dict[str, Any]:
-        """The explanation as plain dictionaries and lists, with the words as `merged` has them."""
+        """Gives what `capsmlc explain --json` prints.
+
+        Returns:
+            Plain dictionaries and lists, with the words as `merged` has them.
+        """
         labels = [
             {
                 "label": str(evidence.label),

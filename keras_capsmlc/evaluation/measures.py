@@ -16,7 +16,14 @@ Figures = Mapping[str, float | None]
 
 
 def figures(ranking: Ranking, truth: Truth) -> dict[str, float | None]:
-    """The headline figures as fractions, with `None` for any that these texts leave undefined.
+    """Computes the nine headline figures.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+
+    Returns:
+        Each as a fraction, by name, or `None` if these texts leave it undefined.
 
     Example:
 
@@ -38,7 +45,16 @@ def figures(ranking: Ranking, truth: Truth) -> dict[str, float | None]:
 
 
 def precision_at_k(ranking: Ranking, truth: Truth, k: int) -> float | None:
-    """The mean of `(true labels among the best k) / k`."""
+    """The mean of `(true labels among the best k) / k`.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+        k: How many places count.
+
+    Returns:
+        A fraction, or `None` if no text has a label.
+    """
     found = truth.hits(ranking, k).sum(axis=1)[truth.sizes > 0]
     return float(found.mean() / k) if found.size else None
 
@@ -53,6 +69,9 @@ def ndcg_at_k(
         truth: The true labels.
         k: How many places count.
         among: bool `[len(truth.names)]`. Ranks only these labels, over the texts that have one.
+
+    Returns:
+        A fraction, or `None` if no text has a label.
     """
     gains, labelled = ndcg_by_text(ranking, truth, k, among)
     return float(gains[labelled].mean()) if labelled.any() else None
@@ -73,7 +92,15 @@ def ndcg_by_text(
 
 
 def head_and_tail(ranking: Ranking, truth: Truth) -> dict[str, dict[str, float | None]]:
-    """nDCG@1, 3 and 5 among the `"head"` labels and among the `"tail"` (Chen et al., 5.3)."""
+    """Ranks the common labels among themselves, and the rare ones (Chen et al., 5.3).
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+
+    Returns:
+        nDCG@1, 3 and 5 by name, under `"head"` and `"tail"`.
+    """
     return {
         name: {f"nDCG@{k}": ndcg_at_k(ranking, truth, k, among) for k in (1, 3, 5)}
         for name, among in (("head", ~truth.tail), ("tail", truth.tail))
@@ -96,6 +123,9 @@ def propensity_scored_precision(
         train_size: `N`, the number of training texts.
         a: The propensity model's `A`.
         b: The propensity model's `B`.
+
+    Returns:
+        A fraction, or `None` if no text has a label.
     """
     if truth.matrix.nnz == 0:
         return None

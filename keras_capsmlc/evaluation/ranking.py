@@ -75,6 +75,9 @@ class Ranking:
             scores: `[n, classes]`.
             threshold: Labels that score at least this are chosen, and so is each text's best.
             k: How many labels to keep. By default, `ranking_width`.
+
+        Returns:
+            Each text's best `k` labels.
         """
         dense = np.asarray(scores, np.float32)
         if dense.ndim != 2:
@@ -88,7 +91,14 @@ class Ranking:
         return cls(labels, best, OperatingPoint(threshold).select(best))
 
     def chosen(self, classes: Sequence[str]) -> list[list[str]]:
-        """The names of each text's chosen labels, best first."""
+        """Names the chosen labels.
+
+        Args:
+            classes: The model's labels.
+
+        Returns:
+            Each text's, best first.
+        """
         names = [str(classes[label]) for label in self.labels[self.selected].tolist()]
         ends = np.cumsum(self.selected.sum(axis=1)).tolist()
         return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]

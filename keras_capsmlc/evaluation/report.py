@@ -55,6 +55,13 @@ class Report:
         choosable: For each of `rankings`, bool `[n, k]`: the labels that a low enough threshold
             would choose. By default all or, with `single_label`, each text's best.
         matched_baseline: Whether the baseline was made to give as many labels as the model.
+
+    Example:
+
+    >>> truth = Truth.of([["a"], ["b"]], ["a", "b"], train_counts=[5, 5])
+    >>> ranking = Ranking.from_dense([[0.9, 0.1], [0.8, 0.3]])
+    >>> Report("mine", "test", ["One", "Two"], ranking, truth).per_label["a"]["precision"]
+    0.5
     """
 
     model_name: str

@@ -45,6 +45,9 @@ class Truth:
             label_lists: Each text's label names.
             classes: The model's label names.
             train_counts: The number of training texts for each of `classes`.
+
+        Returns:
+            The texts' labels.
         """
         columns = {str(name): column for column, name in enumerate(classes)}
         num_classes = len(columns)
@@ -87,7 +90,15 @@ class Truth:
         return self.train_counts < (trained.mean() if trained.size else 0)
 
     def hits(self, ranking: Ranking, k: int | None = None) -> np.ndarray:
-        """bool `[n, k]`. Whether each of the first `k` ranked labels is true."""
+        """Marks the ranked labels that are true.
+
+        Args:
+            ranking: The model's answers.
+            k: How many places to look at. By default, all.
+
+        Returns:
+            bool `[n, k]`.
+        """
         self._check(ranking)
         labels = ranking.labels[:, :k]
         hits = np.zeros(labels.shape, bool)
@@ -100,7 +111,14 @@ class Truth:
         return hits
 
     def chosen(self, ranking: Ranking) -> sparse.csr_array:
-        """The ranking's chosen labels, as a matrix like `matrix`."""
+        """Marks the labels that a model chose.
+
+        Args:
+            ranking: The model's answers.
+
+        Returns:
+            A matrix like `matrix`.
+        """
         self._check(ranking)
         rows, places = np.nonzero(ranking.selected)
         cells = rows, ranking.labels[rows, places]

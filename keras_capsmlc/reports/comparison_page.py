@@ -15,8 +15,12 @@ _ON_CARDS = ("P@1", "nDCG@5", "micro-F1", "macro-F1")
 def write_comparison(path: str | os.PathLike[str], comparison: Comparison) -> None:
     """Writes `comparison` as one HTML page that needs no network and no other file.
 
+    Args:
+        path: The file to write.
+        comparison: What `review.compare` returned.
+
     Raises:
-        InputError: `path` cannot be written, or is an existing file that is not named as a page.
+        InputError: `path` cannot be written, or is an existing file that is not such a page.
     """
     old, new = comparison.old, comparison.new
     rules = {f"{side} model": x.rule for side, x in (("Old", old), ("New", new)) if x.rule}

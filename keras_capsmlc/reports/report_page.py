@@ -25,8 +25,12 @@ _SECTIONS = (
 def write_report(path: str | os.PathLike[str], report: Report) -> None:
     """Writes `report` as one HTML page that needs no network and no other file.
 
+    Args:
+        path: The file to write.
+        report: What `review.evaluate` returned.
+
     Raises:
-        InputError: `path` cannot be written, or is an existing file that is not named as a page.
+        InputError: `path` cannot be written, or is an existing file that is not such a page.
     """
     links = "".join(
         f'<a href="#{anchor}">{anchor.replace("-", " ").capitalize()}</a>'

@@ -26,11 +26,14 @@ MATCHED_NOTE = (
 def format_figures(
     columns: Mapping[str, Figures], intervals: Mapping[str, Sequence[float]] | None = None
 ) -> str:
-    """An aligned table in percent, with no final newline.
+    """Sets figures side by side.
 
     Args:
         columns: The figures to show under each heading.
         intervals: The first column's `bootstrap.intervals`, which then make a last column.
+
+    Returns:
+        An aligned table in percent, with no final newline.
     """
     names = list(dict.fromkeys(name for column in columns.values() for name in column))
     rows = [["%", *columns]]
@@ -43,7 +46,14 @@ def format_figures(
 
 
 def format_report(report: Report) -> str:
-    """The figures beside the baseline's, a single-label model's confusions, and any promise."""
+    """Gives what `capsmlc evaluate` prints.
+
+    Args:
+        report: What `review.evaluate` returned.
+
+    Returns:
+        The figures beside the baseline's, any confusion matrix, and what a target precision gave.
+    """
     titles = {"Model": "model", "Baseline": "tf-idf linear"}
     columns = {titles[name]: found for name, found in report.figures.items()}
     blocks = [format_figures(columns, report.intervals)]

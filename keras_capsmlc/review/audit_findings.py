@@ -27,7 +27,7 @@ _COPY_IS_WRONG = 0.4
 class Finding:
     """The verdict on one text.
 
-    Attributes:
+    Args:
         place: The text's place among those audited, from 0.
         doubt: From 0 to 1: roughly, the chance that a label is wrong or missing.
         problems: Any of `PROBLEMS`.
@@ -35,6 +35,11 @@ class Finding:
         remove: Labels that it should probably lose, with those below them.
         copy: The place of a copy with other labels.
         held_copy: The place of a copy among the held-out texts.
+
+    Example:
+
+    >>> Finding(3, 0.8, ("missing label",), add=("grain",)).add
+    ('grain',)
     """
 
     place: int

@@ -28,8 +28,6 @@ def evaluate(
 ) -> Report:
     """Ranks labelled texts with a model and with its baseline.
 
-    `format_report`, `report_json` and `write_report` in `keras_capsmlc.reports` show the result.
-
     Args:
         model: A fitted classifier, a model's folder or a preset's name. It is left as it is.
         data: Files, a folder or a `Corpus`.
@@ -39,6 +37,9 @@ def evaluate(
         **rule: `threshold`, `top_k`, `allow_empty` or `precision`, as `set_operating_point` takes
             them. The rule holds for the baseline too. Under a `precision`, the baseline gives as
             many labels as the model.
+
+    Returns:
+        The answers and their figures, which the functions of `keras_capsmlc.reports` show.
     """
     opened = inputs.trained(model, inputs.language_of(data))
     name = name or inputs.name_of(model, "The model")

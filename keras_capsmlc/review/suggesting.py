@@ -29,10 +29,10 @@ if TYPE_CHECKING:
 def suggest_texts(
     model: inputs.Model, texts: Any, count: int, labelled: Iterable[str] = (), verbose: bool = False
 ) -> list[int]:
-    """Returns the places of the `count` texts most worth labelling, the most useful first.
+    """Chooses the `count` texts that are most worth labelling (active learning).
 
     They are doubtful, unlike each other, and likely to have rare labels. None is blank, and none
-    is a copy or a near copy of another. If too few are left, it returns those, with a warning.
+    is a copy or a near copy of another.
 
     Args:
         model: A fitted classifier, a model's folder or a preset's name.
@@ -40,6 +40,9 @@ def suggest_texts(
         count: How many to choose.
         labelled: Texts that have labels already. No copy of one is chosen.
         verbose: Whether to show progress on standard error.
+
+    Returns:
+        Their places, the most useful first. If too few are left, those, with a warning.
     """
     _check_count(count)
     return _places(inputs.trained(model), as_texts(texts), count, as_texts(labelled), verbose)
@@ -56,7 +59,7 @@ def suggest(
     verbose: bool = False,
     overwrite: bool = False,
 ) -> list[int]:
-    """Writes the rows that `suggest_texts` chooses, as `tag_file` would, and returns their places.
+    """Writes the rows that `suggest_texts` chooses, as `tag_file` would.
 
     Args:
         model: A fitted classifier, a model's folder or a preset's name.
@@ -68,6 +71,9 @@ def suggest(
         on_read: Is told how each file is read.
         verbose: Whether to show progress on standard error.
         overwrite: Whether to replace a file that is at `output`.
+
+    Returns:
+        The rows' places in the file, the most useful first.
     """
     _check_count(count)
     paths = [labelled] if isinstance(labelled, str | os.PathLike) else list(labelled or ())

@@ -84,7 +84,9 @@ def ask_grpc(
 
     Args:
         address: Such as `localhost:8500`.
-        model, texts, signature: As for `ask_rest`.
+        model: The model's name on the server.
+        texts: A list or a column of any length.
+        signature: `serving_default` or `explain`.
 
     Returns:
         One dictionary for each text, with the signature's outputs as lists.

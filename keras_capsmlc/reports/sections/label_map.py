@@ -58,10 +58,10 @@ def label_map(report: Report) -> str:
     arcs = "Arcs join parents to children. " if edges else ""
     return page.scrolling("Map of the labels", figure) + page.note(
         f"{which}, and a larger dot has more training texts. Point at one for its name. {arcs}"
-        f"The model gives each label a vector of {vectors.shape[1]:,} numbers. This map shows their "
-        f"two principal components, which keep {kept:.0%} of the variance, on the Poincaré disk. So "
-        "dots that look close may be far apart in the model, and a dot near the centre need not be "
-        "high in the hierarchy."
+        f"The model gives each label a vector of {vectors.shape[1]:,} numbers. This map shows "
+        f"their two principal components, which keep {kept:.0%} of the variance, on the Poincaré "
+        "disk. So dots that look close may be far apart in the model, and a dot near the centre "
+        "need not be high in the hierarchy."
     )
 
 
