@@ -183,9 +183,7 @@ def _labels(comparison: Comparison) -> str:
         cells = f"{each.texts:,}", percent(each.old), percent(each.new)
         rows.append([name, *cells, "significant" if each.clear else ""])
     clear = sum(each.clear for each in worse)
-    heading = (
-        f"F1 fell for {counted(len(worse), 'label')}, and for {clear:,} the fall is significant."
-    )
+    heading = f"F1 fell for {counted(len(worse), 'label')}, significantly for {clear or 'none'}."
     if len(worse) > _MOST_LABELS:
         heading += f" The first {_MOST_LABELS}:"
     return f"{heading}\n{aligned(rows)}"

@@ -47,14 +47,14 @@ def compare(
     left_out = _disputed_parents(models, truths).union(*map(inputs.excluded, models))
 
     def answers(name: str, model: "TrainedModel", truth: list[list[str]]) -> Answers:
+        is_kept = np.array([label not in left_out for label in model.classes])
         kept = ([label for label in labels if label not in left_out] for labels in truth)
         with warnings.catch_warnings(record=True, action="always") as caught:
-            numbered = Truth.of(kept, model.classes, model.training["label_counts"])
+            numbered = Truth.of(kept, model.classes, is_kept * model.training["label_counts"])
         for each in caught or ():
             warnings.warn(f"{printable(name)}: {each.message}", stacklevel=1)
         ranking, share = model.rank(texts), model.trained_share(texts)
         if left_out:
-            is_kept = np.array([label not in left_out for label in model.classes])
             ranking = restricted(ranking, is_kept, model.pipeline.width)
         inputs.warn_of_training_texts(name, share)
         return Answers(name, ranking, numbered, share, rule_in_words(model))

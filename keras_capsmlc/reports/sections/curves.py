@@ -87,8 +87,7 @@ def _promise(report: Report) -> str:
     if report.promise is None:
         return ""
     header, *rows = outcome_rows(report.promise)
-    words = promise_in_words(report.promise).splitlines()
-    return page.columns("<br>".join(words), page.table(header, rows))
+    return page.columns(promise_in_words(report.promise), page.table(header, rows))
 
 
 def _history(report: Report, name: str) -> list[tuple[float, float]]:
