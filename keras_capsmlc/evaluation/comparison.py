@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import bdtr
 
 from keras_capsmlc.evaluation.bootstrap import Intervals, differences, paired_intervals
-from keras_capsmlc.evaluation.counts import Tally
+from keras_capsmlc.evaluation.counts import Matches
 from keras_capsmlc.evaluation.measures import figures
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
@@ -24,7 +24,18 @@ _LEAST_CHANGE = 0.005
 class Answers:
     """One model's side of a `Comparison`.
 
-    `trained_share` is of the texts that it learned from, and `rule` words its operating point.
+    Args:
+        name: What to call the model.
+        ranking: The model's answers.
+        truth: The true labels.
+        trained_share: As for `Report`.
+        rule: Its operating point, in words.
+
+    Example:
+
+    >>> truth = Truth.of([["a"], ["b"]], ["a", "b"], train_counts=[5, 5])
+    >>> Answers("old", Ranking.from_dense([[0.9, 0.1], [0.8, 0.3]]), truth).chosen
+    [['a'], ['a']]
     """
 
     name: str
@@ -47,7 +58,7 @@ class Answers:
 
     @cached_property
     def f1_by_label(self) -> dict[str, float]:
-        counts = Tally.by_label(self.truth.chosen(self.ranking), self.truth.matrix)
+        counts = Matches.by_label(self.truth.chosen(self.ranking), self.truth.matrix)
         return dict(zip(self.truth.names, counts.f1.tolist(), strict=True))
 
 
@@ -97,6 +108,14 @@ class Comparison:
         ids: Each text's id, or `None`.
         data_name: What to call the texts.
         label_names: The name of each label that has one.
+        left_out: The labels on which neither model was judged.
+
+    Example:
+
+    >>> truth = Truth.of([["b"]], ["a", "b"], train_counts=[5, 5])
+    >>> old, new = (Answers("", Ranking.from_dense([x]), truth) for x in ([1, 0], [0, 1]))
+    >>> Comparison(old, new, ["A text"], [None], "data").changes["P@1"]
+    1.0
     """
 
     old: Answers
@@ -105,6 +124,7 @@ class Comparison:
     ids: Sequence[Any]
     data_name: str
     label_names: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    left_out: Sequence[str] = ()
 
     @cached_property
     def changes(self) -> dict[str, float]:
@@ -118,7 +138,15 @@ class Comparison:
         return paired_intervals((old.ranking, old.truth), (new.ranking, new.truth))
 
     def judge(self, figure: str) -> str:
-        """`"better"` or `"worse"` for half a point or more beyond chance, or else `"level"`."""
+        """Says how one figure changed.
+
+        Args:
+            figure: Its name, such as `"macro-F1"`.
+
+        Returns:
+            `"better"` or `"worse"` if it moved by half a point or more and its interval does not
+            include zero, or else `"level"`.
+        """
         low, high = self.intervals.get(figure, (0, 0))
         if low <= 0 <= high or abs(self.changes[figure]) < _LEAST_CHANGE:
             return "level"
@@ -138,25 +166,26 @@ class Comparison:
         if "micro-F1" not in self.intervals:
             return f"{words}: no text has a label, true or chosen."
         low, high = map(signed, self.intervals["micro-F1"])
-        words += f": micro-F1 {signed(self.changes['micro-F1'])} points ({low} to {high})"
+        words += f": micro-F1 {signed(self.changes['micro-F1'])} points"
+        words += f" (95% interval {low} to {high})"
         if self.judge("macro-F1") not in ("level", self.verdict):
             words += f", though macro-F1 moved by {signed(self.changes['macro-F1'])}"
         return f"{words}."
 
     @property
     def truths_differ(self) -> bool:
-        """Whether the models' hierarchies give some text different true labels."""
+        """Whether the models spell some text's true labels differently, as after a merger."""
         return self.old.true != self.new.true
 
     @cached_property
     def changed_texts(self) -> list[ChangedText]:
         """The texts whose answers differ, from most harmed to most helped."""
-        rows = zip(self.ids, self.new.true, self.old.chosen, self.new.chosen, strict=True)
-        found = [
-            ChangedText(row, identifier, true, old, new, _f1(new, true) - _f1(old, true))
-            for row, (identifier, true, old, new) in enumerate(rows, 1)
-            if set(old) != set(new)
-        ]
+        rows = zip(self.ids, self.old.chosen, self.new.chosen, strict=True)
+        found = []
+        for row, (identifier, old, new) in enumerate(rows):
+            if set(old) != set(new):
+                gain = _f1(new, self.new.true[row]) - _f1(old, self.old.true[row])
+                found.append(ChangedText(row + 1, identifier, self.new.true[row], old, new, gain))
         return sorted(found, key=lambda text: text.gain)
 
     @cached_property
@@ -165,8 +194,10 @@ class Comparison:
         broken: Counter[str] = Counter()
         mended: Counter[str] = Counter()
         for text in self.changed_texts:
-            for label in set(text.old) ^ set(text.new):
-                (mended if (label in text.new) == (label in text.true) else broken)[label] += 1
+            was_wrong = set(text.old) ^ set(self.old.true[text.row - 1])
+            is_wrong = set(text.new) ^ set(text.true)
+            broken.update(is_wrong - was_wrong)
+            mended.update(was_wrong - is_wrong)
         support = Counter(label for labels in self.new.true for label in labels)
         found = []
         for label, lost in broken.items():
@@ -178,7 +209,11 @@ class Comparison:
         return sorted(found, key=lambda x: (not x.clear, x.new - x.old, -x.texts, x.label))
 
     def to_json(self) -> dict[str, Any]:
-        """Everything as plain dictionaries and lists, with the figures as fractions."""
+        """Gives what `capsmlc compare --json` prints.
+
+        Returns:
+            Plain dictionaries and lists, with the figures as fractions.
+        """
         return {
             "verdict": self.verdict,
             "old": self.old.figures,
@@ -187,6 +222,7 @@ class Comparison:
                 name: list(self.intervals[name]) if name in self.intervals else None
                 for name in self.old.figures
             },
+            "left_out": list(self.left_out),
             "worse_labels": list(map(dataclasses.asdict, self.worse_labels)),
             "changed_texts": list(map(dataclasses.asdict, self.changed_texts)),
         }

@@ -1,4 +1,4 @@
-"""Which label is given for which, where each text has one."""
+"""Which label is given in place of which."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,7 +42,16 @@ class ConfusionMatrix:
     def of(
         cls, ranking: Ranking, truth: Truth, hierarchy: Hierarchy | None = None
     ) -> "ConfusionMatrix":
-        """Counts a model's answers."""
+        """Counts a model's answers.
+
+        Args:
+            ranking: The model's answers.
+            truth: The true labels.
+            hierarchy: The label graph, if there is one.
+
+        Returns:
+            Their matrix.
+        """
         size = len(truth.names)
         above = ancestor_matrix(truth.names, hierarchy or Hierarchy([]))[:, :size]
         true, chosen = (_only(m > m @ above) for m in (truth.matrix, truth.chosen(ranking)))
@@ -54,7 +63,14 @@ class ConfusionMatrix:
         return cls(labels, counts, len(truth) - len(true))
 
     def most_confused(self, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """The labels of the commonest mistakes, and their counts. A last column has the rest."""
+        """Keeps the labels of the commonest mistakes.
+
+        Args:
+            most: How many labels to keep.
+
+        Returns:
+            Their places in `Truth.names`, and their counts. A last column has all the others.
+        """
         pairs = self.counts[:, :-1].tocoo()
         order = np.lexsort((-pairs.data, pairs.row == pairs.col))
         met = np.stack([pairs.row[order], pairs.col[order]], axis=1).ravel().tolist()
@@ -64,18 +80,36 @@ class ConfusionMatrix:
         return self.labels[kept], np.column_stack([inner, rest])
 
     def caption(self, shown: int) -> str:
-        """Says how to read a matrix of `shown` labels."""
+        """Says how to read the matrix.
+
+        Args:
+            shown: How many of the labels are shown.
+
+        Returns:
+            A few sentences.
+        """
         words = "Each row is a true label, and each column the label chosen."
         if shown < len(self.labels) or self.counts[:, [-1]].nnz:
-            words += " Under 'other' are no label, several, and any that is not shown."
+            words += (
+                " 'Other' counts the texts that got no label, several, or one that is not shown."
+            )
         if shown < len(self.labels):
             words += f" These are the {shown} most confused of {len(self.labels):,} labels."
         if self.left_out:
-            words += f" Texts left out, with no true label or several: {self.left_out:,}."
+            words += (
+                f" It leaves out the texts with no true label or with several ({self.left_out:,})."
+            )
         return words
 
     def to_json(self, names: Sequence[str]) -> dict[str, Any]:
-        """Returns `{true label: {chosen label: texts}}`, with `""` for no single label."""
+        """Gives every count that is not 0.
+
+        Args:
+            names: `Truth.names`.
+
+        Returns:
+            `{true label: {chosen label: texts}}`, with `""` for no single label.
+        """
         called = [*(names[label] for label in self.labels), ""]
         found: dict[str, dict[str, int]] = {}
         cells = self.counts.tocoo()
@@ -84,7 +118,14 @@ class ConfusionMatrix:
         return found
 
     def format(self, names: Sequence[str]) -> str:
-        """The matrix for a terminal, with no final newline."""
+        """Draws the 15 most confused labels for a terminal.
+
+        Args:
+            names: `Truth.names`.
+
+        Returns:
+            The table and its caption, with no final newline.
+        """
         labels, counts = self.most_confused(_MOST_PRINTED)
         width = len(labels) + bool(counts[:, -1].any())
         rows = [["", *[*map(str, range(1, len(labels) + 1)), "other"][:width]]]
@@ -92,6 +133,22 @@ class ConfusionMatrix:
             name = shortened(printable(names[label]), 40)
             rows.append([f"{number:2} {name}", *(str(count or ".") for count in row[:width])])
         return f"{aligned(rows)}\n\n{self.caption(len(labels))}"
+
+
+def confused_pairs(
+    ranking: Ranking, truth: Truth, hierarchy: Hierarchy | None = None, limit: int = 12
+) -> list[tuple[int, int, int]]:
+    """The commonest `(missed label, wrongly chosen label, texts that have both)`.
+
+    An error on a child stands for its ancestors too.
+    """
+    chosen = truth.chosen(ranking)
+    above = ancestor_matrix(truth.names, hierarchy or Hierarchy())[:, : len(truth.names)]
+    errors = truth.matrix > chosen, chosen > truth.matrix
+    missed, wrong = ((each > each @ above).astype(np.int32) for each in errors)
+    pairs = (missed.T @ wrong).tocoo()
+    order = np.lexsort((pairs.col, pairs.row, -pairs.data))[:limit]
+    return [(int(pairs.row[i]), int(pairs.col[i]), int(pairs.data[i])) for i in order]
 
 
 def _only(matrix: sparse.csr_array) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from keras_capsmlc.evaluation.counts import Tally
+from keras_capsmlc.evaluation.counts import Matches
 from keras_capsmlc.evaluation.ranking import PADDING, Ranking
 from keras_capsmlc.evaluation.truth import Truth
 
@@ -16,7 +16,14 @@ Figures = Mapping[str, float | None]
 
 
 def figures(ranking: Ranking, truth: Truth) -> dict[str, float | None]:
-    """The headline figures as fractions, with `None` for any that these texts leave undefined.
+    """Computes the nine headline figures.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+
+    Returns:
+        Each as a fraction, by name, or `None` if these texts leave it undefined.
 
     Example:
 
@@ -25,8 +32,8 @@ def figures(ranking: Ranking, truth: Truth) -> dict[str, float | None]:
     0.5
     """
     chosen = truth.chosen(ranking)
-    labels = Tally.by_label(chosen, truth.matrix)
-    exact = Tally.by_text(chosen, truth.matrix).exact
+    labels = Matches.by_label(chosen, truth.matrix)
+    exact = Matches.by_text(chosen, truth.matrix).exact
     return {
         **{f"P@{k}": precision_at_k(ranking, truth, k) for k in (1, 3, 5)},
         **{f"nDCG@{k}": ndcg_at_k(ranking, truth, k) for k in (3, 5)},
@@ -38,7 +45,16 @@ def figures(ranking: Ranking, truth: Truth) -> dict[str, float | None]:
 
 
 def precision_at_k(ranking: Ranking, truth: Truth, k: int) -> float | None:
-    """The mean of `(true labels among the best k) / k`."""
+    """The mean of `(true labels among the best k) / k`.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+        k: How many places count.
+
+    Returns:
+        A fraction, or `None` if no text has a label.
+    """
     found = truth.hits(ranking, k).sum(axis=1)[truth.sizes > 0]
     return float(found.mean() / k) if found.size else None
 
@@ -53,6 +69,9 @@ def ndcg_at_k(
         truth: The true labels.
         k: How many places count.
         among: bool `[len(truth.names)]`. Ranks only these labels, over the texts that have one.
+
+    Returns:
+        A fraction, or `None` if no text has a label.
     """
     gains, labelled = ndcg_by_text(ranking, truth, k, among)
     return float(gains[labelled].mean()) if labelled.any() else None
@@ -64,7 +83,7 @@ def ndcg_by_text(
     """Each text's nDCG@k, and whether it has a true label and so counts. See `ndcg_at_k`."""
     sizes = truth.sizes
     if among is not None:
-        ranking = _restricted(ranking, among, k)
+        ranking = restricted(ranking, among, k)
         sizes = truth.matrix @ among.astype(np.int64)
     discounts = 1 / np.log2(np.arange(2, k + 2))
     hits = truth.hits(ranking, k)
@@ -73,7 +92,15 @@ def ndcg_by_text(
 
 
 def head_and_tail(ranking: Ranking, truth: Truth) -> dict[str, dict[str, float | None]]:
-    """nDCG@1, 3 and 5 among the `"head"` labels and among the `"tail"` (Chen et al., 5.3)."""
+    """Ranks the common labels among themselves, and the rare ones (Chen et al., 5.3).
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+
+    Returns:
+        nDCG@1, 3 and 5 by name, under `"head"` and `"tail"`.
+    """
     return {
         name: {f"nDCG@{k}": ndcg_at_k(ranking, truth, k, among) for k in (1, 3, 5)}
         for name, among in (("head", ~truth.tail), ("tail", truth.tail))
@@ -96,6 +123,9 @@ def propensity_scored_precision(
         train_size: `N`, the number of training texts.
         a: The propensity model's `A`.
         b: The propensity model's `B`.
+
+    Returns:
+        A fraction, or `None` if no text has a label.
     """
     if truth.matrix.nnz == 0:
         return None
@@ -110,12 +140,16 @@ def propensity_scored_precision(
     return float(collected / best_first[places < k].sum())
 
 
-def _restricted(ranking: Ranking, among: np.ndarray, k: int) -> Ranking:
+def restricted(ranking: Ranking, among: np.ndarray, k: int) -> Ranking:
     """The first `k` labels of each row that are in `among`."""
     # The appended cell is the one that the padding index, -1, reads.
     kept = np.append(among, False)[ranking.labels]
     places = np.cumsum(kept, axis=1, dtype=np.int32)
     rows, columns = np.nonzero(kept & (places <= k))
-    labels = np.full((len(ranking), k), PADDING, np.int32)
-    labels[rows, places[rows, columns] - 1] = ranking.labels[rows, columns]
-    return Ranking(labels, np.zeros(labels.shape), np.zeros(labels.shape, bool))
+    shape = len(ranking), k
+    found = Ranking(np.full(shape, PADDING), np.zeros(shape), np.zeros(shape))
+    for name in ("labels", "scores", "selected"):
+        getattr(found, name)[rows, places[rows, columns] - 1] = getattr(ranking, name)[
+            rows, columns
+        ]
+    return found

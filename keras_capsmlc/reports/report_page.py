@@ -2,7 +2,7 @@
 
 import os
 
-from keras_capsmlc.evaluation.report import Report
+from keras_capsmlc.evaluation.report import TRAINED_ON_THESE, Report
 from keras_capsmlc.reports import page
 from keras_capsmlc.reports.sections import curves, label_map, mistakes, per_label, quality
 
@@ -12,21 +12,25 @@ _SECTIONS = (
     ("automation", "How much can be tagged automatically", curves.automation),
     ("calibration", "Whether the scores mean what they say", curves.calibration),
     ("labels", "Each label", per_label.label_table),
-    ("examples", "Labels with no, few and many training texts", per_label.by_training_texts),
+    ("few-texts", "Labels with no, few and many training texts", per_label.by_training_texts),
     ("rare-labels", "Common and rare labels", quality.head_against_tail),
     ("hierarchy", "Hierarchy", quality.hierarchy_levels),
     ("confusions", "Commonest confusions", mistakes.confusions),
     ("label-mistakes", "Likely mistakes in your labels", mistakes.suspect_labels),
     ("training", "Training", curves.training),
-    ("map", "The labels on the Poincaré disk", label_map.label_map),
+    ("map", "A map of the labels", label_map.label_map),
 )
 
 
 def write_report(path: str | os.PathLike[str], report: Report) -> None:
     """Writes `report` as one HTML page that needs no network and no other file.
 
+    Args:
+        path: The file to write.
+        report: What `review.evaluate` returned.
+
     Raises:
-        InputError: `path` cannot be written, or is an existing file that is not named as a page.
+        InputError: `path` cannot be written, or is an existing file that is not such a page.
     """
     links = "".join(
         f'<a href="#{anchor}">{anchor.replace("-", " ").capitalize()}</a>'
@@ -40,10 +44,7 @@ def write_report(path: str | os.PathLike[str], report: Report) -> None:
         f"{page.facts(report.settings)}</header><nav>{links}</nav>"
     )
     if report.is_of_training_texts:
-        header += page.caution(
-            f"The model learned from about {report.trained_share:.0%} of these texts, so the "
-            "figures are too high. Evaluate it on texts that were kept out of training."
-        )
+        header += page.caution(f"The model {TRAINED_ON_THESE}")
     sections = "\n".join(
         f'<section id="{anchor}"><h2>{heading}</h2>{draw(report)}</section>'
         for anchor, heading, draw in _SECTIONS

@@ -8,21 +8,32 @@ from keras_capsmlc.evaluation.comparison import ChangedText, Comparison
 from keras_capsmlc.evaluation.measures import Figures
 from keras_capsmlc.evaluation.reliability import Promise
 from keras_capsmlc.evaluation.report import Report
+from keras_capsmlc.reports.page import counted
 from keras_capsmlc.support.printable import aligned, beside, percent, printable, shortened, signed
 
 _MOST_LABELS, _MOST_TEXTS = 8, 3
-_MARKED = "\n* More than the luck of these texts. The luck of training can add a point or two."
+CLEAR_NOTE = (
+    "a clear change: half a point or more, with an interval that does not include zero.\n"
+    "Training again with another seed can also move a figure by a point or two."
+)
 MACRO_NOTE = "macro-F1 averages the labels that occur in the evaluated texts."
+MATCHED_NOTE = (
+    "At a target precision a doubtful text gets no label, which lowers accuracy and F1.\n"
+    "To compare fairly, the baseline gives as many labels as the model: those it is surest of."
+)
 
 
 def format_figures(
     columns: Mapping[str, Figures], intervals: Mapping[str, Sequence[float]] | None = None
 ) -> str:
-    """An aligned table in percent, with no final newline.
+    """Sets figures side by side.
 
     Args:
         columns: The figures to show under each heading.
         intervals: The first column's `bootstrap.intervals`, which then make a last column.
+
+    Returns:
+        An aligned table in percent, with no final newline.
     """
     names = list(dict.fromkeys(name for column in columns.values() for name in column))
     rows = [["%", *columns]]
@@ -31,14 +42,23 @@ def format_figures(
         ranges = (" to ".join(map(percent, intervals.get(name, ()))) or "-" for name in names)
         for row, cell in zip(rows, [f"{rows[0][1]}, 95% interval", *ranges], strict=True):
             row.append(cell)
-    return aligned(rows) + f"\n\n{MACRO_NOTE}" * ("macro-F1" in names)
+    return f"{aligned(rows)}\n\n{MACRO_NOTE}" if "macro-F1" in names else aligned(rows)
 
 
 def format_report(report: Report) -> str:
-    """The figures beside the baseline's, a single-label model's confusions, and any promise."""
+    """Gives what `capsmlc evaluate` prints.
+
+    Args:
+        report: What `review.evaluate` returned.
+
+    Returns:
+        The figures beside the baseline's, any confusion matrix, and what a target precision gave.
+    """
     titles = {"Model": "model", "Baseline": "tf-idf linear"}
     columns = {titles[name]: found for name, found in report.figures.items()}
     blocks = [format_figures(columns, report.intervals)]
+    if report.matched_baseline:
+        blocks.append(MATCHED_NOTE)
     if report.single_label:
         blocks.append(report.confusion.format(report.shown))
     if report.promise:
@@ -48,32 +68,37 @@ def format_report(report: Report) -> str:
 
 def promise_in_words(promise: Promise) -> str:
     """Says whether the precision was kept, and at what price. Each sentence has its own line."""
-    asked = f"{100 * promise.asked:g}%"
+    lines = [f"You asked for a precision of {100 * promise.asked:g}%."]
     if promise.interval is None:
-        words = f"A precision of {asked} was asked for, and no text was routed."
+        lines.append("No text was handled automatically, so the precision cannot be measured.")
     else:
         low, high = promise.interval
-        verdict = "That is within chance of the target."
-        if low >= promise.asked or high < promise.asked:
-            verdict = f"The target is {'kept' if low >= promise.asked else 'missed'}."
-        words = (
-            f"A precision of {asked} was asked for, and {percent(promise.achieved)}% achieved "
-            f"(95% interval {percent(low)} to {percent(high)}).\n{verdict}\n"
-            f"{percent(promise.share_routed)}% of the texts were routed: a label, and no review."
-        )
-    return f"{words}\nBlank texts left out: {promise.blank:,}."
+        verdict = "The target lies inside that interval, so more texts are needed to confirm it."
+        if not low < promise.asked <= high:
+            verdict = f"The target was {'met' if low >= promise.asked else 'missed'}."
+        lines += [
+            f"{percent(promise.share_routed)}% of the texts were handled automatically: they got "
+            "a label and need no review.",
+            f"{percent(promise.wholly_right)}% of those were wholly right, with no label wrong or "
+            "missing.",
+            f"{percent(promise.achieved)}% of the labels on them were right "
+            f"(95% interval {percent(low)} to {percent(high)}).",
+            verdict,
+        ]
+    if promise.blank:
+        lines.append(f"These figures leave out {counted(promise.blank, 'blank text')}.")
+    return "\n".join(lines)
 
 
 def outcome_rows(promise: Promise) -> list[list[str]]:
     """A table, with its header, of what became of the texts with a true label and without."""
     groups = promise.with_labels, promise.without_labels
-    counts = {
-        "routed": [group.routed for group in groups],
-        "no label, no review": [group.unlabelled for group in groups],
-    }
+    counts = {"handled automatically": [group.routed for group in groups]}
+    if any(group.unlabelled for group in groups):
+        counts["no label, and no review"] = [group.unlabelled for group in groups]
     for reason in groups[0].review | groups[1].review:
-        counts[f"review: {reason}"] = [group.review.get(reason, 0) for group in groups]
-    rows = [["texts", "with a true label", "with none"]]
+        counts[f"needs review: {reason}"] = [group.review.get(reason, 0) for group in groups]
+    rows = [["texts", "with a true label", "with no true label"]]
     for name, row in counts.items():
         pairs = zip(row, groups, strict=True)
         rows.append([name, *(f"{n:,} ({percent(n / x.texts)}%)" if n else "0" for n, x in pairs)])
@@ -81,8 +106,18 @@ def outcome_rows(promise: Promise) -> list[list[str]]:
 
 
 def report_json(report: Report, with_intervals: bool = False) -> dict[str, Any]:
-    """The model's figures by name, with `"confusion"` and `"promise"` where they apply."""
-    found: dict[str, Any] = dict(report.figures["Model"])
+    """Gives what `capsmlc evaluate --json` prints.
+
+    Args:
+        report: What `review.evaluate` returned.
+        with_intervals: Whether to add `"intervals"`.
+
+    Returns:
+        The model's figures by name, `"per_label"` and `"thresholds"`, and where they apply,
+        `"confusion"` and `"promise"`.
+    """
+    found: dict[str, Any] = {**report.figures["Model"], "per_label": report.per_label}
+    found["thresholds"] = [{"target": x, **vars(point)} for x, point in report.thresholds.items()]
     if report.single_label:
         found["confusion"] = report.confusion.to_json(report.truth.names)
     if report.promise:
@@ -91,15 +126,35 @@ def report_json(report: Report, with_intervals: bool = False) -> dict[str, Any]:
 
 
 def format_comparison(comparison: Comparison) -> str:
-    """The verdict, the figures, and the first labels and texts that got worse."""
+    """Gives what `capsmlc compare` prints.
+
+    Args:
+        comparison: What `review.compare` returned.
+
+    Returns:
+        The verdict, the figures, and the first labels and texts that got worse.
+    """
     rows = [["%", "old", "new", "change", "95% interval", ""]]
     for name, old in comparison.old.figures.items():
         interval = " to ".join(map(signed, comparison.intervals.get(name, ())))
         cells = percent(old), percent(comparison.new.figures[name])
-        mark = "*" * (comparison.judge(name) != "level")
+        mark = "" if comparison.judge(name) == "level" else "*"
         rows.append([name, *cells, signed(comparison.changes.get(name)), interval or "-", mark])
-    table = aligned(rows) + _MARKED * any(row[-1] for row in rows)
-    return "\n\n".join([comparison.sentence, table, _labels(comparison), _texts(comparison)])
+    blocks = [comparison.sentence, aligned(rows)]
+    if any(row[-1] for row in rows):
+        blocks.append(f"* marks {CLEAR_NOTE}")
+    if comparison.left_out:
+        blocks.append(printable(left_out_in_words(comparison)))
+    return "\n\n".join([*blocks, _labels(comparison), _texts(comparison)])
+
+
+def left_out_in_words(comparison: Comparison) -> str:
+    """Names the labels on which neither model was judged."""
+    shown = ", ".join(beside(label, comparison.label_names) for label in comparison.left_out)
+    return (
+        f"Both models are scored without {counted(len(comparison.left_out), 'label')} that one of "
+        f"them excludes, or on which their hierarchies disagree: {shortened(shown, 200)}"
+    )
 
 
 def changes_in_words(comparison: Comparison) -> str:
@@ -126,9 +181,9 @@ def _labels(comparison: Comparison) -> str:
     for each in worse[:_MOST_LABELS]:
         name = shortened(printable(beside(each.label, comparison.label_names)), 60)
         cells = f"{each.texts:,}", percent(each.old), percent(each.new)
-        rows.append([name, *cells, "beyond chance" * each.clear])
+        rows.append([name, *cells, "significant" if each.clear else ""])
     clear = sum(each.clear for each in worse)
-    heading = f"Labels whose F1 fell: {len(worse):,}, of which {clear:,} beyond chance."
+    heading = f"F1 fell for {counted(len(worse), 'label')}, significantly for {clear or 'none'}."
     if len(worse) > _MOST_LABELS:
         heading += f" The first {_MOST_LABELS}:"
     return f"{heading}\n{aligned(rows)}"

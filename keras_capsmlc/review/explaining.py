@@ -13,12 +13,17 @@ from keras_capsmlc.evaluation import Explanation, SimilarRecord
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.review import inputs
 from keras_capsmlc.review.copies import words_of
+from keras_capsmlc.review.tagging import reviewed
 
 _SIMILAR = 5
 
 
 def explain(
-    model: inputs.Model, text: str, top_k: int | None = None, like: inputs.Data | None = None
+    model: inputs.Model,
+    text: str,
+    top_k: int | None = None,
+    like: inputs.Data | None = None,
+    document: str = "",
 ) -> Explanation:
     """Returns the words and the passages behind each of a text's labels.
 
@@ -28,8 +33,12 @@ def explain(
         top_k: How many of the best labels to explain, in place of the chosen ones.
         like: A `Corpus` or its path. Its five labelled records that are most like the text,
             in any split, become the result's `similar`.
+        document: The name of the text's file, which is shown beside each passage.
+
+    Returns:
+        The evidence for each label, and whether the text needs review.
     """
-    return next(explain_each(model, [text], top_k, like))
+    return dataclasses.replace(next(explain_each(model, [text], top_k, like)), document=document)
 
 
 def explain_each(
@@ -47,9 +56,11 @@ def explain_each(
         corpus = like if isinstance(like, Corpus) else Corpus(like, columns=trained.columns)
         similar = similar_records(texts, corpus, trained.labels)
     for text in texts:
+        _, (verdict,) = reviewed(trained, [text], trained.point.max_doubt)  # As `predict` has it.
         yield dataclasses.replace(
             explaining.explain(trained, text, top_k),
             model_name=inputs.name_of(model, ""),
+            review_reason=verdict["review_reason"],
             similar=next(similar) if similar else None,
         )
 

@@ -1,6 +1,5 @@
 """Opens the models and the labelled texts that a call is given."""
 
-import dataclasses
 import os
 import warnings
 from collections.abc import Sequence
@@ -8,10 +7,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from keras_capsmlc.data import Corpus, Record
 from keras_capsmlc.data.opening import PathLike
-from keras_capsmlc.data.vocabulary.languages import choose_language
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.evaluation.report import MANY_TRAINED
-from keras_capsmlc.labels import Labels
+from keras_capsmlc.evaluation.report import TRAINED_ON_THESE
 from keras_capsmlc.support.printable import printable
 
 if TYPE_CHECKING:
@@ -27,23 +24,15 @@ def trained(model: Model, language: str | None = None) -> "TrainedModel":
 
     Given a `language`, its labels go by their names in that one.
     """
-    if isinstance(model, str | os.PathLike):
-        from keras_capsmlc.classifier import TextClassifier  # Here, as it imports TensorFlow.
+    # Here, as they import TensorFlow.
+    from keras_capsmlc.classifier import TextClassifier
+    from keras_capsmlc.pipeline.label_language import in_language
 
+    if isinstance(model, str | os.PathLike):
         model = TextClassifier.load(model)
     if not hasattr(model, "model_"):
         raise InputError(f"Expected a fitted classifier or a folder. Received: {model!r:.80}")
-    labels = model.model_.labels
-    if not (language and (tags := {tag for label in labels for tag, _ in label.translations})):
-        return model.model_
-    tags |= {"" for label in labels if label.name not in dict(label.translations).values()}
-    names = labels.names(choose_language(tags, language, "The model's vocabulary"))
-    # The usual name may be the one that the data uses, so it stays as a synonym.
-    named = (
-        dataclasses.replace(x, name=names.get(x.code, x.name), synonyms=(x.name, *x.synonyms))
-        for x in labels
-    )
-    return dataclasses.replace(model.model_, labels=Labels(named, retired=labels.retired))
+    return in_language(model.model_, language)
 
 
 def language_of(data: Data) -> str | None:
@@ -64,22 +53,18 @@ def read_split(data: Data, split: str | None, model: "TrainedModel") -> tuple[li
     return records, corpus.name
 
 
-def true_labels(records: Sequence[Record], *models: "TrainedModel") -> list[list[str]]:
-    """Returns each record's labels, without those that any of the models excludes."""
-    lists = [list(record.labels) for record in records]
-    for model in models:
-        if excluded := set(model.point.exclude):
-            close = model.labels.hierarchy.close
-            closed = (close(model.labels.resolve(each)) for each in lists)
-            lists = [[x for x in each if excluded.isdisjoint(close([x]))] for each in closed]
-    return lists
+def true_labels(records: Sequence[Record], model: "TrainedModel") -> list[list[str]]:
+    """Returns each record's labels as the model spells them, with their ancestors."""
+    return [model.labels.hierarchy.close(model.labels.resolve(x.labels)) for x in records]
+
+
+def excluded(model: "TrainedModel") -> set[str]:
+    """Returns the labels that the model's operating point excludes, and those below them."""
+    close, codes = model.labels.hierarchy.close, set(model.point.exclude)
+    return {label for label in model.classes if codes and not codes.isdisjoint(close([label]))}
 
 
 def warn_of_training_texts(name: str, share: float | None) -> None:
     """Warns when a model is scored on texts that it learned from."""
-    if share is not None and share >= MANY_TRAINED:
-        warnings.warn(
-            f"{printable(name)} learned from about {share:.0%} of these texts, so its figures are "
-            "too high. Use texts that were kept out of training.",
-            stacklevel=2,
-        )
+    if share:
+        warnings.warn(f"{printable(name)} {TRAINED_ON_THESE}", stacklevel=2)

@@ -1,4 +1,4 @@
-"""The page on which to try a served model, and what its script asks the server for."""
+"""The page on which to try the served models, and what its script asks the server for."""
 
 import base64
 import hashlib
@@ -9,6 +9,7 @@ from string import Template
 from typing import Any
 from urllib.parse import quote
 
+from keras_capsmlc.reports.explanation_views import review_in_words
 from keras_capsmlc.reports.page import counted, escape
 from keras_capsmlc.serving.capacity import Refusal
 from keras_capsmlc.serving.model_version import ModelVersion
@@ -17,28 +18,24 @@ from keras_capsmlc.text.words import MAX_CHARACTERS
 
 _RUNNERS_UP = 4
 _LONGEST_WORD = 30
-_NOTICES = {
-    "no text": "There are no words to label.",
-    "cut": "This text was cut: it is longer than the model reads, so its end was not used.",
-    "unfamiliar": "This text needs review: it is unlike those that the model learned from.",
-    "no label": "This text needs review: no label was sure enough.",
-    "doubtful": "This text needs review: the model doubts its answer.",
-}
 
 Answer = Mapping[str, Any]
 """The default signature's outputs for one text."""
 
 
-def document(name: str, version: ModelVersion) -> str:
+def document(versions: Mapping[str, ModelVersion]) -> str:
     """Returns the page, which needs no other file."""
     own, report = (
         resources.files(f"keras_capsmlc.{part}") / "assets" for part in ("serving", "reports")
     )
     script = (own / "try.js").read_text("utf-8")
+    options = (
+        f'<option value="{escape(name)}" data-path="v1/models/{quote(name)}:predict" '
+        f'data-summary="{_summary(version)}">{escape(name)}</option>'
+        for name, version in versions.items()
+    )
     return Template((own / "try.html").read_text("utf-8")).substitute(
-        name=escape(name),
-        path=f"v1/models/{quote(name)}:predict",
-        summary=_summary(version),
+        options="".join(options),
         style=(report / "page.css").read_text("utf-8") + (own / "try.css").read_text("utf-8"),
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -62,6 +59,7 @@ def labels(version: ModelVersion, answer: Answer) -> dict[str, Any]:
                 "label": label,
                 "name": names[place],
                 "code": "" if names[place] == printable(label) else printable(label),
+                "notation": printable(version.classifier.model_.labels[label].notation),
                 "score": answer["scores"][place],
                 "shown": f"{answer['scores'][place]:.3f}",
                 "selected": answer["selected"][place],
@@ -69,11 +67,10 @@ def labels(version: ModelVersion, answer: Answer) -> dict[str, Any]:
                 "also": [names[parent] for parent in parents[1:]],
             }
         )
-    notice = _NOTICES.get(answer["review_reason"], "")
     return {
         "summary": _summary(version),
         "edition": version.edition,
-        "notice": notice,
+        "notice": review_in_words(answer["review_reason"]),
         "labels": rows,
     }
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 from sklearn import metrics
 
 from keras_capsmlc.errors import InputError
@@ -47,7 +48,7 @@ def test_every_section_is_drawn_and_nothing_is_fetched(path, report, problem):
     body = written(path, report)
     assert re.findall('href="#(.*?)"', body) == re.findall('<section id="(.*?)"', body)
     assert body.count("<svg") == 5 and body.count('<path class="hue') == 299
-    for words in ("PSP@5", "Hierarchical F1", "Head against tail", "Chosen instead", "Perhaps"):
+    for words in ("PSP@5", "Hierarchical F1", "against tail", "Chosen instead", "Likelier"):
         assert words in body
     p = problem(labels=300)
     f1 = [100 * metrics.f1_score(p.true, c, average="micro") for c in (p.chosen, p.chosen[::-1])]
@@ -160,6 +161,16 @@ def test_the_table_sorts_filters_and_pages_by_keyboard(path, report, opened):
     assert sorted(column(page, "Label")) == ["label 29", *(f"label {i}" for i in range(290, 300))]
 
 
+def test_after_back_the_table_agrees_with_its_filter(path, report, opened):
+    write_report(path, report)
+    page = opened(path)
+    page.get_by_label("Find a label").fill("label 299")
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.get_by_label("Find a label")).to_have_value("label 299")
+    expect(page.locator(".listing td.name bdi")).to_have_text(["label 299"], timeout=10_000)
+
+
 def test_it_is_usable_on_a_phone_and_the_map_gives_names(path, report, opened):
     names = {label: label.replace("label", "subject") for label in report.truth.names}
     history = [{"epoch": e, "loss": 1.25e-3 + 2e-6 * e, "nDCG@5": 0.87 + e / 5e3} for e in (1, 12)]
@@ -197,7 +208,8 @@ def test_markup_stays_text_in_a_browser(path, opened, hostile):
     assert not texts("img, u, main script") and page.title() == f"{hostile[2]} on {hostile[1]}"
     for query in (".listing bdi", "#confusions .chip", ".suspects .chip"):
         assert texts(query) == set(hostile)
-    assert texts(".suspects p[dir]") == {" ".join(hostile) + "\ufffd"}
+    quoted = {each.rpartition("text ")[0] for each in texts(".suspects p")}
+    assert quoted == {" ".join(hostile) + "\ufffd"}
     assert texts(".dots title") == {f"{name}: 5 training texts" for name in hostile}
 
 
@@ -205,7 +217,7 @@ def test_labels_with_no_few_and_many_training_texts_are_scored_apart(path, repor
     p = problem(labels=300)
     counts = np.repeat([0, 10, 11], [50, 100, 150])
     body = written(path, replace(report, truth=Truth.of(p.lists, p.classes, counts)))
-    rows = re.findall("<tr>(.*?)</tr>", re.search('id="examples".*?</section>', body)[0])[1:]
+    rows = re.findall("<tr>(.*?)</tr>", re.search('id="few-texts".*?</section>', body)[0])[1:]
     for row, count in zip(rows, (0, 10, 11), strict=True):
         true, chosen = p.true[:, counts == count], p.chosen[:, counts == count]
         cells = re.findall("<td>(.*?)</td>", row)
@@ -214,7 +226,16 @@ def test_labels_with_no_few_and_many_training_texts_are_scored_apart(path, repor
 
 
 def test_training_texts_get_a_caution_and_a_pointer_to_audit(path, report):
-    seen, unseen = (written(path, replace(report, trained_share=share)) for share in (1.0, 0.0))
-    assert "about 100% of these texts" in seen and "capsmlc audit" in seen
-    assert "None stands out" not in seen and "Perhaps wrong" not in seen
-    assert "caution" not in unseen and "Perhaps wrong" in unseen
+    seen, unseen = (written(path, replace(report, trained_share=share)) for share in (1.0, None))
+    assert "was trained on these texts" in seen and "capsmlc audit" in seen
+    assert "Likelier" not in seen and "caution" not in unseen and "Likelier" in unseen
+
+
+@pytest.mark.filterwarnings("ignore:The model lacks")
+def test_a_planted_mistake_is_listed_and_a_label_that_the_model_lacks_is_not_blamed(path):
+    lists = [["a"], ["b"]] * 20
+    lists[6], lists[9] = ["b"], ["new"]
+    ranking = Ranking.from_dense(np.tile([[0.97, 0.02], [0.02, 0.97]], (20, 1)))
+    body = written(path, Report("m", "d", ["x"] * 40, ranking, Truth.of(lists, "ab", [9, 9])))
+    (item,) = re.findall("<li>.*?</li>", body)
+    assert re.sub("<.*?>", " ", item).split() == ["x", "text", "7", "Given", "b", "Likelier", "a"]
