@@ -7,6 +7,7 @@ from setuptools import find_packages, setup
 
 SERVE = [
     "httptools>=0.6",
+    "msgspec>=0.19",
     "orjson>=3.10",
     "prometheus-client>=0.20",
     "starlette>=0.40",

@@ -9,7 +9,16 @@ from numpy.typing import ArrayLike
 from keras_capsmlc.evaluation.operating_point import OperatingPoint
 
 PADDING = -1
-REVIEW_REASONS = ("", "no text", "cut", "unfamiliar", "no label", "doubtful", "unmeasured")
+REVIEW_REASONS = (
+    "",
+    "no text",
+    "unread pages",
+    "cut",
+    "unfamiliar",
+    "no label",
+    "doubtful",
+    "unmeasured",
+)
 """Why a person should see a text. Where several hold, the first is given."""
 
 

@@ -85,8 +85,9 @@ class Chooser:
         # A promised precision is that of the chosen labels, and says nothing of an empty answer.
         is_surely_none = ~is_doubtful & (self._knows_none and not point.only_familiar)
         is_untried = tf.reduce_any(selected & self._untried(labels), axis=1)
-        reasons = [~ranked.has_words, ranked.is_cut, ~is_known, ~(has_label | is_surely_none)]
-        reasons += [is_doubtful, is_untried | ~ranked.is_familiar | self._is_unmeasured.all()]
+        reasons = [~ranked.has_words, ranked.has_words & ranked.lacks_pages, ranked.is_cut]
+        reasons += [~is_known, ~(has_label | is_surely_none), is_doubtful]
+        reasons += [is_untried | ~ranked.is_familiar | self._is_unmeasured.all()]
         holds = tf.stack([tf.zeros_like(has_label), *reasons], axis=1)
         first = tf.reduce_min(
             tf.where(holds, tf.range(len(REVIEW_REASONS)), len(REVIEW_REASONS)), 1

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from keras_capsmlc.data.formats.pdf import UNREAD_PAGE
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.evaluation.ranking import ranking_width
 from keras_capsmlc.pipeline.blend import CORRECTIONS, Blend
@@ -17,6 +18,7 @@ from keras_capsmlc.text.words import MAX_WORDS, OPENING_WORDS, split_words
 
 # Beyond these log-odds, a best label says no more of how familiar its text is.
 _SURE = 8.0
+_UNREAD = rf"\C*\Q{UNREAD_PAGE}\E\C*"
 
 
 class Ranked(NamedTuple):
@@ -29,6 +31,7 @@ class Ranked(NamedTuple):
         has_words: `[batch]`.
         is_cut: `[batch]`: whether a part of the text was not read.
         is_later_topic: `[batch]`: whether it is on a topic that the gate could not know.
+        lacks_pages: `[batch]`: whether it is a document with pages that could not be read.
     """
 
     labels: Any
@@ -37,6 +40,7 @@ class Ranked(NamedTuple):
     has_words: Any
     is_cut: Any
     is_later_topic: Any = False
+    lacks_pages: Any = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,7 +124,10 @@ class Pipeline:
             if self.correction is not None:
                 is_new &= ~self.correction.inherit_from(self.counts.trained, labels)
             is_later = is_later_topic(chances, is_new, taught)
-        return Ranked(labels, chances, is_familiar, has_words, batch.words.is_cut, is_later)
+        lacks_pages = tf.strings.regex_full_match(batch.words.raw, _UNREAD)
+        return Ranked(
+            labels, chances, is_familiar, has_words, batch.words.is_cut, is_later, lacks_pages
+        )
 
     def score(self, batch: Batch, wanted: tf.Tensor | None = None) -> Scores:
         """Scores each text's candidates, and its `[batch, n]` `wanted` labels."""

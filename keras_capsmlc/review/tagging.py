@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from keras_capsmlc.data import LabelList, ReadOptions, Sheet, SheetRow, check_output, write_sheet
 from keras_capsmlc.data.columns.own_columns import CUT, GUESSED, PREDICTED, REVIEWED, Review, piped
 from keras_capsmlc.data.documents import is_document, read_folder
-from keras_capsmlc.data.formats.pdf import UNREAD_PAGE
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.data.record import chunks
@@ -146,7 +145,7 @@ def reviewed(
     assert ranking.doubt is not None and ranking.review_reason is not None
     doubts = ranking.doubt.astype(float).round(_DIGITS).tolist()
     reasons = [
-        "unread pages" if UNREAD_PAGE in x else "cut" if CUT in x else why
+        "cut" if CUT in x else why
         for x, why in zip(texts, ranking.review_reason.tolist(), strict=True)
     ]
     return ranking, [

@@ -2,8 +2,8 @@
 
 The model stays as it is. A logistic regression on the new texts learns what to add to its
 log-odds, and so changes a label only for texts like those on which the model was wrong about it.
-A few texts change the weights of their rarest features, which few other texts have. The larger their
-share of all that the model has seen, of a label or in all, the more they change the other features'.
+A few texts change the weights of their rarest features, which few other texts have. The larger
+their share of all that the model has seen, of a label or in all, the more they change the others'.
 """
 
 import dataclasses

@@ -53,7 +53,7 @@ class TrainerOptions:
     folds: Annotated[int | None, AtLeast(2)] = None
     blank_is_unlabelled: bool | None = None
     blend_network: bool = False
-    handed_over: float = 0.1
+    handed_over: float = 0.07
     calibrate: bool = True
     refit: bool = False
 
