@@ -31,6 +31,7 @@ def pytest_configure(config):
     # The tests' tensors are tiny, and each test process has one core to itself.
     for name in ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    os.environ["CAPSMLC_BFLOAT16"] = "0"  # Kept scores are in float32, whatever the CPU.
     tune_process()  # The command line's kernels, here and in each process that a test starts.
     if config.getoption("numprocesses"):
         return  # This process only hands the tests to the workers.

@@ -167,22 +167,9 @@ def test_a_network_keeps_what_it_knew_too(tmp_path):
     assert second.score(TEXTS, LABELS) > first.score(TEXTS, LABELS) - 0.02 > 0.8
 
 
-def test_a_model_is_retrained_from_texts_that_teach_all_that_it_knew(model_folder):
-    texts, labels = make_texts(300, 3)
-    options = {**SMALL, **LARGE_CORPUS, "global_caps": False}
-    classifier = TextClassifier(start_from=model_folder, epochs=1, options=options)
-    model = classifier.fit(texts, labels, validation=make_texts(60, 4)).model_
-    assert model.training["plan"]["start"]["value"] == "retrained"
-    assert model.hierarchy == HIERARCHY and classifier.score(TEXTS, LABELS) > 0.95
-
-
-def test_a_model_that_has_seen_the_validation_texts_lends_no_weights(tmp_path):
-    noise = [f"x{place // 2} y{place}" + " z" * (place % 2) for place in range(300)]
-    guesses = [["a" if place // 2 % 3 else "b"] for place in range(300)]
-    TextClassifier("svm").fit(noise, guesses, validation=(noise[:60], guesses[:60])).save(tmp_path)
-    second = TextClassifier("svm", start_from=tmp_path)
-    second.fit(noise[50:], guesses[50:], validation=(noise[:50], guesses[:50]))
-    assert second.model_.training["validation"]["model"]["P@1"] < 0.85
+def test_starting_from_a_model_refuses_what_only_training_anew_could_honour(model_folder):
+    with pytest.raises(InputError, match="`bigrams` cannot be honoured with `start_from`"):
+        TextClassifier(start_from=model_folder, options={"bigrams": 0}).fit(TEXTS, LABELS)
 
 
 def test_vectors_fill_the_word_table(tmp_path, capsys):

@@ -5,6 +5,7 @@
 
 import contextlib
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -93,6 +94,7 @@ def keep(name, classifier):
 
 
 if __name__ == "__main__":
+    os.environ["CAPSMLC_BFLOAT16"] = "0"
     for name in ZOO:
         if not (KEPT / name).exists():
             keep(name, train(name))

@@ -8,6 +8,7 @@ import numpy as np
 from keras_capsmlc.evaluation.operating_point import supported_precisions
 from keras_capsmlc.pipeline.trained_model import TrainedModel, trials_of
 from keras_capsmlc.saving import format_4
+from keras_capsmlc.saving.manifest import check_manifest
 
 
 def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> TrainedModel:
@@ -17,7 +18,8 @@ def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Trai
 
 def translated(manifest: dict[str, Any]) -> dict[str, Any]:
     """Returns the format 4 manifest of the same model."""
-    point, training = manifest["operating_point"], dict(manifest["training"])
+    point, training = manifest["operating_point"] | {"asked": {}}, dict(manifest["training"])
+    check_manifest(manifest | {"operating_point": point})
     training.pop("sketches", None)  # They told a training text from another.
     training["holds_lone_words"] = training["texts"] > 0
     point = point | {"asked": _asked(point, training)}

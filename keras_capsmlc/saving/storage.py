@@ -90,7 +90,7 @@ def _exported_weights(version: Path) -> dict[str, np.ndarray]:
             model_folder.refuse_pointer(path)
             with tf.io.gfile.GFile(f"{copy}/{path.name}", "wb") as file:
                 file.write(path.read_bytes())
-        reader = tf.train.load_checkpoint(f"{copy}/variables")
+        reader = tf.compat.v1.train.NewCheckpointReader(f"{copy}/variables")
         keys = (key for key in reader.get_variable_to_shape_map() if key.startswith("weights/"))
         return {_name_of(key): np.asarray(reader.get_tensor(key)) for key in keys}
     finally:

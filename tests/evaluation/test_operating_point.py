@@ -48,7 +48,7 @@ def test_changed(asked, expected):
         ({"top_k": 2.5}, "whole number"),
         ({"precision": 90}, "0.9 for 90%"),
         ({"precision": 0}, "above 0"),
-        ({"precision": 0.99}, "highest was 0.956"),
+        ({"precision": 0.99}, "support is 0.956"),
         ({"precision": 0.9, "curve": []}, "Set a threshold"),
         ({"threshold": 0, "top_k": 1}, "only one of.*threshold=0, top_k=1"),
         ({"threshold": 0.5, "precision": 0.9}, "only one of"),

@@ -31,7 +31,8 @@ def test_a_single_labels_doubt_is_the_chance_that_it_is_wrong():
 
 
 def test_a_rival_with_no_texts_adds_to_a_single_labels_doubt():
-    found = answer([[0.9, 0.6, 0.5], [0.1, 0.1, 0.9]], OperatingPoint(0.5), path_counts=[1, 1, 0])
+    labels = {"path_counts": [1, 1, 0], "is_unmeasured": np.array([False, False, True])}
+    found = answer([[0.9, 0.6, 0.5], [0.1, 0.1, 0.9]], OperatingPoint(0.5), **labels)
     assert found.doubt == pytest.approx([1 - 0.9 * 0.5, 0.1])
 
 
@@ -44,5 +45,7 @@ def test_no_label_needs_review_unless_it_is_a_taught_and_sure_answer(knows_none,
 
 def test_few_held_out_labels_give_a_more_cautious_threshold():
     curve = [[0.9, 1.0, 0.5], [0.6, 0.97, 0.8], [0.3, 0.95, 0.9]]
-    points = (OperatingPoint(0.5).changed(None, None, None, 0.95, curve, n) for n in (0, 2_000, 60))
+    points = (
+        OperatingPoint(0.5).changed(None, None, None, 0.95, curve, n) for n in (0, 2_000, 150)
+    )
     assert [point.threshold for point in points] == [0.3, 0.6, 0.9]

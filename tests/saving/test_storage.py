@@ -47,7 +47,7 @@ def test_models_of_every_format_give_the_scores_that_they_gave(folder):
 def test_an_old_model_is_saved_again_whole_with_a_word_of_what_it_holds(traced, tmp_path):
     folder = FORMATS / "2" / "hypercaps-encoder"
     expected = json.loads((folder / "expected.json").read_text())
-    with pytest.warns(match="trace of each of its training texts"):
+    with pytest.warns(match="only one of its training texts"):
         TextClassifier.load(folder).save(tmp_path)
     classifier = traced(TextClassifier.load(tmp_path))
     assert_allclose(classifier.predict_proba(expected["texts"]), expected["scores"], atol=1e-4)

@@ -108,8 +108,7 @@ def test_a_new_version_has_its_own_operating_point_and_a_failed_or_killed_one_le
         raise OSError("No space left on device")
 
     monkeypatch.setattr("keras_capsmlc.serving.server_files.write_warm_up", fail_while_checking)
-    forgotten = pytest.warns(UserWarning, match="the last version had --choose")
-    with forgotten, pytest.raises(InputError, match="No space"):
+    with pytest.raises(InputError, match="No space"):
         TextClassifier.load(quick_model).export(folder)
     assert {path.name for path in folder.iterdir()} == {
         "1",

@@ -37,7 +37,7 @@ def test_reweighed_features_are_those_that_the_new_idf_gives():
     truth = scipy.sparse.csr_array(MultiLabelBinarizer().fit_transform(labels).astype("float32"))
     split = Examples(ngrams.matrix(features), truth)
     before = split.features.toarray()
-    feature_weights.weigh_by_labels(features, split, 0.3, None)
+    feature_weights.weigh_by_labels(features, split, 0.3)
     assert np.abs(split.features.toarray() - before).max() > 0.05
     assert_allclose(split.features.toarray(), ngrams.matrix(features).toarray(), atol=1e-6)
 

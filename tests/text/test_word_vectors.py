@@ -13,7 +13,8 @@ GLOVE = "dragon. 9 9\n. . . 0.1 0.2\nDragon 1 2\ndragon 8 8\nother 7 7\ngröße 
 
 
 def read(path):
-    vocabulary = Vocabulary.fit(KeyCounter(), 10, 10, 1, True, known=KEYS.numpy())
+    (seen := KeyCounter()).add(KEYS.numpy())
+    vocabulary = Vocabulary.fit(seen, 10, 10, 1, True)
     found = dict(zip(*(part.tolist() for part in read_vectors(path, vocabulary)), strict=True))
     return [found.get(token) for token in vocabulary.ids_of(KEYS).numpy()], len(found)
 

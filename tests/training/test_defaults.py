@@ -83,7 +83,7 @@ def test_off_topic_texts_are_refused_where_there_would_be_no_gate():
         TextClassifier().fit(*make_texts(8), off_topic=OFF_TOPIC)
 
 
-def test_rows_to_which_no_label_applies_teach_an_answer_that_needs_no_review():
+def test_rows_to_which_no_label_applies_teach_a_sure_empty_answer():
     (texts, labels), chance = make_texts(120), random.Random(0)
     others = [
         " ".join(chance.choices(["tax", "rain", "the", "car", "due", "new"], k=8))
@@ -91,7 +91,7 @@ def test_rows_to_which_no_label_applies_teach_an_answer_that_needs_no_review():
     ]
     classifier = TextClassifier(options=QUICK).fit(texts + others, labels + [[]] * 60)
     ranking = classifier.rank(["the car tax is due"])
-    assert not ranking.selected.any() and not ranking.needs_review.any()
+    assert not ranking.selected.any() and ranking.doubt < 0.25
 
 
 def test_unlabelled_texts_that_do_not_help_are_left_out(capsys):

@@ -54,14 +54,12 @@ def plain():
     return TextClassifier(labels=make_vocabulary(*KNOWN)).fit(*without(HIDDEN, *make_texts(90)))
 
 
-def test_held_out_figures_do_not_flatter_labels_that_cannot_be_learned(tmp_path):
+def test_held_out_figures_do_not_flatter_labels_that_cannot_be_learned():
     chance = random.Random(0)
     texts = [" ".join(f"w{chance.randrange(900)}" for _ in range(8)) for _ in range(120)]
     labels = [[chance.choice("abcd")] for _ in texts]
     first = TextClassifier(options=QUICK).fit(texts * 2, labels * 2)  # A copy is no judge.
-    first.save(tmp_path)
-    second = TextClassifier(start_from=tmp_path, options=QUICK).fit(texts * 2, labels * 2)
-    assert all(each.model_.training["validation"]["model"]["P@1"] < 0.4 for each in (first, second))
+    assert first.model_.training["validation"]["model"]["P@1"] < 0.4
 
 
 def test_the_report_scores_a_label_with_no_texts_and_maps_only_the_others(encoded, tmp_path):

@@ -48,9 +48,8 @@ def test_the_opening_is_a_records_title_or_a_documents_first_paragraphs():
     assert "opening" not in titles.sources
 
 
-def test_many_long_texts_get_narrow_capsules_unless_a_start_sets_their_width():
+def test_many_long_texts_get_narrow_capsules():
     assert plan(LARGE).options["capsule_dim"] == plan(LARGE).options["embedding_dim"] == 64
-    assert "capsule_dim" not in plan(dataclasses.replace(LARGE, earlier=("linear",))).options
 
 
 def test_an_option_brings_in_the_source_that_reads_it_and_the_plan_says_so():

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -12,7 +13,7 @@ from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.training import amending
 from keras_capsmlc.training.label_set import with_parents
 from keras_capsmlc.training.reading import Labelled
-from keras_capsmlc.training.typos import refuse_typos, warn_of_typos
+from keras_capsmlc.training.typos import warn_of_typos
 from tests.corpus import LARGE_CORPUS, one_label_each
 
 QUICK = {"folds": 2, **LARGE_CORPUS}
@@ -63,8 +64,7 @@ def test_a_file_of_one_renaming_is_enough_and_training_can_go_on_from_it(trained
     assert answers(trained.update(renamed), CRIME) == {frozenset(["Thriller", "Fiction"])}
     trained.save(tmp_path / "model")
     again = TextClassifier(start_from=tmp_path / "model", single_label=True, options=QUICK)
-    assert again.fit(TEXTS, CLASSES).model_.training["plan"]["start"]["value"] == "retrained"
-    assert answers(again, CRIME) == {frozenset(["Thriller", "Fiction"])}
+    assert answers(again.fit(TEXTS, CLASSES), CRIME) == {frozenset(["Thriller", "Fiction"])}
     with pytest.raises(InputError, match="Every label"):
         TextClassifier(labels=renamed).fit()
 
@@ -109,18 +109,19 @@ def test_a_new_parent_makes_no_text_familiar(trained):
     assert set(trained.rank(texts).review_reason) == {"unfamiliar"}
 
 
-def test_training_on_says_which_labels_it_has_no_text_for(trained, tmp_path):
-    trained.update(data=["a poem"] * 5, y=["Verse"] * 5).save(tmp_path)
-    again = TextClassifier(start_from=tmp_path, single_label=True, options=QUICK)
-    with pytest.warns(UserWarning, match="no example of 'Verse'"):
-        again.fit(*one_label_each("Fantasy", "Crime", "Physics", "C++", count=50))
+def test_starting_from_a_model_forgets_no_rare_label_that_many_new_texts_lack(tmp_path):
+    texts, classes = one_label_each("Fantasy", "Physics", "C++", count=45)
+    TextClassifier(options=QUICK).fit(texts + CRIME[:4], classes + ["Crime"] * 4).save(tmp_path)
+    again = TextClassifier(start_from=tmp_path, options=QUICK)
+    again.fit(*one_label_each("C++", "Physics", "Fantasy", count=50))
+    assert answers(again, CRIME[4:]) == {frozenset(["Crime"])}
 
 
 @pytest.mark.parametrize(
     ("typed", "texts"), [("physics", 3), ("Phisics", 1), ("Pyhsics", 1), ("Physic", 1)]
 )
 def test_update_refuses_a_mistyped_label(trained, typed, texts):
-    with pytest.raises(InputError, match=f"lacks '{typed}', but has 'Physics'"):
+    with pytest.raises(InputError, match=f"'{typed}', at text 1.* Nearest: Physics"):
         trained.update(data=["quantum photon"] * texts, y=[[typed]] * texts)
 
 
@@ -143,21 +144,29 @@ def read(*label_lists):
     return Labelled.read([Record("a", x) for x in label_lists], Labels(), Progress(False))
 
 
-def test_a_correction_stays_within_a_whole_vocabulary():
-    known = Labels(["http://x/1", "lang::c", "Wine"])
-    refuse_typos(read(["http://x/2", "lang::r", "Swine"]), known, 1_000)
-    with pytest.raises(InputError, match="vocabulary lacks 'http://x/2'"):
-        refuse_typos(read(["http://x/2"]), known, 1_001)
-
-
-@pytest.mark.parametrize(
-    ("vocabulary", "message"),
-    [([], "one text has 'card arival'"), (["a", "b", "card_arrival"], "lacks 'card arival'")],
+SUBJECTS = Labels(
+    Label(f"http://x/{place}", name)
+    for place, name in enumerate(["Mercury (planet)", "Mercury (element)", "Wine", "Boats"])
 )
-def test_training_names_a_label_that_looks_mistyped(vocabulary, message):
+
+
+@pytest.mark.parametrize("verb", ["train", "update"])
+def test_every_typed_name_that_a_thesaurus_lacks_is_refused_with_its_row(verb, tmp_path):
+    typed = ["Wine", "Mercury", "http://x/9", *(f"Ship {letter}" for letter in "abcdefgh"), "Boat"]
+    (tmp_path / "a.csv").write_text("text,labels\n" + "".join(f"a text,{x}\n" for x in typed))
+    classifier = TextClassifier(labels=SUBJECTS)
+    learn = classifier.fit_corpus if verb == "train" else partial(classifier.fit().update, None)
+    with pytest.raises(InputError) as refusal:
+        learn(tmp_path / "a.csv")
+    _, mercury, *ships, boat, _ = str(refusal.value).splitlines()
+    assert "a.csv, line 3" in mercury and "(planet)" in mercury and "(element)" in mercury
+    assert len(ships) == 8 and "line 13" in boat and "Boats" in boat
+
+
+def test_training_names_a_label_that_looks_mistyped():
     texts = read(["a", "card_arrival"], ["b", "card_arrival"], ["card arival"])
-    with pytest.warns(UserWarning, match=message):
-        warn_of_typos(texts, Labels(vocabulary))
+    with pytest.warns(UserWarning, match="one text has 'card arival'"):
+        warn_of_typos(texts, Labels())
 
 
 def test_an_excluded_label_stays_so_under_its_new_name(trained):

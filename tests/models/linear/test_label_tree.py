@@ -76,7 +76,6 @@ def test_packed_blocks_give_the_dense_product(width):
     blocks = random.integers(3, size=(4, 2))
     expected = np.einsum("bf,bnfw->bnw", features, weights[blocks]) + bias[blocks]
     assert_allclose(packed.margins(tf.sparse.from_dense(features), blocks), expected, atol=0.08)
-    assert_allclose(packed.unpack_first().weights.toarray(), weights[0], atol=0.035)
 
 
 def test_a_tree_finds_labels_through_their_clusters_and_multiplies_the_probabilities():
@@ -105,5 +104,7 @@ def test_few_labels_are_clustered_too_where_a_flat_solver_would_be_too_large(mon
 def test_pruning_keeps_to_its_limit_and_keeps_what_matters():
     training, held = examples(400, 20, 0), examples(40, 20, 1)
     tree = LabelTree.fit(training, held, 0, lambda items, _: items, max_weights=60)
-    assert 40 < tree.leaves.unpack_first().weights.nnz <= 60
+    one_each = np.eye(held.features.shape[1] + 1, held.features.shape[1], dtype="float32")
+    margins = tree.leaves.margins(tf.sparse.from_dense(one_each), np.zeros((len(one_each), 1), int))
+    assert 40 < np.count_nonzero(margins[:-1] - margins[-1]) <= 60
     assert (tree.rank(sparse(held.features))[0].numpy()[:, 0] == np.arange(40) % 20).all()
