@@ -1,0 +1,1 @@
+"""The one harness that trains Keras models: their options, start, batches and epochs."""

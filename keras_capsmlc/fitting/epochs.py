@@ -1,0 +1,183 @@
+"""Trains any Keras model by `fit`, keeping its best epoch, so that a stopped run can resume."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_capsmlc.fitting.batches import Batches
+from keras_capsmlc.fitting.optimizer import LazyAdam
+from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.metrics import NDCGAtK
+from keras_capsmlc.support.checkpoint import Checkpoint
+from keras_capsmlc.support.progress import Progress, duration
+
+_NAN_ADVICE = "The likely cause is too high a learning rate: lower --options=learning_rate=X."
+_NO_CHECKPOINT, _SILENT = Checkpoint(None, {}, False, False), Progress(False)
+
+
+class Trained(NamedTuple):
+    """What `Learner.train` gives.
+
+    Attributes:
+        weights: Those of the best epoch.
+        history: Each epoch's `epoch`, `loss` and validation `nDCG@5`.
+        stopped: Why training ended before its time, if it did.
+    """
+
+    weights: list[np.ndarray]
+    history: tuple[dict[str, Any], ...]
+    stopped: BaseException | None
+
+
+def optimizer_for(options: NetworkOptions) -> LazyAdam:
+    """Returns the optimizer that some options describe."""
+    return LazyAdam(options.learning_rate, options.lazy, options.decay, options.table_gain)
+
+
+class Learner:
+    """A compiled model on a strategy's devices. Tracing is slow, so it can be trained many times.
+
+    Args:
+        build: Makes the model, which is a `TextModel` if the strategy has several devices.
+        loss: Its loss.
+        options: How it trains.
+        strategy: Where. By default, on one device.
+        ranks: Whether it ranks labels, so that validation can measure its nDCG@5.
+    """
+
+    def __init__(
+        self,
+        build: Callable[[], keras.Model],
+        loss: Any,
+        options: NetworkOptions,
+        strategy: tf.distribute.Strategy | None = None,
+        ranks: bool = False,
+    ) -> None:
+        self.options, strategy = options, strategy or tf.distribute.get_strategy()
+        # The trainer keeps to the CPU, and here the strategy chooses the devices.
+        with tf.device(None), strategy.scope(), _precision(options.mixed_precision):
+            self.model, metrics = build(), [NDCGAtK(5, "ndcg")] if ranks else None
+            self.model.compile(
+                optimizer_for(options), loss, metrics=metrics, jit_compile=False, auto_scale_loss=False
+            )
+            self.model.optimizer.build(self.model.trainable_weights)
+        self._untrained = [each.numpy() for each in self.model.optimizer.variables]
+
+    def train(
+        self,
+        weights: list[np.ndarray],
+        batches: Batches,
+        validation: Batches | None = None,
+        checkpoint: Checkpoint = _NO_CHECKPOINT,
+        progress: Progress = _SILENT,
+        most_epochs: int | None = None,
+    ) -> Trained:
+        """Trains from some starting weights. With no validation, the last epoch is the best."""
+        model, epochs = self.model, self.options.epochs_for(batches.steps)
+        model.set_weights(weights)
+        model.optimizer.set_weights(self._untrained)
+        model.optimizer.plan(epochs * batches.steps, self.options.epochs)
+        # A fit on fewer texts may have had more epochs. Past its own, this one has no rate left.
+        epochs = min(most_epochs or epochs, epochs)
+        watch = _Watch(model, epochs, batches.steps, self.options, checkpoint, progress)
+        done, stopped = len(watch.history), None
+        try:
+            if done < epochs and not watch.is_over:
+                with tf.device(None):
+                    model.fit(
+                        batches.epochs(done, epochs),
+                        validation_data=validation and validation.whole(),
+                        initial_epoch=done,
+                        epochs=epochs,
+                        steps_per_epoch=batches.steps,
+                        shuffle=False,
+                        verbose=0,
+                        callbacks=[watch],
+                    )
+        except (KeyboardInterrupt, FloatingPointError) as error:
+            stopped = error
+        watch.bar.close()
+        return Trained(watch.best, tuple(watch.history), stopped)
+
+
+class _Watch(keras.callbacks.Callback):
+    """Reports each epoch, keeps the best, writes the checkpoint, and says when to stop."""
+
+    def __init__(
+        self,
+        model: keras.Model,
+        epochs: int,
+        steps: int,
+        options: NetworkOptions,
+        checkpoint: Checkpoint,
+        progress: Progress,
+    ) -> None:
+        super().__init__()
+        self._epochs, self._patience = epochs, options.patience_for(steps)
+        self._checkpoint, self._progress = checkpoint, progress
+        # Unlike `weights`, `variables` has the dropout layers' random states too.
+        self._state = [*model.variables, *model.optimizer.variables]
+        self.history: list[dict[str, Any]] = []
+        self.best = model.get_weights()
+        if saved := checkpoint.read("network"):
+            self.history, self.best = saved[0]["history"], saved[1][len(self._state) :]
+            for variable, value in zip(self._state, saved[1], strict=False):
+                variable.assign(value)
+            progress.say(f"Resuming after epoch {len(self.history)}.")
+        self.bar = progress.bar("Training", total=(epochs - len(self.history)) * steps)
+
+    @property
+    def is_over(self) -> bool:
+        """Whether validation has stopped improving."""
+        return self._since_best() >= self._patience
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._since = time.monotonic()
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, float]) -> None:
+        if not math.isfinite(logs["loss"]):
+            raise FloatingPointError(
+                f"The loss became {logs['loss']} at step {batch + 1} of epoch "
+                f"{len(self.history) + 1}. {_NAN_ADVICE}"
+            )
+        if self.bar.n == 0:
+            self.bar.unpause()  # Tracing the step says nothing of the time that is left.
+        self.bar.update()
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
+        weights, loss, ndcg = self.model.get_weights(), float(logs["loss"]), logs.get("val_ndcg")
+        # The last step's loss was taken before its update.
+        if not all(np.isfinite(weight).all() for weight in weights):
+            raise FloatingPointError(f"A weight became nan in epoch {epoch + 1}. {_NAN_ADVICE}")
+        self.history.append({"epoch": epoch + 1, "loss": loss, "nDCG@5": ndcg and float(ndcg)})
+        if self._since_best() == 0:
+            self.best = weights
+        self._checkpoint.write("network", {"history": self.history}, [*self._state, *self.best])
+        measured = "" if ndcg is None else f", validation nDCG@5 {100 * ndcg:.1f}"
+        self._progress.say(
+            f"Epoch {epoch + 1} of {self._epochs}: loss {loss:.3f}{measured} "
+            f"({duration(time.monotonic() - self._since)})"
+        )
+        self.model.stop_training = self.is_over
+
+    def _since_best(self) -> int:
+        """Returns the epochs since the best one. Of equals, the one trained longer counts."""
+        scores = [epoch["nDCG@5"] or 0 for epoch in reversed(self.history)]
+        return scores.index(max(scores)) if scores else 0
+
+
+@contextlib.contextmanager
+def _precision(mixed: bool) -> Iterator[None]:
+    """Builds layers in mixed precision. bfloat16 has float32's range, so no loss is scaled."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("mixed_bfloat16" if mixed else before)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
