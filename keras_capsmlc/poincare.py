@@ -26,7 +26,12 @@ def squared_norm(x: Tensor) -> Tensor:
 
 def norm(x: Tensor) -> Tensor:
     """Returns `|x|`, keeping the last axis. Its gradient at zero is zero."""
-    return ops.sqrt(ops.maximum(squared_norm(x), _TINY))
+    return root(squared_norm(x))
+
+
+def root(square: Tensor) -> Tensor:
+    """Returns a length from its square. It is above zero, and its gradient at zero is zero."""
+    return ops.sqrt(ops.maximum(square, _TINY))
 
 
 def project(p: Tensor) -> Tensor:
@@ -98,5 +103,6 @@ def distance(u: Tensor, v: Tensor) -> Tensor:
 def distance_from_norms(uu: Tensor, vv: Tensor, gap: Tensor) -> Tensor:
     """Returns the Poincaré distance from `|u|²`, `|v|²` and `|u - v|²`."""
     room = ops.maximum(1.0 - uu, EPSILON) * ops.maximum(1.0 - vv, EPSILON)
-    # arcosh(1 + 2x) = 2 arsinh(√x), and only the latter is precise for close points.
-    return 2.0 * ops.arcsinh(ops.sqrt(ops.maximum(gap / room, _TINY)))
+    x = ops.maximum(gap / room, _TINY)
+    # arcosh(1 + 2x), written so that it is precise for close points.
+    return ops.log1p(2.0 * (x + ops.sqrt(x) * ops.sqrt(1.0 + x)))

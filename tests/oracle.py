@@ -3,14 +3,20 @@
 import numpy as np
 from numpy.linalg import norm
 
+EDGE = 1 - 1e-5
+
+
+def inside(p):
+    return p * EDGE / max(norm(p), EDGE)
+
 
 def add(u, v):  # 2
     top = (1 + 2 * u @ v + v @ v) * u + (1 - u @ u) * v
-    return top / (1 + 2 * u @ v + (u @ u) * (v @ v))
+    return inside(top / (1 + 2 * u @ v + (u @ u) * (v @ v)))
 
 
 def exp0(w):  # 1
-    return np.tanh(norm(w)) * w / norm(w) if w.any() else w
+    return inside(np.tanh(norm(w)) * w / norm(w)) if w.any() else w
 
 
 def log0(p):
@@ -25,12 +31,12 @@ def total(points):  # 3, with neighbours added first
 
 
 def scale(k, p):  # 4
-    return np.tanh(k * np.arctanh(norm(p))) * p / norm(p) if p.any() else p
+    return inside(np.tanh(k * np.arctanh(norm(p))) * p / norm(p)) if p.any() else p
 
 
 def matvec(matrix, p):  # 5
     turned = matrix @ p
-    return np.tanh(norm(turned) / norm(p) * np.arctanh(norm(p))) * turned / norm(turned)
+    return inside(np.tanh(norm(turned) / norm(p) * np.arctanh(norm(p))) * turned / norm(turned))
 
 
 def distance(u, v):  # 14
@@ -38,7 +44,7 @@ def distance(u, v):  # 14
 
 
 def kernel(x):  # 15
-    gamma = distance(np.array([1 - 1e-5]), np.zeros(1))
+    gamma = distance(np.array([EDGE]), np.zeros(1))
     return max(gamma - x, 0)
 
 
@@ -46,11 +52,11 @@ def softmax(logits, axis):
     return np.exp(logits) / np.exp(logits).sum(axis, keepdims=True)
 
 
-def route(votes, rounds):
+def route(votes, rounds, present=1):
     """Algorithm 1, for `votes[j][i]`."""
     logits = np.zeros(votes.shape[:2])
     for _ in range(rounds):
-        couplings = softmax(logits, axis=0)  # 12
+        couplings = softmax(logits, axis=0) * present  # 12
         outputs = [
             total([scale(c, vote) for c, vote in zip(row, label_votes, strict=True)])  # 11
             for row, label_votes in zip(couplings, votes, strict=True)
@@ -75,3 +81,8 @@ def agreement(outputs, votes):  # 13
     return np.array(
         [[kernel(distance(v, u)) for u in us] for v, us in zip(outputs, votes, strict=True)]
     )
+
+
+def slope(function, x, direction):
+    """The derivative of a scalar function along a direction, by central differences."""
+    return (function(x + 1e-6 * direction) - function(x - 1e-6 * direction)) / 2e-6

@@ -3,8 +3,9 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_capsmlc.layers.mobius_sums import sums_of_shared_terms
 from keras_capsmlc.layers.spaces import mask_or_ones, squash
-from keras_capsmlc.poincare import Tensor, mobius_scale, mobius_sum
+from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
 from keras_capsmlc.support.saveable import saveable
 
@@ -47,8 +48,7 @@ class Compression(keras.layers.Layer):
         ratios = self.ratios[:, : ops.shape(capsules)[1]] * (_GAIN / self.max_inputs)
         if self.space == "euclidean":
             return squash(ops.einsum("lk,bkd->bld", ratios, capsules))
-        terms = mobius_scale(ops.expand_dims(ratios, -1), ops.expand_dims(capsules, 1))
-        return mobius_sum(terms, self.max_inputs)
+        return sums_of_shared_terms(capsules, ratios, self.max_inputs)
 
     def compute_mask(self, capsules: Tensor, mask: Tensor | None = None) -> None:
         return None

@@ -4,11 +4,16 @@ import keras
 from keras import ops
 
 from keras_capsmlc import poincare
+from keras_capsmlc.layers.mobius_sums import SumsOfOwnTerms
 from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones
+from keras_capsmlc.layers.votes import cast_votes
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice, require_counts
 from keras_capsmlc.support.memory import require_memory
 from keras_capsmlc.support.saveable import saveable
+
+# A vote is close to a capsule `v` if their squared gap is below this share of `|v|²`.
+_CLOSE = 1e-3
 
 
 @saveable
@@ -21,6 +26,8 @@ class HyperbolicCaps(keras.layers.Layer):
         c_ij = softmax over labels of b_ij    (12), b_ij starting at 0
         v_j  = ⊕_i c_ij ⊗ û_ij                (11)
         b_ij += max(0, γ - d(v_j, û_ij))      (13, 15)
+
+    Given candidates, it trains fastest where the texts of a batch share most of them.
 
     With `votes="factored"`, the fast form, which takes any number of inputs:
 
@@ -101,27 +108,29 @@ class HyperbolicCaps(keras.layers.Layer):
         candidates: Tensor | None = None,
         mask: Tensor | None = None,
         capsules_mask: Tensor | None = None,
+        training: bool = False,
     ) -> Tensor:
         # Keras names the mask after its argument when a call has several tensors.
         mask = capsules_mask if mask is None else mask
         present = ops.expand_dims(mask_or_ones(mask, capsules), 1)  # [batch, 1, inputs]
         tangents = poincare.logmap0(capsules) if self.space == "ball" else capsules
-        route = self._route_factored if self.votes == "factored" else self._route_matrices
-        outputs, couplings = route(tangents, candidates, present)
+        if self.votes == "factored":
+            outputs, couplings = self._route_factored(tangents, candidates, present)
+        else:
+            outputs, couplings = self._route_matrices(tangents, candidates, present, training)
         return (outputs, ops.swapaxes(couplings, 1, 2)) if self.return_couplings else outputs
 
     def _route_matrices(
-        self, tangents: Tensor, candidates: Tensor | None, present: Tensor
+        self, tangents: Tensor, candidates: Tensor | None, present: Tensor, training: bool
     ) -> tuple[Tensor, Tensor]:
-        equation = "kied,bid->bkie" if candidates is None else "bkied,bid->bkie"
-        turned = ops.einsum(equation, label_rows(self.matrices, candidates), tangents)
-        votes = poincare.expmap0(turned)  # [batch, k, inputs, d]
-        logits = ops.zeros_like(votes[..., 0])
+        turned = cast_votes(self.matrices, tangents, candidates, training)  # [batch, k, inputs, d]
+        sums = SumsOfOwnTerms(turned)
+        logits = ops.zeros_like(sums.lengths)
         for rounds_left in reversed(range(self.routings)):
             couplings = ops.softmax(logits, axis=1) * present
-            outputs = poincare.mobius_sum(poincare.mobius_scale(couplings[..., None], votes))
+            outputs = sums(couplings)
             if rounds_left:
-                logits += _kernel(poincare.distance(ops.expand_dims(outputs, 2), votes))
+                logits += _kernel(_distances_to_votes(outputs, turned, sums.lengths))
         return outputs, couplings
 
     def _route_factored(
@@ -160,6 +169,24 @@ class HyperbolicCaps(keras.layers.Layer):
         outputs = keras.KerasTensor((batch, count, dim))
         couplings = keras.KerasTensor((batch, inputs, count))
         return (outputs, couplings) if self.return_couplings else outputs
+
+
+def _distances_to_votes(outputs: Tensor, turned: Tensor, lengths: Tensor) -> Tensor:
+    """Returns `d(v_j, exp_0(turned_ij))` as `[batch, k, inputs]`, given the norms of `turned`."""
+    radii = poincare.radius(lengths)
+    products = ops.squeeze(ops.matmul(turned, ops.expand_dims(outputs, -1)), -1) * radii / lengths
+    uu, vv = ops.square(radii), poincare.squared_norm(outputs)
+    gaps = uu + vv - 2 * products
+
+    # That difference loses the digits of a vote that is close to its capsule. Forming the votes is
+    # slow, so it is done only then, and for the value alone: the gradient above is precise enough.
+    v, w, rough = map(ops.stop_gradient, (outputs, turned, gaps))
+
+    def error() -> Tensor:
+        return ops.sum(ops.square(poincare.expmap0(w) - ops.expand_dims(v, 2)), axis=-1) - rough
+
+    gaps += ops.cond(ops.any(gaps < _CLOSE * vv), error, lambda: ops.zeros_like(rough))
+    return poincare.distance_from_norms(uu, vv, gaps)
 
 
 def _kernel(distances: Tensor) -> Tensor:
