@@ -3,6 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_capsmlc.layers.bidirectional_gru import run_both_directions
 from keras_capsmlc.layers.spaces import SPACES, mask_or_ones
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
@@ -49,14 +50,8 @@ class GlobalCaps(keras.layers.Layer):
         self.space = require_choice("space", space, SPACES)
         self._per_step = 1 if joined else 2
         units = capsule_dim * self._per_step // 2
-        # cuDNN's op would keep the exported model off a CPU server.
-        gru = keras.layers.GRU(
-            units, return_sequences=True, use_cudnn=False, dtype=self.dtype_policy
-        )
+        gru = keras.layers.GRU(units, return_sequences=True, dtype=self.dtype_policy)
         self.gru = keras.layers.Bidirectional(gru, dtype=self.dtype_policy)
-        # These layers obey a mask, but Keras 3.16 warns that they do not unless they pass it on.
-        for layer in (self.gru, self.gru.forward_layer, self.gru.backward_layer):
-            layer.supports_masking = True
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         self.gru.build((input_shape[0], None, input_shape[-1]))
@@ -67,7 +62,7 @@ class GlobalCaps(keras.layers.Layer):
         if self.stride > 1:
             runs = self._runs(present)
             steps, used = ops.matmul(runs * self.stride**-0.5, embeddings), ops.any(runs, axis=-1)
-        states = self.gru(steps, mask=used)
+        states = run_both_directions(self.gru, steps, used)
         shape = (ops.shape(steps)[0], ops.shape(steps)[1] * self._per_step, self.capsule_dim)
         features = ops.cast(ops.reshape(states, shape), "float32") * self.capsule_dim**-0.5
         return SPACES[self.space](features)
