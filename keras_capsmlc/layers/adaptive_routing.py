@@ -111,7 +111,8 @@ class AdaptiveRouting(keras.layers.Layer):
 
     def _training_priority(self, logits: Tensor, labels: Tensor) -> Tensor:
         """True labels first, then the hard negatives, then the rest at random."""
-        priority = keras.random.uniform(ops.shape(logits), seed=self.seed_generator) + 4 * labels
+        # One draw serves the batch, so that routing reads the matrices of few labels.
+        priority = keras.random.uniform((self.num_labels,), seed=self.seed_generator) + 4 * labels
         if hard := int(self.hard_negatives * self.max_candidates):
             priority += 2 * ops.cast(logits >= ops.top_k(logits, hard)[0][:, -1:], "float32")
         return priority

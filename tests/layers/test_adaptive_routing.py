@@ -29,3 +29,9 @@ def test_training_routes_the_true_labels_and_fresh_negatives_and_adds_equation_1
     assert len(negatives) > 15
     expected = log_loss(labels.ravel(), expit(logits).ravel(), normalize=False) / 2
     assert_allclose(layer.losses, [expected], rtol=1e-5)
+
+
+def test_a_batch_shares_its_negatives():
+    labels = np.eye(2, 500, dtype="float32")
+    candidates, _ = AdaptiveRouting(500, 10, seed=1)(EMBEDDINGS, labels=labels, training=True)
+    assert len(np.unique(candidates)) <= 11
