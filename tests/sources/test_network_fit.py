@@ -11,8 +11,9 @@ from keras_capsmlc.sources.network.schedule import Schedule
 from tests.corpus import LARGE_CORPUS, SMALL, make_texts
 
 
-@pytest.mark.parametrize("lazy", [True, False])
-def test_lazy_adam_is_adam_but_for_the_rows_that_a_step_does_not_read(lazy):
+@pytest.mark.parametrize(("lazy", "large_row"), [(True, 3), (True, 2), (False, 3)])
+def test_lazy_adam_is_adam_but_for_the_rows_that_a_step_does_not_read(lazy, large_row, monkeypatch):
+    monkeypatch.setattr("keras_capsmlc.sources.network.lazy_adam._LARGE_ROW", large_row)
     ours, theirs = (keras.Variable(np.ones((3, 2), "float32")) for _ in range(2))
     optimizers = LazyAdam(0.1, lazy), keras.optimizers.Adam(0.1)
     for rows in ([0, 1, 0], [0, 0, 0]):

@@ -3,6 +3,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+# Rows of this many weights are updated one at a time, which keeps the arithmetic in a CPU's cache.
+_LARGE_ROW = 2**16
+
 
 class LazyAdam(keras.optimizers.Adam):
     """Adam that leaves alone the rows of a table that a batch did not read.
@@ -41,9 +44,22 @@ class LazyAdam(keras.optimizers.Adam):
 
         rows, place_of = tf.unique(gradient.indices)
         summed = tf.math.unsorted_segment_sum(gradient.values, place_of, tf.size(rows))
-        mean = self.beta_1 * tf.gather(first, rows) + (1 - self.beta_1) * summed
-        square = self.beta_2 * tf.gather(second, rows) + (1 - self.beta_2) * tf.square(summed)
-        first.scatter_update(tf.IndexedSlices(mean, rows))
-        second.scatter_update(tf.IndexedSlices(square, rows))
         rate = learning_rate * tf.sqrt(1 - power_2) / (1 - power_1)
-        variable.scatter_sub(tf.IndexedSlices(rate * mean / (tf.sqrt(square) + self.epsilon), rows))
+
+        def update(rows: tf.Tensor, summed: tf.Tensor) -> None:
+            mean = self.beta_1 * tf.gather(first, rows) + (1 - self.beta_1) * summed
+            square = self.beta_2 * tf.gather(second, rows) + (1 - self.beta_2) * tf.square(summed)
+            first.scatter_update(tf.IndexedSlices(mean, rows))
+            second.scatter_update(tf.IndexedSlices(square, rows))
+            change = rate * mean / (tf.sqrt(square) + self.epsilon)
+            variable.scatter_sub(tf.IndexedSlices(change, rows))
+
+        if variable.shape[1:].num_elements() < _LARGE_ROW:
+            update(rows, summed)
+            return
+
+        def update_one(row: tf.Tensor) -> list[tf.Tensor]:
+            update(rows[row : row + 1], summed[row : row + 1])
+            return [row + 1]
+
+        tf.while_loop(lambda row: row < tf.size(rows), update_one, [0])
