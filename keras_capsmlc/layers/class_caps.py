@@ -7,6 +7,7 @@ from keras import ops
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.spaces import squash
+from keras_capsmlc.layers.votes import cast_votes
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_counts
 from keras_capsmlc.support.memory import require_memory
@@ -33,9 +34,10 @@ class ClassCaps(keras.layers.Layer):
         v_j = squash(gain · Σ_i c_ij û_j|i)
         b_ij += û_j|i · v_j
 
-    The votes are never stored: the sum is `Σ_i W_ij (c_ij u_i)` and the agreement is
-    `u_i · W_ijᵀ v_j`, both matrix products. `kernel[j, :, :, i]` is `W_ij`. A masked input casts
-    no vote and its couplings are zero. Under mixed precision the layer stays in float32.
+    Without candidates the votes are never stored: the sum is `Σ_i W_ij (c_ij u_i)` and the
+    agreement is `u_i · W_ijᵀ v_j`, both matrix products. `kernel[j, :, :, i]` is `W_ij`. A masked
+    input casts no vote and its couplings are zero. Under mixed precision the layer stays in
+    float32.
 
     Args:
         num_labels: The number of output capsules.
@@ -47,10 +49,12 @@ class ClassCaps(keras.layers.Layer):
         return_couplings: Whether to return the last round's couplings too.
         kernel_initializer: For `kernel`. None is Glorot's uniform start.
 
-    Input shape: `[batch, inputs, input_dim]`, with `inputs` known when the layer is built.
+    Call arguments:
+        capsules: `[batch, inputs, input_dim]`, with `inputs` known when the layer is built.
+        candidates: `[batch, k]` labels to route to, among which the softmax then runs. By default,
+            all of them.
 
-    Output shape: `[batch, num_labels, capsule_dim]` or, with `return_couplings`, that and
-    `[batch, inputs, num_labels]`.
+    Output shape: `[batch, k, capsule_dim]`; with `return_couplings`, also `[batch, inputs, k]`.
 
     Example:
 
@@ -82,28 +86,41 @@ class ClassCaps(keras.layers.Layer):
         self.kernel_initializer = kernel_initializer and keras.initializers.get(kernel_initializer)
         self.supports_masking = True
 
-    def build(self, input_shape: tuple[Any, ...]) -> None:
-        if len(input_shape) != 3 or None in input_shape[1:]:
+    def build(
+        self, capsules_shape: tuple[Any, ...], candidates_shape: tuple[Any, ...] | None = None
+    ) -> None:
+        if len(capsules_shape) != 3 or None in capsules_shape[1:]:
             raise ValueError(
                 "ClassCaps holds a matrix for each input capsule, so it needs `[batch, inputs, "
                 "input_dim]` with the last two known. Put `FixedLength` before the embedding, or "
-                f"use `PrimaryCaps(pool=True)`. Received: input_shape={input_shape}"
+                f"use `PrimaryCaps(pool=True)`. Received: capsules_shape={capsules_shape}"
             )
-        _, inputs, input_dim = input_shape
+        _, inputs, input_dim = capsules_shape
+        routed = (candidates_shape and candidates_shape[1]) or self.num_labels
         shape = (self.num_labels, self.capsule_dim, input_dim, inputs)
         require_memory(
             math.prod(shape),
             f"Routing {inputs:,} capsules to {self.num_labels:,} labels",
             "Lower `capsule_dim`, or the number of input capsules (`channels`, `max_length`).",
-            activations=2 * self.routings * _ASSUMED_BATCH * math.prod(shape) // self.capsule_dim,
+            activations=2 * self.routings * _ASSUMED_BATCH * routed * inputs * input_dim,
         )
         self.kernel = self.add_weight(
             shape=shape, initializer=self.kernel_initializer or glorot_start(shape), name="kernel"
         )
         self.input_spec = keras.InputSpec(shape=(None, inputs, input_dim))
 
-    def call(self, capsules: Tensor, mask: Tensor = None, training: bool = False) -> Tensor:
-        labels, capsule_dim, input_dim, inputs = self.kernel.shape
+    def call(
+        self,
+        capsules: Tensor,
+        candidates: Tensor | None = None,
+        mask: Tensor | None = None,
+        capsules_mask: Tensor | None = None,
+        training: bool = False,
+    ) -> Tensor:
+        # Keras names the mask after its argument when a call has several tensors.
+        mask = capsules_mask if mask is None else mask
+        labels = self.num_labels if candidates is None else candidates.shape[1] or 0
+        inputs = self.kernel.shape[-1]
         if training and self.gain == 1 and labels >= _MANY_LABELS and inputs < _MANY_INPUTS:
             warnings.warn(
                 f"ClassCaps routes {inputs} capsules to {labels} labels with gain=1. They start "
@@ -112,27 +129,19 @@ class ClassCaps(keras.layers.Layer):
             )
         if mask is not None:
             capsules = ops.where(mask[..., None], capsules, 0)
-        batch = ops.shape(capsules)[0]
-        # The inputs go last, where sums and products over them vectorise.
-        capsules = ops.transpose(capsules, (0, 2, 1))
-        kernel = ops.reshape(self.kernel, (labels, capsule_dim, input_dim * inputs))
+        votes: _UnformedVotes | _FormedVotes
+        if candidates is None:
+            votes = _UnformedVotes(self.kernel, capsules)
+        else:
+            votes = _FormedVotes(self.kernel, capsules, candidates, training)
 
-        # The first round's couplings are all equal, which makes it a dense layer.
-        flat = ops.reshape(capsules, (batch, input_dim * inputs))
-        total = ops.einsum("bk,qek->qbe", flat, kernel)
-        outputs = squash(total * (self.gain / labels))  # [labels, batch, capsule_dim]
-        couplings = ops.full((labels, batch, inputs), 1 / labels, self.compute_dtype)
-
-        size = max(_VALUES_PER_GROUP // (input_dim * inputs), math.ceil(labels / _MAX_GROUPS))
-        kernels = _groups(kernel, size)
-        logits = 0.0
-        for _ in range(self.routings - 1 if labels > 1 else 0):  # One label leaves no choice.
-            pairs = zip(kernels, _groups(outputs, size), strict=True)
-            logits += ops.concatenate([_agreement(capsules, *pair) for pair in pairs])
+        outputs = squash(votes.mean() * self.gain)  # [k, batch, capsule_dim]
+        logits = ops.zeros((*ops.shape(outputs)[:2], inputs), self.compute_dtype)
+        couplings = ops.ones_like(logits) / ops.cast(ops.shape(logits)[0], logits.dtype)
+        for _ in range(self.routings - 1 if labels != 1 else 0):  # One label leaves no choice.
+            logits += votes.agreement(outputs)
             couplings = ops.softmax(logits, axis=0)
-            pairs = zip(kernels, _groups(couplings, size), strict=True)
-            total = ops.concatenate([_weighted_sum(capsules, *pair) for pair in pairs])
-            outputs = squash(total * self.gain)
+            outputs = squash(votes.weighted_sum(couplings) * self.gain)
 
         outputs = ops.transpose(outputs, (1, 0, 2))
         if not self.return_couplings:
@@ -143,10 +152,73 @@ class ClassCaps(keras.layers.Layer):
     def compute_mask(self, capsules: Tensor, mask: Tensor = None) -> Any:
         return (None, None) if self.return_couplings else None
 
-    def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
-        batch, inputs, _ = input_shape
-        shape = (batch, self.num_labels, self.capsule_dim)
-        return (shape, (batch, inputs, self.num_labels)) if self.return_couplings else shape
+    def compute_output_shape(
+        self, capsules_shape: tuple[Any, ...], candidates_shape: tuple[Any, ...] | None = None
+    ) -> tuple[Any, ...]:
+        batch, inputs, _ = capsules_shape
+        count = self.num_labels if candidates_shape is None else candidates_shape[1]
+        shape = (batch, count, self.capsule_dim)
+        return (shape, (batch, inputs, count)) if self.return_couplings else shape
+
+
+class _UnformedVotes:
+    """Every label's votes, known only through products with the kernel. The labels come first."""
+
+    def __init__(self, kernel: keras.Variable, capsules: Tensor) -> None:
+        labels, capsule_dim, input_dim, inputs = kernel.shape
+        # The inputs go last, where sums and products over them vectorise.
+        self._capsules = ops.transpose(capsules, (0, 2, 1))
+        self._flat = (ops.shape(capsules)[0], input_dim * inputs)
+        self._kernel = ops.reshape(kernel, (labels, capsule_dim, input_dim * inputs))
+        size = max(_VALUES_PER_GROUP // (input_dim * inputs), math.ceil(labels / _MAX_GROUPS))
+        self._cuts = list(range(size, labels, size))
+        self._kernels = self._groups(self._kernel)
+
+    def mean(self) -> Tensor:
+        """Returns `Σ_i û_j|i / labels`: with equal couplings, the sum is a dense layer."""
+        flat = ops.reshape(self._capsules, self._flat)
+        return ops.einsum("bk,qek->qbe", flat, self._kernel) / self._kernel.shape[0]
+
+    def agreement(self, outputs: Tensor) -> Tensor:
+        """Returns `û_j|i · v_j` as `[labels, batch, inputs]`."""
+        parts = []
+        for kernel, group in zip(self._kernels, self._groups(outputs), strict=True):
+            shape = (kernel.shape[0], *ops.shape(self._capsules))
+            wanted = ops.reshape(ops.matmul(group, kernel), shape)
+            parts.append(ops.sum(wanted * self._capsules, axis=2))
+        return ops.concatenate(parts)
+
+    def weighted_sum(self, couplings: Tensor) -> Tensor:
+        """Returns `Σ_i c_ij û_j|i` as `[labels, batch, capsule_dim]`."""
+        parts = []
+        for kernel, group in zip(self._kernels, self._groups(couplings), strict=True):
+            weighted = ops.reshape(
+                group[:, :, None] * self._capsules, (kernel.shape[0], *self._flat)
+            )
+            parts.append(ops.einsum("qbk,qek->qbe", weighted, kernel))
+        return ops.concatenate(parts)
+
+    def _groups(self, x: Tensor) -> list[Tensor]:
+        return ops.split(x, self._cuts) if self._cuts else [x]
+
+
+class _FormedVotes:
+    """The same products, for each text's own candidates."""
+
+    def __init__(
+        self, kernel: keras.Variable, capsules: Tensor, candidates: Tensor, training: bool
+    ) -> None:
+        self._votes = cast_votes(kernel, capsules, candidates, training, axes=(0, 3, 1, 2))
+
+    def mean(self) -> Tensor:
+        count = ops.cast(ops.shape(self._votes)[1], self._votes.dtype)
+        return ops.swapaxes(ops.sum(self._votes, axis=2), 0, 1) / count
+
+    def agreement(self, outputs: Tensor) -> Tensor:
+        return ops.einsum("bkie,kbe->kbi", self._votes, outputs)
+
+    def weighted_sum(self, couplings: Tensor) -> Tensor:
+        return ops.einsum("bkie,kbi->kbe", self._votes, couplings)
 
 
 def glorot_start(shape: tuple[int, ...]) -> keras.Initializer:
@@ -158,20 +230,3 @@ def glorot_start(shape: tuple[int, ...]) -> keras.Initializer:
     labels, capsule_dim, input_dim, inputs = shape
     bound = math.sqrt(6 / (inputs * input_dim + labels * capsule_dim))
     return keras.initializers.RandomUniform(-bound, bound)
-
-
-def _groups(x: Tensor, size: int) -> list[Tensor]:
-    """Splits the first axis, which holds the labels, into runs of `size`."""
-    return ops.split(x, list(range(size, x.shape[0], size))) if size < x.shape[0] else [x]
-
-
-def _agreement(capsules: Tensor, kernel: Tensor, outputs: Tensor) -> Tensor:
-    """Returns `û_j|i · v_j` as `[labels, batch, inputs]`."""
-    wanted = ops.matmul(outputs, kernel)
-    return ops.sum(ops.reshape(wanted, (kernel.shape[0], *ops.shape(capsules))) * capsules, axis=2)
-
-
-def _weighted_sum(capsules: Tensor, kernel: Tensor, couplings: Tensor) -> Tensor:
-    """Returns `Σ_i c_ij û_j|i` as `[labels, batch, capsule_dim]`."""
-    shape = (kernel.shape[0], ops.shape(capsules)[0], kernel.shape[2])
-    return ops.einsum("qbk,qek->qbe", ops.reshape(couplings[:, :, None] * capsules, shape), kernel)

@@ -18,9 +18,6 @@ from keras_capsmlc.models.recipe import Recipe, Task
 from keras_capsmlc.models.zoo_model import ZooModel, token_input
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
-from keras_capsmlc.support.memory import require_memory
-
-_PAPER_BATCH = 8
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -44,13 +41,15 @@ class HyperCaps(ZooModel):
         local_caps: Whether there are convolutional capsules.
         global_caps: Whether there are GRU capsules.
         hyperbolic: False makes the capsules Euclidean. In the paper's form they are then
-            squashed, and routed as by Sabour et al., to every label.
+            squashed, and routed as by Sabour et al.
         max_candidates: The most labels routed for one text.
         dropout: On the embeddings.
         windows: The paper's form alone: the local capsules' window sizes.
         compressed: The paper's form alone: the capsules left after compression, in all.
         max_length: The paper's form alone: the words that compression has weights for.
         lead_gain: Whether a text's first words learn to count for more, as in the default model.
+        euclidean_candidates: The paper's form alone: whether Euclidean capsules keep adaptive
+            routing, as in its ablation and its recipe. Otherwise they go to every label.
 
     Input shape: `[batch, length]` token ids, 0 for padding.
     Output shape: `[batch, num_labels]` probabilities.
@@ -81,6 +80,7 @@ class HyperCaps(ZooModel):
         compressed: int = 128,
         max_length: int = 500,
         lead_gain: bool = False,
+        euclidean_candidates: bool = False,
         **kwargs: Any,
     ) -> None:
         arguments = self.arguments_of(locals())
@@ -88,7 +88,7 @@ class HyperCaps(ZooModel):
         embedding_dim = embedding_dim or (128 if fast else 300)
         dim = capsule_dim or (128 if fast else 32)
         routings = routings or (1 if fast else 3)
-        shortlisted = num_labels > max_candidates and (fast or hyperbolic)
+        shortlisted = num_labels > max_candidates and (fast or hyperbolic or euclidean_candidates)
 
         token_ids = token_input()
         words = parts.embed(token_ids, vocabulary_size, embedding_dim)
@@ -169,33 +169,24 @@ class HyperCaps(ZooModel):
 def _paper_logits(
     capsules: Tensor, candidates: Tensor | None, num_labels: int, routings: int, hyperbolic: bool
 ) -> Tensor:
-    _, inputs, dim = capsules.shape
-    if not hyperbolic:
+    if hyperbolic:
+        routing = HyperbolicCaps(
+            num_labels, routings, votes="matrix", return_couplings=True, name="routing"
+        )
+    else:
+        _, inputs, dim = capsules.shape
+        routed = num_labels if candidates is None else candidates.shape[1]
         # Started as the hyperbolic routing is. From a shorter start, squashing stalls it.
-        start = keras.initializers.RandomNormal(stddev=dim**-0.5)
-        gain = num_labels / inputs**0.5
         routing = ClassCaps(
             num_labels,
             dim,
             routings,
-            gain,
+            gain=routed / inputs**0.5,
             return_couplings=True,
-            kernel_initializer=start,
+            kernel_initializer=keras.initializers.RandomNormal(stddev=dim**-0.5),
             name="routing",
         )
-        return LabelReadout(num_labels, "length", name="readout")(routing(capsules)[0])
-    if candidates is not None:
-        require_memory(
-            num_labels * inputs * dim * dim,
-            "HyperCaps, with a matrix for each pair of capsules,",
-            "Lower `max_candidates`, `compressed` or `capsule_dim`, or use the default recipe.",
-            # Each text of a batch has its own copy of its candidates' matrices, and its gradient.
-            activations=2 * _PAPER_BATCH * candidates.shape[1] * inputs * dim * dim,
-        )
-    routing = HyperbolicCaps(
-        num_labels, routings, votes="matrix", return_couplings=True, name="routing"
-    )
-    readout = LabelReadout(num_labels, "distance", name="readout")
+    readout = LabelReadout(num_labels, "distance" if hyperbolic else "length", name="readout")
     return readout(routing(capsules, candidates)[0], candidates)
 
 
@@ -204,9 +195,10 @@ RECIPES = {
     "paper": Recipe.of_network(
         HyperCaps,
         form="paper",
+        euclidean_candidates=True,
         max_length=500,
         min_count=1,
-        batch_size=_PAPER_BATCH,
+        batch_size=32,
         epochs=5,
         min_steps=400,
         learning_rate=3e-3,

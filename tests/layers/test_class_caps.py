@@ -7,6 +7,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers import class_caps
 from keras_capsmlc.layers.class_caps import ClassCaps
 from keras_capsmlc.layers.spaces import squash
+from tests import oracle
 
 CAPSULES = np.random.default_rng(0).normal(size=(2, 6, 3)).astype("float32")
 
@@ -51,6 +52,26 @@ def test_the_gradient_passes_through_the_routing():
     above, below = (route(CAPSULES[0], kernel + s, 3)[0].sum() for s in (step, -step))
     slope = np.sum(tape.gradient(total, layer.kernel).numpy() * step)
     assert slope == pytest.approx((above - below) / 2, rel=1e-3)
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_candidates_are_routed_as_if_there_were_no_other_labels(training):
+    layer, candidates = built(), np.array([[4, 0, 2], [2, 3, 4]], "int32")
+    kernel, mask = layer.kernel.numpy().astype("float64"), tf.sequence_mask([6, 4], 6)
+
+    def expected(kernel):
+        present = CAPSULES * mask.numpy()[..., None]
+        return np.array([route(present[t], kernel[candidates[t]], 3)[0] for t in range(2)])
+
+    with tf.GradientTape() as tape:
+        outputs, couplings = layer(CAPSULES, candidates, mask=mask, training=training)
+    np.testing.assert_allclose(outputs, expected(kernel), atol=1e-5)
+    np.testing.assert_allclose(np.sum(couplings, axis=2), mask, atol=1e-5)
+    direction = np.random.default_rng(1).normal(size=kernel.shape)
+    slope = np.sum(tf.convert_to_tensor(tape.gradient(outputs, layer.kernel)) * direction)
+    assert slope == pytest.approx(
+        oracle.slope(lambda k: expected(k).sum(), kernel, direction), rel=1e-3
+    )
 
 
 def test_a_masked_capsule_is_as_good_as_absent():

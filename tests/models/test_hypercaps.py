@@ -12,6 +12,7 @@ from keras_capsmlc.support.weights import named_weights
 
 TINY = {"embedding_dim": 8, "capsule_dim": 8, "dropout": 0.0}
 PAPER = {**TINY, "form": "paper", "compressed": 2, "max_length": 4, "windows": (2,), "routings": 2}
+EUCLIDEAN_CANDIDATES = {"hyperbolic": False, "euclidean_candidates": True}
 
 
 def marked_texts(count, num_labels):
@@ -45,8 +46,9 @@ def test_defaults_learn_by_a_plain_fit_on_uneven_replicas(two_replicas, tmp_path
         {**TINY, "max_candidates": 3, "global_caps": False},
         {**PAPER, "max_candidates": 3, "global_caps": False},
         {**PAPER, "hyperbolic": False, "global_caps": False},
+        {**PAPER, **EUCLIDEAN_CANDIDATES, "max_candidates": 3, "global_caps": False},
     ],
-    ids=["fast candidates", "paper candidates", "paper Euclidean"],
+    ids=["fast candidates", "paper candidates", "paper Euclidean", "Euclidean candidates"],
 )
 def test_variants_learn(options):
     keras.utils.set_random_seed(0)
@@ -112,7 +114,7 @@ def test_the_default_models_word_branch_is_the_public_model(num_labels, options)
 
 
 def test_a_model_too_large_for_memory_is_refused():
-    with pytest.raises(InputError, match=r"GB.*`max_candidates`"):
+    with pytest.raises(InputError, match=r"GB.*`compressed`"):
         HyperCaps(500_000, 100, form="paper", embedding_dim=2)
 
 
@@ -147,10 +149,12 @@ def test_fast_couplings_are_the_softmax_of_each_labels_prior_over_the_capsules(m
     np.testing.assert_allclose(model.couplings(token_ids), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(("hyperbolic", "routed"), [(True, 3), (False, 7)])
-def test_in_the_papers_form_each_capsule_shares_itself_among_the_candidates(hyperbolic, routed):
+@pytest.mark.parametrize(
+    ("options", "routed"), [({}, 3), (EUCLIDEAN_CANDIDATES, 3), ({"hyperbolic": False}, 7)]
+)
+def test_in_the_papers_form_each_capsule_shares_itself_among_the_candidates(options, routed):
     sizes = {"embedding_dim": 4, "capsule_dim": 4, "compressed": 6, "max_length": 4}
-    model = HyperCaps(7, 20, "paper", hyperbolic=hyperbolic, max_candidates=3, **sizes)
+    model = HyperCaps(7, 20, "paper", max_candidates=3, **options, **sizes)
     (couplings,) = model.couplings(np.array([[5, 9, 2, 0]])).numpy()
     assert couplings.shape == (6, 7) and couplings.any(axis=0).sum() == routed
     np.testing.assert_allclose(couplings.sum(axis=1), 1, atol=1e-5)
