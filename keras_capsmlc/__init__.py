@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from keras_capsmlc.estimator import SklearnClassifier
     from keras_capsmlc.models.capsnet import CapsNet
     from keras_capsmlc.models.hypercaps import HyperCaps
+    from keras_capsmlc.models.text_model import TextModel
     from keras_capsmlc.serving.server import serve
 
 __version__ = "0.3.0"
@@ -26,6 +27,7 @@ __all__ = [
     "Labels",
     "SklearnClassifier",
     "TextClassifier",
+    "TextModel",
     "TrainingStopped",
     "serve",
 ]
@@ -36,6 +38,7 @@ _HOMES = {
     "HyperCaps": "models.hypercaps",
     "SklearnClassifier": "estimator",
     "TextClassifier": "classifier",
+    "TextModel": "models.text_model",
     "serve": "serving.server",
 }
 

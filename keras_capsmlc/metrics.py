@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.targets import multi_hot
 
 
 class _RankMetric(keras.metrics.Mean):
@@ -23,8 +24,8 @@ class _RankMetric(keras.metrics.Mean):
         self._direction = "up"  # Read by the callbacks' `mode="auto"`.
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
-        y_true = ops.cast(y_true, self.dtype)
         y_pred = ops.convert_to_tensor(y_pred)
+        y_true = ops.cast(multi_hot(y_true, y_pred.shape[-1]), self.dtype)
         _, best = ops.top_k(y_pred, min(self.k, y_pred.shape[-1]))
         sizes = ops.sum(y_true, axis=-1)
         weights = ops.cast(sizes > 0, self.dtype)
@@ -53,7 +54,7 @@ class PrecisionAtK(_RankMetric):
         name: Its name in the logs. The default is `precision_at_{k}`.
         dtype: The result's type.
 
-    Input shapes: `[batch, num_labels]` truths and scores.
+    Input shapes: `[batch, num_labels]` scores, and truths in any form that `TextModel` takes.
 
     Example:
 
@@ -80,7 +81,7 @@ class NDCGAtK(_RankMetric):
         name: Its name in the logs. The default is `ndcg_at_{k}`.
         dtype: The result's type.
 
-    Input shapes: `[batch, num_labels]` truths and scores.
+    Input shapes: `[batch, num_labels]` scores, and truths in any form that `TextModel` takes.
 
     Example:
 

@@ -5,6 +5,9 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+AUTO = "auto"
+"""The `encoder` that stands for a good one for the texts' language."""
+
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 

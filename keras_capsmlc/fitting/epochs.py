@@ -37,7 +37,13 @@ class Trained(NamedTuple):
 
 def optimizer_for(options: NetworkOptions) -> LazyAdam:
     """Returns the optimizer that some options describe."""
-    return LazyAdam(options.learning_rate, options.lazy, options.decay, options.table_gain)
+    return LazyAdam(
+        options.learning_rate,
+        options.lazy,
+        options.decay,
+        options.table_gain,
+        weight_decay=options.weight_decay,
+    )
 
 
 class Learner:
@@ -64,7 +70,11 @@ class Learner:
         with tf.device(None), strategy.scope(), _precision(options.mixed_precision):
             self.model, metrics = build(), [NDCGAtK(5, "ndcg")] if ranks else None
             self.model.compile(
-                optimizer_for(options), loss, metrics=metrics, jit_compile=False, auto_scale_loss=False
+                optimizer_for(options),
+                loss,
+                metrics=metrics,
+                jit_compile=False,
+                auto_scale_loss=False,
             )
             self.model.optimizer.build(self.model.trainable_weights)
         self._untrained = [each.numpy() for each in self.model.optimizer.variables]

@@ -3,9 +3,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-
 _BETA_1, _BETA_2, _EPSILON, _ROW_BETA = 0.9, 0.999, 1e-7, 0.99
+_STARTING_AT_ONE = ("gates",)
 _WARM_UP_STEPS = 30.0
+# Rows of this many weights are updated one at a time, which keeps the arithmetic in a CPU's cache.
+_LARGE_ROW = 2**16
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -44,6 +46,11 @@ class LazyAdam(keras.optimizers.Optimizer):
         if self.built:
             return
         super().build(variables)
+        self._decays = [
+            each.name not in _STARTING_AT_ONE
+            and len(each.shape) > int(__import__("os").environ.get("DR", 0))
+            for each in variables
+        ]
         self._moments = [
             [self.add_variable(each.shape[:1], name="row_squares")]
             if self.table_gain and each.name == "embeddings"
@@ -52,10 +59,16 @@ class LazyAdam(keras.optimizers.Optimizer):
         ]
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        moments = [each.value for each in self._moments[self._get_variable_index(variable)]]
+        place = self._get_variable_index(variable)
+        moments = [each.value for each in self._moments[place]]
         variable = variable.value if isinstance(variable, keras.Variable) else variable
         step = tf.cast(self.iterations, tf.float32)
-        rate, powers = learning_rate * self._pace(step), (_BETA_1 ** (step + 1), _BETA_2 ** (step + 1))
+        rate, powers = (
+            learning_rate * self._pace(step),
+            (_BETA_1 ** (step + 1), _BETA_2 ** (step + 1)),
+        )
+        if self.weight_decay and len(moments) == 2 and self._decays[place]:
+            variable.assign_sub(variable * (rate * self.weight_decay))
         if len(moments) == 2 and not (self.lazy and isinstance(gradient, tf.IndexedSlices)):
             tf.raw_ops.ResourceApplyAdam(
                 var=variable.handle,
@@ -77,14 +90,34 @@ class LazyAdam(keras.optimizers.Optimizer):
             square = _ROW_BETA * tf.gather(moments[0], rows) + tf.reduce_mean(summed**2, axis=1)
             moments[0].scatter_update(tf.IndexedSlices(square, rows))
             change = summed * (self.table_gain * rate / (tf.sqrt(square) + 1e-8))[:, tf.newaxis]
-        else:
+            variable.scatter_sub(tf.IndexedSlices(change, rows))
+            return
+
+        def update(rows: tf.Tensor, summed: tf.Tensor) -> None:
             mean = _BETA_1 * tf.gather(moments[0], rows) + (1 - _BETA_1) * summed
             square = _BETA_2 * tf.gather(moments[1], rows) + (1 - _BETA_2) * tf.square(summed)
             moments[0].scatter_update(tf.IndexedSlices(mean, rows))
             moments[1].scatter_update(tf.IndexedSlices(square, rows))
-            rate *= tf.sqrt(1 - powers[1]) / (1 - powers[0])
-            change = rate * mean / (tf.sqrt(square) + _EPSILON)
-        variable.scatter_sub(tf.IndexedSlices(change, rows))
+            change = (
+                rate
+                * tf.sqrt(1 - powers[1])
+                / (1 - powers[0])
+                * mean
+                / (tf.sqrt(square) + _EPSILON)
+            )
+            variable.scatter_sub(tf.IndexedSlices(change, rows))
+
+        def update_one(row: tf.Tensor) -> list[tf.Tensor]:
+            update(rows[row : row + 1], summed[row : row + 1])
+            return [row + 1]
+
+        if variable.shape[1:].num_elements() < _LARGE_ROW:
+            update(rows, summed)
+        else:
+            tf.while_loop(lambda row: row < tf.size(rows), update_one, [0])
+
+    def _apply_weight_decay(self, variables: list[keras.Variable]) -> None:
+        """`update_step` does so, since Keras would go through the word table, at the highest rate."""
 
     def _pace(self, step: tf.Tensor) -> tf.Tensor:
         """Returns the share of the highest rate at a step."""

@@ -1,7 +1,12 @@
 import dataclasses
-from typing import Annotated
+import math
+from typing import Annotated, Self
 
 from keras_capsmlc.support.options import AtLeast
+
+# On a small corpus, an epoch is too few steps to show a gain or its absence.
+_STEPS_THAT_COUNT = 60
+_MOST_EPOCHS = 60
 
 
 @dataclasses.dataclass(frozen=True)
@@ -9,8 +14,11 @@ class NetworkOptions:
     """What a network reads, and how it trains.
 
     Attributes:
-        max_length: The most tokens that it reads from a text.
-        max_vocabulary: The most words that get a token id. Other words are dropped.
+        max_length: The most words that it reads from a text.
+        bag: Whether it reads each token once, and a long document's key passages first.
+        stems: The most further tokens that are the first or the last five letters of a long word.
+        pairs: The most further tokens that are pairs of words.
+        max_vocabulary: The most tokens that get an id. Others are dropped.
         min_count: A word needs this many training texts to get a token id.
         max_share: A word in more than this share of them, and in over 200, gets none.
         stop_words: False leaves English stop words out.
@@ -21,14 +29,19 @@ class NetworkOptions:
         epochs: The most passes over the training texts.
         min_steps: Raises `epochs` until training has this many steps, for small corpora.
         patience: Epochs without a better validation score before training stops.
-        learning_rate: Adam's, at the start.
+        learning_rate: Adam's highest.
         decay: Multiplies the rate after each epoch. None lowers it linearly to zero.
         lazy: Whether Adam skips the rows of a table that a batch does not read.
+        table_gain: If set, the word table learns as by Adagrad, at this many times the rate.
+        weight_decay: Each step shrinks the other matrices by this times the rate.
         word_dropout: The share of tokens left out of a training text; less from a short one.
         mixed_precision: Whether training computes in bfloat16 outside the geometry.
     """
 
     max_length: int = 256
+    bag: bool = False
+    stems: Annotated[int, AtLeast(0)] = 0
+    pairs: Annotated[int, AtLeast(0)] = 0
     max_vocabulary: int = 100_000
     min_count: int = 2
     max_share: float = 1.0
@@ -44,5 +57,19 @@ class NetworkOptions:
     learning_rate: Annotated[float, AtLeast(1e-12)] = 1e-3
     decay: Annotated[float | None, AtLeast(1e-6)] = None
     lazy: bool = True
+    table_gain: float | None = None
+    weight_decay: float = 0.0
     word_dropout: float = 0.0
     mixed_precision: bool = False
+
+    def epochs_for(self, steps: int) -> int:
+        """Returns `epochs`, or more if so many `steps` in each would not make `min_steps`."""
+        return max(self.epochs, min(math.ceil(self.min_steps / steps), _MOST_EPOCHS))
+
+    def patience_for(self, steps: int) -> int:
+        """Returns `patience`, counting epochs of few `steps` as parts of one."""
+        return self.patience * min(math.ceil(_STEPS_THAT_COUNT / steps), 5)
+
+    def when_held(self) -> Self:
+        """Returns these with the larger batches that need no gradient."""
+        return dataclasses.replace(self, batch_size=2 * self.batch_size, max_steps=None)

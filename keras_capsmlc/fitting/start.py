@@ -1,60 +1,84 @@
-"""A network's vocabulary, and where its word table starts: vectors, an SVD or nothing."""
+"""An untrained network, whose word table starts from word vectors, an SVD or nothing."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.svd_start import svd_vectors
 from keras_capsmlc.models.recipe import Task
-from keras_capsmlc.sources.job import Job
-from keras_capsmlc.sources.network.network_options import NetworkOptions
-from keras_capsmlc.sources.network.svd_start import svd_vectors
-from keras_capsmlc.support.options import among
+from keras_capsmlc.support.options import among, declared_by, filled
+from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows
 from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.text.word_vectors import read_vectors, vector_size
 
-_ENOUGH_TO_BE_COMMON = 200
+
+def reading_of(options: NetworkOptions) -> dict[str, Any]:
+    """Returns the arguments of `Vocabulary.fit`."""
+    names = "max_length", "min_count", "max_share", "stop_words", "bag", "stems", "pairs"
+    return {"most": options.max_vocabulary} | {name: getattr(options, name) for name in names}
 
 
-def choose_vocabulary(job: Job, options: NetworkOptions) -> Vocabulary:
-    """Returns the training texts' commoner words."""
-    limits = (options.max_length, options.max_vocabulary, options.min_count, options.stop_words)
-    max_count = max(options.max_share * len(job.training), _ENOUGH_TO_BE_COMMON)
-    return Vocabulary.fit(job.training.texts.word_texts(), *limits, max_count)
+def untrained(
+    kind: Any,
+    options: Mapping[str, Any],
+    labels: scipy.sparse.csr_array,
+    levels: list[int],
+    vocabulary: Vocabulary | None,
+    tokens: Rows | None,
+    state_width: int | None,
+    seed: int,
+    progress: Progress,
+) -> Any:
+    """Builds a network for some training texts.
 
-
-def untrained(job: Job, model: Any, size: int, max_length: int, **fixed: Any) -> Any:
-    """Builds a network for `size` token ids, as wide as its starting point needs."""
-    arguments = fixed | among(job.options, model.option_types())
-    if path := job.options.get("vectors"):
+    Args:
+        kind: Its class.
+        options: The recipe's and the user's.
+        labels: `[texts, labels]`.
+        levels: Each label's depth in the hierarchy.
+        vocabulary: Its tokens, or None if it reads an encoder's states.
+        tokens: Each text's ids.
+        state_width: The size of a state.
+        seed: For anything random.
+        progress: Where to report.
+    """
+    given, settings = (
+        among(options, [*kind.option_types(), "name"]),
+        filled(NetworkOptions, options),
+    )
+    arguments = dict(given)
+    if path := options.get("vectors"):
         arguments["embedding_dim"] = vector_size(path)
-    levels = [job.trained.hierarchy.depth(code) for code in job.trained.codes]
+    if vocabulary is None:
+        if path or "state_width" not in declared_by(kind.__init__):
+            raise InputError("Only HyperCaps reads an `encoder`, and then it reads no `vectors`.")
+        arguments["state_width"] = state_width
+    task = Task(labels, levels, vocabulary.size if vocabulary else 1, settings.max_length, seed)
     try:
-        task = Task(job.training.labels, levels, size, max_length, job.seed)
-        return model.for_task(task, **arguments)
+        network = kind.for_task(task, **arguments)
     except InputError:
         raise
     except (TypeError, ValueError) as error:
-        given = among(job.options, model.option_types())
         raise InputError(f"Cannot build the network with options {given}: {error}") from error
+    if vocabulary is None or tokens is None or not (path or settings.svd_start):
+        return network
 
-
-def start_word_table(
-    job: Job, options: NetworkOptions, layer: Any, vocabulary: Vocabulary, tokens: Rows
-) -> None:
-    """Fills the rows of the words that the starting point knows."""
-    table = layer.embeddings.numpy()
-    if path := job.options.get("vectors"):
+    embeddings = network.get_layer("embedding").embeddings
+    table = embeddings.numpy()
+    if path:
         ids, vectors = read_vectors(path, vocabulary)
         if not len(ids):
             raise InputError(f"{path}: has a vector for none of the training texts' words.")
         table[ids] = vectors
         share = np.bincount(tokens.values, minlength=len(table))[ids].sum() / len(tokens.values)
-        job.progress.say(
+        progress.say(
             f"{path} covers {len(ids):,} of the vocabulary's {len(table) - 1:,} words, "
             f"and {share:.1%} of the training tokens."
         )
-    elif options.svd_start:
-        table = svd_vectors(tokens, table, job.seed)
-    layer.embeddings.assign(table)
+    embeddings.assign(table if path else svd_vectors(tokens, table, seed))
+    return network

@@ -1,5 +1,8 @@
 """Capsule layers. Each is masked, serialisable and written in `keras.ops`."""
 
+import importlib
+from typing import Any
+
 from keras_capsmlc.layers.adaptive_routing import AdaptiveRouting
 from keras_capsmlc.layers.candidate_scores import CandidateScores
 from keras_capsmlc.layers.capsule_length import CapsuleLength
@@ -29,5 +32,13 @@ __all__ = [
     "LocalCaps",
     "MentionCaps",
     "PrimaryCaps",
+    "TextPreprocessor",  # noqa: F822
     "showing_labels",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # It needs TensorFlow, which the other layers do not.
+    if name != "TextPreprocessor":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module("keras_capsmlc.text.preprocessor").TextPreprocessor

@@ -5,15 +5,19 @@ import keras
 from keras import ops
 
 from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones
-from keras_capsmlc.layers.true_labels import true_labels
+from keras_capsmlc.layers.true_labels import batch_loss, true_labels
+from keras_capsmlc.losses import cross_entropies
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice, require_counts
 from keras_capsmlc.support.saveable import saveable
+from keras_capsmlc.targets import multi_hot
 
+# A text's first place starts with this log gain, which fades over so many places.
+_FIRST_GAIN, _FADING = 0.7, 30.0
 _NO_LABELS = (
     "AdaptiveRouting is training without the true labels, so it has no loss of its own and cannot "
-    "learn which labels to route to. In your model's `train_step`, wrap the forward pass in "
-    "`with keras_capsmlc.layers.showing_labels(y):`, or give the layer `labels=`."
+    "learn which labels to route to. Build the model as a `keras_capsmlc.TextModel`, or in your own "
+    "`train_step` wrap the forward pass in `with keras_capsmlc.layers.showing_labels(y):`."
 )
 
 
@@ -34,12 +38,19 @@ class AdaptiveRouting(keras.layers.Layer):
         pooling: "mean", or "root" to divide the sum by the root of the length, which keeps a
             long text's evidence from fading.
         seed: For the negatives.
+        hidden_dim: If given, a residual layer of so many units reads the pooled embedding.
+        dropout: In that layer. Half as much is dropped on either side of it.
+        lead: The first places, where a title stands, that each learn a gain in the pooling.
+        teacher_forcing: False trains on the candidates that prediction would choose.
+        softmax_share: Of its own loss, as in `losses.CrossEntropy`.
 
     Call arguments:
         embeddings: `[batch, length, dim]`.
         candidates: `[batch, k]`, if something else has chosen them. Only these are scored.
-        labels: `[batch, num_labels]`. Within `fit`, the zoo's models supply them. Any other model,
-            even one with a zoo model inside it, must pass them here or use `showing_labels`.
+        labels: `[batch, num_labels]`, dense or sparse, or label ids with -1 for padding. Within
+            `fit`, a `TextModel` supplies them. Any other model, even one with a zoo model inside
+            it, must pass them here or use `showing_labels`.
+        sample_weight: `[batch]`, for its own loss. It comes as the labels do.
 
     Output shapes: `[batch, k]` candidates, and the logits of `c`: `[batch, num_labels]`, or
     `[batch, k]` for given candidates.
@@ -59,6 +70,11 @@ class AdaptiveRouting(keras.layers.Layer):
         loss_weight: float = 1.0,
         pooling: str = "mean",
         seed: int | None = None,
+        hidden_dim: int | None = None,
+        dropout: float = 0.0,
+        lead: int = 0,
+        teacher_forcing: bool = True,
+        softmax_share: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
@@ -67,12 +83,22 @@ class AdaptiveRouting(keras.layers.Layer):
         self.num_labels, self.hard_negatives = num_labels, hard_negatives
         self.loss_weight, self.seed = loss_weight, seed
         self.pooling = require_choice("pooling", pooling, ("mean", "root"))
+        self.hidden_dim, self.dropout, self.lead = hidden_dim, dropout, lead
+        self.teacher_forcing, self.softmax_share = teacher_forcing, softmax_share
         self.seed_generator = keras.random.SeedGenerator(seed)
 
     def build(self, embeddings_shape: tuple[int, ...]) -> None:
         start = keras.initializers.RandomNormal(stddev=0.02)
         self.kernel = self.add_weight((self.num_labels, embeddings_shape[-1]), start, name="kernel")
         self.bias = self.add_weight((self.num_labels,), "zeros", name="bias")
+        if self.hidden_dim:
+            dim = embeddings_shape[-1]
+            wide, narrow = (keras.initializers.VarianceScaling(1 / 3) for _ in range(2))
+            self.widening = self.add_weight((dim, self.hidden_dim), wide, name="widening")
+            self.offsets = self.add_weight((self.hidden_dim,), "zeros", name="offsets")
+            self.narrowing = self.add_weight((self.hidden_dim, dim), narrow, name="narrowing")
+        if self.lead:
+            self.gains = self.add_weight((self.lead,), "zeros", name="gains")
 
     def call(
         self,
@@ -82,32 +108,70 @@ class AdaptiveRouting(keras.layers.Layer):
         mask: Tensor | None = None,
         embeddings_mask: Tensor | None = None,
         training: bool = False,
+        sample_weight: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         # Keras names the mask after its argument when a call has several tensors.
         mask = embeddings_mask if mask is None else mask
         pooled = ops.matmul(self.shares(mask_or_ones(mask, embeddings)), embeddings)
+        if self.hidden_dim:
+            pooled = self._deepened(pooled[:, 0], self.dropout if training else 0)[0][:, None]
         products = inner_products(label_rows(self.kernel, candidates), pooled)[..., 0]
         logits = products + label_rows(self.bias, candidates)
         if candidates is not None:
             return candidates, logits
 
-        labels = true_labels() if labels is None else labels
+        labels = (
+            true_labels(self.num_labels) if labels is None else multi_hot(labels, self.num_labels)
+        )
         priority = logits
         if training and labels is None and self.loss_weight:
             warnings.warn(_NO_LABELS, stacklevel=1)
         if training and labels is not None:
-            labels = ops.cast(labels, "float32")
-            priority = self._training_priority(logits, labels)
+            if self.teacher_forcing:
+                priority = self._training_priority(logits, labels)
             if self.loss_weight:
-                losses = ops.binary_crossentropy(labels, logits, from_logits=True)
-                texts = ops.cast(ops.shape(labels)[0], "float32")  # A replica may have none.
-                self.add_loss(self.loss_weight * ops.divide_no_nan(ops.sum(losses), texts))
+                losses = ops.sum(cross_entropies(labels, logits, self.softmax_share), axis=1)
+                self.add_loss(self.loss_weight * batch_loss(losses, sample_weight))
         return ops.top_k(ops.stop_gradient(priority), self.max_candidates)[1], logits
 
     def shares(self, present: Tensor) -> Tensor:
         """Returns each word's `[batch, 1, length]` weight in the pooled embedding."""
-        count = ops.maximum(ops.sum(present, axis=1, keepdims=True), 1)
-        return ops.expand_dims(present / (count if self.pooling == "mean" else 3 * count**0.5), 1)
+        if self.lead:
+            places = ops.arange(ops.shape(present)[1])
+            gains = ops.take(ops.pad(self.gains, [[0, 1]]), ops.minimum(places, self.lead))
+            present *= ops.exp(
+                gains + _FIRST_GAIN * ops.exp(ops.cast(places, "float32") / -_FADING)
+            )
+        if self.pooling == "mean":
+            return ops.expand_dims(present / ops.maximum(ops.sum(present, 1, True), 1), 1)
+        root = ops.sqrt(ops.maximum(ops.sum(ops.square(present), 1, True), 1))
+        return ops.expand_dims(present / (root if self.hidden_dim else 3 * root), 1)
+
+    def terms(self, embeddings: Tensor, labels: Tensor, present: Tensor) -> Tensor:
+        """Returns what each word adds to the logits of `[batch, k]` labels: `[batch, k, length]`."""
+        shares, slopes = self.shares(present), label_rows(self.kernel, labels)
+        if self.hidden_dim:
+            _, is_active, inner, outer = self._deepened(ops.matmul(shares, embeddings)[:, 0], 0)
+            units = ops.matmul(slopes, ops.transpose(self.narrowing)) * is_active[:, None]
+            slopes += ops.matmul(units, ops.transpose(self.widening)) * inner[:, None]
+            slopes *= outer[:, None]
+        return inner_products(slopes, embeddings) * shares
+
+    def _deepened(self, pooled: Tensor, rate: float) -> tuple[Tensor, ...]:
+        """Returns the residual layer's output, its active units, and its two normalisers."""
+
+        def dropped(x: Tensor, rate: float) -> Tensor:
+            return keras.random.dropout(x, rate, seed=self.seed_generator) if rate else x
+
+        def normaliser(x: Tensor) -> Tensor:
+            return ops.rsqrt(ops.mean(ops.square(x), axis=-1, keepdims=True) + 1e-5)
+
+        pooled = dropped(pooled, rate / 2)
+        inner = normaliser(pooled)
+        units = ops.relu(ops.matmul(pooled * inner, self.widening) + self.offsets)
+        summed = pooled + ops.matmul(dropped(units, rate), self.narrowing)
+        outer = normaliser(summed)
+        return dropped(summed * outer, rate / 2), ops.sign(units), inner, outer
 
     def _training_priority(self, logits: Tensor, labels: Tensor) -> Tensor:
         """True labels first, then the hard negatives, then the rest at random."""

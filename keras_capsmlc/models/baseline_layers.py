@@ -32,6 +32,8 @@ class PackTokens(keras.layers.Layer):
         length = ops.shape(token_ids)[1]
         padding = ops.cast(ops.equal(token_ids, 0), "int32")
         order = ops.argsort(ops.arange(length, dtype="int32") + length * padding, axis=1)
+        if keras.backend.backend() == "jax":  # It compiles for fixed shapes alone.
+            return ops.take_along_axis(token_ids, order, axis=1)
         longest = ops.max(length - ops.sum(padding, axis=1), initial=1)
         return ops.take_along_axis(token_ids, order, axis=1)[:, :longest]
 

@@ -1,3 +1,4 @@
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -13,43 +14,54 @@ from keras_capsmlc.layers.global_caps import GlobalCaps
 from keras_capsmlc.layers.hyperbolic_caps import HyperbolicCaps
 from keras_capsmlc.layers.label_readout import LabelReadout
 from keras_capsmlc.layers.local_caps import LocalCaps
+from keras_capsmlc.losses import CrossEntropy
 from keras_capsmlc.models import hypercaps_parts as parts
 from keras_capsmlc.models.recipe import Recipe, Task
-from keras_capsmlc.models.zoo_model import ZooModel, token_input
+from keras_capsmlc.models.text_model import later
+from keras_capsmlc.models.zoo_model import ZooModel
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
+
+_LEAD, _SOFTMAX_SHARE = 128, 0.3
+_ROUTER_LOSS = float(__import__("os").environ.get("RW", 0.15))
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
 class HyperCaps(ZooModel):
     """Hyperbolic capsule networks (Chen et al. 2020).
 
-    Local and global capsules are routed to one capsule for each label. With more labels than
-    `max_candidates`, adaptive routing shortlists them first.
+    Input capsules are routed to one capsule for each label. With more labels than
+    `max_candidates`, adaptive routing shortlists them first. There are three forms:
 
-    The fast form is the word branch of the model that `capsmlc train` builds. There, a sparse
-    linear layer makes the shortlist.
+    - "wide" is what `from_texts`, the presets and `capsmlc train` build. Each word, stem and pair
+      of words is a capsule. Adaptive routing has a hidden layer, and each candidate's capsule adds
+      to its logit. With its one round there is no agreement step: this is attention for each label,
+      mapped into the ball, and not the paper's dynamic routing.
+    - "fast" has a convolution and a GRU over the words in their order, and also one round.
+    - "paper" follows equations 6 to 18, with three rounds of routing by agreement.
 
     Args:
         num_labels: The number of labels.
         vocabulary_size: The number of token ids, padding included.
-        form: "fast" has factored votes and no compression, and adds adaptive routing's logit to
-            the capsule's. "paper" follows equations 6 to 18.
-        embedding_dim: The width of the word table: 128 in the fast form and 300 in the paper's.
-        capsule_dim: The ball's dimension: 128 in the fast form and 32 in the paper's.
-        routings: The rounds of routing: 1 in the fast form and 3 in the paper's.
+        form: "fast", "wide" or "paper".
+        embedding_dim: The width of the word table: 300 in the paper's form, and otherwise 128.
+        capsule_dim: The ball's dimension: 32 in the paper's form, and otherwise 128.
+        routings: The rounds of routing: 3 in the paper's form, and otherwise 1.
         local_caps: Whether there are convolutional capsules.
         global_caps: Whether there are GRU capsules.
         hyperbolic: False makes the capsules Euclidean. In the paper's form they are then
             squashed, and routed as by Sabour et al.
         max_candidates: The most labels routed for one text.
-        dropout: On the embeddings.
+        dropout: On the embeddings or, in the wide form, in adaptive routing.
         windows: The paper's form alone: the local capsules' window sizes.
         compressed: The paper's form alone: the capsules left after compression, in all.
         max_length: The paper's form alone: the words that compression has weights for.
-        lead_gain: Whether a text's first words learn to count for more, as in the default model.
+        lead_gain: Whether a text's first words learn to count for more.
         euclidean_candidates: The paper's form alone: whether Euclidean capsules keep adaptive
             routing, as in its ablation and its recipe. Otherwise they go to every label.
+        hidden_dim: The wide form alone: the units of adaptive routing's hidden layer.
+        state_width: If given, the input is an encoder's states of this width, with zeros for
+            padding, and there is no word table.
 
     Input shape: `[batch, length]` token ids, 0 for padding.
     Output shape: `[batch, num_labels]` probabilities.
@@ -61,7 +73,7 @@ class HyperCaps(ZooModel):
     [1, 54]
     """
 
-    given_by_task = ("max_length",)
+    given_by_task = ("max_length", "state_width")
 
     def __init__(
         self,
@@ -81,29 +93,38 @@ class HyperCaps(ZooModel):
         max_length: int = 500,
         lead_gain: bool = False,
         euclidean_candidates: bool = False,
+        hidden_dim: int = 512,
+        state_width: int | None = None,
         **kwargs: Any,
     ) -> None:
         arguments = self.arguments_of(locals())
-        fast = require_choice("form", form, ("fast", "paper")) == "fast"
+        fast = require_choice("form", form, ("fast", "wide", "paper")) != "paper"
         embedding_dim = embedding_dim or (128 if fast else 300)
         dim = capsule_dim or (128 if fast else 32)
         routings = routings or (1 if fast else 3)
         shortlisted = num_labels > max_candidates and (fast or hyperbolic or euclidean_candidates)
 
-        token_ids = token_input()
-        words = parts.embed(token_ids, vocabulary_size, embedding_dim)
-        words = parts.prepare(words, dim if fast else embedding_dim, dropout, lead_gain)
-        # The fast form trains on the mistakes that it can make, beside a loss that is a mean.
-        settings: dict[str, Any] = (
-            {"hard_negatives": 0.75, "loss_weight": shortlisted / num_labels} if fast else {}
-        )
+        text, words = parts.read(vocabulary_size, embedding_dim, state_width)
+        if form == "wide":
+            words = parts.narrowed(words, dim)
+            settings: dict[str, Any] = {"hidden_dim": hidden_dim, "dropout": dropout}
+            settings |= {"lead": _LEAD * lead_gain, "teacher_forcing": False}
+            settings |= {"loss_weight": _ROUTER_LOSS, "softmax_share": _SOFTMAX_SHARE}
+        else:
+            words = parts.prepare(words, dim if fast else embedding_dim, dropout, lead_gain)
+            # The fast form trains on the mistakes that it can make, beside a loss that is a mean.
+            settings = (
+                {"hard_negatives": 0.75, "loss_weight": shortlisted / num_labels} if fast else {}
+            )
         make_router = parts.fast_router if fast else AdaptiveRouting
         router = make_router(num_labels, max_candidates, name="adaptive", **settings)
         candidates, pooled_logits = router(words) if fast or shortlisted else (None, None)
         candidates = candidates if shortlisted else None
 
         if fast:
-            capsules = parts.fast_capsules(words, local_caps, global_caps)
+            capsules = parts.fast_capsules(
+                words, local_caps, global_caps, 1 if form == "wide" else 3
+            )
             logits = parts.fast_logits(capsules, candidates, num_labels, routings, hyperbolic)
         else:
             space = "ball" if hyperbolic else "euclidean"
@@ -122,7 +143,7 @@ class HyperCaps(ZooModel):
         else:
             sigmoid = keras.layers.Activation("sigmoid", dtype="float32")
             outputs = sigmoid(pooled_logits + logits if fast else logits)
-        super().__init__(token_ids, outputs, arguments, **kwargs)
+        super().__init__(text, outputs, arguments, **kwargs)
         if shortlisted:  # Most labels are not routed, so the rarity of a label is the router's.
             router.bias.assign(np.full(num_labels, -np.log(num_labels)))
         if shortlisted and fast:
@@ -131,14 +152,71 @@ class HyperCaps(ZooModel):
     @classmethod
     def for_task(cls, task: Task, **options: Any) -> Self:
         model = super().for_task(task, max_length=task.max_length, **options)
-        model.get_layer("readout").bias.assign(task.log_odds())
+        is_wide = model.arguments["form"] == "wide"
+        model.get_layer("readout").bias.assign(task.log_odds() * (not is_wide))
+        if is_wide:
+            model.get_layer("adaptive").bias.assign(task.log_odds())
         return model
+
+    @classmethod
+    def from_preset(cls, name: str) -> Self:
+        """Opens the network of a trained model, which `fit` then trains further.
+
+        Args:
+            name: One of the presets, or the folder of a default model.
+
+        Returns:
+            The compiled network, without the model's other sources and its calibration.
+        """
+        return later("saving.networks").network_of(name)
+
+    @classmethod
+    def recipe(cls, name: str = "default", reads_states: bool = False) -> Recipe:
+        if name == "default":
+            return _ON_STATES if reads_states else _WIDE
+        return super().recipe(name)
+
+    def recipe_loss(self) -> Any:
+        return CrossEntropy(_SOFTMAX_SHARE if self.arguments["form"] == "wide" else 0.0)
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether `evidence` can split its logits among the tokens."""
+        return self.arguments["form"] == "wide"
+
+    def evidence(self, text: Tensor, labels: Tensor) -> Tensor:
+        """Returns what each token adds to the logits of some labels, in the wide form.
+
+        That is its share of adaptive routing's logit and, for a candidate, its capsule's vote times
+        its coupling. The global capsules belong to no token, and are left out.
+
+        Args:
+            text: `[batch, length]` token ids padded at the end, or an encoder's states.
+            labels: `[batch, k]`.
+
+        Returns:
+            `[batch, k, length]`.
+        """
+        router, routing, readout = map(self.get_layer, ("adaptive", "routing", "readout"))
+        inner = [keras.tree.flatten(router.input)[0], *keras.tree.flatten(routing.input)]
+        words, capsules, *candidates = keras.Model(self.input, inner)(text)
+        present = ops.not_equal(text, 0)
+        present = ops.cast(present if len(text.shape) == 2 else ops.any(present, -1), "float32")
+        terms = router.terms(words, labels, present)
+        if not self.arguments["local_caps"]:
+            return terms
+        votes = parts.votes(routing, readout, capsules, labels)[..., : ops.shape(text)[1]]
+        for routed in candidates:
+            is_routed = ops.any(ops.equal(labels[:, :, None], routed[:, None]), axis=-1)
+            votes *= ops.cast(is_routed, "float32")[..., None]
+        return terms + votes
 
     def couplings(self, token_ids: Tensor) -> Tensor:
         """Returns the last round's couplings `c_ij`: how much label `j` took of input capsule `i`.
 
         In the fast form, the inputs are a capsule for each place of `token_ids`, and then one for
-        each run of 16 places. A label's couplings sum to 1, and are 0 at padding. In the paper's
+        each run of 16 places, as they are in the wide form if it has global capsules.
+        A label's couplings sum to 1, and are 0 at padding. In the paper's
         form, the inputs are the compressed capsules, and each one's couplings sum to 1. A label
         that is not among a text's candidates has zeros.
 
@@ -189,6 +267,30 @@ def _paper_logits(
     readout = LabelReadout(num_labels, "distance" if hyperbolic else "length", name="readout")
     return readout(routing(capsules, candidates)[0], candidates)
 
+
+_WIDE = Recipe.of_network(
+    HyperCaps,
+    loss=lambda: CrossEntropy(_SOFTMAX_SHARE),
+    form="wide",
+    global_caps=False,
+    lead_gain=True,
+    max_candidates=24,
+    bag=True,
+    max_length=128,
+    stems=96,
+    pairs=48,
+    max_share=0.4,
+    svd_start=True,
+    batch_size=64,
+    max_steps=400,
+    epochs=3,
+    min_steps=900,
+    learning_rate=4e-3,
+    table_gain=25.0,
+    weight_decay=0.5,
+    word_dropout=0.4,
+)
+_ON_STATES = dataclasses.replace(_WIDE, options={**_WIDE.options, "word_dropout": 0.2})
 
 RECIPES = {
     "default": Recipe(options={"rich_calibration": True}),

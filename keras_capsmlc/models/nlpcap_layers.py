@@ -93,7 +93,7 @@ class KDERouting(keras.layers.Layer):
         )
 
     def call(self, capsules: Tensor) -> Tensor:
-        labels = true_labels()
+        labels = true_labels(self.num_labels)
         if labels is None or self.num_labels <= self.negatives:
             return self._route(capsules, self.kernel)
         chosen = self._sample(labels)

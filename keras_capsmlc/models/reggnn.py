@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 from keras import ops
 
-from keras_capsmlc.layers.true_labels import true_labels
+from keras_capsmlc.layers.true_labels import batch_loss, true_labels
 from keras_capsmlc.models.baseline_layers import (
     ChunkMaxPooling,
     GatedMix,
@@ -151,13 +151,12 @@ class CooccurrencePenalty(keras.layers.Layer):
         self.shares.assign(shares)
 
     def call(self, probabilities: Tensor) -> Tensor:
-        labels = true_labels()
+        labels = true_labels(probabilities.shape[-1])
         if labels is not None:
             gaps = probabilities[:, :, None] - ops.take(probabilities, self.partner_ids, axis=1)
             by_label = ops.sum(ops.square(gaps) * self.shares, axis=-1)
-            total = ops.sum(ops.cast(labels, by_label.dtype) * by_label)
-            texts = ops.cast(ops.shape(probabilities)[0], total.dtype)
-            self.add_loss(self.strength * ops.divide_no_nan(total, texts))
+            by_text = ops.sum(ops.cast(labels, by_label.dtype) * by_label, axis=1)
+            self.add_loss(self.strength * batch_loss(by_text))
         return probabilities
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -45,3 +45,13 @@ def find_class(name: str, base: type) -> Any:
         if issubclass(found, base):
             return found
     raise InputError(f"Expected the name of a {base.__name__}. Received: model={name!r}")
+
+
+def build_network(name: str, arguments: dict[str, Any]) -> Any:
+    """Builds what a network's `described` returned, with no weights, and runs no code from it."""
+    from keras_capsmlc.models.safe_config import require_safe  # Here, as they import Keras.
+    from keras_capsmlc.models.text_model import TextModel
+
+    require_safe(arguments)
+    kind = find_class(name, TextModel)
+    return kind.from_config(arguments) if kind is TextModel else kind(**arguments)

@@ -213,7 +213,7 @@ class LabelSequence(keras.layers.Layer):
         self.cell.build(states_shape)
 
     def call(self, states: Tensor, token_ids: Tensor) -> Tensor:
-        labels = true_labels()
+        labels = true_labels(self.num_labels)
         if labels is None:
             return self._search(states, token_ids)
         return self._teach(states, token_ids, ops.cast(labels, states.dtype) > 0.5)

@@ -1,38 +1,84 @@
 import json
+import sys
+from collections.abc import Mapping
 from typing import Any, Self
 
 import keras
-import numpy as np
-import tensorflow as tf
 
-from keras_capsmlc.layers.true_labels import showing_labels
+from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.layers.word_table import WordTable
-from keras_capsmlc.models.recipe import Task
+from keras_capsmlc.models.recipe import Recipe, Task
+from keras_capsmlc.models.text_model import TextModel, later
 from keras_capsmlc.poincare import Tensor
+from keras_capsmlc.support.checks import require_choice
 from keras_capsmlc.support.memory import require_memory
 from keras_capsmlc.support.options import declared_by
 
 
-class ZooModel(keras.Model):
-    """The base of the zoo's functional models.
+class ZooModel(TextModel):
+    """The base of the zoo's networks.
 
-    A model takes token ids `[batch, length]`, with 0 for padding, and returns probabilities
-    `[batch, num_labels]`. Its constructor takes `num_labels`, `vocabulary_size` and options
-    that JSON can hold, and reads its tokens through `word_embedding`. Each layer that has
-    weights is given a name, under which they are saved.
+    A constructor takes `num_labels`, `vocabulary_size` and options that JSON can hold, and reads
+    its tokens through `word_embedding`. Each layer that has weights is given a name, under which
+    they are saved. Its module has the `RECIPES`.
 
     Args:
         inputs: The functional graph's inputs.
         outputs: Its outputs.
         arguments: The constructor's arguments, from which the model is rebuilt on loading.
+        **kwargs: For `TextModel`.
     """
 
     given_by_task: tuple[str, ...] = ()
     """The constructor's arguments that have a default, and yet are no options."""
 
     def __init__(self, inputs: Any, outputs: Any, arguments: dict[str, Any], **kwargs: Any) -> None:
-        super().__init__(inputs=inputs, outputs=outputs, **kwargs)
-        self._arguments = keras.saving.serialize_keras_object(arguments)
+        if unknown := sorted(kwargs.keys() - declared_by(TextModel.__init__).keys()):
+            raise TypeError(f"{type(self).__name__} has no argument `{unknown[0]}`.")
+        preprocessor = kwargs.pop("preprocessor", None)
+        super().__init__(inputs, outputs, **kwargs)
+        self._arguments, self._options = keras.saving.serialize_keras_object(arguments), "{}"
+        if preprocessor is not None:
+            self.reading(preprocessor, {})
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Any,
+        labels: Any,
+        recipe: str = "default",
+        hierarchy: Hierarchy | None = None,
+        encoder: Any = None,
+        **options: Any,
+    ) -> Self:
+        """Builds the network for some training texts, ready for `fit` on strings.
+
+        Args:
+            texts: Strings, such as a pandas column.
+            labels: A list of names for each text, or as for `TextClassifier.fit`.
+            recipe: "default", or "paper" for a paper's own sizes and settings.
+            hierarchy: The label graph, whose ancestors are then learned with each label. By
+                default, the one that labels such as `"Fiction > Fantasy"` give.
+            encoder: For `HyperCaps`, the name or the folder of a pretrained transformer, or "auto".
+            **options: The constructor's arguments, `vectors`, and a network's options, such as
+                `max_length` or `learning_rate`.
+
+        Returns:
+            The compiled model, with its `preprocessor`.
+        """
+        found = cls.recipe(
+            "paper" if options.get("form") == "paper" else recipe, encoder is not None
+        )
+        return later("fitting.strings").from_texts(
+            cls, texts, labels, found.options, options, hierarchy, encoder
+        )
+
+    @classmethod
+    def recipe(cls, name: str = "default", reads_states: bool = False) -> Recipe:
+        """Returns one of the network's recipes."""
+        modules = (sys.modules[base.__module__] for base in cls.__mro__)
+        recipes = next(each.RECIPES for each in modules if hasattr(each, "RECIPES"))
+        return recipes[require_choice("recipe", name, recipes)]
 
     @classmethod
     def for_task(cls, task: Task, **options: Any) -> Self:
@@ -58,34 +104,35 @@ class ZooModel(keras.Model):
         """The constructor's arguments, as JSON holds them."""
         return json.loads(json.dumps(keras.saving.deserialize_keras_object(dict(self._arguments))))
 
-    def label_vectors(self) -> np.ndarray | None:
-        """Returns a `[num_labels, d]` tangent vector for each label, if the model learns any."""
-        return None
+    @property
+    def recipe_options(self) -> Mapping[str, Any]:
+        return json.loads(self._options)
+
+    def recipe_loss(self) -> Any:
+        return (self.recipe().loss or super().recipe_loss)()
+
+    def reading(self, preprocessor: Any, options: Mapping[str, Any]) -> Self:
+        """Gives the network a preprocessor and the options of its training, and compiles it."""
+        self.preprocessor, self._options = preprocessor, json.dumps(options)
+        self.compile()
+        return self
+
+    def described(self) -> tuple[str, dict[str, Any]]:
+        return type(self).__name__, self.arguments
+
+    def network_config(self) -> dict[str, Any]:
+        return {**self._arguments, "name": self.name, "trainable": self.trainable}
 
     def get_config(self) -> dict[str, Any]:
-        return {**self._arguments, "name": self.name, "trainable": self.trainable}
+        options = {"recipe_options": self.recipe_options} if self.preprocessor is not None else {}
+        return super().get_config() | options
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**keras.saving.deserialize_keras_object(config))
-
-    def train_step(self, *step: Any) -> Any:
-        _, labels, _ = keras.utils.unpack_x_y_sample_weight(step[-1])
-        with showing_labels(labels):
-            return super().train_step(*step)
-
-    def compute_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        metrics = super().compute_metrics(*args, **kwargs)
-        if not isinstance(self.distribute_strategy, tf.distribute.MultiWorkerMirroredStrategy):
-            return metrics
-        # Across workers, Keras averages each metric along an axis 0 that a scalar lacks.
-        return {name: tf.reshape(value, [1]) for name, value in metrics.items()}
-
-    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
-        # Under a strategy, Keras sums the replicas' first batches to learn their shapes, and
-        # fails when they differ in size. The strategy's own first step builds the model too.
-        if self.distribute_strategy.num_replicas_in_sync == 1:
-            super()._maybe_symbolic_build(iterator=iterator, data_batch=data_batch)
+        config = keras.saving.deserialize_keras_object(config)
+        preprocessor, options = config.pop("preprocessor", None), config.pop("recipe_options", {})
+        model = cls(**config)
+        return model if preprocessor is None else model.reading(preprocessor, options)
 
 
 def token_input() -> Tensor:

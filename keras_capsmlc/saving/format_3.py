@@ -23,7 +23,12 @@ def translated(manifest: dict[str, Any]) -> dict[str, Any]:
     training.pop("sketches", None)  # They told a training text from another.
     training["holds_lone_words"] = training["texts"] > 0
     point = point | {"asked": _asked(point, training)}
-    return manifest | {"operating_point": point, "training": training}
+    sources = [
+        each | {"kind": "shortlist_capsules"} if each["kind"] == "word_capsules" else each
+        for each in manifest["pipeline"]["sources"]
+    ]
+    pipeline = manifest["pipeline"] | {"sources": sources}
+    return manifest | {"operating_point": point, "training": training, "pipeline": pipeline}
 
 
 def _asked(point: dict[str, Any], training: Any) -> dict[str, Any]:

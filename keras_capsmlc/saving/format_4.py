@@ -22,6 +22,7 @@ from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.saving import format_2_parts
+from keras_capsmlc.saving.format_3_capsules import ShortlistSource
 from keras_capsmlc.saving.manifest import check_manifest
 from keras_capsmlc.sources import registry
 from keras_capsmlc.sources.corrections import Corrections
@@ -160,7 +161,11 @@ def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Trai
 
 def _source_kinds() -> dict[str, type[Source]]:
     trained = {kind: registry.find_source(kind) for kind in registry.BLENDED | registry.ALONE}
-    return trained | {"corrections": Corrections} | format_2_parts.KINDS
+    return (
+        trained
+        | {"corrections": Corrections, "shortlist_capsules": ShortlistSource}
+        | format_2_parts.KINDS
+    )
 
 
 def _words(label: Label) -> dict[str, Any]:

@@ -1,19 +1,20 @@
+import json
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.evaluation.ranking import ranking_width
+from keras_capsmlc.fitting.batches import Batches, Inputs
+from keras_capsmlc.fitting.epochs import Learner
+from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.start import reading_of, untrained
+from keras_capsmlc.losses import CrossEntropy
 from keras_capsmlc.models.recipe import Recipe
-from keras_capsmlc.models.registry import find_class
-from keras_capsmlc.models.zoo_model import ZooModel
+from keras_capsmlc.models.registry import build_network
+from keras_capsmlc.models.text_model import TextModel
 from keras_capsmlc.sources.job import Job
-from keras_capsmlc.sources.network.batches import Batches
-from keras_capsmlc.sources.network.epochs import fit_network
-from keras_capsmlc.sources.network.network_inputs import Inputs
-from keras_capsmlc.sources.network.network_options import NetworkOptions
-from keras_capsmlc.sources.network.start import choose_vocabulary, start_word_table, untrained
-from keras_capsmlc.sources.network.validation import validator
 from keras_capsmlc.sources.source import Candidates, Fitted, Source
 from keras_capsmlc.support.options import filled
 from keras_capsmlc.text.batch import Batch
@@ -21,7 +22,7 @@ from keras_capsmlc.text.vocabulary import Vocabulary
 
 
 class NetworkSource(Source):
-    """A `ZooModel` with its vocabulary.
+    """A `TextModel` with its vocabulary.
 
     Args:
         vocabulary: The arguments of `Vocabulary`, or None if the network reads an encoder's states.
@@ -32,7 +33,6 @@ class NetworkSource(Source):
 
     Options: ClassVar[type] = NetworkOptions
     is_slow = reads_vectors = True
-    has_evidence = False
 
     def __init__(
         self,
@@ -43,10 +43,28 @@ class NetworkSource(Source):
     ) -> None:
         super().__init__(vocabulary=vocabulary, model=model, arguments=arguments, compact=compact)
         self.tokenizer: Any = vocabulary and Vocabulary(**vocabulary)
-        # Not `from_config`, which would build any Keras class that the arguments name.
-        self.network = find_class(model, ZooModel)(**arguments)
+        self.network = build_network(model, arguments)
+        self.has_evidence = getattr(self.network, "has_evidence", False)
         if compact:
             _round_word_table(self.network)
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary | None, network: TextModel, compact: bool = False) -> Self:
+        """Returns the source of a trained network. If it is `compact`, that is rounded too."""
+        compact = compact and vocabulary is not None
+        if compact:
+            _round_word_table(network)
+        name, arguments = json.loads(json.dumps(network.described()))
+        source = cls(vocabulary and vocabulary.get_config(), name, arguments, compact)
+        source.set_weights(
+            [*(vocabulary.get_weights() if vocabulary else ()), *network.get_weights()]
+        )
+        return source
+
+    @classmethod
+    def recipe_of(cls, job: Job) -> tuple[Recipe, Mapping[str, Any]]:
+        """Returns the network's recipe, and its options in this job."""
+        return job.recipe, job.options
 
     @classmethod
     def option_types(cls, recipe: Recipe) -> dict[str, Any]:
@@ -54,43 +72,68 @@ class NetworkSource(Source):
 
     @classmethod
     def fit(cls, job: Job) -> Fitted:
-        options = filled(NetworkOptions, job.options)
-        vocabulary = choose_vocabulary(job, options)
-        inputs = Inputs.of(job.training.texts, vocabulary)
-        network = untrained(job, job.recipe.model, vocabulary.size, options.max_length)
-        start_word_table(job, options, network.get_layer("embedding"), vocabulary, inputs.tokens)
-        validate = job.validation and validator(
-            job, Inputs.of(job.validation.texts, vocabulary), lambda ids: _ranked(network, ids)
+        (recipe, given), training, held = cls.recipe_of(job), job.training, job.validation
+        options = filled(NetworkOptions, given)
+        vocabulary = None if job.encoder else Vocabulary.fit(training.texts, **reading_of(options))
+        inputs, width = Inputs.of(training.texts, vocabulary), job.encoder and job.encoder.width
+        levels = list(map(job.trained.hierarchy.depth, job.trained.codes))
+        network = untrained(
+            recipe.model,
+            given,
+            training.labels,
+            levels,
+            vocabulary,
+            inputs.tokens,
+            width,
+            job.seed,
+            job.progress,
         )
-        batches = Batches(job.training, inputs, options, job.seed)
-        history, stopped = fit_network(job, network, job.recipe.loss, batches, validate or None)
-        return Fitted(cls._of(vocabulary, network, options.compact), None, history, stopped)
+        loss = (recipe.loss or CrossEntropy)()
+        learner = Learner(
+            lambda: build_network(*network.described()), loss, options, job.strategy, ranks=True
+        )
+        trained = learner.train(
+            network.get_weights(),
+            Batches(inputs, options, training.labels, training.weights, job.seed),
+            held and Batches(Inputs.of(held.texts, vocabulary), options.when_held(), held.labels),
+            job.checkpoint,
+            job.progress,
+            job.stop_after,
+        )
+        network.set_weights(trained.weights)
+        return Fitted(
+            cls.of(vocabulary, network, options.compact), trained.history, trained.stopped
+        )
 
     def rank(self, batch: Batch) -> Candidates:
-        return _ranked(self.network, self.tokenizer.encode(batch.words)[0])
+        chances, labels = tf.math.top_k(
+            self._chances(batch), ranking_width(self.network.output_shape[-1])
+        )
+        return Candidates(labels, _log_odds(chances))
+
+    def score(self, batch: Batch, candidates: Candidates) -> dict[str, tf.Tensor]:
+        return {
+            "score": _log_odds(tf.gather(self._chances(batch), candidates.labels, batch_dims=1))
+        }
+
+    def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
+        text, places = self._input(batch)
+        return {"score": batch.tokens_to_words(self.network.evidence(text, labels), places)}
 
     def label_vectors(self) -> np.ndarray | None:
         return self.network.label_vectors()
 
-    @classmethod
-    def _of(cls, vocabulary: Vocabulary | None, network: Any, compact: bool) -> Self:
-        """Returns the source of a trained network."""
-        compact = compact and vocabulary is not None
-        if compact:
-            _round_word_table(network)
-        config = vocabulary and vocabulary.get_config()
-        source = cls(config, type(network).__name__, network.arguments, compact)
-        source.set_weights(
-            [*(vocabulary.get_weights() if vocabulary else ()), *network.get_weights()]
-        )
-        return source
+    def _chances(self, batch: Batch) -> tf.Tensor:
+        return batch.once(self, lambda: self.network(self._input(batch)[0], training=False))
+
+    def _input(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:
+        """Returns what the network reads and, for token ids, their places among the words."""
+        return self.tokenizer.encode(batch.words) if self.tokenizer else (batch.states, None)
 
 
-def _ranked(network: Any, token_ids: tf.Tensor) -> Candidates:
-    chances = tf.clip_by_value(network(token_ids, training=False), 1e-12, 1 - 1e-7)
-    width = ranking_width(network.arguments["num_labels"])
-    logits, labels = tf.math.top_k(tf.math.log(chances / (1 - chances)), width)
-    return Candidates(labels, logits)
+def _log_odds(chances: tf.Tensor) -> tf.Tensor:
+    chances = tf.clip_by_value(chances, 1e-12, 1 - 1e-7)
+    return tf.math.log(chances / (1 - chances))
 
 
 def _round_word_table(network: Any) -> None:

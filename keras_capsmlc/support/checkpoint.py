@@ -39,14 +39,14 @@ class Checkpoint:
         part._prefix = f"{self._prefix}{name}-"
         return part
 
-    def write(self, stage: str, notes: dict[str, Any], arrays: list[np.ndarray]) -> None:
+    def write(self, stage: str, notes: dict[str, Any], arrays: list[Any]) -> None:
         if self._folder is None or not self._writes:
             return
         header = np.array(json.dumps({"identity": self._identity, "notes": notes}))
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with replacing(self._folder / self._name(stage)) as stream:
-                np.savez(stream, header, *arrays, allow_pickle=False)
+                np.savez(stream, header, *map(np.asarray, arrays), allow_pickle=False)
         except OSError as error:
             raise InputError(
                 f"{self._folder}: cannot write a checkpoint: {error.strerror}. "

@@ -103,15 +103,6 @@ class Texts:
         lengths = np.minimum(self.words.lengths, most_words)
         return dataclasses.replace(self, words=Rows.of(np.concatenate(words), lengths))
 
-    def rearranged(self) -> Self:
-        """Returns these texts with each document's words in their `reading_order`."""
-        if self.words.lengths.max(initial=0) <= DOCUMENT:
-            return self
-        words = Rows(np.int32)
-        for run, some in zip(self.words.runs(), self.in_order(), strict=True):
-            words.append(self.words.span(*run)[0][reading_order(some)], some.typed.row_lengths())
-        return dataclasses.replace(self, words=words.finish())
-
     def joined(self, other: "Texts") -> Self:
         """Returns these texts and then `other`, with states if both have them."""
         places = {word: place for place, word in enumerate(zip(self.keys, self.forms, strict=True))}

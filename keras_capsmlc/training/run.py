@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.encoders.choice import choose_encoder
+from keras_capsmlc.encoders.choice import AUTO, choose_encoder
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.encoders.pretrained import load_encoder
 from keras_capsmlc.errors import InputError, TrainingStopped
@@ -34,7 +34,7 @@ from keras_capsmlc.training.plan import (
     make_plan,
 )
 from keras_capsmlc.training.reading import Material, Read, read
-from keras_capsmlc.training.settings import AUTO, Settings, TrainerOptions
+from keras_capsmlc.training.settings import Settings, TrainerOptions
 from keras_capsmlc.training.source_fitting import fit_rounds
 from keras_capsmlc.training.splitting import rounds_of, set_aside
 from keras_capsmlc.training.strategy import is_chief

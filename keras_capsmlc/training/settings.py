@@ -13,9 +13,6 @@ from keras_capsmlc.sources.source import Source
 from keras_capsmlc.support.options import AtLeast, checked, declared_by
 from keras_capsmlc.training.fine_tuning import TuningOptions
 
-AUTO = "auto"
-"""The `encoder` that stands for a good one for the texts' language."""
-
 _HARMLESS_IN_AN_UPDATE = ("epochs", "min_steps", "blank_is_unlabelled", "mixed_precision")
 
 

@@ -2,12 +2,12 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from keras_capsmlc.models.shortlist_caps import ShortlistCaps
 from numpy.testing import assert_allclose
 
 from keras_capsmlc import HyperCaps, InputError
 from keras_capsmlc.layers import showing_labels
 from keras_capsmlc.metrics import PrecisionAtK
-from keras_capsmlc.models.shortlist_caps import ShortlistCaps
 from keras_capsmlc.support.weights import named_weights
 
 TINY = {"embedding_dim": 8, "capsule_dim": 8, "dropout": 0.0}

@@ -2,12 +2,12 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from keras_capsmlc.sources.network.lazy_adam import LazyAdam
+from keras_capsmlc.sources.network.schedule import Schedule
 from numpy.testing import assert_allclose
 
 from keras_capsmlc import HyperCaps, TextClassifier
 from keras_capsmlc.layers.word_table import WordTable
-from keras_capsmlc.sources.network.lazy_adam import LazyAdam
-from keras_capsmlc.sources.network.schedule import Schedule
 from tests.corpus import LARGE_CORPUS, SMALL, make_texts
 
 

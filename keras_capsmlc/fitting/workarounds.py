@@ -1,0 +1,35 @@
+"""What Keras' `fit` needs on TensorFlow, beyond what it does itself."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+def for_workers(model: keras.Model, metrics: dict[str, Any]) -> dict[str, Any]:
+    """Across workers, Keras averages each metric along an axis 0 that a scalar lacks."""
+    if not isinstance(model.distribute_strategy, tf.distribute.MultiWorkerMirroredStrategy):
+        return metrics
+    return {name: tf.reshape(value, [1]) for name, value in metrics.items()}
+
+
+def traced_once(model: keras.Model, keras_step: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns a model's step, traced for a dataset's open shapes.
+
+    Keras traces for the first batch's own shape, and again for each size that changes. That takes
+    seconds each time, and gives a NaN loss to a replica whose first batch is empty.
+    """
+    if model.run_eagerly or model.jit_compile or model.steps_per_execution > 1:
+        return keras_step
+    traced: dict[str, Any] = {}
+
+    def step(batches: Any) -> Any:
+        if not hasattr(batches, "element_spec"):
+            return keras_step(batches)
+        if (key := repr(batches.element_spec)) not in traced:
+            function = tf.function(lambda batch: keras_step([batch]), autograph=False)
+            traced[key] = function.get_concrete_function(batches.element_spec)
+        return traced[key](next(batches))
+
+    return step
