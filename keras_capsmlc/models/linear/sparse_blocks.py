@@ -8,10 +8,12 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.models.linear.packed_rows import LEVELS, FullRows, SparseRows, to_levels
-from keras_capsmlc.support.look_up import look_up
+from keras_capsmlc.support.look_up import look_up, row_ids
 
 # A row with weights in this share of its columns is stored whole, which reads far faster.
 _FULL_SHARE = 0.25
+# Up to this many, a grid of a batch's features by the blocks is quicker than hashing the pairs.
+_FEW_BLOCKS = 128
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,13 +115,42 @@ class SparseBlocks(keras.layers.Layer):
         Yields:
             For each store: the `[entries, n]` places of their rows, or -1, and the rows.
         """
-        wanted = features.indices[:, 1:] * self.blocks + tf.cast(blocks, tf.int64)
-        keys, key_of = tf.unique(tf.cast(tf.reshape(wanted, [-1]), self.full.keys.dtype))
-        for store in (self.full, self.sparse):
-            rows = look_up(store.keys.value, keys)
+        columns = tf.cast(features.indices[:, 1], self.full.keys.dtype)
+        find = self._find_in_grid if 1 < self.blocks <= _FEW_BLOCKS else self._find_by_key
+        stores = self.full, self.sparse
+        found = find(columns, tf.cast(blocks, columns.dtype), [x.keys.value for x in stores])
+        for store, (row_of, rows) in zip(stores, found, strict=True):
+            yield tf.cast(row_of, tf.int64), store.read(rows)
+
+    def _find_by_key(
+        self, columns: tf.Tensor, blocks: tf.Tensor, stores: list[tf.Tensor]
+    ) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
+        """Searches each store's keys once for each distinct pair of a feature and a block."""
+        wanted = columns[:, tf.newaxis] * self.blocks + blocks
+        keys, key_of = tf.unique(tf.reshape(wanted, [-1]))
+        for stored in stores:
+            rows = look_up(stored, keys)
             numbers = tf.where(rows >= 0, tf.cumsum(tf.cast(rows >= 0, tf.int64)) - 1, -1)
-            row_of = tf.gather(numbers, tf.reshape(key_of, tf.shape(wanted)))
-            yield row_of, store.read(rows[rows >= 0])
+            yield tf.gather(numbers, tf.reshape(key_of, tf.shape(wanted))), rows[rows >= 0]
+
+    def _find_in_grid(
+        self, columns: tf.Tensor, blocks: tf.Tensor, stores: list[tf.Tensor]
+    ) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
+        """Searches only for each distinct feature, and lays its rows out by their blocks."""
+        used, place_of = tf.unique(columns)
+        cells = place_of[:, tf.newaxis] * self.blocks + tf.cast(blocks, tf.int32)
+        size = tf.size(used) * self.blocks
+        is_wanted = tf.math.unsorted_segment_sum(tf.ones_like(cells), cells, size) > 0
+        bounds = tf.reshape(tf.stack([used, used + 1], axis=1), [-1]) * self.blocks
+        for stored in map(tf.convert_to_tensor, stores):
+            ends = tf.searchsorted(stored, bounds)
+            rows = tf.ragged.range(ends[::2], ends[1::2], row_splits_dtype=tf.int32)
+            block_of = tf.cast(tf.gather(stored, rows.values) % self.blocks, tf.int32)
+            cell_of = row_ids(rows) * self.blocks + block_of
+            kept = tf.where(tf.gather(is_wanted, cell_of))[:, 0]
+            numbers = tf.range(1, tf.size(kept) + 1)
+            grid = tf.math.unsorted_segment_sum(numbers, tf.gather(cell_of, kept), size)
+            yield tf.gather(grid, cells) - 1, tf.gather(rows.values, kept)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -63,8 +63,9 @@ def test_labels_that_share_a_feature_share_a_cluster():
     assert sum(list(range(10)) in [group.tolist() for group in groups] for groups in found) >= 7
 
 
-@pytest.mark.parametrize("width", [12, 300])
-def test_packed_blocks_give_the_dense_product(width):
+@pytest.mark.parametrize(("width", "few_blocks"), [(12, 3), (12, 2), (300, 3)])
+def test_packed_blocks_give_the_dense_product(width, few_blocks, monkeypatch):
+    monkeypatch.setattr("keras_capsmlc.models.linear.sparse_blocks._FEW_BLOCKS", few_blocks)
     random = np.random.default_rng(0)
     weights = random.normal(size=(3, 20, width)) * (
         random.random((3, 20, width)) < np.linspace(0, 0.6, 20)[:, None]
@@ -76,7 +77,10 @@ def test_packed_blocks_give_the_dense_product(width):
     blocks = random.integers(3, size=(4, 2))
     expected = np.einsum("bf,bnfw->bnw", features, weights[blocks]) + bias[blocks]
     assert_allclose(packed.margins(tf.sparse.from_dense(features), blocks), expected, atol=0.08)
-    assert_allclose(packed.unpack_first().weights.toarray(), weights[0], atol=0.035)
+    texts, used = features.nonzero()
+    found = packed.weights_at(tf.sparse.from_dense(features), blocks, np.full((4, 2), 7))
+    assert_allclose(found, weights[blocks[texts], used[:, None], 7], atol=0.035)
+    assert_allclose(packed.margins(tf.sparse.from_dense(0 * features), blocks), bias[blocks], 1e-6)
 
 
 def test_a_tree_finds_labels_through_their_clusters_and_multiplies_the_probabilities():
@@ -105,5 +109,7 @@ def test_few_labels_are_clustered_too_where_a_flat_solver_would_be_too_large(mon
 def test_pruning_keeps_to_its_limit_and_keeps_what_matters():
     training, held = examples(400, 20, 0), examples(40, 20, 1)
     tree = LabelTree.fit(training, held, 0, lambda items, _: items, max_weights=60)
-    assert 40 < tree.leaves.unpack_first().weights.nnz <= 60
+    features = tf.sparse.eye(training.features.shape[1])
+    weights = tree.slopes(features, np.tile(np.arange(20), (training.features.shape[1], 1)))
+    assert 40 < np.count_nonzero(weights) <= 60
     assert (tree.rank(sparse(held.features))[0].numpy()[:, 0] == np.arange(40) % 20).all()
