@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import keras
@@ -132,6 +132,11 @@ class Source(keras.layers.Layer):
     def fit(cls, job: Job) -> Fitted:
         """Learns from the job's texts."""
         raise NotImplementedError
+
+    @classmethod
+    def fit_each(cls, jobs: Iterable[Job]) -> Iterator[Fitted]:
+        """Fits the folds in turn. A source with no epochs may take several jobs at once."""
+        return map(cls.fit, jobs)
 
     def rank(self, batch: Batch) -> Candidates:
         """Ranks the labels, best first. Only a first source need do so."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from keras_capsmlc.sources.job import Job
@@ -43,13 +43,9 @@ def fit_rounds(kinds: Mapping[str, type[Source]], job: Job, rounds: Sequence[Rou
         own = dataclasses.replace(job, checkpoint=job.checkpoint.within(name))
         own = dataclasses.replace(own, prepared=kind.prepare(own))
         fits: list[Fitted] = []
-        for each, shortlist in zip(rounds, shortlists, strict=True):
-            in_round = _in_round(own, each, kind)
-            best = None if each.held else _best_epoch(fits)
-            fits.append(
-                kind.fit(dataclasses.replace(in_round, shortlists=shortlist, stop_after=best))
-            )
-            if fits[-1].stopped is not None:
+        for fit in kind.fit_each(_jobs(own, kind, rounds, shortlists, fits)):
+            fits.append(fit)
+            if fit.stopped is not None:
                 break
         stopped = fits[-1].stopped
         if stopped is not None and not sources[-1]:
@@ -64,6 +60,15 @@ def fit_rounds(kinds: Mapping[str, type[Source]], job: Job, rounds: Sequence[Rou
         if stopped is not None:
             return Fits(rounds, sources, history, stopped)
     return Fits(rounds, sources, history, None)
+
+
+def _jobs(
+    job: Job, kind: type[Source], rounds: Sequence[Round], shortlists: list[Any], fits: list[Fitted]
+) -> Iterator[Job]:
+    """Yields each round's job when it is asked for, so the last one knows the `fits` before it."""
+    for each, shortlist in zip(rounds, shortlists, strict=True):
+        best = None if each.held else _best_epoch(fits)
+        yield dataclasses.replace(_in_round(job, each, kind), shortlists=shortlist, stop_after=best)
 
 
 def _in_round(job: Job, each: Round, kind: type[Source]) -> Job:
