@@ -44,6 +44,7 @@ setup(
     install_requires=[
         "absl-py>=2.1",
         "filelock>=3.29.5",  # Older ones delete the lock file on release, even another's.
+        "joblib>=1.4",
         "keras>=3.15",
         "more-itertools>=10.1",
         "numpy>=2.2,<2.6",  # TensorFlow 2.21 and 2.22 admit NumPy 2.6, and fail to import with it.
@@ -70,7 +71,9 @@ setup(
             *SERVE,
             "annif-client",
             "axe-playwright-python",
+            "dask[dataframe,distributed]",
             "playwright",
+            "polars",
             "hypothesis",
             "matplotlib>=3.8.4",
             "pytest",

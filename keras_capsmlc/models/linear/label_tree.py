@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import scipy.sparse
 import tensorflow as tf
+from joblib import Parallel, delayed
 
 from keras_capsmlc.models.linear.clusters import cluster_labels
 from keras_capsmlc.models.linear.fitting import COSTS, USUAL_COST, fit_block, search_cost
@@ -30,6 +31,7 @@ class LabelTree(Ranker):
     Up to `flat_labels` labels are all scored, memory allowing. More are clustered; a first layer
     scores the clusters, and only the labels of the best `beam` clusters are scored, by models
     trained within their cluster. A label's probability is then the product of the two.
+    The clusters are fitted through joblib, so `joblib.parallel_config` can spread them.
 
     Args:
         num_labels: The number of labels.
@@ -118,16 +120,12 @@ class LabelTree(Ranker):
             top, chosen = search_cost(coarse, held, seed, max_weights // 4, track, costs, start)
             root = SparseBlocks.of([top])
             by_label = training.labels.tocsc()
-            blocks = [
-                fit_block(
-                    _within(training, by_label[:, group]),
-                    names[group],
-                    cost or _WITHIN_CLUSTERS * chosen,
-                    seed,
-                    max_weights * 3 // 4 // len(groups),
-                )
+            settings = cost or _WITHIN_CLUSTERS * chosen, seed, max_weights * 3 // 4 // len(groups)
+            # A cluster's texts are copied out only when its task is about to start.
+            blocks = Parallel()(
+                delayed(fit_block)(_within(training, by_label[:, group]), names[group], *settings)
                 for group in track(groups, "Label clusters")
-            ]
+            )
 
         leaves = SparseBlocks.of(blocks)
         padded = [np.pad(g, (0, leaves.width - len(g)), constant_values=-1) for g in groups]

@@ -1,5 +1,5 @@
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -47,15 +47,13 @@ class Opening(RankerSource):
         return Linear.most_taught(options)
 
     @classmethod
-    def fit(cls, job: Job) -> Fitted:
-        words = filled(cls.Options, job.options).opening_words
-        training = dataclasses.replace(job.training, texts=job.training.texts.opening(words))
-        options = {"tuned_on_validation": False, **among(job.options, _SHARED)}
-        own = dataclasses.replace(job, training=training, validation=None, options=options)
-        linear = Linear.fit(own).source
-        source = cls(words, **linear.get_config())
-        source.set_weights(linear.get_weights())
-        return Fitted(source)
+    def fit_each(cls, jobs: Iterable[Job]) -> Iterator[Fitted]:
+        jobs = list(jobs)
+        words = filled(cls.Options, jobs[0].options).opening_words
+        for fitted in Linear.fit_each(_of_openings(job, words) for job in jobs):
+            source = cls(words, **fitted.source.get_config())
+            source.set_weights(fitted.source.get_weights())
+            yield Fitted(source)
 
     def rank(self, batch: Batch) -> Candidates:
         rank = super().rank
@@ -74,3 +72,9 @@ class Opening(RankerSource):
 
     def familiarity(self, batch: Batch) -> dict[str, tf.Tensor]:
         return {}
+
+
+def _of_openings(job: Job, words: int) -> Job:
+    training = dataclasses.replace(job.training, texts=job.training.texts.opening(words))
+    options = {"tuned_on_validation": False, **among(job.options, _SHARED)}
+    return dataclasses.replace(job, training=training, validation=None, options=options)

@@ -1,11 +1,14 @@
 import dataclasses
+import functools
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse
 import tensorflow as tf
+from joblib import Parallel, delayed, effective_n_jobs
+from more_itertools import chunked
 
 from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.models.linear.sparse_ridge import SparseRidge
@@ -83,29 +86,13 @@ class RankerSource(Source):
 
     @classmethod
     def fit(cls, job: Job) -> Fitted:
-        since, model = time.monotonic(), cls.model_of(job.recipe, job.options)
-        options: RankerOptions = filled(cls.Options, job.options)
-        features, training, validation = _features(job, options)
-        arguments = among(job.options, model.option_types())
-        if model.is_linear and options.label_names:
-            arguments["names"] = options.label_names * _name_matrix(job, features)
-        chosen_on = validation if job.options["tuned_on_validation"] else None
+        return next(cls.fit_each([job]))
 
-        def fit_ranker(examples: Examples) -> Ranker:
-            return model.fit(examples, chosen_on, job.seed, job.progress.track, **arguments)
-
-        if not (saved := job.checkpoint.read("ranker")):
-            ranker = fit_ranker(training)
-            saved = ranker.get_config(), ranker.get_weights()
-            job.checkpoint.write("ranker", *saved)
-        source = cls(features.get_config(), model.__name__, saved[0])
-        source.features.set_weights(features.get_weights())
-        source.ranker.set_weights(saved[1])
-        job.progress.say(
-            f"Fitted on {features.size:,} tf-idf features ({duration(time.monotonic() - since)})"
-        )
-        shortlists = RankerShortlists(source.ranker, training, validation, fit_ranker, job.progress)
-        return Fitted(source, shortlists)
+    @classmethod
+    def fit_each(cls, jobs: Iterable[Job]) -> Iterator[Fitted]:
+        """Runs as many solvers at once as joblib has workers. The features are made here."""
+        for some in chunked(jobs, effective_n_jobs(None)):
+            yield from _fit_together([_Fit(cls, job) for job in some])
 
     def rank(self, batch: Batch) -> Candidates:
         return Candidates(*self.ranker.rank(self.features.of(batch)))
@@ -141,6 +128,61 @@ class Linear(RankerSource):
     @classmethod
     def most_taught(cls, options: Mapping[str, Any]) -> float:
         return _MOST_IN_A_RIDGE if options.get("linear_ridge") else cls.most_texts
+
+
+class _Fit:
+    """One job's features, its solver's task, and the source that they make.
+
+    Attributes:
+        task: A call of the solver, which holds this job's examples and nothing else of it.
+        saved: The ranker's config and weights, once a checkpoint or the task has given them.
+    """
+
+    def __init__(self, kind: type[RankerSource], job: Job) -> None:
+        self._kind, self._job, self._since = kind, job, time.monotonic()
+        self._model = model = kind.model_of(job.recipe, job.options)
+        options: RankerOptions = filled(kind.Options, job.options)
+        self._features, training, validation = _features(job, options)
+        arguments = among(job.options, model.option_types())
+        if model.is_linear and options.label_names:
+            arguments["names"] = options.label_names * _name_matrix(job, self._features)
+        arguments["validation"] = validation if job.options["tuned_on_validation"] else None
+        fit = functools.partial(model.fit, seed=job.seed, track=job.progress.track, **arguments)
+        self._for_shortlists = training, validation, fit, job.progress
+        self.task = functools.partial(_solve, fit, training)
+        self.saved = job.checkpoint.read("ranker")
+
+    def keep(self, saved: tuple[dict[str, Any], list[np.ndarray]]) -> None:
+        """Takes the task's result."""
+        self.saved = saved
+        self._job.checkpoint.write("ranker", *saved)
+
+    def fitted(self) -> Fitted:
+        assert self.saved is not None
+        (config, weights), features = self.saved, self._features
+        source = self._kind(features.get_config(), self._model.__name__, config)
+        source.features.set_weights(features.get_weights())
+        source.ranker.set_weights(weights)
+        taken = duration(time.monotonic() - self._since)
+        self._job.progress.say(f"Fitted on {features.size:,} tf-idf features ({taken})")
+        return Fitted(source, RankerShortlists(source.ranker, *self._for_shortlists))
+
+
+def _fit_together(fits: list[_Fit]) -> list[Fitted]:
+    pending = [fit for fit in fits if not fit.saved]
+    if len(pending) > 1:
+        results = Parallel()(delayed(fit.task)() for fit in pending)
+    else:  # A lone task stays here, where its progress shows. Its clusters still spread.
+        results = [fit.task() for fit in pending]
+    for fit, saved in zip(pending, results, strict=True):
+        fit.keep(saved)
+    return [fit.fitted() for fit in fits]
+
+
+def _solve(fit: Callable[[Examples], Ranker], training: Examples) -> tuple[dict, list[np.ndarray]]:
+    with tf.device("/CPU:0"):
+        ranker = fit(training)
+    return ranker.get_config(), ranker.get_weights()
 
 
 def _features(job: Job, options: RankerOptions) -> tuple[TfIdf, Examples, Examples | None]:
