@@ -1,5 +1,6 @@
-"""Texts and labels given in Python: lists, arrays and pandas columns."""
+"""Texts and labels given in Python: lists, arrays, tensors and columns."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -23,8 +24,9 @@ def as_texts(texts: Any) -> list[str]:
     """Returns one string for each text. A missing value is empty, and columns are joined.
 
     Of a data frame's columns, those are read that are named as a title or a text. If none is, all
-    are, provided that they hold text.
+    are, provided that they hold text. Bytes, which a string tensor holds, are read as UTF-8.
     """
+    texts = _as_numpy_or_pandas(texts)
     if isinstance(texts, pd.DataFrame) and texts.shape[1] > 1:
         texts = _text_columns(texts)
     if getattr(texts, "ndim", 1) == 2:
@@ -64,6 +66,14 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> tuple[list,
     return lists, built(Hierarchy, edges_from_paths(parser.paths, "labels"), "labels")
 
 
+def _as_numpy_or_pandas(texts: Any) -> Any:
+    """Converts what Arrow, Polars and TensorFlow hold, and imports none of them."""
+    # The class is asked, since pandas would answer for a column or a row of that name.
+    if hasattr(type(texts), "to_pandas"):
+        return texts.to_pandas()
+    return texts.numpy() if hasattr(type(texts), "numpy") else texts
+
+
 def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:
     names = [str(name) for name in frame.columns]
     read = [name for name in names if is_among(name, TEXT + TITLE) or suggests_text(name)] or names
@@ -83,6 +93,9 @@ def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:
 def _as_text(text: Any, place: int) -> str:
     if isinstance(text, str):
         return text
+    if isinstance(text, bytes):
+        with contextlib.suppress(UnicodeDecodeError):
+            return text.decode()
     if not pd.api.types.is_scalar(text) or isinstance(text, bytes):
         raise InputError(f"Expected texts[{place}] to be a string. Received: {text!r:.80}")
     return "" if pd.isna(text) else str(text)

@@ -1,0 +1,37 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import tensorflow as tf
+
+from keras_capsmlc import InputError
+from keras_capsmlc.data.in_memory import as_texts
+
+TEXTS = ["Größe of a dragon", None, "a compiler"]
+READ = ["Größe of a dragon", "", "a compiler"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: pa.array(TEXTS),
+        lambda: pa.chunked_array([TEXTS[:1], TEXTS[1:]], pa.large_string()),
+        lambda: pa.array(TEXTS).dictionary_encode(),
+        lambda: pa.table({"text": TEXTS}),
+        lambda: pl.Series(TEXTS),
+        lambda: pl.DataFrame({"text": TEXTS}),
+        lambda: tf.constant(READ),
+        lambda: tf.constant(READ)[:, tf.newaxis],
+        lambda: pd.Series(TEXTS, index=["numpy", "to_pandas", "ndarray"]),
+    ],
+)
+def test_other_libraries_columns_are_texts(make, classifier):
+    assert as_texts(make()) == READ
+    assert classifier.predict(make()) == classifier.predict(READ)
+
+
+def test_what_is_no_list_of_texts_is_refused():
+    for wrong in (tf.constant("one"), np.array([b"\xff"]), pa.array([["a", "b"]])):
+        with pytest.raises(InputError, match="Expected"):
+            as_texts(wrong)
