@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from keras_capsmlc.estimator import SklearnClassifier
     from keras_capsmlc.models.capsnet import CapsNet
     from keras_capsmlc.models.hypercaps import HyperCaps
+    from keras_capsmlc.review.batch_tagger import BatchTagger
     from keras_capsmlc.serving.server import serve
 
 __version__ = "0.3.0"
 
 __all__ = [
+    "BatchTagger",
     "CapsNet",
     "Hierarchy",
     "HyperCaps",
@@ -32,6 +34,7 @@ __all__ = [
 
 # These are imported on first use, so that reading files does not wait for TensorFlow.
 _HOMES = {
+    "BatchTagger": "review.batch_tagger",
     "CapsNet": "models.capsnet",
     "HyperCaps": "models.hypercaps",
     "SklearnClassifier": "estimator",

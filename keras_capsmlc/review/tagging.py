@@ -16,7 +16,7 @@ from keras_capsmlc.data.record import chunks
 from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, Request
 from keras_capsmlc.data.writing.values import as_text
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.evaluation import Ranking
+from keras_capsmlc.evaluation import OperatingPoint, Ranking
 from keras_capsmlc.evaluation.operating_point import MAX_DOUBT
 from keras_capsmlc.files import replacing
 from keras_capsmlc.review import inputs
@@ -66,8 +66,7 @@ def tag_file(
     """
     if not isinstance(top_k, int) or top_k < 1:
         raise InputError(f"Expected top_k to be a whole number, at least 1. Received: {top_k=}")
-    if not 0 <= max_doubt <= 1:
-        raise InputError(f"Expected a doubt from 0 to 1. Received: {max_doubt=}")
+    check_doubt(max_doubt)
     check_output(output, path, overwrite=overwrite)
     tagger = Tagger(inputs.trained(model, options.language), top_k, max_doubt)
     sheet = Sheet(path, options, columns=tagger.model.columns, on_read=on_read)
@@ -137,11 +136,20 @@ def tag_documents(
     return written
 
 
+def check_doubt(max_doubt: float) -> None:
+    """Raises `InputError` for a limit that no doubt could be compared with."""
+    if not 0 <= max_doubt <= 1:
+        raise InputError(f"Expected a doubt from 0 to 1. Received: {max_doubt=}")
+
+
 def reviewed(
-    model: "TrainedModel", texts: Sequence[str], max_doubt: float
+    model: "TrainedModel",
+    texts: Sequence[str],
+    max_doubt: float,
+    point: OperatingPoint | None = None,
 ) -> tuple[Ranking, list[dict[str, Any]]]:
     """Returns the ranking, and each text's `doubt`, `needs_review` and `review_reason`."""
-    ranking = model.rank(texts, dataclasses.replace(model.point, max_doubt=max_doubt))
+    ranking = model.rank(texts, dataclasses.replace(point or model.point, max_doubt=max_doubt))
     assert ranking.doubt is not None and ranking.review_reason is not None
     doubts = ranking.doubt.astype(float).round(_DIGITS).tolist()
     reasons = [
