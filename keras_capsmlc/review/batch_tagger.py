@@ -25,6 +25,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation.operating_point import MAX_DOUBT
 from keras_capsmlc.review import inputs
 from keras_capsmlc.review.tagging import check_doubt, reviewed
+from keras_capsmlc.tuning import tune_process
 
 if TYPE_CHECKING:
     from keras_capsmlc.pipeline.trained_model import TrainedModel
@@ -54,8 +55,8 @@ class BatchTagger:
         document_column: In its place, a column of the paths of documents, as the workers see them.
         max_doubt: A row whose `doubt` is above this `needs_review`.
         cores: Those that a worker process may use. By default, a Dask worker's threads, or else
-            `OMP_NUM_THREADS`, which Spark sets, or else all. A process that has already run
-            TensorFlow keeps the threads that it has.
+            `OMP_NUM_THREADS`, which Spark sets, or else all. A limit holds for the whole process,
+            and brings `tune_process` with it. One that has run TensorFlow keeps its threads.
         threshold: As for `TextClassifier.set_operating_point`.
         top_k: Likewise.
         allow_empty: Likewise.
@@ -166,11 +167,11 @@ class BatchTagger:
             raise InputError(f"The frame already has {listed(taken)}. Drop or rename them.")
 
     def _answers(self, frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
+        with _LOADING:
+            model = _loaded(self._model, self._saved_at, self._cores or _cores_given())
         from keras_capsmlc.support.runtime import require_tensorflow  # It imports TensorFlow.
 
         require_tensorflow()  # A fork has its parent's models too.
-        with _LOADING:
-            model = _loaded(self._model, self._saved_at, self._cores or _cores_given())
         point = model.point_for(**self._rule)
         columns = (frame[name] for name in self._columns or _usual_columns(frame, model))
         for texts in chunks(map(self._read, zip(*columns, strict=True)), str):
@@ -213,11 +214,16 @@ def _cores_given() -> int | None:
 @functools.lru_cache(_MODELS_HELD)
 def _loaded(name: str, saved_at: int | None, cores: int | None) -> "TrainedModel":
     """Loads a model. With `saved_at` in the key, a later tagger gets one that was saved anew."""
+    if cores:
+        _set_up_worker(cores)
+    return inputs.trained(name)
+
+
+def _set_up_worker(cores: int) -> None:
+    tune_process()  # Dask tells malloc to give memory back at once, which slows each batch.
     import tensorflow as tf
 
-    if cores:
-        with contextlib.suppress(RuntimeError):  # Its threads have started.
-            # Each op stays on one thread, so the pool that runs the ops is the only one.
-            tf.config.threading.set_intra_op_parallelism_threads(1)
-            tf.config.threading.set_inter_op_parallelism_threads(cores)
-    return inputs.trained(name)
+    with contextlib.suppress(RuntimeError):  # Its threads have started.
+        # Each op stays on one thread, so the pool that runs the ops is the only one.
+        tf.config.threading.set_intra_op_parallelism_threads(1)
+        tf.config.threading.set_inter_op_parallelism_threads(cores)
