@@ -1,5 +1,6 @@
 import dataclasses
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Annotated, Any, Self
 
 import keras
@@ -121,11 +122,13 @@ class LabelTree(Ranker):
             root = SparseBlocks.of([top])
             by_label = training.labels.tocsc()
             settings = cost or _WITHIN_CLUSTERS * chosen, seed, max_weights * 3 // 4 // len(groups)
-            # A cluster's texts are copied out only when its task is about to start.
-            blocks = Parallel()(
-                delayed(fit_block)(_within(training, by_label[:, group]), names[group], *settings)
+            # A cluster's texts are copied out only when its task is about to start. Given them as
+            # arguments, joblib would scatter them to a Dask worker, and lose them if that died.
+            tasks = (
+                partial(fit_block, _within(training, by_label[:, group]), names[group], *settings)
                 for group in track(groups, "Label clusters")
             )
+            blocks = Parallel()(delayed(task)() for task in tasks)
 
         leaves = SparseBlocks.of(blocks)
         padded = [np.pad(g, (0, leaves.width - len(g)), constant_values=-1) for g in groups]
