@@ -12,7 +12,7 @@ import pytest
 from distributed import Client, get_task_stream
 
 from keras_capsmlc import BatchTagger, TextClassifier
-from tests.corpus import FILLER, make_texts
+from tests.corpus import FILLER, LARGE_CORPUS, make_texts
 
 
 @pytest.fixture(scope="module")
@@ -69,23 +69,26 @@ def test_the_example_takes_a_cluster_and_keeps_the_columns(client, svm, example,
     assert list(map(list, tagged["predicted_labels"])) == classifier.predict(texts)
 
 
-@pytest.mark.parametrize(
-    ("folds", "tasks"), [({}, {"fit_block"}), ({"folds": 2}, {"fit_block", "_solve"})]
-)
-def test_a_model_of_many_labels_is_the_same_from_a_cluster(folds, tasks, client):
+@pytest.mark.parametrize("folds", [0, 2])
+def test_a_model_of_many_labels_is_the_same_from_a_cluster(folds, client):
     chance = random.Random(0)
     numbers = [chance.sample(range(120), 2) for _ in range(900)]
     texts = [" ".join([f"w{a} w{b}", *chance.choices(FILLER, k=5)]) for a, b in numbers]
     labels = [[f"label {number}" for number in pair] for pair in numbers]
-    options = {"flat_labels": 50, "cluster_size": 16, "beam": 3, **folds}
+    options = {"flat_labels": 50, "cluster_size": 16, "beam": 3, "capsules": False}
+    # The blend's network starts from random weights, after the cluster has done its part.
+    options |= LARGE_CORPUS | (
+        {"folds": folds} if folds else {"opening": True, "blend_network": True}
+    )
 
     def scores():
-        classifier = TextClassifier("svm", options=options, verbose=False)
+        classifier = TextClassifier(options=options, verbose=False)
         validation = None if folds else (texts[700:800], labels[700:800])
         classifier.fit(texts[:700], labels[:700], validation)
         return classifier.predict_proba(texts[800:])
 
     with joblib.parallel_config(backend="dask"), get_task_stream(client) as stream:
         spread = scores()
-    assert all(any(name in str(task["key"]) for task in stream.data) for name in tasks)
+    keys = " ".join(str(task["key"]) for task in stream.data)
+    assert "fit_block" in keys and ("_solve" in keys) == bool(folds)
     np.testing.assert_array_equal(spread, scores())

@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar
@@ -170,10 +171,12 @@ class _Fit:
 
 def _fit_together(fits: list[_Fit]) -> list[Fitted]:
     pending = [fit for fit in fits if not fit.saved]
+    state = random.getstate()
     if len(pending) > 1:
         results = Parallel()(delayed(fit.task)() for fit in pending)
     else:  # A lone task stays here, where its progress shows. Its clusters still spread.
         results = [fit.task() for fit in pending]
+    random.setstate(state)  # Dask's client draws from it, and Keras seeds later layers from it.
     for fit, saved in zip(pending, results, strict=True):
         fit.keep(saved)
     return [fit.fitted() for fit in fits]
