@@ -91,7 +91,7 @@ class TextlessLabels(Source):
         labels, count = tf.maximum(candidates.labels - self.first, 0), self.reference.num_labels
         every = tf.broadcast_to(tf.range(count), [batch.size, count])
         own, others = (
-            tf.stack(list(names.score(batch, Candidates(which, None)).values()), axis=-1)
+            _stacked(names.score(batch, Candidates(which, None)))
             for names, which in ((self.names, labels), (self.reference, every))
         )
         rates, counted = (
@@ -105,9 +105,14 @@ class TextlessLabels(Source):
         return {"score": tf.reduce_sum(terms * self.kernel, axis=-1)}
 
     def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
-        found = self.names.evidence(batch, tf.maximum(labels - self.first, 0)).values()
+        found = self.names.evidence(batch, tf.maximum(labels - self.first, 0))
         slopes = tf.reduce_sum(tf.reshape(self.kernel[:-2], [2, -1]), axis=0)
-        return {"score": tf.reduce_sum(tf.stack(list(found), axis=-1) * slopes, axis=-1)}
+        return {"score": tf.reduce_sum(_stacked(found) * slopes, axis=-1)}
+
+
+def _stacked(outputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
+    """Returns those of the outputs of `Names` that this format had."""
+    return tf.stack([outputs[x] for x in ("spelling", "whole", "pieces") if x in outputs], axis=-1)
 
 
 class CappedCorrection(Correction):
