@@ -58,6 +58,7 @@ class Blend(keras.layers.Layer):
         logits = self.regression(scores, counts, routed)
         if self.network is not None:
             logits += self.network.residual(scores, logits)
+        logits += counts.prior(labels)
         if counts.trained <= routed:  # The whole shortlist is among the candidates.
             logits += named.get(CORRECTIONS, 0.0)
             return Candidates(labels, tf.where(labels >= 0, logits, ABSENT))

@@ -11,6 +11,9 @@ ALL_SCORED = 256
 _LABELS_OF_A_TEXT = 1.5  # With no texts, nothing measures this.
 # Among a few labels a typical one is so common that a new one would be chosen with no word for it.
 _MOST_SHARE = 0.05
+# Together, new labels are at most this common beside the trained ones. A new name is right in at
+# most this share of a typical label's texts.
+_MOST_OF_TRAINED = 0.5
 
 
 class LabelCounts(keras.layers.Layer):
@@ -22,13 +25,16 @@ class LabelCounts(keras.layers.Layer):
     Args:
         num_labels: The number of labels.
         trained: Those that the sources learned from texts. They come first.
+        offered: If `update` has changed the labels, how many there were in training. It then
+            has `priors`, which are added to each label's log-odds.
     """
 
-    def __init__(self, num_labels: int, trained: int) -> None:
+    def __init__(self, num_labels: int, trained: int, offered: int | None = None) -> None:
         super().__init__(dtype="float32")
-        self.num_labels, self.trained = num_labels, trained
+        self.num_labels, self.trained, self.offered = num_labels, trained, offered
         self.texts = self.add_weight((num_labels,), "zeros", trainable=False)
         self.frequency = self.add_weight((num_labels,), "zeros", trainable=False)
+        self.priors = self.add_weight((num_labels,), "zeros", trainable=False) if offered else None
         self.built = True
 
     @classmethod
@@ -41,14 +47,37 @@ class LabelCounts(keras.layers.Layer):
         layer.set_weights([counts, np.where(counts > 0, frequency, expected)])
         return layer
 
-    def extended(self, num_labels: int, texts: int) -> Self:
-        """Returns these and more labels, which the `texts` training texts could not have."""
-        layer, added = type(self)(num_labels, self.trained), num_labels - self.num_labels
+    def extended(self, mentioning: np.ndarray, texts: int) -> Self:
+        """Returns these and more labels, which the training texts could not have.
+
+        The blend was calibrated on the labels of its training, and would choose a new one as
+        readily as those. So the priors correct it for the label shift, in two ways. New labels
+        share one total, however many they are. And a name that more texts mention than can have
+        its label is right in fewer of them.
+
+        Args:
+            mentioning: For every label, old or new, the share of the training texts that mention
+                a name which the model did not have.
+            texts: The number of training texts.
+        """
+        num_labels, added = len(mentioning), len(mentioning) - self.num_labels
         counts, frequency = np.pad(self.texts.numpy(), (0, added)), self.frequency.numpy()
-        expected = _expected(counts, texts, added, was_offered=False)
-        if texts:
-            expected = min(expected, np.log(_MOST_SHARE * num_labels) / 4)
-        layer.set_weights([counts, np.append(frequency, np.full(added, expected))])
+        if not counts.any():
+            return self.of(np.zeros(0), 0, num_labels)
+        offered = self.offered or self.num_labels
+        typical = np.median(counts[counts > 0]) / texts
+        share = min(typical, _MOST_SHARE)
+        # The blend's softmax spreads a label's chance over its rivals, and a text has only so many.
+        expected = np.log(share * (self.num_labels + min(added, ALL_SCORED))) / 4
+        new_to_trained = (num_labels - offered) * share / (self.trained * typical)
+        # The more of a vocabulary has no texts, the less it was made for the words of these.
+        unused = 1 - self.trained / num_labels
+        excess = np.maximum(unused * mentioning / typical / _MOST_OF_TRAINED, 1)
+        excess[self.num_labels :] *= max(new_to_trained / _MOST_OF_TRAINED, 1)
+        earlier = np.zeros(self.num_labels) if self.priors is None else self.priors.numpy()
+        priors = np.minimum(np.pad(earlier, (0, added)), -np.log(excess))
+        layer = type(self)(num_labels, self.trained, offered)
+        layer.set_weights([counts, np.append(frequency, np.full(added, expected)), priors])
         return layer
 
     def of_new_label(self, texts: int) -> float:
@@ -77,8 +106,12 @@ class LabelCounts(keras.layers.Layer):
         tables = {TEXTS: self.texts, FREQUENCY: self.frequency}
         return {name: tf.gather(x.value, tf.maximum(labels, 0)) for name, x in tables.items()}
 
+    def prior(self, labels: tf.Tensor) -> Any:
+        """Returns what to add to the log-odds of `[batch, k]` labels."""
+        return 0.0 if self.priors is None else tf.gather(self.priors.value, tf.maximum(labels, 0))
+
     def get_config(self) -> dict[str, Any]:
-        return {"num_labels": self.num_labels, "trained": self.trained}
+        return {"num_labels": self.num_labels, "trained": self.trained, "offered": self.offered}
 
 
 def _expected(counts: np.ndarray, texts: int, added: int, was_offered: bool) -> float:

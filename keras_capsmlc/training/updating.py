@@ -18,6 +18,7 @@ from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.scoring import score, score_name
 from keras_capsmlc.pipeline.trained_model import TrainedModel, TrainingRecord
+from keras_capsmlc.sources.mentions.stem_counts import mentioning_shares
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.words import as_tensor, split_words
@@ -68,7 +69,8 @@ def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
         record["plan"] = record.get("plan", {}) | {"parents": parents._asdict()}
     record["label_counts"] = _moved_counts(record["label_counts"], model.labels, labels)
     with tf.device("/CPU:0"):
-        counts = pipeline.counts.extended(len(labels), record["texts"])
+        mentioning = _mentioning(model, labels) * (np.array(record["label_counts"]) == 0)
+        counts = pipeline.counts.extended(mentioning, record["texts"])
         sources, blend = _with_names(pipeline, labels, counts)
     correction = Correction.of(
         labels, pipeline.correction.method if pipeline.correction else "extension"
@@ -105,6 +107,23 @@ def _moved_counts(counts: list[int], old: Labels, new: Labels) -> list[int]:
             moved[list(now - was)] += own
             moved[list(was - now)] -= 0 if new[code].deprecated else own
     return moved.clip(0).tolist()
+
+
+def _mentioning(model: TrainedModel, labels: Labels) -> np.ndarray:
+    """Returns each label's share of the training texts that mention a name which is new to it."""
+    pipeline, shares = model.pipeline, np.zeros(len(labels))
+    # Where no stems were counted, the linear layer's features tell the common words too.
+    table = getattr(pipeline.sources.get("mentions"), "stems", None)
+    table = table or getattr(pipeline.first[1], "features", None)
+    known = {(label.code, name) for label in model.labels for name in label.names}
+    fresh = {
+        place: Label(label.code, names[0], tuple(names[1:]))
+        for place, label in enumerate(labels)
+        if (names := [name for name in label.names if (label.code, name) not in known])
+    }
+    if table and fresh:
+        shares[[*fresh]] = mentioning_shares(Labels(fresh.values()), table)
+    return shares
 
 
 def _with_names(

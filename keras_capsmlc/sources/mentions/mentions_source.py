@@ -14,12 +14,14 @@ from keras_capsmlc.labels import Labels
 from keras_capsmlc.layers.mention_caps import MentionCaps
 from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.mentions.finder import FEATURES, Found, MentionFinder
+from keras_capsmlc.sources.mentions.stem_counts import count_stems
 from keras_capsmlc.sources.source import Candidates, Fitted, Source
 from keras_capsmlc.support.look_up import place_among
 from keras_capsmlc.support.options import AtLeast, filled
 from keras_capsmlc.support.overlap import overlapped
 from keras_capsmlc.support.postings import Postings
 from keras_capsmlc.text.batch import Batch
+from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.text.words import TEXTS, split_words
 
 HEADS, CAPSULE_DIM = 4, 2
@@ -61,6 +63,7 @@ class Mentions(Source):
         finder: The arguments of `MentionFinder`.
         links: The pairs of related labels.
         proposed: The labels that it proposes for a text.
+        stems: The arguments of the table from `count_stems`, which only `update` reads.
     """
 
     @dataclasses.dataclass(frozen=True)
@@ -75,8 +78,15 @@ class Mentions(Source):
     by_name, details = ("score", "linked"), (*_CAPSULE, *_RECORD, "length", "strength")
     num_labels: int
 
-    def __init__(self, finder: Sequence[int], links: int, proposed: int) -> None:
-        super().__init__(finder=finder, links=links, proposed=proposed)
+    def __init__(
+        self,
+        finder: Sequence[int],
+        links: int,
+        proposed: int,
+        stems: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(finder=finder, links=links, proposed=proposed, stems=stems)
+        self.stems = TfIdf(**stems) if stems else None
         self.num_labels, self.proposed = finder[0], proposed
         self.record = self._table((self.num_labels, len(_TIERS), 2))
         self.finder, self.routing = MentionFinder(*finder), mention_network()
@@ -86,8 +96,17 @@ class Mentions(Source):
     def of_names(
         cls, labels: Labels, encoder: Encoder | None, options: Mapping[str, Any], earlier: Any
     ) -> Self:
+        return cls._of(labels, options, earlier, earlier and earlier.stems)
+
+    @classmethod
+    def _of(
+        cls, labels: Labels, options: Mapping[str, Any], earlier: Any, stems: TfIdf | None
+    ) -> Self:
         finder, links = MentionFinder.of(labels), _links(labels)
-        source = cls(finder.sizes, links.nnz, filled(cls.Options, options).mentions_proposed)
+        proposed = filled(cls.Options, options).mentions_proposed
+        source = cls(finder.sizes, links.nnz, proposed, stems and stems.get_config())
+        if source.stems and stems:
+            source.stems.set_weights(stems.get_weights())
         source.finder.set_weights(finder.get_weights())
         if source.links is not None:
             source.links.fill(links)
@@ -103,7 +122,8 @@ class Mentions(Source):
     @classmethod
     def prepare(cls, job: Job) -> tuple[Self, scipy.sparse.csr_array]:
         """Returns the source with no record, and `[texts, labels]` scores for a sample."""
-        source, texts = cls.of_names(job.labels, None, job.options, None), job.training.texts
+        texts = job.training.texts
+        source = cls._of(job.labels, job.options, None, count_stems(texts))
 
         @tf.function(input_signature=[TEXTS], autograph=False)
         def named(strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -14,11 +14,11 @@ import tensorflow as tf
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.text.words import as_tensor, split_words
 
-LEAST_STEM, LONGEST_WORD, HASHES = 4, 40, 2**62
+LEAST_STEM, MOST_CUT, LONGEST_WORD, HASHES = 4, 3, 40, 2**62
 WHOLE_WORD = -1
 """In place of the letters cut from a name's word: it matches only as it stands."""
 
-_MOST_CUT, _MOST_WORDS, _LONGEST_ACRONYM = 3, 8, 5
+_MOST_WORDS, _LONGEST_ACRONYM = 8, 5
 _QUALIFIER = re.compile(r"\(.*?\)|<.*?>|\[.*?\]")
 
 
@@ -62,7 +62,7 @@ class NameIndex(NamedTuple):
 def index_names(labels: Labels) -> NameIndex:
     """Indexes every name and synonym."""
     # The last phrase, which no text can have, keeps the tables from being empty.
-    phrases = [*dict.fromkeys(_phrases(labels)), Phrase(0, (Word(" ", False),), True, False)]
+    phrases = [*dict.fromkeys(phrases_of(labels)), Phrase(0, (Word(" ", False),), True, False)]
     uses = collections.Counter(word for each in phrases for word in set(each.words))
     place = {word: number for number, word in enumerate(uses)}
     # A short word is common in texts, however rare it is in names.
@@ -78,7 +78,7 @@ def index_names(labels: Labels) -> NameIndex:
         sizes = len(phrase.words), letters, namesakes[phrase.words]
         traits.append((phrase.is_strict, *map(math.log, sizes), phrase.is_qualified))
 
-    stems = [(cut, stem, place[word]) for word in uses for stem, cut in _stems(word)]
+    stems = [(cut, stem, place[word]) for word in uses for stem, cut in stems_of(word)]
     cuts, spellings, owners = zip(*stems, strict=True)
     hashes = tf.strings.to_hash_bucket_fast(spellings, HASHES).numpy()
     keys, columns = np.unique(hashes, return_inverse=True)
@@ -105,7 +105,8 @@ def is_acronym(word: str) -> bool:
     return word.isupper() and len(word) <= _LONGEST_ACRONYM
 
 
-def _phrases(labels: Labels) -> Iterator[Phrase]:
+def phrases_of(labels: Labels) -> Iterator[Phrase]:
+    """Yields each name and synonym, with and without a qualifier in brackets."""
     place = {code: number for number, code in enumerate(labels.codes)}
     # The names of a retired label that is not listed call those that replace it.
     unlisted = (label for label in labels.retired if label.code not in place and label.name)
@@ -139,12 +140,13 @@ def _phrases(labels: Labels) -> Iterator[Phrase]:
             yield Phrase(label, tuple(Word(x, True) for x in lower[0]), True, is_qualified)
 
 
-def _stems(word: Word) -> Iterator[tuple[str, int]]:
+def stems_of(word: Word) -> Iterator[tuple[str, int]]:
+    """Yields what a text's word may start with, and its mark for `NameIndex.stems`."""
     form = word.form
     if word.is_acronym or form[-1].isdigit():
         yield form, WHOLE_WORD
         return
-    for cut in range(_MOST_CUT + 1):
+    for cut in range(MOST_CUT + 1):
         if not cut or len(form) - cut >= max(LEAST_STEM, 0.6 * len(form)):
             yield form[: len(form) - cut], 1 + cut
 
