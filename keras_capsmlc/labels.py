@@ -30,6 +30,7 @@ class Label:
         deprecated: Whether it is retired. A model never chooses such a label.
         replaced_by: The codes of the labels that take a retired label's place.
         notation: Its number in a classification, where the code is a URI or an id.
+        descriptions: `(language, description)`, where those differ between its languages.
 
     Example:
 
@@ -49,18 +50,20 @@ class Label:
     deprecated: bool = False
     replaced_by: tuple[str, ...] = ()
     notation: str = ""
+    descriptions: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
         for field in ("synonyms", "parents", "related", "replaced_by"):
             value = getattr(self, field)
             object.__setattr__(self, field, (value,) if isinstance(value, str) else tuple(value))
-        object.__setattr__(self, "translations", tuple(dict(self.translations).items()))
+        for field in ("translations", "descriptions"):
+            object.__setattr__(self, field, tuple(dict(getattr(self, field)).items()))
         words = [self.code, self.name, self.description, self.notation, *self.synonyms]
         words += [
             *self.parents,
             *self.related,
             *self.replaced_by,
-            *itertools.chain(*self.translations),
+            *itertools.chain(*self.translations, *self.descriptions),
         ]
         if not all(isinstance(word, str) for word in words) or not self.code:
             raise InputError(f"Expected a label with a code, made of strings. Received: {self}")
@@ -82,6 +85,8 @@ class Labels:
         is_thesaurus: Whether its parents are broader terms, as in SKOS, which a text need not have.
         retired: Deprecated labels to know without listing them. `in`, `[]`, `resolve`, `select`
             and `|` find them, whereas iterating, `len`, `codes` and `names` do not.
+        language: That of its names, if you chose it. Otherwise a model shows them in the
+            language that its training texts mention most.
 
     Raises:
         InputError: A code is listed twice, or the parents form a cycle.
@@ -93,15 +98,18 @@ class Labels:
     ('Fantasy', ('823',))
     """
 
+    language: str | None = None  # For one that an earlier release pickled.
+
     def __init__(
         self,
         labels: Iterable[Label | str] = (),
         is_thesaurus: bool = False,
         retired: Iterable[Label] = (),
+        language: str | None = None,
     ) -> None:
         if isinstance(labels, str | os.PathLike):
             raise InputError(f"`Labels.read` opens a file. Received: Labels({labels!r})")
-        self.is_thesaurus = is_thesaurus
+        self.is_thesaurus, self.language = is_thesaurus, language
         self._labels: dict[str, Label] = {}
         for each in labels:
             label = each if isinstance(each, Label) else Label(each)
@@ -188,7 +196,8 @@ class Labels:
 
     def select(self, codes: Iterable[str]) -> "Labels":
         """Returns these labels, in this order. One that the vocabulary lacks is a bare code."""
-        return Labels((self._known.get(x, x) for x in codes), self.is_thesaurus, self.retired)
+        chosen = (self._known.get(code, code) for code in codes)
+        return Labels(chosen, self.is_thesaurus, self.retired, self.language)
 
     def __or__(self, newer: "Labels") -> "Labels":
         """Adds the labels of `newer`. Where both have a label, what `newer` states wins."""
@@ -199,7 +208,8 @@ class Labels:
             stated = {field: value for field, value in vars(label).items() if value}
             merged[label.code] = dataclasses.replace(merged.get(label.code, label), **stated)
         is_thesaurus = self.is_thesaurus or newer.is_thesaurus
-        return Labels(merged.values(), is_thesaurus, self.retired + newer.retired)
+        retired, language = self.retired + newer.retired, newer.language or self.language
+        return Labels(merged.values(), is_thesaurus, retired, language)
 
     def __getitem__(self, code: str) -> Label:
         return self._known[code]

@@ -26,7 +26,7 @@ def define_flags(values: shared.Flags) -> None:
     flags.DEFINE_integer("port", 8501, "The port. 0 takes any free one.", 0, 65535, values)
     flags.DEFINE_multi_string("allow_host", [], "Another name that the server goes by.", values)
     flags.DEFINE_multi_string("allow_origin", [], "Another site whose pages may call it.", values)
-    summary = "The language of the labels' names. Default: that of the training texts."
+    summary = "The language of the labels' names. Default: the model's own."
     flags.DEFINE_string("language", None, summary, values)
     shared.define_operating_point(values)
 

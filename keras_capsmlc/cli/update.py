@@ -4,6 +4,7 @@ Writes a model that also knows a vocabulary's new labels and names, or some corr
 It needs none of the earlier texts, and forgets nothing.
 """
 
+import dataclasses
 from pathlib import Path
 
 from absl import flags
@@ -12,8 +13,8 @@ from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import start_tensorflow
 from keras_capsmlc.data import read_labels
 from keras_capsmlc.data.notices import listed
-from keras_capsmlc.data.vocabulary.languages import languages_of
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.labels import Label
 from keras_capsmlc.saving import model_folder
 
 _SECONDS_FOR_ANOTHER = 600
@@ -47,15 +48,11 @@ def _update(values: shared.Flags) -> None:
 
     classifier = TextClassifier.load(values.model)
     old, texts = classifier.model_.labels, classifier.model_.training["texts"]
-    if labels and not values.language:  # The names stay in the model's language.
-        own, offered = languages_of(old)[:1], languages_of(labels)
-        if own and own[0] in offered[1:]:
-            labels = read_labels(values.labels, own[0], options, classes, True)
     classifier.update(labels, corpus).save(values.out, values.overwrite)
     new = classifier.model_.labels
     changes = {
         "Added": [code for code in new.codes if code not in old],
-        "Changed": [label.code for label in old if label != new[label.code]],
+        "Changed": [label.code for label in old if _differs(label, new[label.code])],
     }
     for verb, codes in changes.items():
         if codes:
@@ -65,3 +62,9 @@ def _update(values: shared.Flags) -> None:
     if corpus is not None:
         shared.say(f"Texts learned: {classifier.model_.training['texts'] - texts:,}.")
     shared.say(f"Saved the model in {values.out}.")
+
+
+def _differs(old: Label, new: Label) -> bool:
+    """The order of the synonyms only follows the language in which a file was read."""
+    is_alike = dataclasses.replace(old, synonyms=new.synonyms) == new
+    return not is_alike or set(old.synonyms) != set(new.synonyms)

@@ -1,5 +1,6 @@
 """Opens the models and the labelled texts that a call is given."""
 
+import dataclasses
 import os
 import warnings
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from keras_capsmlc.data import Corpus, Record
 from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.vocabulary.languages import in_language
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation.report import TRAINED_ON_THESE
 from keras_capsmlc.support.printable import printable
@@ -24,15 +26,16 @@ def trained(model: Model, language: str | None = None) -> "TrainedModel":
 
     Given a `language`, its labels go by their names in that one.
     """
-    # Here, as they import TensorFlow.
+    # Here, as it imports TensorFlow.
     from keras_capsmlc.classifier import TextClassifier
-    from keras_capsmlc.pipeline.label_language import in_language
 
     if isinstance(model, str | os.PathLike):
         model = TextClassifier.load(model)
     if not hasattr(model, "model_"):
         raise InputError(f"Expected a fitted classifier or a folder. Received: {model!r:.80}")
-    return in_language(model.model_, language)
+    if not language:
+        return model.model_
+    return dataclasses.replace(model.model_, labels=in_language(model.model_.labels, language))
 
 
 def language_of(data: Data) -> str | None:

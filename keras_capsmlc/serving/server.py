@@ -1,5 +1,6 @@
 """Serves models over HTTP, without Docker. TensorFlow is imported once the arguments are sound."""
 
+import dataclasses
 import importlib.util
 import os
 import re
@@ -10,6 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.vocabulary.languages import in_language
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.serving.server_files import served_name
@@ -44,8 +46,7 @@ def serve(
             `TextClassifier.set_operating_point`. They hold for every model and version.
         allow_host: Other names by which the server may be called, such as a proxy's.
         allow_origin: Other sites whose pages may call it, such as `https://desk.example.org`.
-        language: That of the labels' names. By default, the one that the training texts mention
-            most.
+        language: That of the labels' names. By default, the model's own.
 
     Raises:
         InputError: The `serve` extra is missing, the address is taken, or no version loads.
@@ -70,14 +71,13 @@ def serve(
     listen(host, port).close()
 
     from keras_capsmlc.classifier import TextClassifier
-    from keras_capsmlc.pipeline.label_language import in_language, mentioned_language
     from keras_capsmlc.serving.model_version import ModelVersion
     from keras_capsmlc.serving.routes import Routes
 
     def load(number: int, folder: Path) -> ModelVersion:
         classifier = TextClassifier.load(folder).set_operating_point(*point, exclude)
-        trained = classifier.model_
-        classifier.model_ = in_language(trained, language or mentioned_language(trained))
+        labels = in_language(classifier.model_.labels, language)
+        classifier.model_ = dataclasses.replace(classifier.model_, labels=labels)
         return ModelVersion(number, classifier)
 
     models = {}

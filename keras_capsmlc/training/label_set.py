@@ -7,9 +7,11 @@ import numpy as np
 
 from keras_capsmlc.data import hierarchy_warning
 from keras_capsmlc.data.notices import listed
+from keras_capsmlc.data.vocabulary.languages import in_language, languages_of
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
+from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.training.reading import Labelled
 
 
@@ -59,6 +61,8 @@ def model_labels(
         parents: "implied" or "related".
         is_asked: Whether the user has said so, which settles any doubt of the hierarchy.
     """
+    if not vocabulary.language:
+        vocabulary = in_language(vocabulary, _mentioned_language(vocabulary, texts.texts))
     graph = vocabulary.hierarchy | hierarchy
     implied = _with_live_parents(graph, vocabulary) if parents == "implied" else Hierarchy()
     # A vocabulary's parents may all be those of labels that have no texts.
@@ -74,3 +78,19 @@ def model_labels(
     trained = sorted(implied.close(texts.codes))
     labels = vocabulary.select(dict.fromkeys([*trained, *vocabulary.codes]))
     return with_parents(labels, graph, parents), len(trained)
+
+
+def _mentioned_language(vocabulary: Labels, texts: Texts) -> str | None:
+    """Returns the language whose names the texts mention most, or None for the usual names."""
+    if not (languages := languages_of(vocabulary)):
+        return None
+    count_of = dict(zip(*texts.word_texts().totals(), strict=True))
+
+    def mentions(language: str | None) -> float:
+        """A name occurs as often as its rarest word. The log keeps one name from deciding."""
+        names = [dict(x.translations).get(language, "") if language else x.name for x in vocabulary]
+        read = Texts.read([names])
+        counts = np.array([count_of.get(key, 0) for key in read.keys])
+        return sum(np.log1p(min(counts[read.words[row]], default=0)) for row in range(len(read)))
+
+    return max([None, *languages], key=mentions)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.data.vocabulary.languages import in_language_of
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
@@ -58,6 +59,7 @@ def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
     """Returns a model that also knows the new labels, names and parents of a vocabulary."""
     if not isinstance(newer, Labels):
         raise InputError(f"Expected `Labels`, such as `Labels.read` gives. Received: {newer!r:.80}")
+    newer = newer if newer.language else in_language_of(model.labels, newer)
     pipeline, record = model.pipeline, model.training.copy()
     earlier = record.get("plan", {}).get("parents", {}).get("value")
     earlier = "implied" if model.hierarchy else model.settings["parents"] or earlier

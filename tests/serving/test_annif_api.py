@@ -6,7 +6,6 @@ import pytest
 from annif_client import AnnifClient
 
 from keras_capsmlc import Label, Labels, TextClassifier
-from keras_capsmlc.pipeline.label_language import in_language, mentioned_language
 from keras_capsmlc.serving.client import ask_rest
 from tests.corpus import make_texts
 from tests.serving.running import call, running, send
@@ -133,8 +132,3 @@ def test_two_models_are_two_projects_each_in_its_texts_language(tagger, tmp_path
         assert ask_rest(url, "pets", ["kissa", "koira"])[0]["names"][0] == "kissa"
         assert call(f"{url}/health")[1]["models"] == {"books": 1, "pets": 1}
         assert b'capsmlc_texts_total{model="pets"} 3.0' in send(f"{url}/metrics")[2]
-    # One that was trained to show another language than the default keeps it.
-    assert mentioned_language(finnish.model_) == "fi"
-    swedish = TextClassifier("svm", labels=in_language(finnish.model_, "fi").labels, verbose=False)
-    texts = ["katter sover", "hundar skäller"] * 10
-    assert mentioned_language(swedish.fit(texts, labels, (texts * 5, labels * 5)).model_) is None

@@ -1,5 +1,6 @@
 """Names a label in the language that was asked for, and keeps its names in all the others."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -43,6 +44,36 @@ def languages_of(labels: Iterable[Label]) -> list[str]:
     return [language for language, _ in usual.most_common()]
 
 
+def in_language(labels: Labels, language: str | None) -> Labels:
+    """Returns the labels under their names in `language`, if one is given."""
+    if not (language and (tags := {tag for label in labels for tag, _ in label.translations})):
+        return labels
+    tags |= {"" for label in labels if label.name not in dict(label.translations).values()}
+    tag = _primary(choose_language(tags, language, "The model's vocabulary"))
+
+    def translated(label: Label) -> Label:
+        names, synonyms = dict(label.translations), label.synonyms
+        if tag in names and label.name and label.name not in names.values():
+            synonyms = (label.name, *synonyms)  # The data may use this name.
+        description = dict(label.descriptions).get(tag, label.description)
+        name = names.get(tag, label.name)
+        return dataclasses.replace(label, name=name, synonyms=synonyms, description=description)
+
+    return Labels(map(translated, labels), labels.is_thesaurus, labels.retired, language)
+
+
+def in_language_of(shown: Labels, newer: Labels) -> Labels:
+    """Returns `newer` in the language of the names in `shown`, if it has that one."""
+    offered = {tag for label in newer for tag, _ in _tagged_names(label)}
+    agreeing = Counter(
+        tag
+        for label in (*shown, *newer)
+        for tag, name in _tagged_names(label)
+        if tag in offered and label.code in shown and name == shown[label.code].name
+    )
+    return in_language(newer, max(agreeing, key=agreeing.__getitem__, default=None))
+
+
 def named_label(code: str, words: Words, language: str, **links: Any) -> Label:
     """Returns a label whose name and description are in `language`, which `en-GB` is for `en`.
 
@@ -56,9 +87,10 @@ def named_label(code: str, words: Words, language: str, **links: Any) -> Label:
     tags = sorted({_primary(tag) for tag, _ in ranked} - {""})
     translations = {tag: _nearest(ranked, tag)[0][1] for tag in tags}
     others = dict.fromkeys(text for _, text in _nearest([*names, *synonyms], language))
-    near = (text for tag, text in _nearest(notes, language) if _distance(tag, language) <= _NEAR)
     further = [other for other in others if other != name and other not in translations.values()]
-    links |= {"description": " ".join(dict.fromkeys(near)), "translations": translations}
+    links |= {"description": _description(notes, language), "translations": translations}
+    if any(tag for tag, _ in notes) and len(tags) > 1:
+        links["descriptions"] = {tag: _description(notes, tag) for tag in tags}
     notation = next((text for _, text in words.get("notation", [])), "")
     return Label(code, name, tuple(further), notation=notation, **links)
 
@@ -67,6 +99,18 @@ def in_use(labels: Sequence[Label], is_thesaurus: bool = False) -> Labels:
     """Returns a vocabulary that knows the deprecated labels, but lists only the others."""
     live = (label for label in labels if not label.deprecated)
     return Labels(live, is_thesaurus, (label for label in labels if label.deprecated))
+
+
+def _tagged_names(label: Label) -> tuple[Tagged, ...]:
+    """Returns its translations and, beside them, a usual name that has no tag."""
+    if label.translations and label.name not in dict(label.translations).values():
+        return ("", label.name), *label.translations
+    return label.translations
+
+
+def _description(notes: Iterable[Tagged], language: str) -> str:
+    near = (text for tag, text in _nearest(notes, language) if _distance(tag, language) <= _NEAR)
+    return " ".join(dict.fromkeys(near))
 
 
 def _nearest(values: Iterable[Tagged], language: str) -> list[Tagged]:

@@ -79,7 +79,7 @@ def read_labels(
             f"and they have {listed(sorted(used), 3)}. Spell them alike, or name their column with "
             f"{_FLAG}=label=COLUMN. If all of its labels are new, pass {_FLAG}={flag!r}."
         )
-    return labels
+    return Labels(labels, labels.is_thesaurus, labels.retired, language) if language else labels
 
 
 def _with_usual_header(grid: TermGrid, known: set[str]) -> TermGrid:
