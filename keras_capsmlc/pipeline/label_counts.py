@@ -11,9 +11,9 @@ ALL_SCORED = 256
 _LABELS_OF_A_TEXT = 1.5  # With no texts, nothing measures this.
 # Among a few labels a typical one is so common that a new one would be chosen with no word for it.
 _MOST_SHARE = 0.05
-# Together, new labels are at most this common beside the trained ones. A new name is right in at
-# most this share of a typical label's texts.
-_MOST_OF_TRAINED = 0.5
+# A new label's prior falls once the new ones would be this common beside the trained ones, and once
+# its name is mentioned in this share of a typical label's texts.
+_MANY_NEW, _OFTEN_MENTIONED = 0.25, 0.5
 
 
 class LabelCounts(keras.layers.Layer):
@@ -51,9 +51,9 @@ class LabelCounts(keras.layers.Layer):
         """Returns these and more labels, which the training texts could not have.
 
         The blend was calibrated on the labels of its training, and would choose a new one as
-        readily as those. So the priors correct it for the label shift, in two ways. New labels
-        share one total, however many they are. And a name that more texts mention than can have
-        its label is right in fewer of them.
+        readily as those. So the priors correct it for the label shift, in two ways. The more
+        labels are new, the rarer each is. And a name that more texts mention than can have its
+        label is right in fewer of them.
 
         Args:
             mentioning: For every label, old or new, the share of the training texts that mention
@@ -72,8 +72,9 @@ class LabelCounts(keras.layers.Layer):
         new_to_trained = (num_labels - offered) * share / (self.trained * typical)
         # The more of a vocabulary has no texts, the less it was made for the words of these.
         unused = 1 - self.trained / num_labels
-        excess = np.maximum(unused * mentioning / typical / _MOST_OF_TRAINED, 1)
-        excess[self.num_labels :] *= max(new_to_trained / _MOST_OF_TRAINED, 1)
+        excess = np.maximum(unused * mentioning / typical / _OFTEN_MENTIONED, 1)
+        # Without the root, no label of a large release could be chosen, whatever a text said.
+        excess[self.num_labels :] *= np.sqrt(max(new_to_trained / _MANY_NEW, 1))
         earlier = np.zeros(self.num_labels) if self.priors is None else self.priors.numpy()
         priors = np.minimum(np.pad(earlier, (0, added)), -np.log(excess))
         layer = type(self)(num_labels, self.trained, offered)
