@@ -163,16 +163,25 @@ class TextClassifier(BaseEstimator):
         )
         return self._fit(material, True, strategy, checkpoints and Path(checkpoints), resume)
 
-    def update(self, labels: Labels | None = None, data: Any = None, y: Any = None) -> Self:
+    def update(
+        self,
+        labels: Labels | None = None,
+        data: Any = None,
+        y: Any = None,
+        whole_vocabulary: bool | None = None,
+    ) -> Self:
         """Learns more, in seconds and without the earlier texts, and forgets nothing.
 
         Args:
             labels: A vocabulary with new labels, names or parents, or with retired labels.
             data: Corrected texts: a `Corpus` or its path or, with `y`, strings as for `fit`.
             y: Their labels.
+            whole_vocabulary: Whether the model's labels that `labels` lacks are retired. You must
+                say so, one way or the other, if it has most of them but not all.
         """
         model = self._fitted()
-        model = model if labels is None and data is not None else updated(model, labels)
+        if labels is not None or data is None or whole_vocabulary:
+            model = updated(model, labels, whole_vocabulary)
         if data is not None:
             if y is None:
                 corpus = data if isinstance(data, Corpus) else Corpus(data)

@@ -1,4 +1,4 @@
-"""Usage: capsmlc update --model=OLD [--labels=FILE] [--data=PATH] --out=NEW
+"""Usage: capsmlc update --model=OLD [--labels=FILE [--whole_vocabulary]] [--data=PATH] --out=NEW
 
 Writes a model that also knows a vocabulary's new labels and names, or some corrected texts.
 It needs none of the earlier texts, and forgets nothing.
@@ -16,6 +16,7 @@ from keras_capsmlc.data.notices import listed
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Label
 from keras_capsmlc.saving import model_folder
+from keras_capsmlc.support.printable import printable
 
 _SECONDS_FOR_ANOTHER = 600
 
@@ -23,6 +24,8 @@ _SECONDS_FOR_ANOTHER = 600
 def define_flags(values: shared.Flags) -> None:
     shared.define_model(values)
     flags.DEFINE_string("labels", None, "The new, renamed or retired labels.", values)
+    whole = "Retire the labels that --labels lacks, and list them."
+    flags.DEFINE_bool("whole_vocabulary", None, whole, values)
     flags.DEFINE_multi_string("data", None, "Labelled texts, such as corrections.", values)
     flags.DEFINE_string("out", None, "The folder for the new model.", values, required=True)
     flags.DEFINE_bool("overwrite", False, "Replace the model in that folder.", values)
@@ -32,6 +35,8 @@ def define_flags(values: shared.Flags) -> None:
 def run(values: shared.Flags) -> None:
     if not (values.labels or values.data):
         raise InputError("Give --labels, --data or both: they are what the model learns.")
+    if values.whole_vocabulary and not values.labels:
+        raise InputError("--whole_vocabulary needs --labels, the file that holds it.")
     # The model is read under the lock, so a second update in place builds on the first.
     with model_folder.writing(Path(values.out), values.overwrite, _SECONDS_FOR_ANOTHER):
         _update(values)
@@ -48,15 +53,20 @@ def _update(values: shared.Flags) -> None:
 
     classifier = TextClassifier.load(values.model)
     old, texts = classifier.model_.labels, classifier.model_.training["texts"]
-    classifier.update(labels, corpus).save(values.out, values.overwrite)
+    classifier.update(labels, corpus, whole_vocabulary=values.whole_vocabulary)
+    classifier.save(values.out, values.overwrite)
     new = classifier.model_.labels
+    changed = [new[label.code] for label in old if _differs(label, new[label.code])]
     changes = {
         "Added": [code for code in new.codes if code not in old],
-        "Changed": [label.code for label in old if _differs(label, new[label.code])],
+        "Changed": [label.code for label in changed if not label.deprecated],
+        "Retired": [label.code for label in changed if label.deprecated],
     }
     for verb, codes in changes.items():
         if codes:
             shared.say(f"{verb} {len(codes):,} of {len(new):,} labels: {listed(codes)}.")
+    for code in changes["Retired"] if values.whole_vocabulary else ():
+        print(*map(printable, [code, new[code].name, *new.resolve([code])]), sep="\t")
     if corpus is None and not any(changes.values()):
         shared.say("The model had these labels already.")
     if corpus is not None:

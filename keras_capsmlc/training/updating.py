@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.vocabulary.languages import in_language_of
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.errors import InputError
@@ -55,16 +56,24 @@ def from_vocabulary(
     return TrainedModel(settings.to_json(), pipeline, labels, OperatingPoint(_THRESHOLD), training)
 
 
-def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
-    """Returns a model that also knows the new labels, names and parents of a vocabulary."""
+def updated(
+    model: TrainedModel, newer: Labels | None, whole_vocabulary: bool | None = False
+) -> TrainedModel:
+    """Returns a model that also knows the new labels, names and parents of a vocabulary.
+
+    `whole_vocabulary` is as for `TextClassifier.update`.
+    """
     if not isinstance(newer, Labels):
         raise InputError(f"Expected `Labels`, such as `Labels.read` gives. Received: {newer!r:.80}")
     newer = newer if newer.language else in_language_of(model.labels, newer)
+    if whole_vocabulary is None:
+        _require_choice(model.labels, newer)
+    merged = _as_released(model.labels, newer) if whole_vocabulary else model.labels | newer
     pipeline, record = model.pipeline, model.training.copy()
     earlier = record.get("plan", {}).get("parents", {}).get("value")
     earlier = "implied" if model.hierarchy else model.settings["parents"] or earlier
     parents = choose_parents(earlier, newer.is_thesaurus, 0.0)
-    labels = with_parents(_with_heirs(model.labels | newer), Hierarchy(), parents.value)
+    labels = with_parents(_with_heirs(merged), Hierarchy(), parents.value)
     if labels == model.labels and list(labels.retired) == list(model.labels.retired):
         return model
     if newer.hierarchy.edges:
@@ -83,6 +92,52 @@ def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
     model = dataclasses.replace(model, pipeline=pipeline, labels=labels, training=record)
     # What replaces an excluded label is excluded too.
     return dataclasses.replace(model, point=model.point_for(model.point.exclude or None))
+
+
+def _lacking(old: Labels, newer: Labels) -> list[Label]:
+    """Returns the labels in use that `newer` does not list, retire or refer to."""
+    referred = {*newer.hierarchy.labels, *newer.resolve(x.code for x in newer.retired)}
+    return [x for x in old if not (x.deprecated or x.code in newer or x.code in referred)]
+
+
+def _require_choice(old: Labels, newer: Labels) -> None:
+    """Refuses a vocabulary that may be a whole release, or may be a long list of changes."""
+    lacking = [label.code for label in _lacking(old, newer)]
+    in_use = sum(not label.deprecated for label in old)
+    if 0 < 2 * len(lacking) < in_use:
+        raise InputError(
+            f"The vocabulary has most of the model's {in_use:,} labels, but lacks "
+            f"{listed(lacking)}. To retire what it lacks, pass --whole_vocabulary. To keep that in "
+            "use, pass --nowhole_vocabulary. In Python, pass `whole_vocabulary=True` or `False`."
+        )
+
+
+def _as_released(old: Labels, release: Labels) -> Labels:
+    """Returns the labels of both, with just those of the `release` in use.
+
+    One that it lacks is replaced by the label that now has its name, if that name is unambiguous.
+    """
+    retired = []
+    for label in _lacking(old, release):
+        name = label.name or label.code
+        is_its_own = old.resolve([name]) == [label.code]
+        heirs = [code for code in release.resolve([name]) if is_its_own and code in release]
+        retired.append(dataclasses.replace(label, deprecated=True, replaced_by=tuple(heirs)))
+    in_use = {label.code for label in release if not label.deprecated}
+    restored = Labels(
+        (
+            dataclasses.replace(x, deprecated=False, replaced_by=()) if x.code in in_use else x
+            for x in old
+        ),
+        retired=old.retired,
+    )
+    merged = restored | release | Labels(retired)
+    if not merged.resolve(old.codes):
+        raise InputError(
+            "The vocabulary has none of the model's labels, so --whole_vocabulary would retire "
+            f"them all. It has {listed(release.codes, 3)}, and the model {listed(old.codes, 3)}."
+        )
+    return merged
 
 
 def _with_heirs(labels: Labels) -> Labels:
