@@ -15,14 +15,17 @@ _MOST_PIECES = 8
 # Up to this many pieces, one product with all of them costs less than gathering each text's.
 _FEW_PIECES = 2_048
 _ABSENT = -4.0
+# The power of its number of pieces by which each output divides a name's sum.
+_POWERS = {"pieces": 1.0, "summed": 0.5}
 
 
 class Meaning(keras.layers.Layer):
     """How near a text is to a label's words, by an encoder's states, in three ways.
 
     `whole` is the cosine of the mean states. In `pieces`, a name's pieces are capsules too: each
-    takes the nearest piece of the text, and their cosines are averaged. That mean dilutes a name
-    that lists alternatives, so `nearest` is the best of those cosines. The best name counts.
+    takes the nearest piece of the text, and their cosines are averaged. A mean dilutes a long
+    name, of which a text seldom has every piece, so `summed` divides their sum by only the root of
+    their number. The best name counts.
 
     Args:
         num_labels: The number of labels.
@@ -75,35 +78,35 @@ class Meaning(keras.layers.Layer):
         """Returns `[batch, num_labels]` cosines."""
         return tf.matmul(batch.pooled, self.directions.value, transpose_b=True)
 
-    def pieces(self, batch: Batch, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the mean cosines of `[batch, k]` labels, and their best ones."""
+    def pieces(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Returns `pieces` and `summed` for `[batch, k]` labels."""
         slots, shares = self._pieces_of(labels)
         if self.states.shape[0] <= _FEW_PIECES:
             nearest = tf.reduce_max(self._cosines(batch, self.states.value), axis=1)
             nearest = tf.gather(nearest, slots, batch_dims=1)
         else:
             nearest = tf.reduce_max(self._gathered(batch, slots), axis=1)
-        nearest = tf.nn.relu(nearest)  # [batch, k, names, pieces]
-        means = tf.reduce_max(tf.reduce_sum(nearest * shares, axis=-1), axis=-1)
-        return means, tf.reduce_max(nearest * tf.sign(shares), axis=[-2, -1])
+        return {
+            name: tf.reduce_max(tf.reduce_sum(tf.nn.relu(nearest) * shares**power, -1), -1)
+            for name, power in _POWERS.items()
+        }
 
     def whole_evidence(self, batch: Batch, labels: tf.Tensor) -> tf.Tensor:
         """Returns `[words, k]` terms of `whole`."""
         return batch.pooled_to_words(tf.gather(self.directions.value, labels))
 
-    def pieces_evidence(self, batch: Batch, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns `[words, k]` terms of `pieces` and `nearest`, each at the nearest word."""
+    def pieces_evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Returns `[words, k]` terms of `pieces` and `summed`, each at the nearest word."""
         slots, shares = self._pieces_of(labels)
         cosines = self._gathered(batch, slots)  # [batch, length, k, names, pieces]
         taken = tf.one_hot(tf.argmax(cosines, axis=1), tf.shape(cosines)[1], axis=1)
-        terms = tf.reduce_sum(taken * tf.nn.relu(cosines) * shares[:, tf.newaxis], axis=-1)
-        terms = tf.transpose(terms, [0, 2, 3, 1])
-        best = tf.argmax(tf.reduce_sum(terms, axis=-1), axis=-1)
-        closest = tf.reduce_max(tf.nn.relu(cosines) * tf.sign(shares[:, tf.newaxis]), [-2, -1])
-        closest = tf.transpose(closest, [0, 2, 1])  # [batch, k, length]
-        closest *= tf.one_hot(tf.argmax(closest, axis=-1), tf.shape(closest)[-1])
-        means = tf.gather(terms, best, batch_dims=2)
-        return batch.tokens_to_words(means), batch.tokens_to_words(closest)
+        matched, found = taken * tf.nn.relu(cosines), {}
+        for name, power in _POWERS.items():
+            terms = tf.reduce_sum(matched * shares[:, tf.newaxis] ** power, axis=-1)
+            terms = tf.transpose(terms, [0, 2, 3, 1])
+            best = tf.argmax(tf.reduce_sum(terms, axis=-1), axis=-1)
+            found[name] = batch.tokens_to_words(tf.gather(terms, best, batch_dims=2))
+        return found
 
     def _pieces_of(self, labels: tf.Tensor) -> tuple[Any, Any]:
         names = tf.gather(self.names.value, labels)

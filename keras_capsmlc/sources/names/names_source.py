@@ -15,14 +15,14 @@ from keras_capsmlc.support.options import AtLeast, filled
 from keras_capsmlc.text.batch import Batch
 
 # Each output times this moves about as the log-odds do.
-_SCALES = {"spelling": 5.0, "whole": 10.0, "pieces": 10.0, "nearest": 10.0, "hub": 10.0}
+_SCALES = {"spelling": 5.0, "whole": 10.0, "pieces": 10.0, "summed": 10.0, "hub": 10.0}
 _HUB_TEXTS, _HUB_NEIGHBOURS, _LABELS_AT_ONCE = 1_000, 10, 5_000
 
 
 class Names(Source):
     """How well a text matches each label's own words.
 
-    Its output "spelling" needs no encoder. With one, it has "whole", "pieces" and "nearest" too.
+    Its output "spelling" needs no encoder. With one, it has "whole", "pieces" and "summed" too.
     A name that is near many texts says less, so "hub" is its mean cosine to the nearest few of a
     sample.
 
@@ -46,7 +46,7 @@ class Names(Source):
         spelled_acronyms: bool = True
         names_proposed: Annotated[int, AtLeast(0)] = 40
 
-    by_name, details = ("spelling", "whole", "pieces", "nearest"), ("hub",)
+    by_name, details = ("spelling", "whole", "pieces", "summed"), ("hub",)
     num_labels: int
 
     def __init__(
@@ -110,7 +110,7 @@ class Names(Source):
         labels, for_all = candidates.labels, self._for_all(batch)
         found = {name: tf.gather(each, labels, batch_dims=1) for name, each in for_all.items()}
         if self.meaning is not None and self.meaning.has_pieces:
-            found["pieces"], found["nearest"] = self.meaning.pieces(batch, labels)
+            found |= self.meaning.pieces(batch, labels)
         if self.hubs is not None:
             found["hub"] = tf.gather(self.hubs.value, labels)
         return {name: _SCALES[name] * scores for name, scores in found.items()}
@@ -120,7 +120,7 @@ class Names(Source):
         if self.meaning is not None:
             found["whole"] = self.meaning.whole_evidence(batch, labels)
             if self.meaning.has_pieces:
-                found["pieces"], found["nearest"] = self.meaning.pieces_evidence(batch, labels)
+                found |= self.meaning.pieces_evidence(batch, labels)
         return {name: _SCALES[name] * terms for name, terms in found.items()}
 
     def _for_all(self, batch: Batch) -> dict[str, tf.Tensor]:
