@@ -6,6 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.data.notices import listed
+from keras_capsmlc.data.vocabulary.languages import in_language_of
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
@@ -18,6 +20,7 @@ from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.scoring import score, score_name
 from keras_capsmlc.pipeline.trained_model import TrainedModel, TrainingRecord
+from keras_capsmlc.sources.mentions.stem_counts import mentioning_shares
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.words import as_tensor, split_words
@@ -53,22 +56,32 @@ def from_vocabulary(
     return TrainedModel(settings.to_json(), pipeline, labels, OperatingPoint(_THRESHOLD), training)
 
 
-def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
-    """Returns a model that also knows the new labels, names and parents of a vocabulary."""
+def updated(
+    model: TrainedModel, newer: Labels | None, whole_vocabulary: bool | None = False
+) -> TrainedModel:
+    """Returns a model that also knows the new labels, names and parents of a vocabulary.
+
+    `whole_vocabulary` is as for `TextClassifier.update`.
+    """
     if not isinstance(newer, Labels):
         raise InputError(f"Expected `Labels`, such as `Labels.read` gives. Received: {newer!r:.80}")
+    newer = newer if newer.language else in_language_of(model.labels, newer)
+    if whole_vocabulary is None:
+        _require_choice(model.labels, newer)
+    merged = _as_released(model.labels, newer) if whole_vocabulary else model.labels | newer
     pipeline, record = model.pipeline, model.training.copy()
     earlier = record.get("plan", {}).get("parents", {}).get("value")
     earlier = "implied" if model.hierarchy else model.settings["parents"] or earlier
     parents = choose_parents(earlier, newer.is_thesaurus, 0.0)
-    labels = with_parents(_with_heirs(model.labels | newer), Hierarchy(), parents.value)
+    labels = with_parents(_with_heirs(merged), Hierarchy(), parents.value)
     if labels == model.labels and list(labels.retired) == list(model.labels.retired):
         return model
     if newer.hierarchy.edges:
         record["plan"] = record.get("plan", {}) | {"parents": parents._asdict()}
     record["label_counts"] = _moved_counts(record["label_counts"], model.labels, labels)
     with tf.device("/CPU:0"):
-        counts = pipeline.counts.extended(len(labels), record["texts"])
+        mentioning = _mentioning(model, labels) * (np.array(record["label_counts"]) == 0)
+        counts = pipeline.counts.extended(mentioning, record["texts"])
         sources, blend = _with_names(pipeline, labels, counts)
     correction = Correction.of(
         labels, pipeline.correction.method if pipeline.correction else "extension"
@@ -79,6 +92,52 @@ def updated(model: TrainedModel, newer: Labels | None) -> TrainedModel:
     model = dataclasses.replace(model, pipeline=pipeline, labels=labels, training=record)
     # What replaces an excluded label is excluded too.
     return dataclasses.replace(model, point=model.point_for(model.point.exclude or None))
+
+
+def _lacking(old: Labels, newer: Labels) -> list[Label]:
+    """Returns the labels in use that `newer` does not list, retire or refer to."""
+    referred = {*newer.hierarchy.labels, *newer.resolve(x.code for x in newer.retired)}
+    return [x for x in old if not (x.deprecated or x.code in newer or x.code in referred)]
+
+
+def _require_choice(old: Labels, newer: Labels) -> None:
+    """Refuses a vocabulary that may be a whole release, or may be a long list of changes."""
+    lacking = [label.code for label in _lacking(old, newer)]
+    in_use = sum(not label.deprecated for label in old)
+    if 0 < 2 * len(lacking) < in_use:
+        raise InputError(
+            f"The vocabulary has most of the model's {in_use:,} labels, but lacks "
+            f"{listed(lacking)}. To retire what it lacks, pass --whole_vocabulary. To keep that in "
+            "use, pass --nowhole_vocabulary. In Python, pass `whole_vocabulary=True` or `False`."
+        )
+
+
+def _as_released(old: Labels, release: Labels) -> Labels:
+    """Returns the labels of both, with just those of the `release` in use.
+
+    One that it lacks is replaced by the label that now has its name, if that name is unambiguous.
+    """
+    retired = []
+    for label in _lacking(old, release):
+        name = label.name or label.code
+        is_its_own = old.resolve([name]) == [label.code]
+        heirs = [code for code in release.resolve([name]) if is_its_own and code in release]
+        retired.append(dataclasses.replace(label, deprecated=True, replaced_by=tuple(heirs)))
+    in_use = {label.code for label in release if not label.deprecated}
+    restored = Labels(
+        (
+            dataclasses.replace(x, deprecated=False, replaced_by=()) if x.code in in_use else x
+            for x in old
+        ),
+        retired=old.retired,
+    )
+    merged = restored | release | Labels(retired)
+    if not merged.resolve(old.codes):
+        raise InputError(
+            "The vocabulary has none of the model's labels, so --whole_vocabulary would retire "
+            f"them all. It has {listed(release.codes, 3)}, and the model {listed(old.codes, 3)}."
+        )
+    return merged
 
 
 def _with_heirs(labels: Labels) -> Labels:
@@ -105,6 +164,23 @@ def _moved_counts(counts: list[int], old: Labels, new: Labels) -> list[int]:
             moved[list(now - was)] += own
             moved[list(was - now)] -= 0 if new[code].deprecated else own
     return moved.clip(0).tolist()
+
+
+def _mentioning(model: TrainedModel, labels: Labels) -> np.ndarray:
+    """Returns each label's share of the training texts that mention a name which is new to it."""
+    pipeline, shares = model.pipeline, np.zeros(len(labels))
+    # Where no stems were counted, the linear layer's features tell the common words too.
+    table = getattr(pipeline.sources.get("mentions"), "stems", None)
+    table = table or getattr(pipeline.first[1], "features", None)
+    known = {(label.code, name) for label in model.labels for name in label.names}
+    fresh = {
+        place: Label(label.code, names[0], tuple(names[1:]))
+        for place, label in enumerate(labels)
+        if (names := [name for name in label.names if (label.code, name) not in known])
+    }
+    if table and fresh:
+        shares[[*fresh]] = mentioning_shares(Labels(fresh.values()), table)
+    return shares
 
 
 def _with_names(
