@@ -15,6 +15,7 @@ from keras_capsmlc.data.in_memory import as_labels, as_texts
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
+from keras_capsmlc.models.text_model import TextModel
 from keras_capsmlc.pipeline.explaining import explain
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.saving import model_folder
@@ -22,8 +23,10 @@ from keras_capsmlc.saving.storage import arrays_of, assemble, load_model, manife
 from keras_capsmlc.serving.export_writer import export_model
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.runtime import is_forked, require_tensorflow
+from keras_capsmlc.support.strategies import outside_strategy
 from keras_capsmlc.training.amending import amended
-from keras_capsmlc.training.reading import Material, Weighted
+from keras_capsmlc.training.calibrating import calibrated
+from keras_capsmlc.training.reading import Material, Weighted, read
 from keras_capsmlc.training.run import Run
 from keras_capsmlc.training.seeding import seeded
 from keras_capsmlc.training.settings import Settings
@@ -289,6 +292,44 @@ class TextClassifier(BaseEstimator):
             raise InputError(f"`name` must be one of {', '.join(presets)}. Received: {name=}")
         return cls.load(presets[name])
 
+    @classmethod
+    def from_keras(
+        cls,
+        model: TextModel,
+        texts: Any,
+        labels: Any,
+        hierarchy: Hierarchy | None = None,
+        vocabulary: Labels | None = None,
+        single_label: bool = False,
+    ) -> Self:
+        """Calibrates a copy of a trained Keras model, so that every command works on it.
+
+        Args:
+            model: One from `from_texts` or `from_preset`, or any `TextModel` with a preprocessor.
+            texts: Strings that it has not learned from. They choose its threshold and its gate.
+            labels: Their labels, as for `fit`.
+            hierarchy: The label graph, where the model's preprocessor lacks it.
+            vocabulary: What the labels are called.
+            single_label: Whether each text gets exactly one label, or one path of the hierarchy.
+
+        Returns:
+            A fitted classifier, whose `architecture` is "keras".
+        """
+        require_tensorflow()
+        if not isinstance(model, TextModel) or model.preprocessor is None:
+            raise InputError(
+                "Expected a `TextModel` with a preprocessor, such as `from_texts` makes. "
+                f"Received: model={model!r:.80}"
+            )
+        classifier = cls("keras", hierarchy=hierarchy, labels=vocabulary, single_label=single_label)
+        records, implied = _records(texts, labels, known=model.label_names)
+        known = Labels(model.label_names) | classifier._vocabulary()
+        material = Material(records, vocabulary=known, find_hierarchy=lambda: hierarchy or implied)
+        held = read(material, Labels(), False, Progress(False))
+        outcome = outside_strategy(calibrated, model, held, classifier._settings())
+        classifier.model_, classifier.held_out_ = outcome.model, (outcome.ranking, outcome.truth)
+        return classifier
+
     def __getstate__(self) -> dict[str, Any]:
         # For copies, and for scikit-learn's worker processes. A traced graph cannot be copied.
         state = dict(super().__getstate__())
@@ -310,13 +351,16 @@ class TextClassifier(BaseEstimator):
             raise InputError("Every label of the vocabulary is deprecated, so none can be learned.")
         return self.labels or Labels()
 
-    def _fit(self, material: Material, has_texts: bool, strategy: Any = None, *stages: Any) -> Self:
+    def _settings(self) -> Settings:
         if not isinstance(self.hierarchy, Hierarchy | None):
             raise InputError(f"Expected a `Hierarchy`. Received: hierarchy={self.hierarchy!r:.80}")
         given = {field.name: getattr(self, field.name) for field in dataclasses.fields(Settings)}
         given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
         given["options"] = dict(self.options or {})
-        settings = Settings(**Settings(**given).to_json())
+        return Settings(**Settings(**given).to_json())
+
+    def _fit(self, material: Material, has_texts: bool, strategy: Any = None, *stages: Any) -> Self:
+        settings = self._settings()
         require_tensorflow()
         if settings.start_from and has_texts:
             return self._fit_from(settings, material)

@@ -82,13 +82,16 @@ class Learner:
     def train(
         self,
         weights: list[np.ndarray],
-        batches: Batches,
+        batches: Any,
         validation: Batches | None = None,
         checkpoint: Checkpoint = _NO_CHECKPOINT,
         progress: Progress = _SILENT,
         most_epochs: int | None = None,
     ) -> Trained:
-        """Trains from some starting weights. With no validation, the last epoch is the best."""
+        """Trains from some starting weights. With no validation, the last epoch is the best.
+
+        `batches` has the `steps` and the `epochs` of a `Batches`.
+        """
         model, epochs = self.model, self.options.epochs_for(batches.steps)
         model.set_weights(weights)
         model.optimizer.set_weights(self._untrained)

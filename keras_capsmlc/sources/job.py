@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Mapping
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
@@ -67,16 +67,6 @@ class Split:
         return type(self)(self.texts.joined(other.texts), labels, weights, rows)
 
 
-class Shortlists(Protocol):
-    """The first source's `[texts, k]` labels and scores, for a later source to train on."""
-
-    def training(self, width: int) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the training texts' best `width`, scored as if the texts had not been seen."""
-
-    def validation(self) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the validation texts'."""
-
-
 @dataclasses.dataclass(frozen=True)
 class Job:
     """One fit of one source.
@@ -93,7 +83,6 @@ class Job:
         checkpoint: Where a slow source keeps what it has finished.
         progress: Where to report.
         prepared: What the source's `prepare` returned.
-        shortlists: From the first source.
         stop_after: With no validation, the epochs that were best in the other fits.
     """
 
@@ -108,7 +97,6 @@ class Job:
     checkpoint: Checkpoint
     progress: Progress
     prepared: Any = None
-    shortlists: Shortlists | None = None
     stop_after: int | None = None
 
     @functools.cached_property

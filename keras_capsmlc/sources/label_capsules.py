@@ -1,23 +1,24 @@
 import dataclasses
-import math
+import functools
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_capsmlc.fitting.batches import Batches, Inputs
+from keras_capsmlc.fitting.epochs import Learner
+from keras_capsmlc.fitting.options import NetworkOptions
 from keras_capsmlc.layers.label_caps import LabelCaps
+from keras_capsmlc.losses import CrossEntropy
+from keras_capsmlc.models.text_model import TextModel
 from keras_capsmlc.sources.job import Job
-from keras_capsmlc.sources.network.batches import Batches
-from keras_capsmlc.sources.network.epochs import summed_cross_entropy, trace_once
-from keras_capsmlc.sources.network.network_inputs import Inputs
-from keras_capsmlc.sources.network.network_options import NetworkOptions
 from keras_capsmlc.sources.source import Candidates, Fitted, Source
 from keras_capsmlc.support.options import filled
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.label_states import centred, label_meanings
 
-_BATCH, _EPOCHS, _RATE = 96, 4, 0.02
+_BATCH, _EPOCHS, _RATE = 96, 4, 0.03
 _PENALTY = 0.4  # Holds the labels to their names. It is divided by the number of texts.
 
 
@@ -46,26 +47,36 @@ class LabelCapsules(Source):
         self.capsules.build((None, None, width))
 
     @classmethod
-    def prepare(cls, job: Job) -> "_Learner":
+    def prepare(cls, job: Job) -> Learner:
         """Tracing takes longer than training, so the folds share one model."""
         assert job.encoder is not None
-        return _Learner(job, len(job.trained), job.encoder.width)
+        steps = filled(cls.Options, job.options).label_steps
+        options = NetworkOptions(
+            batch_size=_BATCH, epochs=_EPOCHS, min_steps=steps, learning_rate=_RATE
+        )
+        build = functools.partial(_network, len(job.trained), job.encoder.width)
+        return Learner(build, CrossEntropy(), options, job.strategy)
 
     @classmethod
     def fit(cls, job: Job) -> Fitted:
-        options, split, states = filled(cls.Options, job.options), job.training, job.states
+        split, states = job.training, job.states
         assert job.encoder is not None
         source = cls(len(job.trained), states.table.shape[1])
         source.capsules.start_from(
             centred(label_meanings(job.trained, job.encoder)), states.centre()
         )
-        size = math.ceil(len(split) / math.ceil(len(split) / _BATCH))  # No batch is a stub.
-        reading = NetworkOptions(batch_size=size)
-        batches = Batches(split, Inputs.of(split.texts, None), reading, job.seed)
-        steps = max(options.label_steps, _EPOCHS * batches.steps)
-        epochs = batches.dataset(1, math.ceil(steps / batches.steps))
-        rates = _RATE, _RATE * options.label_steps / steps / 2
-        job.prepared.fit(source.capsules, epochs, rates, _PENALTY / len(split))
+        batches = Batches(
+            Inputs.of(split.texts, None),
+            job.prepared.options,
+            split.labels,
+            split.weights,
+            job.seed,
+        )
+        start = [*source.capsules.get_weights(), np.float32(_PENALTY / len(split))]
+        trained = job.prepared.train(start, batches)
+        if trained.stopped is not None:
+            raise trained.stopped
+        source.capsules.set_weights(trained.weights[:-1])
         return Fitted(source)
 
     def score(self, batch: Batch, candidates: Candidates) -> dict[str, tf.Tensor]:
@@ -79,33 +90,16 @@ class LabelCapsules(Source):
         return self.capsules.vectors().numpy()
 
 
-class _Learner(keras.callbacks.Callback):
-    """A functional model from states to logits, which can be trained again from another start."""
+class _PenalisedCaps(LabelCaps):
+    """Its last weight is the penalty on the offsets, which each fold sets for itself."""
 
-    def __init__(self, job: Job, num_labels: int, width: int) -> None:
-        super().__init__()
-        with tf.device(None), job.strategy.scope():
-            states, capsules = keras.Input((None, width)), LabelCaps(num_labels, dtype="float32")
-            present = keras.ops.any(keras.ops.not_equal(states, 0), axis=-1)
-            self._learner = keras.Model(states, capsules(states, mask=present))
-            self._penalty = keras.Variable(0.0, trainable=False)
-            capsules.offsets.regularizer = lambda v: self._penalty * keras.ops.sum(v * v)
-            self._learner.compile("adam", summed_cross_entropy, jit_compile=False)
-            self._learner.optimizer.build(self._learner.trainable_weights)
-        trace_once(self._learner)
+    def build(self, *shapes: Any) -> None:
+        super().build(*shapes)
+        self.penalty = self.add_weight((), "zeros", trainable=False)
+        self.offsets.regularizer = lambda offsets: self.penalty * keras.ops.sum(offsets * offsets)
 
-    def fit(
-        self, capsules: LabelCaps, batches: Any, rates: tuple[float, float], penalty: float
-    ) -> None:
-        """Trains `capsules`, with a learning rate that moves evenly between two `rates`."""
-        self._rates = np.linspace(*rates, len(batches))
-        self._penalty.assign(penalty)
-        self._learner.set_weights(capsules.get_weights())
-        for variable in self._learner.optimizer.variables:
-            variable.assign(np.zeros(variable.shape, variable.dtype))
-        with tf.device(None):
-            self._learner.fit(batches, shuffle=False, verbose=0, callbacks=[self])
-        capsules.set_weights(self._learner.get_weights())
 
-    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        self._learner.optimizer.learning_rate = self._rates[min(batch, len(self._rates) - 1)]
+def _network(num_labels: int, width: int) -> TextModel:
+    states, capsules = keras.Input((None, width)), _PenalisedCaps(num_labels, dtype="float32")
+    logits = capsules(states, mask=keras.ops.any(keras.ops.not_equal(states, 0), axis=-1))
+    return TextModel(states, keras.layers.Activation("sigmoid", dtype="float32")(logits))

@@ -13,7 +13,7 @@ import tensorflow as tf
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.models.recipe import Recipe
-from keras_capsmlc.sources.job import Job, Shortlists
+from keras_capsmlc.sources.job import Job
 from keras_capsmlc.support.options import declared_by
 from keras_capsmlc.text.batch import Batch
 
@@ -42,13 +42,11 @@ class Fitted(NamedTuple):
 
     Attributes:
         source: The source.
-        shortlists: If it is a first source, what later ones train on.
         history: If it has epochs, each one's `epoch`, `loss` and validation `nDCG@5`.
         stopped: Why its training ended before its time, if it did.
     """
 
     source: "Source"
-    shortlists: Shortlists | None = None
     history: tuple[dict[str, Any], ...] = ()
     stopped: BaseException | None = None
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from importlib import resources
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -11,13 +11,14 @@ import scipy.special
 import tensorflow as tf
 from sklearn.metrics import roc_auc_score
 
+from keras_capsmlc.fitting.epochs import Learner
+from keras_capsmlc.fitting.options import NetworkOptions
 from keras_capsmlc.pipeline.blend import Blend
 from keras_capsmlc.pipeline.blend_network import MEMBERS, BlendNetwork
 from keras_capsmlc.pipeline.calibration import Calibration
 from keras_capsmlc.pipeline.label_counts import FREQUENCY, TEXTS, LabelCounts
 from keras_capsmlc.pipeline.scoring import Scores, score_name
 from keras_capsmlc.sources.job import hits
-from keras_capsmlc.sources.network.epochs import trace_once
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.training.held_out import ENOUGH_ZERO_SHOT, HeldOut
 from keras_capsmlc.training.settings import TrainerOptions
@@ -26,7 +27,8 @@ _RANKED_AMONG = 32
 _LEAST_AREA = 0.6
 # A candidate with a lower chance than this is sampled in proportion, but at least one in ten.
 _EASY = 0.01
-_STEPS, _BATCH, _RATE, _DECAY = 1_200, 512, 4e-3, 0.1
+_STEPS, _BATCH = 1_200, 512
+_TRAINING = NetworkOptions(epochs=1, min_steps=0, learning_rate=4e-3, weight_decay=0.1)
 
 
 def fit_blend(
@@ -128,17 +130,26 @@ def _fit_network(network: BlendNetwork, held: HeldOut, features: Any, logits: An
         truth = keras.ops.tile(targets[:, :1], (1, MEMBERS))
         return keras.ops.sum(targets[:, 1:] * keras.ops.binary_crossentropy(truth, found, True), 1)
 
-    inputs = keras.Input(centre.shape), keras.Input((1,))
-    learner = keras.Model(inputs, network.members(inputs[0]) + inputs[1])
-    steps = min(_STEPS, 12 * len(texts) // _BATCH + 1)
-    rate = keras.optimizers.schedules.CosineDecay(_RATE, steps)
-    learner.compile(keras.optimizers.AdamW(rate, _DECAY), loss, jit_compile=False)
-    learner.optimizer.build(learner.trainable_weights)
-    trace_once(learner)
+    def build() -> keras.Model:
+        inputs = keras.Input(centre.shape), keras.Input((1,))
+        return keras.Model(inputs, network.members(inputs[0]) + inputs[1])
+
     tables = tf.nest.map_structure(tf.constant, (((features - centre) * scale, logits), targets))
-    order = np.concatenate(
-        [random.permutation(len(texts)) for _ in range(steps * _BATCH // len(texts) + 1)]
-    )
-    batches = tf.data.Dataset.from_tensor_slices(order[: steps * _BATCH].reshape(steps, _BATCH))
-    batches = batches.map(lambda rows: tf.nest.map_structure(lambda x: tf.gather(x, rows), tables))
-    learner.fit(batches, shuffle=False, verbose=0)
+    batches = _Pairs(tables, min(_STEPS, 12 * len(texts) // _BATCH + 1), random)
+    trained = Learner(build, loss, _TRAINING).train(network.members.get_weights(), batches)
+    if trained.stopped is not None:
+        raise trained.stopped
+
+
+class _Pairs(NamedTuple):
+    """One epoch of so many `steps`, through the rows of some `tables`, as often as it takes."""
+
+    tables: Any
+    steps: int
+    random: np.random.Generator
+
+    def epochs(self, first: int, stop: int) -> tf.data.Dataset:
+        count, wanted = len(self.tables[1]), self.steps * _BATCH
+        order = np.concatenate([self.random.permutation(count) for _ in range(wanted // count + 1)])
+        batches = tf.data.Dataset.from_tensor_slices(order[:wanted].reshape(self.steps, _BATCH))
+        return batches.map(lambda x: tf.nest.map_structure(lambda y: tf.gather(y, x), self.tables))

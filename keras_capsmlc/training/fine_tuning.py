@@ -6,8 +6,10 @@ head that already knows the labels, and there is a frozen figure for the tuned o
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Annotated
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -15,25 +17,22 @@ from keras_capsmlc.encoders.arithmetic import arithmetic
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.encoders.top_layers import TopLayers
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.fitting.batches import Batches, Inputs
+from keras_capsmlc.fitting.epochs import Learner
+from keras_capsmlc.fitting.options import NetworkOptions
 from keras_capsmlc.labels import Label, Labels
+from keras_capsmlc.losses import CrossEntropy
+from keras_capsmlc.models.text_model import TextModel
 from keras_capsmlc.sources.job import Job, Split
-from keras_capsmlc.sources.network.epochs import fit_network, summed_cross_entropy
-from keras_capsmlc.sources.network.network_inputs import Inputs
-from keras_capsmlc.sources.network.network_options import NetworkOptions
-from keras_capsmlc.sources.network.validation import validator
 from keras_capsmlc.support.options import AtLeast, filled
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows
 from keras_capsmlc.text.states import States
-from keras_capsmlc.training.tuning_network import (
-    GAIN,
-    TuningBatches,
-    TuningNetwork,
-)
 
 _MOST_VALIDATION_TEXTS = 2_000
-_HEAD_ALONE = NetworkOptions(batch_size=64, epochs=4, min_steps=600, learning_rate=0.1 / GAIN)
-_BATCH = 32
+# Multiplies the head's weights, so that under Adam it learns this much faster than the blocks.
+_GAIN = 30.0
+_HEAD_ALONE = NetworkOptions(batch_size=64, epochs=4, min_steps=600, learning_rate=0.1 / _GAIN)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,27 +103,58 @@ def _bounded(job: Job, options: TuningOptions) -> Job:
     return dataclasses.replace(job, training=training, validation=validation, labels=labels)
 
 
+class _Head(keras.layers.Layer):
+    """A linear classifier of a text's mean state, which is first centred and scaled."""
+
+    def __init__(self, means: np.ndarray, counts: np.ndarray) -> None:
+        super().__init__(dtype="float32")
+        self._centre = means.mean(axis=0)
+        self._scale = _GAIN / max(np.sqrt(means.var(axis=0).sum()), 1e-3)
+        odds = np.log((counts + 0.5) / (len(means) - counts + 0.5)) / _GAIN
+        self.kernel = self.add_weight((means.shape[1], len(counts)), "zeros")
+        self.bias = self.add_weight((len(counts),), lambda shape, dtype: np.float32(odds))
+
+    def call(self, means: tf.Tensor) -> tf.Tensor:
+        logits = tf.matmul((means - self._centre) * self._scale, self.kernel) + _GAIN * self.bias
+        return keras.activations.sigmoid(logits)
+
+
+def _network(width: int, top: TopLayers | None, head: _Head | None) -> TextModel:
+    """Returns a model of states, which are zero at padding: their top blocks, mean and head."""
+    found = states = keras.Input((None, width))
+    mask = keras.ops.any(keras.ops.not_equal(states, 0), axis=-1)
+    if top is not None:
+        found = top(found, mask=mask)
+    found = keras.layers.GlobalAveragePooling1D(dtype="float32")(found, mask=mask)
+    return TextModel(states, found if head is None else head(found))
+
+
 def _learned(job: Job, top: TopLayers, options: TuningOptions) -> list[np.ndarray]:
     """Returns the weights that `top` should have, or none if it is best as it is."""
     assert job.encoder is not None and job.validation is not None
-    encoder, lower = job.encoder, []
-    encode = functools.partial(encoder.lower_states, top=len(top.blocks))
+    encoder, width, lower, means = job.encoder, job.encoder.width, [], []
+    encode, pool = (
+        functools.partial(encoder.lower_states, top=len(top.blocks)),
+        _network(width, top, None),
+    )
     for split in (job.training, job.validation):
         states = States.of(split.texts.pieces(encoder), encoder, job.progress, encode=encode)
         lower.append(Inputs(states.tokens, states.table))
-    network = TuningNetwork(len(job.trained), encoder.width, dict(top.sizes))
-    network.get_layer("top").set_weights(top.get_weights())
+        # For the head alone, a text is one token: its mean state. Row 0 is padding.
+        batches, table = (
+            Batches(lower[-1], NetworkOptions()),
+            np.zeros((1 + len(split), width), np.float32),
+        )
+        table[1 + batches.by_length] = pool.predict(batches.whole(), verbose=0)
+        tokens = np.arange(1, len(table), dtype=np.int32)
+        means.append(Inputs(Rows.of(tokens, np.ones_like(tokens)), table))
 
-    means = _means(network, lower, job.progress)
-    probe = TuningNetwork(len(job.trained), encoder.width)
-    probe.head.start(means[0].read(means[0].tokens.values), job.training.counts)
+    head = functools.partial(_Head, np.asarray(means[0].table)[1:], job.training.counts)
     quiet = dataclasses.replace(
         job, checkpoint=job.checkpoint.within("head"), progress=Progress(False)
     )
-    frozen = _fit(quiet, probe, _HEAD_ALONE, *means)
+    frozen, weights = _fit(quiet, lambda: _network(width, None, head()), [], _HEAD_ALONE, *means)
     job.progress.say(f"Frozen: validation nDCG@5 {100 * frozen:.1f}")
-
-    network.head.set_weights(probe.head.get_weights())
     settings = NetworkOptions(
         batch_size=options.tuned_batch_size,
         epochs=options.tuned_epochs,
@@ -132,30 +162,31 @@ def _learned(job: Job, top: TopLayers, options: TuningOptions) -> list[np.ndarra
         learning_rate=options.tuned_learning_rate,
         mixed_precision=job.options.get("mixed_precision", arithmetic() == "bfloat16"),
     )
-    tuned = _fit(job, network, settings, *lower)
-    return network.get_layer("top").get_weights() if tuned >= frozen else []
-
-
-def _means(network: TuningNetwork, splits: list[Inputs], progress: Progress) -> list[Inputs]:
-    """Returns each split's texts as one token each: the mean state that the head would read."""
-    pool, found = tf.function(network.means, [splits[0].spec], autograph=False), []
-    for inputs in splits:
-        order = np.argsort(inputs.tokens.lengths, kind="stable")
-        table = np.zeros((1 + len(order), inputs.spec.shape[-1]), np.float32)  # Row 0 is padding.
-        for rows in progress.track(np.split(order, range(_BATCH, len(order), _BATCH)), "Means"):
-            table[1 + rows] = pool(inputs.read(inputs.tokens.padded(rows)))
-        tokens = np.arange(1, len(table), dtype=np.int32)
-        found.append(Inputs(Rows.of(tokens, np.ones_like(tokens)), table))
-    return found
+    start = [*top.get_weights(), *weights]
+    tuned, weights = _fit(
+        job, lambda: _network(width, TopLayers(**top.sizes), head()), start, settings, *lower
+    )
+    return weights[: len(top.weights)] if tuned >= frozen else []
 
 
 def _fit(
-    job: Job, network: TuningNetwork, options: NetworkOptions, training: Inputs, validation: Inputs
-) -> float:
-    """Leaves the best epoch's weights in `network`, and returns their validation nDCG@5."""
-    batches = TuningBatches(job.training, training, options, job.seed)
-    validate = validator(job, validation, network.scored)
-    history, stopped = fit_network(job, network, lambda: summed_cross_entropy, batches, validate)
+    job: Job,
+    build: Callable[[], TextModel],
+    start: list[np.ndarray],
+    options: NetworkOptions,
+    training: Inputs,
+    validation: Inputs,
+) -> tuple[float, list[np.ndarray]]:
+    """Returns the best epoch's validation nDCG@5, and its weights."""
+    assert job.validation is not None
+    learner = Learner(build, CrossEntropy(), options, job.strategy, ranks=True)
+    weights, history, stopped = learner.train(
+        start or learner.model.get_weights(),
+        Batches(training, options, job.training.labels, job.training.weights, job.seed),
+        Batches(validation, options.when_held(), job.validation.labels),
+        job.checkpoint,
+        job.progress,
+    )
     if isinstance(stopped, FloatingPointError):
         raise InputError(
             "Fine-tuning's loss stopped being a number. The likely cause is too high a learning "
@@ -163,4 +194,4 @@ def _fit(
         ) from stopped
     if stopped is not None:  # An interruption. There is no model yet for it to leave behind.
         raise stopped
-    return max(epoch["nDCG@5"] for epoch in history)
+    return max(epoch["nDCG@5"] for epoch in history), weights

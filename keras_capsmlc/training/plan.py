@@ -29,9 +29,8 @@ _FOLDS, _SLOW_FOLDS = 5, 3
 # The blend's network would like this many held-out labels, needs this many, and folds give them up
 # to this many texts.
 _LABELS_TO_RANK, _LEAST_TO_RANK, _MOST_FOLDED = 5_000, 100, 10_000
-_CAPSULE_TEXTS, _CAPSULE_TEXTS_IN_FOLDS, _CAPSULE_LABELS = 600, 1_000, 10_000
-# Labels with at most this many texts each, on average, cannot teach the word capsules. Many such
-# labels suit a ridge, up to so many texts.
+_CAPSULE_TEXTS, _CAPSULE_LABELS = 600, 10_000
+# Many labels with at most this many texts each, on average, suit a ridge, up to so many texts.
 _FEW_A_LABEL, _RIDGE_TEXTS = 10, 6_000
 _MOST_CELLS = 50_000_000
 # These make a network smaller, so they bring none in.
@@ -135,7 +134,7 @@ def make_plan(corpus: Statistics, request: Request, decided: Mapping[str, Choice
     sets_aside = corpus.validation is None and not (asked.get("folds") or (is_few and is_quick))
     folded = _folded(corpus, request, sets_aside, is_quick)
 
-    choices = {name: _taking_part(name, corpus, request, folded.value) for name in request.sources}
+    choices = {name: _taking_part(name, corpus, request) for name in request.sources}
     sources = {name: request.sources[name] for name, choice in choices.items() if choice.value}
     _require_honoured(request, sources, choices)
     choices |= {"linear_ridge": _ridge(corpus, asked, sources)}
@@ -188,7 +187,7 @@ def _folded(corpus: Statistics, request: Request, sets_aside: bool, is_quick: bo
     )
 
 
-def _taking_part(name: str, corpus: Statistics, request: Request, is_folded: bool) -> Choice:
+def _taking_part(name: str, corpus: Statistics, request: Request) -> Choice:
     """Returns whether a source takes part. The reason is empty where it goes without saying."""
     source, asked = request.sources[name], request.options
     lacks = None
@@ -210,10 +209,10 @@ def _taking_part(name: str, corpus: Statistics, request: Request, is_folded: boo
         return Choice(asked["capsules"], "you set `capsules`")
     if own := [x for x in _own_options(source, request) if x in asked and x not in _SHRINKING]:
         return Choice(True, f"you set `{own[0]}`")
-    return _suits(name, corpus, is_folded, request.recipe.source is not None)
+    return _suits(name, corpus, request.recipe.source is not None)
 
 
-def _suits(name: str, corpus: Statistics, is_folded: bool, is_alone: bool) -> Choice:
+def _suits(name: str, corpus: Statistics, is_alone: bool) -> Choice:
     is_few, has_encoder = corpus.texts <= FEW_TEXTS, corpus.encoder is not None
     is_whole = corpus.labels > MANY_LABELS
     match name:
@@ -248,23 +247,19 @@ def _suits(name: str, corpus: Statistics, is_folded: bool, is_alone: bool) -> Ch
             return Choice(False, "it is too slow for so many texts and labels")
         case "near_in_meaning" | "label_capsules":
             return Choice(True, "there is an encoder")
-        case "word_capsules" if corpus.labels > _CAPSULE_LABELS:
+        case "word_capsules" if corpus.trained > _CAPSULE_LABELS:
             return Choice(
                 False, f"over {_CAPSULE_LABELS:,} labels, it adds much time and little else"
             )
-        case "word_capsules" if corpus.given <= _FEW_A_LABEL * corpus.trained:
-            return Choice(False, "most labels have too few texts for it")
         case "word_capsules":
-            least = _CAPSULE_TEXTS_IN_FOLDS if is_folded else _CAPSULE_TEXTS
+            least = _CAPSULE_TEXTS
             return Choice(corpus.texts >= least, f"it learns well from {least:,} texts on")
     return Choice(True, "it takes part unless you leave it out")
 
 
 def _ridge(corpus: Statistics, asked: Mapping[str, Any], sources: Mapping[str, Any]) -> Choice:
     """Returns whether the linear layer is a ridge regression, in place of SVMs."""
-    of_svms = sorted(asked.keys() & LabelTree.option_types()) + list(
-        {"word_capsules"} & set(sources)
-    )
+    of_svms = sorted(asked.keys() & LabelTree.option_types())
     if "linear_ridge" in asked:
         if asked["linear_ridge"] and of_svms:
             raise InputError(
@@ -285,10 +280,10 @@ def _sized(
     found, is_whole = {}, corpus.labels > MANY_LABELS
     if "linear" in sources and corpus.words > _MANY_WORDS and corpus.mean_words > _LONG_TEXT:
         found["characters"] = Choice(0.0, "on many long texts they triple the cost for nothing")
-        if "word_capsules" in sources and not corpus.encoder and corpus.mean_words <= DOCUMENT:
+        if "word_capsules" in sources and not (corpus.encoder or is_whole):
             smaller = Choice(64, "there the linear layer needs little from the capsules")
-            found["max_length"] = smaller
-            if not (is_whole or is_started):
+            found |= {"max_length": smaller} | dict.fromkeys(("stems", "pairs"), Choice(0, ""))
+            if not is_started:
                 found |= {"embedding_dim": smaller, "capsule_dim": smaller}
     if "linear" in sources and corpus.mean_words > DOCUMENT and is_whole:
         found["bigrams"] = Choice(

@@ -37,13 +37,12 @@ def fit_rounds(kinds: Mapping[str, type[Source]], job: Job, rounds: Sequence[Rou
         rounds: Each fit's texts.
     """
     sources: list[dict[str, Source]] = [{} for _ in rounds]
-    shortlists: list[Any] = [None] * len(rounds)
     history: list[dict[str, Any]] = []
     for name, kind in kinds.items():
         own = dataclasses.replace(job, checkpoint=job.checkpoint.within(name))
         own = dataclasses.replace(own, prepared=kind.prepare(own))
         fits: list[Fitted] = []
-        for fit in kind.fit_each(_jobs(own, kind, rounds, shortlists, fits)):
+        for fit in kind.fit_each(_jobs(own, kind, rounds, fits)):
             fits.append(fit)
             if fit.stopped is not None:
                 break
@@ -56,19 +55,18 @@ def fit_rounds(kinds: Mapping[str, type[Source]], job: Job, rounds: Sequence[Rou
             history += fits[0].history
             for place, fit in enumerate(fits):
                 sources[place][name] = fit.source
-                shortlists[place] = shortlists[place] or fit.shortlists
         if stopped is not None:
             return Fits(rounds, sources, history, stopped)
     return Fits(rounds, sources, history, None)
 
 
 def _jobs(
-    job: Job, kind: type[Source], rounds: Sequence[Round], shortlists: list[Any], fits: list[Fitted]
+    job: Job, kind: type[Source], rounds: Sequence[Round], fits: list[Fitted]
 ) -> Iterator[Job]:
     """Yields each round's job when it is asked for, so the last one knows the `fits` before it."""
-    for each, shortlist in zip(rounds, shortlists, strict=True):
+    for each in rounds:
         best = None if each.held else _best_epoch(fits)
-        yield dataclasses.replace(_in_round(job, each, kind), shortlists=shortlist, stop_after=best)
+        yield dataclasses.replace(_in_round(job, each, kind), stop_after=best)
 
 
 def _in_round(job: Job, each: Round, kind: type[Source]) -> Job:

@@ -18,7 +18,6 @@ from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.registry import find_class
 from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.ranker.feature_weights import weigh_by_labels
-from keras_capsmlc.sources.ranker.shortlists import RankerShortlists
 from keras_capsmlc.sources.source import Candidates, Fitted, Source
 from keras_capsmlc.support.options import among, filled
 from keras_capsmlc.support.progress import duration
@@ -149,7 +148,6 @@ class _Fit:
             arguments["names"] = options.label_names * _name_matrix(job, self._features)
         arguments["validation"] = validation if job.options["tuned_on_validation"] else None
         fit = functools.partial(model.fit, seed=job.seed, track=job.progress.track, **arguments)
-        self._for_shortlists = training, validation, fit, job.progress
         self.task = functools.partial(_solve, fit, training)
         self.saved = job.checkpoint.read("ranker")
 
@@ -166,7 +164,7 @@ class _Fit:
         source.ranker.set_weights(weights)
         taken = duration(time.monotonic() - self._since)
         self._job.progress.say(f"Fitted on {features.size:,} tf-idf features ({taken})")
-        return Fitted(source, RankerShortlists(source.ranker, *self._for_shortlists))
+        return Fitted(source)
 
 
 def _fit_together(fits: list[_Fit]) -> list[Fitted]:

@@ -1,0 +1,39 @@
+"""Takes the Keras network out of a saved model."""
+
+from typing import Any
+
+import numpy as np
+
+from keras_capsmlc.errors import InputError
+from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.models.hypercaps import HyperCaps
+from keras_capsmlc.saving.storage import load_model
+from keras_capsmlc.support.options import among, declared_by
+from keras_capsmlc.support.runtime import require_tensorflow
+from keras_capsmlc.support.strategies import outside_strategy
+from keras_capsmlc.support.weights import named_weights
+from keras_capsmlc.text.preprocessor import TextPreprocessor
+
+
+def network_of(name: str) -> Any:
+    """Returns the `HyperCaps` of a preset or a model's folder, with a preprocessor, compiled."""
+    require_tensorflow()
+    model = outside_strategy(load_model, name)
+    pipeline, labels = model.pipeline, model.trained_labels
+    if not isinstance(trained := pipeline.network, HyperCaps):
+        raise InputError(
+            f"{name}: holds no HyperCaps network. Train it again with --options=word_capsules=true."
+        )
+    network, weights = HyperCaps(**trained.arguments), named_weights(trained)
+    for path, weight in named_weights(network).items():
+        if not path.startswith("embedding/"):
+            weight.assign(weights[path])
+    counts, edges = model.training["label_counts"][: len(labels)], labels.hierarchy.edges
+    preprocessor = TextPreprocessor(labels.codes, counts, model.training["texts"], edges)
+    if trained.arguments["state_width"]:
+        preprocessor.encoder = pipeline.encoder
+    else:  # A compact table is in 8 bits, so it is read as a text would read it.
+        preprocessor.vocabulary, ids = pipeline.tokenizer, np.arange(pipeline.tokenizer.size)
+        network.get_layer("embedding").embeddings.assign(trained.get_layer("embedding")(ids))
+    recipe = HyperCaps.recipe(model.settings["recipe"], pipeline.encoder is not None)
+    return network.reading(preprocessor, among(recipe.options, declared_by(NetworkOptions)))
