@@ -75,6 +75,7 @@ setup(
             "playwright",
             "polars",
             "hypothesis",
+            "jax",
             "matplotlib>=3.8.4",
             "pytest",
             "python-docx",

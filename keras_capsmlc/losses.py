@@ -31,7 +31,7 @@ class CrossEntropy(_LabelLoss):
         label_weights: `w`, one for each label. By default they are all 1.
         name: The loss's name.
 
-    Input shapes: `[batch, num_labels]` probabilities, and truths in any form that `TextModel` takes.
+    Input shapes: `[batch, num_labels]` probabilities, and truths in any form of `TextModel`'s.
 
     Example:
 
@@ -83,7 +83,7 @@ class MarginLoss(_LabelLoss):
         negative_weight: `λ`, which keeps the many false labels from outweighing the true ones.
         name: The loss's name.
 
-    Input shapes: `[batch, num_labels]` probabilities, and truths in any form that `TextModel` takes.
+    Input shapes: `[batch, num_labels]` probabilities, and truths in any form of `TextModel`'s.
 
     Example:
 

@@ -54,7 +54,7 @@ class PrecisionAtK(_RankMetric):
         name: Its name in the logs. The default is `precision_at_{k}`.
         dtype: The result's type.
 
-    Input shapes: `[batch, num_labels]` scores, and truths in any form that `TextModel` takes.
+    Input shapes: `[batch, num_labels]` scores, and truths in any form of `TextModel`'s.
 
     Example:
 
@@ -81,7 +81,7 @@ class NDCGAtK(_RankMetric):
         name: Its name in the logs. The default is `ndcg_at_{k}`.
         dtype: The result's type.
 
-    Input shapes: `[batch, num_labels]` scores, and truths in any form that `TextModel` takes.
+    Input shapes: `[batch, num_labels]` scores, and truths in any form of `TextModel`'s.
 
     Example:
 

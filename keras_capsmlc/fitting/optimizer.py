@@ -90,7 +90,8 @@ class LazyAdam(keras.optimizers.Optimizer):
             square = _ROW_BETA * tf.gather(moments[0], rows) + tf.reduce_mean(summed**2, axis=1)
             moments[0].scatter_update(tf.IndexedSlices(square, rows))
             change = summed * (self.table_gain * rate / (tf.sqrt(square) + 1e-8))[:, tf.newaxis]
-            variable.scatter_sub(tf.IndexedSlices(change, rows))
+            # On a CPU, this is quicker than `scatter_sub`.
+            variable.scatter_update(tf.IndexedSlices(tf.gather(variable, rows) - change, rows))
             return
 
         def update(rows: tf.Tensor, summed: tf.Tensor) -> None:
@@ -117,7 +118,7 @@ class LazyAdam(keras.optimizers.Optimizer):
             tf.while_loop(lambda row: row < tf.size(rows), update_one, [0])
 
     def _apply_weight_decay(self, variables: list[keras.Variable]) -> None:
-        """`update_step` does so, since Keras would go through the word table, at the highest rate."""
+        """`update_step` does so. Keras would go through the word table, at the highest rate."""
 
     def _pace(self, step: tf.Tensor) -> tf.Tensor:
         """Returns the share of the highest rate at a step."""

@@ -33,3 +33,23 @@ def traced_once(model: keras.Model, keras_step: Callable[..., Any]) -> Callable[
         return traced[key](next(batches))
 
     return step
+
+
+def for_any_size(model: keras.Model) -> Callable[..., Any]:
+    """Returns a model's `predict_function`, traced likewise for batches of any size and length."""
+    keras_step = model.predict_function
+    if model.run_eagerly or model.jit_compile or model.inputs[0].shape[1] is not None:
+        return keras_step
+    traced: dict[str, Any] = {}
+
+    def opened(x: Any) -> tf.TensorSpec:
+        return tf.TensorSpec([None, None, *x.shape[2:]][: x.shape.rank], x.dtype)
+
+    def step(batches: Any) -> Any:
+        if not all(isinstance(each, tf.Tensor) for each in tf.nest.flatten(batches)):
+            return keras_step(batches)
+        if (key := repr(specs := tf.nest.map_structure(opened, batches))) not in traced:
+            traced[key] = keras_step.get_concrete_function(specs)
+        return traced[key](batches)
+
+    return step

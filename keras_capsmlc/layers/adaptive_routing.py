@@ -16,7 +16,7 @@ from keras_capsmlc.targets import multi_hot
 _FIRST_GAIN, _FADING = 0.7, 30.0
 _NO_LABELS = (
     "AdaptiveRouting is training without the true labels, so it has no loss of its own and cannot "
-    "learn which labels to route to. Build the model as a `keras_capsmlc.TextModel`, or in your own "
+    "learn which labels to route to. Make the model a `keras_capsmlc.TextModel`, or in your own "
     "`train_step` wrap the forward pass in `with keras_capsmlc.layers.showing_labels(y):`."
 )
 
@@ -148,7 +148,7 @@ class AdaptiveRouting(keras.layers.Layer):
         return ops.expand_dims(present / (root if self.hidden_dim else 3 * root), 1)
 
     def terms(self, embeddings: Tensor, labels: Tensor, present: Tensor) -> Tensor:
-        """Returns what each word adds to the logits of `[batch, k]` labels: `[batch, k, length]`."""
+        """Returns `[batch, k, length]`: what each word adds to the logits of some labels."""
         shares, slopes = self.shares(present), label_rows(self.kernel, labels)
         if self.hidden_dim:
             _, is_active, inner, outer = self._deepened(ops.matmul(shares, embeddings)[:, 0], 0)

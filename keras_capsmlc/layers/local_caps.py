@@ -78,6 +78,8 @@ class LocalCaps(keras.layers.Layer):
         )
 
     def _by_channel(self, words: Tensor, kernel: Tensor) -> Tensor:
+        if kernel.shape[0] == 1:
+            return words * (kernel + 1)
         # A capsule starts as its middle word.
         middle = np.arange(kernel.shape[0])[:, None] == (kernel.shape[0] - 1) // 2
         return convolve_channels(words, kernel + ops.cast(middle, words.dtype))

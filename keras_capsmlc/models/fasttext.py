@@ -90,7 +90,12 @@ class HashedBigrams(keras.layers.Layer):
 
     def call(self, token_ids: Tensor) -> Tensor:
         # The length is kept: TensorFlow can crash in training on a batch with no columns.
-        wide = ops.pad(ops.cast(token_ids, "int64"), [[0, 0], [0, 1]])
+        wide = ops.pad(ops.cast(token_ids, "int32"), [[0, 0], [0, 1]])
         first, second = wide[:, :-1], wide[:, 1:]
-        hashed = ops.cast(1 + (first * _MULTIPLIER + second) % self.buckets, "int32")
+        product, rest = 0 * first, first % self.buckets
+        for (
+            bit
+        ) in f"{_MULTIPLIER % self.buckets:b}":  # Bit by bit, since JAX has no 64-bit integers.
+            product = (2 * product + int(bit) * rest) % self.buckets
+        hashed = 1 + (product + second) % self.buckets
         return ops.where(ops.minimum(first, second) > 0, hashed, 0)

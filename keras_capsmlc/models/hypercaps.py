@@ -22,7 +22,7 @@ from keras_capsmlc.models.zoo_model import ZooModel
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
 
-_LEAD, _SOFTMAX_SHARE = 128, 0.3
+_LEAD, _SOFTMAX_SHARE = 128, 0.2
 _ROUTER_LOSS = float(__import__("os").environ.get("RW", 0.15))
 
 
@@ -278,7 +278,7 @@ _WIDE = Recipe.of_network(
     bag=True,
     max_length=128,
     stems=96,
-    pairs=48,
+    pairs=96,
     max_share=0.4,
     svd_start=True,
     batch_size=64,

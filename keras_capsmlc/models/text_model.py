@@ -18,7 +18,7 @@ _IS_TENSORFLOW = keras.backend.backend() == "tensorflow"
 
 
 def later(module: str) -> Any:
-    """Imports a part that reads strings. It needs TensorFlow, which a model of token ids does not."""
+    """Imports a part that needs TensorFlow, which a model of token ids does not."""
     return importlib.import_module(f"keras_capsmlc.{module}")
 
 
@@ -73,7 +73,7 @@ class TextModel(keras.Model):
             self.compile()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        # The preprocessor is saved with the model, and yet its tables are not the network's weights.
+        # The preprocessor is saved with the model, but its tables are not the network's weights.
         if name == "preprocessor":
             object.__setattr__(self, name, value)
         else:
@@ -96,7 +96,7 @@ class TextModel(keras.Model):
         return CrossEntropy()
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
-        """As Keras'. With a preprocessor, the optimizer, loss and metrics default to the recipe's."""
+        """As Keras'. With a preprocessor, what is not given is the recipe's."""
         given = _named(keras.Model.compile, args, kwargs)
         if self.preprocessor is not None:
             defaults = {"loss": self.recipe_loss(), "metrics": [PrecisionAtK(1), NDCGAtK(5)]}
@@ -113,6 +113,7 @@ class TextModel(keras.Model):
                 "Keras' `class_weight` weighs only a text's first label. Weigh the texts with "
                 "`sample_weight`, or the labels with `losses.CrossEntropy(label_weights=...)`."
             )
+        given = {name: value for name, value in given.items() if value is not None}
         if self._reads_strings(given.get("x")):
             given = later("fitting.strings").for_fit(self, given)
         return super().fit(**given)
@@ -211,6 +212,12 @@ class TextModel(keras.Model):
     def _make_function(self, step_function: Callable[..., Any]) -> Callable[..., Any]:
         return later("fitting.workarounds").traced_once(self, super()._make_function(step_function))
 
+    def make_predict_function(self, force: bool = False) -> None:
+        is_new = force or self.predict_function is None
+        super().make_predict_function(force)
+        if is_new and _IS_TENSORFLOW:
+            self.predict_function = later("fitting.workarounds").for_any_size(self)
+
     def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
         # Under a strategy, Keras sums the replicas' first batches to learn their shapes, and
         # fails when they differ in size. The strategy's own first step builds the model too.
@@ -221,8 +228,8 @@ class TextModel(keras.Model):
         is_text = _is_text(x)
         if is_text and self.preprocessor is None:
             raise InputError(
-                "This model has no preprocessor, so it takes token ids. Make one that takes strings "
-                "with `from_texts`."
+                "This model has no preprocessor, so it takes token ids. For one that takes "
+                "strings, use `from_texts`."
             )
         return is_text or (self.preprocessor is not None and isinstance(x, list) and not x)
 

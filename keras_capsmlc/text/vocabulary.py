@@ -13,7 +13,7 @@ from keras_capsmlc.text.words import KEY_RANGE, Words, stop_word_keys
 
 _STEM = 5
 _WORDS_FOR_A_TOKEN = 3
-_ENOUGH_TO_BE_COMMON, _MOST_SHARE, _TEXTS_FOR_A_PAIR = 200, 0.1, 4
+_ENOUGH_TO_BE_COMMON, _MOST_STEM_SHARE, _TEXTS_FOR_A_PAIR = 200, 0.1, 4
 
 
 class Vocabulary(keras.layers.Layer):
@@ -61,8 +61,8 @@ class Vocabulary(keras.layers.Layer):
             first += int(words.typed.nrows())
         bounds = {
             "word": (min_count, max_share),
-            "stem": (min_count, _MOST_SHARE),
-            "pair": (max(min_count, _TEXTS_FOR_A_PAIR), _MOST_SHARE),
+            "stem": (min_count, _MOST_STEM_SHARE),
+            "pair": (max(min_count, _TEXTS_FOR_A_PAIR), max_share),
         }
         found = []
         for kind, (keys, counts) in ((kind, seen.totals()) for kind, seen in counters.items()):

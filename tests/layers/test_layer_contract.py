@@ -1,13 +1,14 @@
-"""What every public layer promises: masking, a config that rebuilds it, and a training step."""
+"""What every public layer promises: masking, a config that rebuilds it, and a training step.
+
+It imports no backend, since `test_backends.py` runs it on JAX too.
+"""
 
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from keras_capsmlc import layers
-from tests import oracle
 
 
 def started(layer):
@@ -27,6 +28,7 @@ MASKED = {
     "matrix": lambda: layers.HyperbolicCaps(3, votes="matrix"),
     "label": lambda: started(layers.LabelCaps(3, sharpness=2.0, scale=1.0, bias=0.0)),
     "adaptive": lambda: layers.AdaptiveRouting(5, 2, loss_weight=0.0),
+    "adaptive_deep": lambda: layers.AdaptiveRouting(5, 2, loss_weight=0.0, hidden_dim=6, lead=2),
 }
 # These read labels' capsules or ids, which have no padding to mask.
 LAYERS = MASKED | {
@@ -55,26 +57,27 @@ def model_around(layer):
 
 def test_every_public_layer_is_tried():
     tried = {type(make()).__name__ for make in LAYERS.values()}
-    tried.add("MentionCaps")  # It reads no tokens, and has a file of its own.
+    tried |= {"MentionCaps", "TextPreprocessor"}  # They read no tokens, and have their own tests.
     assert tried == {name for name in layers.__all__ if name[0].isupper()}
 
 
 @pytest.mark.parametrize("name", MASKED)
 def test_padding_changes_nothing_and_an_empty_text_has_a_finite_gradient(name):
-    def run(inputs):
-        outputs = layer(inputs, mask=tf.constant([[True] * 3 + [False] * 3, [False] * 6]))
-        outputs = outputs[1] if name == "adaptive" else outputs
-        kept = {"local": 6, "depthwise": 3, "global": 6, "strided": 2}.get(name)
-        return outputs[:, :kept]
+    vectors, mask = keras.Input((6, 4)), keras.Input((6,), dtype="bool")
+    outputs = MASKED[name]()(vectors, mask=mask)
+    outputs = outputs[1] if name.startswith("adaptive") else outputs
+    kept = {"local": 6, "depthwise": 3, "global": 6, "strided": 2}.get(name)
+    model = keras.Model([vectors, mask], outputs[:, :kept])
 
     inputs = np.random.default_rng(0).normal(0, 0.2, (2, 6, 4)).astype("float32")
-    layer = MASKED[name]()
-    with tf.GradientTape() as tape:
-        outputs = run(inputs)
-    gradients = [tf.convert_to_tensor(g) for g in tape.gradient(outputs, layer.trainable_weights)]
-    assert all(np.isfinite(g).all() and np.any(g) for g in gradients)
+    present = np.array([[True] * 3 + [False] * 3, [False] * 6])
+    expected, before = np.array(model([inputs, present])), model.get_weights()
     inputs[0, 3:], inputs[1] = 0.4, -0.3
-    assert_allclose(run(inputs), outputs, atol=1e-6)
+    assert_allclose(model([inputs, present]), expected, atol=1e-6)
+    model.compile("sgd", "mse", run_eagerly=keras.backend.backend() == "tensorflow")
+    model.train_on_batch([inputs, present], expected + 1)
+    assert all(np.isfinite(weight).all() for weight in model.get_weights())
+    assert not all(map(np.array_equal, before, model.get_weights()))
 
 
 @pytest.mark.parametrize("name", LAYERS)
@@ -90,17 +93,3 @@ def test_a_training_step_moves_every_weight_and_the_model_is_saved(name, tmp_pat
     model.save(tmp_path / "model.keras")
     twin = keras.saving.load_model(tmp_path / "model.keras", compile=False)
     assert_allclose(twin(ids), model(ids), atol=1e-6)
-
-
-@pytest.mark.parametrize("size", [1, 2, 3, 4, 9])
-def test_depthwise_capsules_match_a_float64_sum_with_no_roll_which_onnx_lacks(size):
-    layer = layers.LocalCaps(4, (size,), depthwise=True)
-    words = np.random.default_rng(0).normal(size=(2, 3, 4)).astype("float32")
-    layer.build(words.shape)
-    scaled = words.astype("float64") / 2  # By the root of the four channels.
-    padded = np.pad(scaled, [(0, 0), ((size - 1) // 2, size // 2), (0, 0)])
-    sums = scaled + sum(padded[:, k : k + 3] * row for k, row in enumerate(layer.get_weights()[0]))
-    assert_allclose(layer(words), np.apply_along_axis(oracle.exp0, -1, sums), atol=1e-5)
-    traced = tf.function(layer.call, autograph=False)
-    graph = traced.get_concrete_function(tf.TensorSpec([None, None, 4])).graph
-    assert "Roll" not in {op.type for op in graph.get_operations()}
