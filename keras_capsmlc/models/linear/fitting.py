@@ -113,7 +113,9 @@ def _prune(solver: DualDescent, means: np.ndarray, limit: int) -> Block:
         places = places[worth > np.partition(worth, -limit - 1)[-limit - 1]]
     rows, columns = (part.astype(np.int32) for part in np.divmod(places, width))
     kept = scipy.sparse.coo_array((weights.reshape(-1)[places], (rows, columns)), weights.shape)
-    return Block(kept, solver.bias + means @ weights - (kept.T @ means).reshape(-1))
+    # Not by BLAS, whose rounding depends on its threads, of which a cluster's worker has fewer.
+    effects = np.einsum("f,fl->l", means, weights, dtype=np.float64).astype(np.float32)
+    return Block(kept, solver.bias + effects - (kept.T @ means).reshape(-1))
 
 
 def _column_means(features: scipy.sparse.csr_array) -> np.ndarray:
