@@ -46,11 +46,7 @@ class LazyAdam(keras.optimizers.Optimizer):
         if self.built:
             return
         super().build(variables)
-        self._decays = [
-            each.name not in _STARTING_AT_ONE
-            and len(each.shape) > int(__import__("os").environ.get("DR", 0))
-            for each in variables
-        ]
+        self._decays = [each.name not in _STARTING_AT_ONE for each in variables]
         self._moments = [
             [self.add_variable(each.shape[:1], name="row_squares")]
             if self.table_gain and each.name == "embeddings"

@@ -63,7 +63,7 @@ def index_names(labels: Labels) -> NameIndex:
     """Indexes every name and synonym."""
     # The last phrase, which no text can have, keeps the tables from being empty.
     phrases = [*dict.fromkeys(phrases_of(labels)), Phrase(0, (Word(" ", False),), True, False)]
-    uses = collections.Counter(word for each in phrases for word in set(each.words))
+    uses = collections.Counter(word for each in phrases for word in dict.fromkeys(each.words))
     place = {word: number for number, word in enumerate(uses)}
     # A short word is common in texts, however rare it is in names.
     rarity = {w: math.log(1 + len(phrases) / n) * min(len(w.form), 6) for w, n in uses.items()}
