@@ -75,6 +75,6 @@ def _update(values: shared.Flags) -> None:
 
 
 def _differs(old: Label, new: Label) -> bool:
-    """The order of the synonyms only follows the language in which a file was read."""
-    is_alike = dataclasses.replace(old, synonyms=new.synonyms) == new
+    """Neither the order of the synonyms nor the descriptions in other languages are shown."""
+    is_alike = dataclasses.replace(old, synonyms=new.synonyms, descriptions=new.descriptions) == new
     return not is_alike or set(old.synonyms) != set(new.synonyms)
