@@ -29,6 +29,8 @@ _SOFTMAX_PENALTY, _SOFTMAX_STEPS = 0.1, 25
 _WORDS_PENALTY, _MEANING_PENALTY = 0.5, 0.4
 _SHARES = (1.0, 0.6, 1.0)
 _JITTER, _PROPOSED = 1e-4, 12
+# Every label has a weight for every feature. Each kind of n-gram gets this many in all.
+_MOST_WEIGHTS = 5_000_000
 
 
 class _Regressions(Source):
@@ -82,7 +84,7 @@ class NearInWords(_Regressions):
         ngrams = NgramRows.of(split.texts.joined(names), True, True)
         seen = ngrams.seen(np.append(split.texts.counted(), np.zeros(len(names), bool)))
         seen.reserve(ngrams.keys.values[ngrams.keys.starts[len(split)] :])
-        features = TfIdf.fit(seen, len(ngrams.keys), _SHARES, 10**6)
+        features = TfIdf.fit(seen, len(ngrams.keys), _SHARES, _MOST_WEIGHTS // len(job.trained))
         features.idf.assign(np.sqrt(features.idf.numpy()))  # So few texts give a noisy idf.
         matrix = scipy.sparse.csr_array(ngrams.matrix(features), copy=True)
         # The texts span far fewer directions than there are features, so the fit is among those.
