@@ -96,7 +96,9 @@ def updated(
 
 def _lacking(old: Labels, newer: Labels) -> list[Label]:
     """Returns the labels in use that `newer` does not list, retire or refer to."""
-    referred = {*newer.hierarchy.labels, *newer.resolve(x.code for x in newer.retired)}
+    # A file with no parents at all leaves them to the model's hierarchy.
+    graph = newer.hierarchy if newer.hierarchy.edges else old.hierarchy
+    referred = {*graph.close(newer.codes), *newer.resolve(x.code for x in newer.retired)}
     return [x for x in old if not (x.deprecated or x.code in newer or x.code in referred)]
 
 

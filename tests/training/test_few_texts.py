@@ -115,7 +115,8 @@ def test_update_adds_labels_and_hardly_moves_the_others_scores(kind, request, tm
     classifier = TextClassifier.load(tmp_path)
     before, count = classifier.predict_proba(TEST[0]), len(classifier.classes_)
     kept = classifier.classes_ == "Fantasy"
-    classifier.update(make_vocabulary(*HIDDEN) | Labels([Label("Physics", "Natural philosophy")]))
+    changes = make_vocabulary(*HIDDEN) | Labels([Label("Physics", "Natural philosophy")])
+    classifier.update(changes, whole_vocabulary=False)
     classifier.save(tmp_path, overwrite=True)
     classifier = TextClassifier.load(tmp_path)
     assert_allclose(
@@ -187,9 +188,10 @@ def test_training_and_the_graph_pool_alike_and_many_names_score_as_few_do(encode
     pipeline, texts = encoded.model_.pipeline, [*TEST[0][:5], ""]
     batch, labels = pipeline.read(as_tensor(texts)), tf.constant([[1, 3]] * 6)
     assert_allclose(batch.pooled, states_of(texts, pipeline.encoder).pooled(), atol=2e-3)
-    few = pipeline.sources["names"].meaning.pieces(batch, labels)
+    few = pipeline.sources["names"].meaning.pieces(batch, labels)["pieces"]
     monkeypatch.setattr(meaning, "_FEW_PIECES", 0)
-    assert_allclose(pipeline.sources["names"].meaning.pieces(batch, labels), few, atol=1e-5)
+    many = pipeline.sources["names"].meaning.pieces(batch, labels)["pieces"]
+    assert_allclose(many, few, atol=1e-5)
 
 
 def test_unlabelled_texts_teach_words_that_no_labelled_text_has(encoder_folder):

@@ -52,19 +52,18 @@ def test_a_village_named_like_a_common_word_is_not_chosen_but_another_is(indexer
 def test_a_common_word_as_a_new_synonym_is_discounted_only_for_a_label_with_no_texts(indexer):
     renamed = Labels(Label(code, synonyms=["tutkimus"]) for code in (SUBJECTS[0], UNUSED[0]))
     updated = copy.copy(indexer).update(renamed)
-    assert not any(UNUSED[0] in own for own in updated.predict(abstracts(40, 1)[0]))
+    usual = chance_of(updated, UNUSED[1], [UNUSED[1]])
+    assert chance_of(updated, UNUSED[0], ["tutkimus"]) < usual / 2
     assert chance_of(updated, SUBJECTS[0], [SUBJECTS[0]]) > 0.3
 
 
-def test_ten_times_as_many_new_labels_are_not_chosen_ten_times_as_often(indexer, tmp_path):
-    chance, (texts, _) = random.Random(2), abstracts(100, 1)
-    texts = [f"{text} {chance.choice(LATER)}" for text in texts]
-
-    def expected(count):
+def test_the_more_labels_are_new_the_less_likely_each_is(indexer, tmp_path):
+    def odds(count):
         copy.copy(indexer).update(Labels(LATER[:count])).save(tmp_path, overwrite=True)
-        return TextClassifier.load(tmp_path).predict_proba(texts)[:, -count:].sum()
+        chance = chance_of(TextClassifier.load(tmp_path), LATER[0], [LATER[0]])
+        return chance / (1 - chance)
 
-    assert expected(1_300) < 3 * expected(130)
+    assert odds(1_300) < odds(5) / 5
 
 
 def test_labels_that_come_in_several_updates_are_counted_together():
@@ -112,6 +111,11 @@ def test_a_label_that_the_file_retires_or_has_as_a_parent_is_not_lacking(trained
     gone = Label("C++", deprecated=True)
     trained.update(Labels(["Fantasy", Label("Crime", parents=["Physics"])], retired=[gone]))
     assert answered(trained) == {"Fantasy", "Crime", "Physics"}
+
+
+def test_a_release_with_no_parents_keeps_those_of_the_model(trained):
+    trained.update(Labels([Label("Crime", parents=["Fiction"])]))
+    assert "Fiction" in answered(trained.update(Labels([*NAMED]), whole_vocabulary=True))
 
 
 def test_a_release_with_none_of_the_labels_retires_none(trained):
