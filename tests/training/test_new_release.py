@@ -30,7 +30,7 @@ def abstracts(count, seed):
 
 @pytest.fixture(scope="module")
 def indexer():
-    options = {"folds": 2, **LARGE_CORPUS}
+    options = {"folds": 2, "blend_network": True, **LARGE_CORPUS}
     return TextClassifier(labels=Labels(SUBJECTS + UNUSED), options=options).fit(*abstracts(150, 0))
 
 
