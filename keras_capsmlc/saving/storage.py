@@ -24,7 +24,7 @@ _VARIABLE = "/.ATTRIBUTES/VARIABLE_VALUE"
 
 def arrays_of(model: TrainedModel) -> dict[str, Any]:
     """Returns the weights by name."""
-    return {name: variable.numpy() for name, variable in variables_of(model).items()}
+    return {name: np.asarray(each.read_value()) for name, each in variables_of(model).items()}
 
 
 def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> TrainedModel:

@@ -1,6 +1,7 @@
 import copy
 import json
 import zipfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ class Checkpoint:
         self._identity, self._prefix = json.loads(json.dumps(identity)), ""
         for path in folder.glob(STAGES) if folder else ():
             if resume:  # Even a stage that this run lacks must be this run's.
-                self._load(path, 1)
+                self._load(path)
             elif writes:
                 path.unlink()
 
@@ -39,7 +40,7 @@ class Checkpoint:
         part._prefix = f"{self._prefix}{name}-"
         return part
 
-    def write(self, stage: str, notes: dict[str, Any], arrays: list[np.ndarray]) -> None:
+    def write(self, stage: str, notes: dict[str, Any], arrays: Sequence[Any]) -> None:
         if self._folder is None or not self._writes:
             return
         header = np.array(json.dumps({"identity": self._identity, "notes": notes}))
@@ -55,6 +56,11 @@ class Checkpoint:
 
     def read(self, stage: str) -> tuple[dict[str, Any], list[np.ndarray]] | None:
         """Returns what was last written for a stage, if this run resumes and there is any."""
+        saved = self.stream(stage)
+        return saved and (saved[0], list(saved[1]))
+
+    def stream(self, stage: str) -> tuple[dict[str, Any], Iterator[np.ndarray]] | None:
+        """As `read`, but each array is loaded only when it is reached."""
         if self._folder is None or not self._resume:
             return None
         path = self._folder / self._name(stage)
@@ -63,13 +69,9 @@ class Checkpoint:
     def _name(self, stage: str) -> str:
         return STAGES.replace("*", self._prefix + stage)
 
-    def _load(self, path: Path, most: int | None = None) -> tuple[dict[str, Any], list[np.ndarray]]:
-        try:
-            with np.load(path, allow_pickle=False) as file:
-                header, *arrays = (file[name] for name in file.files[:most])
-        except (EOFError, ValueError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path}: damaged: {error}. Start anew with --overwrite.") from error
-        saved = json.loads(header.item())
+    def _load(self, path: Path) -> tuple[dict[str, Any], Iterator[np.ndarray]]:
+        arrays = _arrays(path)
+        saved = json.loads(next(arrays).item())
         if changed := [
             k for k, value in self._identity.items() if saved["identity"].get(k) != value
         ]:
@@ -78,3 +80,11 @@ class Checkpoint:
                 f"{', '.join(changed)}. Restore them, or start anew with --overwrite."
             )
         return saved["notes"], arrays
+
+
+def _arrays(path: Path) -> Iterator[np.ndarray]:
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            yield from file.values()
+    except (EOFError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: damaged: {error}. Start anew with --overwrite.") from error

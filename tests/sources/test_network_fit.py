@@ -103,3 +103,14 @@ def test_mixed_precision_learns_with_the_geometry_in_float32(monkeypatch):
         assert model.get_layer("routing").compute_dtype == "float32"
         scores = model(np.array([[1, 2, 0]]))
         assert scores.dtype == tf.float32 and np.isfinite(scores).all()
+
+
+def test_a_network_that_is_copied_in_pieces_learns_and_keeps_its_best_epoch(monkeypatch):
+    monkeypatch.setattr("keras_capsmlc.sources.network.weight_pieces._LARGE", 100)
+    monkeypatch.setattr("keras_capsmlc.sources.network.weight_pieces._PIECE", 40)
+    options = {"embedding_dim": 8, "buckets": 8, "learning_rate": 0.05, "min_steps": 0}
+    held = make_texts(60, 1)
+    classifier = TextClassifier("fasttext", epochs=15, options=options).fit(*make_texts(200), held)
+    best = max(epoch["nDCG@5"] for epoch in classifier.model_.training["history"])
+    assert best > 0.9
+    assert classifier.evaluate(*held)["nDCG@5"] == pytest.approx(best, abs=1e-3)

@@ -11,10 +11,12 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
+from keras_capsmlc.models.zoo_model import ZooModel
 from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.network.batches import Batches
 from keras_capsmlc.sources.network.lazy_adam import LazyAdam
 from keras_capsmlc.sources.network.schedule import Schedule
+from keras_capsmlc.sources.network.weight_pieces import fill, is_large, pieces_of, snapshot
 from keras_capsmlc.support.progress import duration
 
 _NAN_ADVICE = "The likely cause is too high a learning rate: lower --options=learning_rate=X."
@@ -40,23 +42,23 @@ def fit_network(
     options, schedule = batches.options, Schedule(batches.options, batches.steps)
     # The trainer keeps to the CPU, and here the strategy chooses the devices.
     with tf.device(None), job.strategy.scope(), _precision(options.mixed_precision):
-        learner = type(network).from_config(network.get_config())
-        learner.set_weights(network.get_weights())
+        learner = _learner(network, options.mixed_precision)
         loss = make_loss() if make_loss else lambda a, b: summed_cross_entropy(a, b, False)
         optimizer = LazyAdam(schedule, options.lazy)
         learner.compile(optimizer, loss, jit_compile=False, auto_scale_loss=False)
         learner.optimizer.build(learner.trainable_weights)
     trace_once(learner)
     # Unlike `weights`, `variables` has the dropout layers' random states too.
-    state = [*learner.variables, *learner.optimizer.variables]
+    state = pieces_of([*learner.variables, *learner.optimizer.variables])
+    weights, own_weights = pieces_of(learner.weights), pieces_of(network.weights)
 
     history: list[dict[str, Any]] = []
-    best, stopped = network.get_weights(), None
-    if saved := job.checkpoint.read("network"):
-        history, best = saved[0]["history"], saved[1][len(state) :]
-        for variable, value in zip(state, saved[1], strict=False):
-            variable.assign(value)
+    stopped = None
+    if saved := job.checkpoint.stream("network"):
+        history = saved[0]["history"]
+        fill(state, saved[1])
         job.progress.say(f"Resuming after epoch {len(history)}.")
+    best = snapshot(weights, saved[1] if saved else weights)
 
     # A fit on fewer texts may have had more epochs. Past its own, this one's rate is below zero.
     epochs = min(job.stop_after or schedule.epochs, schedule.epochs)
@@ -69,15 +71,15 @@ def fit_network(
                 logs = learner.fit(
                     batches.dataset(epoch), shuffle=False, verbose=0, callbacks=watch
                 )
-            weights, loss = learner.get_weights(), float(logs.history["loss"][0])
+            loss = float(logs.history["loss"][0])
             # The last step's loss was taken before its update.
             if not all(np.isfinite(weight).all() for weight in weights):
                 raise FloatingPointError(f"A weight became nan in epoch {epoch}. {_NAN_ADVICE}")
-            network.set_weights(weights)
+            fill(own_weights, weights)
             history.append({"epoch": epoch, "loss": loss, "nDCG@5": validate and validate()})
             if _since_best(history) == 0:
-                best = weights
-            job.checkpoint.write("network", {"history": history}, [v.numpy() for v in state] + best)
+                best = snapshot(weights, weights)
+            job.checkpoint.write("network", {"history": history}, [*state, *best])
             measured = f", validation nDCG@5 {100 * history[-1]['nDCG@5']:.1f}" if validate else ""
             job.progress.say(
                 f"Epoch {epoch} of {epochs}: loss {loss:.3f}{measured} "
@@ -86,8 +88,22 @@ def fit_network(
     except (KeyboardInterrupt, FloatingPointError) as error:
         stopped = error
     bar.close()
-    network.set_weights(best)
+    fill(own_weights, best)
     return tuple(history), stopped
+
+
+def _learner(network: Any, mixed_precision: bool) -> Any:
+    """Returns a copy for the current strategy. That of a very large one shares its weights."""
+    is_plain = not (
+        mixed_precision or tf.distribute.has_strategy() or tf.config.list_logical_devices("GPU")
+    )
+    has_usual_step = type(network).train_step is ZooModel.train_step
+    if is_plain and has_usual_step and any(map(is_large, network.weights)):
+        # Compiling the network itself would tie Adam's moments to it for good.
+        return ZooModel(network.input, network.output, {})
+    learner = type(network).from_config(network.get_config())
+    fill(pieces_of(learner.weights), pieces_of(network.weights))
+    return learner
 
 
 class _Watch(keras.callbacks.Callback):

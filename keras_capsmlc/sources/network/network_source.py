@@ -1,3 +1,4 @@
+import gc
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from keras_capsmlc.sources.network.network_inputs import Inputs
 from keras_capsmlc.sources.network.network_options import NetworkOptions
 from keras_capsmlc.sources.network.start import choose_vocabulary, start_word_table, untrained
 from keras_capsmlc.sources.network.validation import validator
+from keras_capsmlc.sources.network.weight_pieces import is_large
 from keras_capsmlc.sources.source import Candidates, Fitted, Source
 from keras_capsmlc.support.options import filled
 from keras_capsmlc.text.batch import Batch
@@ -28,6 +30,7 @@ class NetworkSource(Source):
         model: The network's class.
         arguments: Its arguments.
         compact: Whether its word table is in 8 bits.
+        network: The network, if it is already built.
     """
 
     Options: ClassVar[type] = NetworkOptions
@@ -40,11 +43,12 @@ class NetworkSource(Source):
         model: str,
         arguments: dict[str, Any],
         compact: bool,
+        network: Any = None,
     ) -> None:
         super().__init__(vocabulary=vocabulary, model=model, arguments=arguments, compact=compact)
         self.tokenizer: Any = vocabulary and Vocabulary(**vocabulary)
         # Not `from_config`, which would build any Keras class that the arguments name.
-        self.network = find_class(model, ZooModel)(**arguments)
+        self.network = network or find_class(model, ZooModel)(**arguments)
         if compact:
             _round_word_table(self.network)
 
@@ -79,6 +83,12 @@ class NetworkSource(Source):
         if compact:
             _round_word_table(network)
         config = vocabulary and vocabulary.get_config()
+        if not compact and any(map(is_large, network.weights)):  # There is no room for another.
+            gc.collect()  # Adam's moments are held in cycles.
+            source = cls(config, type(network).__name__, network.arguments, compact, network)
+            if vocabulary:
+                source.tokenizer.set_weights(vocabulary.get_weights())
+            return source
         source = cls(config, type(network).__name__, network.arguments, compact)
         source.set_weights(
             [*(vocabulary.get_weights() if vocabulary else ()), *network.get_weights()]
