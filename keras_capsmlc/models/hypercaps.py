@@ -201,6 +201,6 @@ RECIPES = {
         batch_size=32,
         epochs=5,
         min_steps=400,
-        learning_rate=3e-3,
+        learning_rate=7e-3,
     ),
 }
