@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import keras
@@ -13,6 +13,7 @@ import tensorflow as tf
 from keras_capsmlc.fitting.batches import Batches
 from keras_capsmlc.fitting.optimizer import LazyAdam
 from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.weight_pieces import fill, pieces_of, snapshot
 from keras_capsmlc.metrics import NDCGAtK
 from keras_capsmlc.support.checkpoint import Checkpoint
 from keras_capsmlc.support.progress import Progress, duration
@@ -25,12 +26,10 @@ class Trained(NamedTuple):
     """What `Learner.train` gives.
 
     Attributes:
-        weights: Those of the best epoch.
         history: Each epoch's `epoch`, `loss` and validation `nDCG@5`.
         stopped: Why training ended before its time, if it did.
     """
 
-    weights: list[np.ndarray]
     history: tuple[dict[str, Any], ...]
     stopped: BaseException | None
 
@@ -77,24 +76,29 @@ class Learner:
                 auto_scale_loss=False,
             )
             self.model.optimizer.build(self.model.trainable_weights)
-        self._untrained = [each.numpy() for each in self.model.optimizer.variables]
 
     def train(
         self,
-        weights: list[np.ndarray],
+        start: Iterable[Any],
         batches: Any,
         validation: Batches | None = None,
         checkpoint: Checkpoint = _NO_CHECKPOINT,
         progress: Progress = _SILENT,
         most_epochs: int | None = None,
     ) -> Trained:
-        """Trains from some starting weights. With no validation, the last epoch is the best.
+        """Trains `model`, and leaves it with its best epoch's weights.
 
-        `batches` has the `steps` and the `epochs` of a `Batches`.
+        Args:
+            start: Values for its first weights. The others stay as they are.
+            batches: It has the `steps` and the `epochs` of a `Batches`.
+            validation: With none, the last epoch is the best.
+            checkpoint: Where each epoch is kept.
+            progress: Where to report.
+            most_epochs: Where to stop, if that is before the options' end.
         """
         model, epochs = self.model, self.options.epochs_for(batches.steps)
-        model.set_weights(weights)
-        model.optimizer.set_weights(self._untrained)
+        fill(pieces_of(model.weights), start)
+        model.optimizer.forget()
         model.optimizer.plan(epochs * batches.steps, self.options.epochs)
         # A fit on fewer texts may have had more epochs. Past its own, this one has no rate left.
         epochs = min(most_epochs or epochs, epochs)
@@ -116,7 +120,8 @@ class Learner:
         except (KeyboardInterrupt, FloatingPointError) as error:
             stopped = error
         watch.bar.close()
-        return Trained(watch.best, tuple(watch.history), stopped)
+        fill(pieces_of(model.weights), watch.best)
+        return Trained(tuple(watch.history), stopped)
 
 
 class _Watch(keras.callbacks.Callback):
@@ -135,14 +140,14 @@ class _Watch(keras.callbacks.Callback):
         self._epochs, self._patience = epochs, options.patience_for(steps)
         self._checkpoint, self._progress = checkpoint, progress
         # Unlike `weights`, `variables` has the dropout layers' random states too.
-        self._state = [*model.variables, *model.optimizer.variables]
+        self._state = pieces_of([*model.variables, *model.optimizer.variables])
+        self._weights = pieces_of(model.weights)
         self.history: list[dict[str, Any]] = []
-        self.best = model.get_weights()
-        if saved := checkpoint.read("network"):
-            self.history, self.best = saved[0]["history"], saved[1][len(self._state) :]
-            for variable, value in zip(self._state, saved[1], strict=False):
-                variable.assign(value)
+        if saved := checkpoint.stream("network"):
+            self.history = saved[0]["history"]
+            fill(self._state, saved[1])
             progress.say(f"Resuming after epoch {len(self.history)}.")
+        self.best = snapshot(self._weights, saved[1] if saved else self._weights)
         self.bar = progress.bar("Training", total=(epochs - len(self.history)) * steps)
 
     @property
@@ -164,13 +169,13 @@ class _Watch(keras.callbacks.Callback):
         self.bar.update()
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        weights, loss, ndcg = self.model.get_weights(), float(logs["loss"]), logs.get("val_ndcg")
+        loss, ndcg = float(logs["loss"]), logs.get("val_ndcg")
         # The last step's loss was taken before its update.
-        if not all(np.isfinite(weight).all() for weight in weights):
+        if not all(np.isfinite(weight).all() for weight in self._weights):
             raise FloatingPointError(f"A weight became nan in epoch {epoch + 1}. {_NAN_ADVICE}")
         self.history.append({"epoch": epoch + 1, "loss": loss, "nDCG@5": ndcg and float(ndcg)})
         if self._since_best() == 0:
-            self.best = weights
+            self.best = snapshot(self._weights, self._weights)
         self._checkpoint.write("network", {"history": self.history}, [*self._state, *self.best])
         measured = "" if ndcg is None else f", validation nDCG@5 {100 * ndcg:.1f}"
         self._progress.say(

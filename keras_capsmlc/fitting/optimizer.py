@@ -1,6 +1,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 _BETA_1, _BETA_2, _EPSILON, _ROW_BETA = 0.9, 0.999, 1e-7, 0.99
@@ -41,6 +42,12 @@ class LazyAdam(keras.optimizers.Optimizer):
     def plan(self, steps: int, epochs: int, done: int = 0) -> None:
         """Spreads the rate's fall over so many `steps` and `epochs`, of which some are `done`."""
         self._plan.assign([float(self.iterations.numpy()) - done, steps, epochs])
+
+    def forget(self) -> None:
+        """Returns to the state before the first step."""
+        if self.iterations.numpy():
+            for each in (self._iterations, *(x for own in self._moments for x in own)):
+                each.assign(np.zeros(each.shape, each.dtype))
 
     def build(self, variables: list[keras.Variable]) -> None:
         if self.built:

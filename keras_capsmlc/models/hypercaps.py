@@ -23,7 +23,7 @@ from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
 
 _LEAD, _SOFTMAX_SHARE = 128, 0.2
-_ROUTER_LOSS = float(__import__("os").environ.get("RW", 0.15))
+_ROUTER_LOSS = 0.15
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -303,6 +303,6 @@ RECIPES = {
         batch_size=32,
         epochs=5,
         min_steps=400,
-        learning_rate=3e-3,
+        learning_rate=7e-3,
     ),
 }

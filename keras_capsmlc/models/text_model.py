@@ -1,5 +1,6 @@
 import importlib
 import inspect
+import json
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -157,7 +158,7 @@ class TextModel(keras.Model):
 
     def described(self) -> tuple[str, dict[str, Any]]:
         """Returns the class and the arguments from which `registry.build_network` builds it."""
-        return TextModel.__name__, self.network_config()
+        return TextModel.__name__, json.loads(json.dumps(self.network_config()))
 
     def plain_copy(self) -> "TextModel":
         """Returns the network alone. Made outside a strategy, it holds each weight once."""

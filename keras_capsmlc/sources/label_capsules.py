@@ -76,7 +76,7 @@ class LabelCapsules(Source):
         trained = job.prepared.train(start, batches)
         if trained.stopped is not None:
             raise trained.stopped
-        source.capsules.set_weights(trained.weights[:-1])
+        source.capsules.set_weights(job.prepared.model.get_weights()[:-1])
         return Fitted(source)
 
     def score(self, batch: Batch, candidates: Candidates) -> dict[str, tf.Tensor]:

@@ -1,4 +1,3 @@
-import json
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -10,6 +9,7 @@ from keras_capsmlc.fitting.batches import Batches, Inputs
 from keras_capsmlc.fitting.epochs import Learner
 from keras_capsmlc.fitting.options import NetworkOptions
 from keras_capsmlc.fitting.start import reading_of, untrained
+from keras_capsmlc.fitting.weight_pieces import fill, pieces_of
 from keras_capsmlc.losses import CrossEntropy
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.registry import build_network
@@ -29,6 +29,7 @@ class NetworkSource(Source):
         model: The network's class.
         arguments: Its arguments.
         compact: Whether its word table is in 8 bits.
+        network: The network, if it is built already.
     """
 
     Options: ClassVar[type] = NetworkOptions
@@ -40,26 +41,14 @@ class NetworkSource(Source):
         model: str,
         arguments: dict[str, Any],
         compact: bool,
+        network: TextModel | None = None,
     ) -> None:
         super().__init__(vocabulary=vocabulary, model=model, arguments=arguments, compact=compact)
         self.tokenizer: Any = vocabulary and Vocabulary(**vocabulary)
-        self.network = build_network(model, arguments)
+        self.network: Any = network or build_network(model, arguments)
         self.has_evidence = getattr(self.network, "has_evidence", False)
         if compact:
-            _round_word_table(self.network)
-
-    @classmethod
-    def of(cls, vocabulary: Vocabulary | None, network: TextModel, compact: bool = False) -> Self:
-        """Returns the source of a trained network. If it is `compact`, that is rounded too."""
-        compact = compact and vocabulary is not None
-        if compact:
-            _round_word_table(network)
-        name, arguments = json.loads(json.dumps(network.described()))
-        source = cls(vocabulary and vocabulary.get_config(), name, arguments, compact)
-        source.set_weights(
-            [*(vocabulary.get_weights() if vocabulary else ()), *network.get_weights()]
-        )
-        return source
+            self.network.get_layer("embedding").quantize("int8", type_check=False)
 
     @classmethod
     def recipe_of(cls, job: Job) -> tuple[Recipe, Mapping[str, Any]]:
@@ -88,22 +77,37 @@ class NetworkSource(Source):
             job.seed,
             job.progress,
         )
-        loss = (recipe.loss or CrossEntropy)()
-        learner = Learner(
-            lambda: build_network(*network.described()), loss, options, job.strategy, ranks=True
-        )
-        trained = learner.train(
-            network.get_weights(),
+        is_plain = job.strategy is tf.distribute.get_strategy() and not tf.distribute.has_strategy()
+        is_plain &= not (options.mixed_precision or tf.config.list_logical_devices("GPU"))
+
+        def build() -> TextModel:
+            # Compiling the network itself would tie the optimizer's moments to it for good.
+            return (
+                TextModel(network.input, network.output) if is_plain else build_network(*described)
+            )
+
+        described, weights = network.described(), pieces_of(network.weights)
+        learner = Learner(build, (recipe.loss or CrossEntropy)(), options, job.strategy, ranks=True)
+        history, stopped = learner.train(
+            () if is_plain else weights,
             Batches(inputs, options, training.labels, training.weights, job.seed),
             held and Batches(Inputs.of(held.texts, vocabulary), options.when_held(), held.labels),
             job.checkpoint,
             job.progress,
             job.stop_after,
         )
-        network.set_weights(trained.weights)
-        return Fitted(
-            cls.of(vocabulary, network, options.compact), trained.history, trained.stopped
-        )
+        if not is_plain:
+            fill(weights, pieces_of(learner.model.weights))
+        return Fitted(cls.of(vocabulary, network, options.compact), history, stopped)
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary | None, network: TextModel, compact: bool = False) -> Self:
+        """Returns a source that holds this very network."""
+        config, compact = vocabulary and vocabulary.get_config(), compact and vocabulary is not None
+        source = cls(config, *network.described(), compact, network)
+        if vocabulary is not None:
+            source.tokenizer.set_weights(vocabulary.get_weights())
+        return source
 
     def rank(self, batch: Batch) -> Candidates:
         chances, labels = tf.math.top_k(
@@ -134,7 +138,3 @@ class NetworkSource(Source):
 def _log_odds(chances: tf.Tensor) -> tf.Tensor:
     chances = tf.clip_by_value(chances, 1e-12, 1 - 1e-7)
     return tf.math.log(chances / (1 - chances))
-
-
-def _round_word_table(network: Any) -> None:
-    network.get_layer("embedding").quantize("int8", type_check=False)

@@ -136,7 +136,7 @@ def _fit_network(network: BlendNetwork, held: HeldOut, features: Any, logits: An
 
     tables = tf.nest.map_structure(tf.constant, (((features - centre) * scale, logits), targets))
     batches = _Pairs(tables, min(_STEPS, 12 * len(texts) // _BATCH + 1), random)
-    trained = Learner(build, loss, _TRAINING).train(network.members.get_weights(), batches)
+    trained = Learner(build, loss, _TRAINING).train((), batches)
     if trained.stopped is not None:
         raise trained.stopped
 

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Truth
+from keras_capsmlc.models.registry import build_network
 from keras_capsmlc.models.text_model import TextModel
 from keras_capsmlc.pipeline.correction import Correction
 from keras_capsmlc.pipeline.label_counts import LabelCounts
@@ -37,7 +38,9 @@ def calibrated(network: TextModel, texts: Read, settings: Settings) -> Outcome:
     label_counts = np.pad(preprocessor.label_counts, (0, len(labels) - len(names)))
     counts = LabelCounts.of(label_counts[: len(names)], size, len(labels))
     with tf.device("/CPU:0"):
-        sources = {"network": NetworkSource.of(preprocessor.vocabulary, network)}
+        copy = build_network(*network.described())  # Which refuses what could not be loaded.
+        copy.set_weights(network.get_weights())
+        sources = {"network": NetworkSource.of(preprocessor.vocabulary, copy)}
 
     read, routed = (
         held_out.texts.encoded(preprocessor.encoder, Progress(False)),

@@ -180,8 +180,8 @@ def _fit(
     """Returns the best epoch's validation nDCG@5, and its weights."""
     assert job.validation is not None
     learner = Learner(build, CrossEntropy(), options, job.strategy, ranks=True)
-    weights, history, stopped = learner.train(
-        start or learner.model.get_weights(),
+    history, stopped = learner.train(
+        start,
         Batches(training, options, job.training.labels, job.training.weights, job.seed),
         Batches(validation, options.when_held(), job.validation.labels),
         job.checkpoint,
@@ -194,4 +194,4 @@ def _fit(
         ) from stopped
     if stopped is not None:  # An interruption. There is no model yet for it to leave behind.
         raise stopped
-    return max(epoch["nDCG@5"] for epoch in history), weights
+    return max(epoch["nDCG@5"] for epoch in history), learner.model.get_weights()
