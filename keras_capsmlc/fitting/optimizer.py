@@ -71,7 +71,8 @@ class LazyAdam(keras.optimizers.Optimizer):
             (_BETA_1 ** (step + 1), _BETA_2 ** (step + 1)),
         )
         if self.weight_decay and len(moments) == 2 and self._decays[place]:
-            variable.assign_sub(variable * (rate * self.weight_decay))
+            thousands = tf.maximum(self._plan.value[1] / 1_000, 1)
+            variable.assign_sub(variable * (rate * self.weight_decay / thousands))
         if len(moments) == 2 and not (self.lazy and isinstance(gradient, tf.IndexedSlices)):
             tf.raw_ops.ResourceApplyAdam(
                 var=variable.handle,

@@ -28,12 +28,14 @@ class NetworkOptions:
         max_steps: Doubles `batch_size`, up to 512, until an epoch has at most this many steps.
         epochs: The most passes over the training texts.
         min_steps: Raises `epochs` until training has this many steps, for small corpora.
+        steps_per_label: Raises a `min_steps` above 0 by so many for each label.
         patience: Epochs without a better validation score before training stops.
         learning_rate: Adam's highest.
         decay: Multiplies the rate after each epoch. None lowers it linearly to zero.
         lazy: Whether Adam skips the rows of a table that a batch does not read.
         table_gain: If set, the word table learns as by Adagrad, at this many times the rate.
-        weight_decay: Each step shrinks the other matrices by this times the rate.
+        weight_decay: Each step shrinks the other weights by this times the rate, or by less, in
+            proportion, where there are over 1,000 steps.
         word_dropout: The share of tokens left out of a training text; less from a short one.
         mixed_precision: Whether training computes in bfloat16 outside the geometry.
     """
@@ -53,6 +55,7 @@ class NetworkOptions:
     max_steps: int | None = None
     epochs: int = 10
     min_steps: Annotated[int, AtLeast(0)] = 1_000
+    steps_per_label: float = 0.0
     patience: int = 3
     learning_rate: Annotated[float, AtLeast(1e-12)] = 1e-3
     decay: Annotated[float | None, AtLeast(1e-6)] = None
@@ -62,9 +65,10 @@ class NetworkOptions:
     word_dropout: float = 0.0
     mixed_precision: bool = False
 
-    def epochs_for(self, steps: int) -> int:
+    def epochs_for(self, steps: int, num_labels: int) -> int:
         """Returns `epochs`, or more if so many `steps` in each would not make `min_steps`."""
-        return max(self.epochs, min(math.ceil(self.min_steps / steps), _MOST_EPOCHS))
+        least = self.min_steps and self.min_steps + self.steps_per_label * num_labels
+        return max(self.epochs, min(math.ceil(least / steps), _MOST_EPOCHS))
 
     def patience_for(self, steps: int) -> int:
         """Returns `patience`, counting epochs of few `steps` as parts of one."""

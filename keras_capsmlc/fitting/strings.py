@@ -74,13 +74,13 @@ def for_fit(model: TextModel, given: Arguments) -> Arguments:
     if isinstance(x, tf.data.Dataset):
         given["x"] = _mapped(model, x, y, options.word_dropout, strict=True)
         steps = given.get("steps_per_epoch") or _count(x)
-        epochs = given.setdefault("epochs", options.epochs_for(steps))
+        epochs = given.setdefault("epochs", options.epochs_for(steps, len(model.label_names)))
         if "steps_per_epoch" not in given:  # Several workers must know where an epoch ends.
             given |= {"x": given["x"].repeat(), "steps_per_epoch": steps}
     else:
         batches = _batches(model, x, y, weights, options, to_learn=True)
         steps = given["steps_per_epoch"] = given.get("steps_per_epoch") or batches.steps
-        epochs = given.setdefault("epochs", options.epochs_for(steps))
+        epochs = given.setdefault("epochs", options.epochs_for(steps, len(model.label_names)))
         given["x"] = batches.epochs(first, first - (first - epochs) * steps // batches.steps + 1)
     if held is not None:
         parts = (held,) if isinstance(held, tf.data.Dataset) else held

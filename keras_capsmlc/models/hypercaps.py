@@ -285,10 +285,12 @@ _WIDE = Recipe.of_network(
     max_steps=400,
     epochs=3,
     min_steps=900,
+    steps_per_label=0.4,
+    dropout=0.25,
     learning_rate=4e-3,
     table_gain=25.0,
     weight_decay=0.5,
-    word_dropout=0.4,
+    word_dropout=0.3,
 )
 _ON_STATES = dataclasses.replace(_WIDE, options={**_WIDE.options, "word_dropout": 0.2})
 
