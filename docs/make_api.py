@@ -17,7 +17,7 @@ PUBLIC = {
     "keras_capsmlc.evaluation": None,
     "keras_capsmlc.models": None,
     "keras_capsmlc.layers": None,
-    "keras_capsmlc.losses": "MarginLoss",
+    "keras_capsmlc.losses": "CrossEntropy MarginLoss",
     "keras_capsmlc.metrics": "NDCGAtK PrecisionAtK",
     "keras_capsmlc.initializers": "LabelCooccurrence",
     "keras_capsmlc.poincare": (

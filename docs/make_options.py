@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from keras_capsmlc.models.hypercaps import HyperCaps
 from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.models.recipe import Recipe
-from keras_capsmlc.models.shortlist_caps import ShortlistCaps
 from keras_capsmlc.sources import registry
+from keras_capsmlc.sources.word_capsules import WordCapsules
 from keras_capsmlc.training.fine_tuning import TuningOptions
 from keras_capsmlc.training.settings import TrainerOptions
 
@@ -25,7 +26,6 @@ Another architecture takes those of the whole model, those of `linear`'s feature
 
 This page is made from the code by `python docs/make_options.py`.
 """
-SET_BY_SOURCE = {"lead_gain": True}
 
 
 def reference() -> str:
@@ -38,22 +38,25 @@ def reference() -> str:
         if (source := registry.find_source(kind)).option_types(Recipe()):
             groups[f"`{kind}`"] = [(source.Options, None)]
     groups["`linear`"].append((LabelTree.fit, LabelTree.option_types()))
-    groups["`word_capsules`"].append((ShortlistCaps, ShortlistCaps.option_types()))
+    groups["`word_capsules`"].append(
+        (HyperCaps, WordCapsules.option_types(Recipe()).keys() - {"max_length"})
+    )
     lines = [OPENING]
     for title, owners in groups.items():
-        rows = [row for owner, names in owners for row in _rows(owner, names)]
+        recipe = HyperCaps.recipe().options if title == "`word_capsules`" else {}
+        rows = [row for owner, names in owners for row in _rows(owner, names, recipe)]
         lines += [f"## {title}", "", "| Option | Default | Meaning |", "|---|---|---|", *rows, ""]
     return "\n".join(lines)
 
 
-def _rows(owner: Any, names: Any) -> Iterator[str]:
+def _rows(owner: Any, names: Any, recipe: Any) -> Iterator[str]:
     classes = owner.__mro__[::-1] if inspect.isclass(owner) else [owner]
     text = "\n".join(inspect.cleandoc(each.__doc__ or "") for each in classes if each is not object)
     entries = re.findall(r"^ {0,4}(\w+): (.+(?:\n {5,}\S.*)*)", text, re.MULTILINE)
     meanings = {name: " ".join(meaning.split()) for name, meaning in entries}
     for name, parameter in inspect.signature(owner).parameters.items():
         if names is None or name in names:
-            default = SET_BY_SOURCE.get(name, parameter.default)
+            default = recipe.get(name, parameter.default)
             yield f"| `{name}` | {json.dumps(default)} | {meanings[name]} |"
 
 

@@ -1,14 +1,12 @@
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
-from keras_capsmlc.models.shortlist_caps import ShortlistCaps
 from numpy.testing import assert_allclose
 
 from keras_capsmlc import HyperCaps, InputError
 from keras_capsmlc.layers import showing_labels
 from keras_capsmlc.metrics import PrecisionAtK
-from keras_capsmlc.support.weights import named_weights
+from keras_capsmlc.saving.format_3_capsules import ShortlistCaps
 
 TINY = {"embedding_dim": 8, "capsule_dim": 8, "dropout": 0.0}
 PAPER = {**TINY, "form": "paper", "compressed": 2, "max_length": 4, "windows": (2,), "routings": 2}
@@ -88,29 +86,6 @@ def test_inside_another_model_the_router_says_what_it_needs_and_then_learns():
     with pytest.warns(UserWarning, match="without the true labels.*showing_labels"):
         moves_the_router(Outer())
     assert moves_the_router(ShowingOuter())
-
-
-@pytest.mark.parametrize(
-    ("num_labels", "options"), [(20, {}), (120, {"routings": 2, "hyperbolic": False})]
-)
-def test_the_default_models_word_branch_is_the_public_model(num_labels, options):
-    random, settings = np.random.default_rng(0), {"lead_gain": True, **options}
-    public, branch = (
-        HyperCaps(num_labels, 30, **settings),
-        ShortlistCaps(num_labels, 30, **settings),
-    )
-    theirs = named_weights(branch)
-    for name, weight in named_weights(public).items():
-        weight.assign(random.normal(0, 0.1, weight.shape))
-        theirs.pop(name).assign(weight)
-    assert all(name.startswith(("label_", "voters")) for name in theirs)
-    assert public.arguments["dropout"] == branch.arguments["dropout"]
-
-    tokens = random.integers(1, 30, (2, 21)) * (np.arange(21) < [[21], [5]])
-    every_label = np.tile(np.arange(num_labels), (2, 1))
-    logits = branch([tokens, every_label, random.normal(size=every_label.shape)])[..., 0]
-    assert np.std(logits) > 0.1
-    assert_allclose(public(tokens), tf.sigmoid(logits), atol=1e-5)
 
 
 def test_a_model_too_large_for_memory_is_refused():

@@ -2,18 +2,17 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from keras_capsmlc.sources.network.lazy_adam import LazyAdam
-from keras_capsmlc.sources.network.schedule import Schedule
 from numpy.testing import assert_allclose
 
 from keras_capsmlc import HyperCaps, TextClassifier
+from keras_capsmlc.fitting.optimizer import LazyAdam
 from keras_capsmlc.layers.word_table import WordTable
 from tests.corpus import LARGE_CORPUS, SMALL, make_texts
 
 
 @pytest.mark.parametrize(("lazy", "large_row"), [(True, 3), (True, 2), (False, 3)])
 def test_lazy_adam_is_adam_but_for_the_rows_that_a_step_does_not_read(lazy, large_row, monkeypatch):
-    monkeypatch.setattr("keras_capsmlc.sources.network.lazy_adam._LARGE_ROW", large_row)
+    monkeypatch.setattr("keras_capsmlc.fitting.optimizer._LARGE_ROW", large_row)
     ours, theirs = (keras.Variable(np.ones((3, 2), "float32")) for _ in range(2))
     optimizers = LazyAdam(0.1, lazy), keras.optimizers.Adam(0.1)
     for rows in ([0, 1, 0], [0, 0, 0]):
@@ -29,6 +28,15 @@ def test_lazy_adam_is_adam_but_for_the_rows_that_a_step_does_not_read(lazy, larg
     assert_allclose(ours, expected, atol=1e-5)
 
 
+def test_a_word_tables_row_has_one_accumulator_and_no_decay():
+    table = keras.Variable(np.ones((3, 2), "float32"), name="embeddings")
+    kernel, optimizer = keras.Variable([1.0]), LazyAdam(0.1, table_gain=2, weight_decay=0.5)
+    rows = tf.IndexedSlices(tf.constant([[3.0, 0], [0, 4]]), tf.constant([1, 1]), (3, 2))
+    optimizer.apply([rows, tf.zeros(1)], [table, kernel])
+    assert_allclose(table, [[1, 1], 1 - 0.2 * np.array([3, 4]) / 12.5**0.5, [1, 1]], 1e-5)
+    assert_allclose(kernel, [0.95])
+
+
 def test_the_word_table_is_never_read_whole():
     table = WordTable(10, 2)
     table.build()
@@ -37,21 +45,21 @@ def test_the_word_table_is_never_read_whole():
 
 
 def test_a_refit_on_more_texts_ends_before_its_rate_falls_below_zero(monkeypatch):
-    rates, rate_at = [], Schedule.__call__
+    rates, rate_at = [], LazyAdam._pace
 
     def recorded(schedule, step):
         rate = rate_at(schedule, step)
         tf.numpy_function(rates.append, [rate], [])
         return rate
 
-    monkeypatch.setattr(Schedule, "__call__", recorded)
+    monkeypatch.setattr(LazyAdam, "_pace", recorded)
     # The trial has twenty epochs of two steps, and the refit has room for ten of four.
     options = {"embedding_dim": 8, "buckets": 8, "batch_size": 32, "min_steps": 40, "refit": True}
     classifier = TextClassifier("fasttext", options=options | {"learning_rate": 0.005})
     classifier.fit(*make_texts(64), make_texts(64, 1))
     history = classifier.model_.training["history"]
     assert max(reversed(history), key=lambda epoch: epoch["nDCG@5"])["epoch"] > 10
-    assert len(rates) >= 80 and min(rates) >= 0
+    assert len(rates) >= 80 and 0 <= min(rates) <= rates[-1] < 0.1
 
 
 def test_raw_scores_that_leave_many_texts_unanswered_get_a_hint(capsys):
@@ -88,7 +96,7 @@ def test_mixed_precision_learns_with_the_geometry_in_float32(monkeypatch):
     options = {**SMALL, **LARGE_CORPUS, "mixed_precision": True}
     classifier = TextClassifier(epochs=3, options=options)
     history = classifier.fit(*make_texts(200), make_texts(40, 1)).model_.training["history"]
-    assert fitted == [["bfloat16", "float32"]] * 3
+    assert fitted == [["bfloat16", "float32"]]
     assert history[-1]["loss"] < history[0]["loss"]
     assert keras.config.dtype_policy().name == "float32"
     keras.config.set_dtype_policy("mixed_float16")
@@ -106,8 +114,8 @@ def test_mixed_precision_learns_with_the_geometry_in_float32(monkeypatch):
 
 
 def test_a_network_that_is_copied_in_pieces_learns_and_keeps_its_best_epoch(monkeypatch):
-    monkeypatch.setattr("keras_capsmlc.sources.network.weight_pieces._LARGE", 100)
-    monkeypatch.setattr("keras_capsmlc.sources.network.weight_pieces._PIECE", 40)
+    monkeypatch.setattr("keras_capsmlc.fitting.weight_pieces._LARGE", 100)
+    monkeypatch.setattr("keras_capsmlc.fitting.weight_pieces._PIECE", 40)
     options = {"embedding_dim": 8, "buckets": 8, "learning_rate": 0.05, "min_steps": 0}
     held = make_texts(60, 1)
     classifier = TextClassifier("fasttext", epochs=15, options=options).fit(*make_texts(200), held)

@@ -1,9 +1,9 @@
 import random
 
-import numpy as np
-
+from keras_capsmlc.fitting.batches import Inputs
 from keras_capsmlc.text.key_passages import as_read, reading_order
 from keras_capsmlc.text.texts import Texts
+from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.text.words import as_tensor, split_words
 
 TOPIC = ["volcano", "eruption", "magmatic", "seismic"]
@@ -31,8 +31,10 @@ def test_a_document_is_read_from_its_opening_to_its_densest_passage():
 
 
 def test_training_reads_the_same_order_as_the_graph_whatever_the_batch():
-    texts = Texts.read([TEXTS]).rearranged()
+    texts = Texts.read([TEXTS])
+    vocabulary = Vocabulary.fit(texts, 10_000, min_count=1, max_length=90, bag=True)
+    tokens = Inputs.of(texts, vocabulary).tokens
     for row, text in enumerate(TEXTS):
         words = split_words(as_tensor([text]))
-        expected = words.keys.numpy()[reading_order(words)]
-        np.testing.assert_array_equal(texts.keys[texts.words[row]], expected)
+        keys = words.keys.numpy()[reading_order(words)][:270]
+        assert vocabulary.keys.numpy()[tokens[row] - 1].tolist() == [*dict.fromkeys(keys)][:90]

@@ -3,7 +3,6 @@ import gzip
 import pytest
 
 from keras_capsmlc import InputError
-from keras_capsmlc.text.key_counter import KeyCounter
 from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.text.word_vectors import read_vectors
 from keras_capsmlc.text.words import as_tensor, split_words
@@ -13,8 +12,8 @@ GLOVE = "dragon. 9 9\n. . . 0.1 0.2\nDragon 1 2\ndragon 8 8\nother 7 7\ngröße 
 
 
 def read(path):
-    (seen := KeyCounter()).add(KEYS.numpy())
-    vocabulary = Vocabulary.fit(seen, 10, 10, 1, True)
+    vocabulary = Vocabulary(len(KEYS) + 1, 10)
+    vocabulary.set_weights([np.append(np.sort(KEYS), 2**31 - 1)])
     found = dict(zip(*(part.tolist() for part in read_vectors(path, vocabulary)), strict=True))
     return [found.get(token) for token in vocabulary.ids_of(KEYS).numpy()], len(found)
 

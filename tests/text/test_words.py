@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from keras_capsmlc.sources.network.network_inputs import Inputs
+from keras_capsmlc.fitting.batches import Inputs
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.tf_idf import TfIdf
@@ -84,7 +84,7 @@ def test_features_are_scikit_learns_up_to_the_order_of_columns(shares, options):
 def test_training_and_prediction_give_the_same_token_ids():
     texts = [*make_texts(30)[0], *ODD_TEXTS]
     spooled = Texts.read([texts])
-    vocabulary = Vocabulary.fit(spooled.word_texts(), 12, 1_000, min_count=2, stop_words=False)
+    vocabulary = Vocabulary.fit(spooled, 1_000, min_count=2, stop_words=False, max_length=12)
     served, _ = vocabulary.encode(split_words(as_tensor(texts)))
     trained_on = Inputs.of(spooled, vocabulary).tokens
     assert np.array_equal(trained_on.padded(np.arange(len(texts))), served)

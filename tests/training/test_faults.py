@@ -17,7 +17,7 @@ import tensorflow as tf
 
 from keras_capsmlc import InputError, TextClassifier, TrainingStopped
 from keras_capsmlc.cli.main import main
-from keras_capsmlc.models.shortlist_caps import ShortlistCaps
+from keras_capsmlc.models.text_model import TextModel
 from keras_capsmlc.saving.model_folder import writing
 from keras_capsmlc.saving.storage import arrays_of
 from keras_capsmlc.support.checkpoint import Checkpoint
@@ -141,13 +141,13 @@ def test_a_loss_that_is_not_a_number_stops_the_run_and_keeps_good_weights(rounds
 
 
 def work_and_count(task, arguments):
-    step = ShortlistCaps.train_step
+    step = TextModel.train_step
 
     def counted(self, batch):
         tf.print("Texts in this step:", tf.shape(batch[1])[0])
         return step(self, batch)
 
-    os.environ["TF_CONFIG"], ShortlistCaps.train_step = task, counted
+    os.environ["TF_CONFIG"], TextModel.train_step = task, counted
     return main(arguments)
 
 

@@ -12,16 +12,12 @@ from keras_capsmlc.encoders.pretrained import load_encoder
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.models.registry import find_recipe
 from keras_capsmlc.sources.job import Job, Split
-from keras_capsmlc.sources.network.network_inputs import Inputs
-from keras_capsmlc.sources.network.network_options import NetworkOptions
 from keras_capsmlc.support.checkpoint import Checkpoint
 from keras_capsmlc.support.progress import Progress
-from keras_capsmlc.support.spool import Rows
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.training import fine_tuning
 from keras_capsmlc.training.fine_tuning import fine_tuned
 from keras_capsmlc.training.seeding import seeded
-from keras_capsmlc.training.tuning_network import CANDIDATES, TuningBatches
 from tests.corpus import WORDS, make_texts
 from tests.encoders.tiny import tiny_encoder
 
@@ -102,15 +98,3 @@ def test_a_loss_that_is_no_number_names_the_option(job, monkeypatch):
     monkeypatch.setattr(fine_tuning, "fit_network", lambda *_: ((), FloatingPointError()))
     with pytest.raises(InputError, match="tuned_learning_rate"):
         fine_tuned(job)
-
-
-def test_a_batch_scores_few_of_very_many_labels_and_all_the_true_ones(job):
-    labels = scipy.sparse.random_array((8, 100_000), density=1e-4, format="csr", random_state=0)
-    inputs = Inputs(Rows.of(np.ones(8, np.int32), np.ones(8, int)), np.ones((2, 4)))
-    split = Split(job.training.texts, (labels > 0).astype(np.float32))
-    ((_, candidates), truth), *_ = TuningBatches(split, inputs, NetworkOptions(), 0).dataset(1)
-    assert candidates.shape == (8, CANDIDATES)
-    found = [
-        set(row[true > 0]) for row, true in zip(candidates.numpy(), truth.numpy(), strict=True)
-    ]
-    assert {*map(frozenset, found)} == {frozenset(np.flatnonzero(row)) for row in labels.toarray()}
