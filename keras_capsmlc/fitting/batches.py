@@ -138,7 +138,9 @@ class Batches:
             arrays = [self.inputs.read(tokens)]
             if self.labels is not None:
                 arrays.append(self.labels[rows].toarray().astype(np.float32, copy=False))
-            return arrays if self.weights is None else [*arrays, np.float32(self.weights[rows])]
+            if self.weights is not None:
+                arrays.append(self.weights[rows].astype(np.float32))
+            return arrays
 
         def load(step: tf.Tensor) -> Any:
             parts = tf.nest.flatten(tf.numpy_function(read, [step], [x.dtype for x in specs]))

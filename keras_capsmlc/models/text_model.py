@@ -55,6 +55,8 @@ class TextModel(keras.Model):
     (1, 2)
     """
 
+    predict_function: Any
+
     def __init__(
         self,
         inputs: Any,
@@ -254,7 +256,7 @@ def _named(method: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]
 
 def _like(targets: Any, outputs: Any) -> Any:
     """Returns any form of targets as multi-hot, for a model whose output is `[batch, labels]`."""
-    shape = getattr(outputs, "shape", ())
+    shape: Any = getattr(outputs, "shape", ())
     if targets is None or len(shape) != 2 or shape[1] is None:
         return targets
     return multi_hot(targets, shape[1])

@@ -48,8 +48,8 @@ def export_model(model: TrainedModel, folder: Path, reset: bool = False) -> Path
 
 def _like_the_last(model: TrainedModel, folder: Path) -> TrainedModel:
     """A running server moves to the new version, so a forgotten flag would take effect at once."""
-    last = (folder / str(number) for number in reversed(model_folder.versions(folder)))
-    last = next((x for x in last if (x / model_folder.EXPORTED_MANIFEST).is_file()), None)
+    earlier = (folder / str(number) for number in reversed(model_folder.versions(folder)))
+    last = next((x for x in earlier if (x / model_folder.EXPORTED_MANIFEST).is_file()), None)
     if last is None:
         return model
     try:

@@ -1,6 +1,5 @@
 import dataclasses
 import functools
-from typing import Any
 
 import keras
 import numpy as np
@@ -93,8 +92,8 @@ class LabelCapsules(Source):
 class _PenalisedCaps(LabelCaps):
     """Its last weight is the penalty on the offsets, which each fold sets for itself."""
 
-    def build(self, *shapes: Any) -> None:
-        super().build(*shapes)
+    def build(self, capsules_shape: tuple[int | None, ...]) -> None:
+        super().build(capsules_shape)
         self.penalty = self.add_weight((), "zeros", trainable=False)
         self.offsets.regularizer = lambda offsets: self.penalty * keras.ops.sum(offsets * offsets)
 

@@ -116,11 +116,10 @@ class TextPreprocessor(keras.layers.Layer):
         targets, read = layer.targets(lists, len(lists)), layer.read(strings, to_learn=True)
         layer._counts = np.bincount(targets.indices, minlength=len(names))
         if encoder is None:
-            parts = outside_strategy(lambda: Vocabulary.fit(read, **reading)), None
+            layer.vocabulary = outside_strategy(lambda: Vocabulary.fit(read, **reading))
         else:
             name = choose_encoder(read.sample()) if encoder == AUTO else encoder
-            parts = None, outside_strategy(load_encoder, name, None)
-        layer.vocabulary, layer.encoder = parts
+            layer.encoder = outside_strategy(load_encoder, name, None)
         return layer, read, targets
 
     @property
@@ -169,7 +168,7 @@ class TextPreprocessor(keras.layers.Layer):
             warn(f"The model has no column for {listed(unknown)}, so these figures leave it out.")
         rows = [sorted(place[name] for name in own if name in place) for own in lists]
         columns, starts = [x for row in rows for x in row], np.cumsum([0, *map(len, rows)])
-        parts = np.ones(len(columns), np.float32), np.int32(columns), np.int32(starts)
+        parts = np.ones(len(columns), np.float32), np.array(columns, np.int32), starts
         return scipy.sparse.csr_array(parts, (count, len(place)))
 
     def get_config(self) -> dict[str, Any]:

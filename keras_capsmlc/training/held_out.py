@@ -74,7 +74,7 @@ class HeldOut:
     @property
     def zero_shot_hits(self) -> int:
         """The true candidates that had no training text."""
-        return np.count_nonzero(self.hits & (self.scores.named[TEXTS] == 0))
+        return int(np.count_nonzero(self.hits & (self.scores.named[TEXTS] == 0)))
 
     def judges(self) -> Self:
         """Returns those that give the figures: the validation texts, if any are among these."""

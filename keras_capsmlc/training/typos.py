@@ -30,7 +30,8 @@ def refuse_typos(texts: Read, earlier: Labels) -> None:
         earlier: The labels of the model that is being updated.
     """
     known, parts = earlier | texts.vocabulary, [*filter(None, (texts.training, texts.validation))]
-    parents, rows = {*known.hierarchy.labels, *texts.hierarchy.labels}, {}
+    parents = {*known.hierarchy.labels, *texts.hierarchy.labels}
+    rows: dict[str, list[str]] = {}
     for code, places in (item for part in parts for item in part.unlisted.items()):
         rows[code] = [*rows.get(code, ()), *places]
     # A vocabulary of a few other labels says nothing about those of the texts.

@@ -1,5 +1,6 @@
 import gzip
 
+import numpy as np
 import pytest
 
 from keras_capsmlc import InputError
