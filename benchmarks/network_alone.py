@@ -45,7 +45,7 @@ def without_capsules(model: Any) -> Any:
 
 def main(_: list[str]) -> None:
     tune_process()
-    warnings.filterwarnings("ignore", "The model has no column")  # `Truth` counts them as missed.
+    warnings.filterwarnings("ignore", "The model (has no column|lacks)")  # They count as missed.
     import keras
 
     from keras_capsmlc import HyperCaps

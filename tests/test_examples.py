@@ -1,5 +1,6 @@
 """Runs each example as a script. They share this process, since TensorFlow is slow to import."""
 
+import functools
 import re
 import runpy
 import textwrap
@@ -29,10 +30,11 @@ def short_fits(monkeypatch):
     """Cuts each `fit` to one eager step, since tracing is slow, and lists what it was given."""
     fits, fit = [], keras.Model.fit
 
+    @functools.wraps(fit)
     def short_fit(model, *arguments, **settings):
         fits.append((model, settings))
         model.run_eagerly = True
-        return fit(model, *arguments, **settings, steps_per_epoch=1)
+        return fit(model, *arguments, **settings | {"steps_per_epoch": 1})
 
     monkeypatch.setattr(keras.Model, "fit", short_fit)
     return fits
@@ -94,17 +96,15 @@ def test_word_couplings_draws_the_best_labels_against_the_words(example, short_f
 
 def test_own_models_export_answers_raw_text_as_the_model_does(example, short_fits, corpus_folder):
     assert "P@1" in example("own_model.py", "--epochs=1", "--export=export").out
-    ((model, settings),) = short_fits
-    token_ids, _ = settings["validation_data"]
+    model = short_fits[0][0]
     assert isinstance(model.distribute_strategy, tf.distribute.MirroredStrategy)
 
-    records = list(Corpus(corpus_folder).records("validation"))
+    texts = [record.text for record in Corpus(corpus_folder).records("validation")]
     served = tf.saved_model.load("export")
-    answers = served.signatures["serving_default"](texts=tf.constant([r.text for r in records]))
-    expected = model(token_ids).numpy()
-    np.testing.assert_allclose(answers["scores"], expected, atol=1e-5)
-    names = np.unique([name for record in records for name in record.labels])
-    assert answers["labels"].numpy()[:, 0].astype(str).tolist() == list(names[expected.argmax(1)])
+    answers, expected = served.signatures["serving_default"](text=texts), model.predict(texts)
+    np.testing.assert_allclose(answers["scores"], -np.sort(-expected), atol=1e-5)
+    best = np.array(model.label_names)[expected.argmax(1)]
+    assert answers["labels"].numpy()[:, 0].astype(str).tolist() == list(best)
 
 
 def test_the_guides_code_is_the_examples():

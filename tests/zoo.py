@@ -9,9 +9,10 @@ import os
 import tempfile
 from pathlib import Path
 
+import keras
 import numpy as np
 
-from keras_capsmlc import TextClassifier
+from keras_capsmlc import HyperCaps, TextClassifier
 from keras_capsmlc.saving.model_folder import FORMAT_VERSION
 from tests.corpus import HIERARCHY, ODD_TEXTS, make_texts, make_vocabulary, without
 from tests.encoders.tiny import tiny_encoder
@@ -77,6 +78,10 @@ def variants():
     related = TextClassifier(labels=make_vocabulary(), parents="related", options=options).fit(*few)
     yield "hypercaps-corrected", related.update(None, ["a new alibi"], [["Crime"]])
     yield "hypercaps-vocabulary", TextClassifier(labels=make_vocabulary(), single_label=True).fit()
+    keras.utils.set_random_seed(0)
+    network = HyperCaps.from_texts(*make_texts(240), embedding_dim=8, capsule_dim=8, hidden_dim=8)
+    network.fit(*make_texts(240), epochs=10, verbose=0)
+    yield "hypercaps-keras", TextClassifier.from_keras(network, *make_texts(40, 1))
 
 
 def keep(name, classifier):

@@ -112,8 +112,8 @@ class ClassCaps(keras.layers.Layer):
     def call(
         self,
         capsules: Tensor,
-        candidates: Tensor | None = None,
         mask: Tensor | None = None,
+        candidates: Tensor | None = None,
         capsules_mask: Tensor | None = None,
         training: bool = False,
     ) -> Tensor:

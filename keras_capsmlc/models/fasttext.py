@@ -93,9 +93,8 @@ class HashedBigrams(keras.layers.Layer):
         wide = ops.pad(ops.cast(token_ids, "int32"), [[0, 0], [0, 1]])
         first, second = wide[:, :-1], wide[:, 1:]
         product, rest = 0 * first, first % self.buckets
-        for (
-            bit
-        ) in f"{_MULTIPLIER % self.buckets:b}":  # Bit by bit, since JAX has no 64-bit integers.
-            product = (2 * product + int(bit) * rest) % self.buckets
-        hashed = 1 + (product + second) % self.buckets
+        # Bit by bit, since JAX has no 64-bit integers.
+        for bit in f"{_MULTIPLIER % self.buckets:b}":
+            product = (2 * product % self.buckets + int(bit) * rest) % self.buckets
+        hashed = 1 + (product + second % self.buckets) % self.buckets
         return ops.where(ops.minimum(first, second) > 0, hashed, 0)

@@ -265,7 +265,7 @@ def _paper_logits(
             name="routing",
         )
     readout = LabelReadout(num_labels, "distance" if hyperbolic else "length", name="readout")
-    return readout(routing(capsules, candidates)[0], candidates)
+    return readout(routing(capsules, candidates=candidates)[0], candidates)
 
 
 _WIDE = Recipe.of_network(

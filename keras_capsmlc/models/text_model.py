@@ -45,7 +45,8 @@ class TextModel(keras.Model):
     Example:
 
     >>> texts, labels = ["a cat", "the cat", "a dog", "the dog"], [["cats"]] * 2 + [["dogs"]] * 2
-    >>> preprocessor = keras_capsmlc.layers.TextPreprocessor.from_texts(texts, labels)
+    >>> from keras_capsmlc.layers import TextPreprocessor
+    >>> preprocessor = TextPreprocessor.from_texts(texts, labels)
     >>> token_ids = keras.Input((None,), dtype="int32")
     >>> words = keras.layers.Embedding(preprocessor.vocabulary_size, 8, mask_zero=True)(token_ids)
     >>> chances = keras.layers.Dense(2, "sigmoid")(keras.layers.GlobalAveragePooling1D()(words))
@@ -212,8 +213,9 @@ class TextModel(keras.Model):
             later("fitting.workarounds").for_workers(self, metrics) if _IS_TENSORFLOW else metrics
         )
 
-    def _make_function(self, step_function: Callable[..., Any]) -> Callable[..., Any]:
-        return later("fitting.workarounds").traced_once(self, super()._make_function(step_function))
+    def _make_function(self, *args: Any, **kwargs: Any) -> Callable[..., Any]:
+        step = super()._make_function(*args, **kwargs)
+        return later("fitting.workarounds").traced_once(self, step) if _IS_TENSORFLOW else step
 
     def make_predict_function(self, force: bool = False) -> None:
         is_new = force or self.predict_function is None
@@ -224,7 +226,7 @@ class TextModel(keras.Model):
     def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
         # Under a strategy, Keras sums the replicas' first batches to learn their shapes, and
         # fails when they differ in size. The strategy's own first step builds the model too.
-        if self.distribute_strategy.num_replicas_in_sync == 1:
+        if not _IS_TENSORFLOW or self.distribute_strategy.num_replicas_in_sync == 1:
             super()._maybe_symbolic_build(iterator=iterator, data_batch=data_batch)
 
     def _reads_strings(self, x: Any) -> bool:
@@ -250,7 +252,7 @@ def _is_text(x: Any) -> bool:
 def _named(method: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]:
     """Returns the arguments of a call to one of Keras' methods, all by name."""
     named = dict(inspect.signature(method).bind(None, *args, **kwargs).arguments)
-    del named["self"]
+    del named[next(iter(named))]  # The model itself.
     return named.pop("kwargs", {}) | named
 
 

@@ -64,7 +64,7 @@ def test_candidates_are_routed_as_if_there_were_no_other_labels(training):
         return np.array([route(present[t], kernel[candidates[t]], 3)[0] for t in range(2)])
 
     with tf.GradientTape() as tape:
-        outputs, couplings = layer(CAPSULES, candidates, mask=mask, training=training)
+        outputs, couplings = layer(CAPSULES, candidates=candidates, mask=mask, training=training)
     np.testing.assert_allclose(outputs, expected(kernel), atol=1e-5)
     np.testing.assert_allclose(np.sum(couplings, axis=2), mask, atol=1e-5)
     direction = np.random.default_rng(1).normal(size=kernel.shape)

@@ -52,10 +52,11 @@ def test_one_telling_word_in_a_long_text_is_heard_by_routing_and_lost_in_a_mean(
 
 
 def test_it_takes_an_embeddings_mask_and_is_saved_in_a_functional_model(tmp_path):
+    keras.utils.set_random_seed(0)
     ids = keras.Input((None,), dtype="int32")
     model = keras.Model(ids, LabelCaps(2)(keras.layers.Embedding(9, 8, mask_zero=True)(ids)))
     model.compile(keras.optimizers.Adam(0.1), keras.losses.BinaryCrossentropy(from_logits=True))
-    texts = RANDOM.integers(1, 9, (64, 3))
+    texts = np.random.default_rng(0).integers(1, 9, (64, 3))
     truth = np.stack([(texts == word).any(axis=1) for word in (1, 2)], axis=1)
     model.fit(texts, truth, epochs=40, verbose=0)
     model.save(tmp_path / "model.keras")

@@ -1,3 +1,5 @@
+import functools
+
 import keras
 import numpy as np
 import pytest
@@ -88,6 +90,7 @@ def test_training_stops_early_and_keeps_the_best_epoch():
 def test_mixed_precision_learns_with_the_geometry_in_float32(monkeypatch):
     fit, fitted = keras.Model.fit, []
 
+    @functools.wraps(fit)
     def spy(model, *arguments, **settings):
         fitted.append([model.get_layer(name).compute_dtype for name in ("embedding", "routing")])
         return fit(model, *arguments, **settings)

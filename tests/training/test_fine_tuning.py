@@ -95,6 +95,6 @@ def test_tuning_that_does_harm_leaves_the_encoder_frozen(job):
 
 
 def test_a_loss_that_is_no_number_names_the_option(job, monkeypatch):
-    monkeypatch.setattr(fine_tuning, "fit_network", lambda *_: ((), FloatingPointError()))
+    monkeypatch.setattr(fine_tuning.Learner, "train", lambda *_: ((), FloatingPointError()))
     with pytest.raises(InputError, match="tuned_learning_rate"):
         fine_tuned(job)
