@@ -222,7 +222,7 @@ class LabelSequence(keras.layers.Layer):
         source, empty = self.cell.start(states, token_ids, 1)
         # `top_k` breaks ties towards the first column, so equally frequent labels keep an order.
         ranked, sequences = ops.top_k(
-            ops.where(labels, self.priority, -1.0), min(self.max_labels, self.num_labels)
+            ops.where(labels, self.priority.value, -1.0), min(self.max_labels, self.num_labels)
         )
         counts = ops.sum(ops.cast(labels, "int32"), axis=1)
         sequences = ops.where(ranked >= 0, sequences, self.num_labels)
@@ -230,19 +230,19 @@ class LabelSequence(keras.layers.Layer):
         # A sequence that was cut has no end to learn.
         steps = ops.where(counts > self.max_labels, self.max_labels, counts + 1)
 
-        def one_step(step: Tensor, loss: Tensor, best: Tensor, prefix: Prefix) -> tuple[Any, ...]:
+        def one_step(step: Tensor, state: tuple[Tensor, Tensor, Prefix]) -> tuple[Any, ...]:
+            loss, best, prefix = state
             log_belief, prefix = self.cell.step(source, prefix)
             prefix = prefix.followed_by(ops.take(sequences, step, axis=1)[:, None])
             running = ops.cast(step < steps, loss.dtype)[:, None, None]
             loss -= ops.sum(running * prefix.last * log_belief)
             best = ops.maximum(best, ops.stop_gradient(running * prefix.belief[..., :-1]))
-            return step + 1, loss, best, prefix
+            return loss, best, prefix
 
-        _, loss, best, _ = ops.while_loop(
-            lambda step, *_: ops.any(step < steps),
-            one_step,
-            (ops.array(0, "int32"), ops.zeros((), states.dtype), empty.emitted, empty),
-        )
+        # JAX has no gradient for a loop whose length depends on the batch.
+        most = sequences.shape[1] if keras.backend.backend() == "jax" else ops.max(steps, initial=0)
+        start = ops.zeros((), states.dtype), empty.emitted, empty
+        loss, best, _ = ops.fori_loop(0, most, one_step, start)
         self.add_loss(ops.divide_no_nan(loss, ops.cast(ops.shape(states)[0], loss.dtype)))
         return ops.stop_gradient(best[:, 0])
 
