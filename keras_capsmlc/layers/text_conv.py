@@ -107,7 +107,7 @@ class TextConv(keras.layers.Layer):
 
 
 def _tied_glorot(shape: tuple[int, ...], dtype: str | None = None) -> Tensor:
-    return ops.repeat(keras.initializers.GlorotUniform()(shape[1:], dtype)[None], shape[0], axis=0)
+    return ops.stack([keras.initializers.GlorotUniform()(shape[1:], dtype)] * shape[0])
 
 
 def _spectral_conv(tokens: Tensor, kernel: Tensor) -> Tensor:

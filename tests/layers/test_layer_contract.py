@@ -6,6 +6,7 @@ It imports no backend, since `test_backends.py` runs it on JAX too.
 import keras
 import numpy as np
 import pytest
+from keras.ops import convert_to_numpy as as_array
 from numpy.testing import assert_allclose
 
 from keras_capsmlc import layers
@@ -71,9 +72,9 @@ def test_padding_changes_nothing_and_an_empty_text_has_a_finite_gradient(name):
 
     inputs = np.random.default_rng(0).normal(0, 0.2, (2, 6, 4)).astype("float32")
     present = np.array([[True] * 3 + [False] * 3, [False] * 6])
-    expected, before = np.array(model([inputs, present])), model.get_weights()
+    expected, before = as_array(model([inputs, present])), model.get_weights()
     inputs[0, 3:], inputs[1] = 0.4, -0.3
-    assert_allclose(model([inputs, present]), expected, atol=1e-6)
+    assert_allclose(as_array(model([inputs, present])), expected, atol=1e-6)
     model.compile("sgd", "mse", run_eagerly=keras.backend.backend() == "tensorflow")
     model.train_on_batch([inputs, present], expected + 1)
     assert all(np.isfinite(weight).all() for weight in model.get_weights())
@@ -87,9 +88,9 @@ def test_a_training_step_moves_every_weight_and_the_model_is_saved(name, tmp_pat
     model.compile(keras.optimizers.SGD(0.01), "mse", run_eagerly=True)
     before = [weight.numpy() for weight in model.trainable_weights]
     loss = model.train_on_batch(ids, np.ones((4, 1)))
-    assert not any(map(np.array_equal, before, model.trainable_weights))
-    assert np.mean((model(ids) - 1) ** 2) < loss
+    assert not any(map(np.array_equal, before, map(as_array, model.trainable_weights)))
+    assert np.mean((as_array(model(ids)) - 1) ** 2) < loss
 
     model.save(tmp_path / "model.keras")
     twin = keras.saving.load_model(tmp_path / "model.keras", compile=False)
-    assert_allclose(twin(ids), model(ids), atol=1e-6)
+    assert_allclose(as_array(twin(ids)), as_array(model(ids)), atol=1e-6)
