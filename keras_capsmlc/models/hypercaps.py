@@ -23,7 +23,8 @@ from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice
 
 _LEAD, _SOFTMAX_SHARE = 128, 0.2
-_ROUTER_LOSS = 0.15
+# In the wide form, adaptive routing and the capsules each have this loss, beside that of their sum.
+_OWN_LOSS = {"loss_weight": 0.3, "softmax_share": _SOFTMAX_SHARE}
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -109,7 +110,7 @@ class HyperCaps(ZooModel):
             words = parts.narrowed(words, dim)
             settings: dict[str, Any] = {"hidden_dim": hidden_dim, "dropout": dropout}
             settings |= {"lead": _LEAD * lead_gain, "teacher_forcing": False}
-            settings |= {"loss_weight": _ROUTER_LOSS, "softmax_share": _SOFTMAX_SHARE}
+            settings |= _OWN_LOSS
         else:
             words = parts.prepare(words, dim if fast else embedding_dim, dropout, lead_gain)
             # The fast form trains on the mistakes that it can make, beside a loss that is a mean.
@@ -125,7 +126,10 @@ class HyperCaps(ZooModel):
             capsules = parts.fast_capsules(
                 words, local_caps, global_caps, 1 if form == "wide" else 3
             )
-            logits = parts.fast_logits(capsules, candidates, num_labels, routings, hyperbolic)
+            own: Any = _OWN_LOSS if form == "wide" else {}
+            logits = parts.fast_logits(
+                capsules, candidates, num_labels, routings, hyperbolic, **own
+            )
         else:
             space = "ball" if hyperbolic else "euclidean"
             local = LocalCaps(dim, windows, space=space, name="local")

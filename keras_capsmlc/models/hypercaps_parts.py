@@ -84,6 +84,7 @@ def fast_logits(
     routings: int,
     hyperbolic: bool,
     prefix: str = "",
+    **readout: Any,
 ) -> Tensor:
     """Routes tangent capsules to the candidates, and reads their logits."""
     space = "tangent" if hyperbolic else "euclidean"
@@ -91,7 +92,7 @@ def fast_logits(
         num_labels, routings, space=space, return_couplings=True, name=f"{prefix}routing"
     )
     label_capsules, _ = routing(capsules, candidates)
-    return LabelReadout(num_labels, name=f"{prefix}readout")(label_capsules, candidates)
+    return LabelReadout(num_labels, name=f"{prefix}readout", **readout)(label_capsules, candidates)
 
 
 def votes(
