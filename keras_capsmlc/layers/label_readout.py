@@ -22,7 +22,7 @@ class LabelReadout(keras.layers.Layer):
         method: "projection" is `√d w_j · v_j + b_j`. "distance" is `a d(v_j, 0) + b_j`: Chen et
             al.'s equation 18, with the scale and bias that let a probability fall below a half.
             "length" is `a logit(|v_j|) + b_j`, for a squashed capsule, whose length is a chance.
-        loss_weight: If given, the layer adds a cross-entropy of its own within a `TextModel`. Capsules
+        loss_weight: If given, the layer adds its own cross-entropy within a `TextModel`. Capsules
             whose logits are added to another layer's then learn to stand alone.
         softmax_share: Of that loss, as in `losses.CrossEntropy`.
 
