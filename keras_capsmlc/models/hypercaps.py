@@ -47,6 +47,7 @@ class HyperCaps(ZooModel):
         form: "fast", "wide" or "paper".
         embedding_dim: The width of the word table: 300 in the paper's form, and otherwise 128.
         capsule_dim: The ball's dimension: 32 in the paper's form, and otherwise 128.
+            From 512 labels on, `from_texts` adds 16 to both for each doubling.
         routings: The rounds of routing: 3 in the paper's form, and otherwise 1.
         local_caps: Whether there are convolutional capsules.
         global_caps: Whether there are GRU capsules.
@@ -155,8 +156,10 @@ class HyperCaps(ZooModel):
 
     @classmethod
     def for_task(cls, task: Task, **options: Any) -> Self:
+        if is_wide := options.get("form") == "wide":
+            width = 16 * max(8, int(np.log2(task.num_labels)))  # More labels need more room.
+            options |= {x: options.get(x) or width for x in ("embedding_dim", "capsule_dim")}
         model = super().for_task(task, max_length=task.max_length, **options)
-        is_wide = model.arguments["form"] == "wide"
         model.get_layer("readout").bias.assign(task.log_odds() * (not is_wide))
         if is_wide:
             model.get_layer("adaptive").bias.assign(task.log_odds())
