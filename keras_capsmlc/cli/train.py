@@ -91,8 +91,9 @@ def _keep_best(classifier: Any, stopped: TrainingStopped, folder: Path, writes: 
     kept = beside if model_folder.has_finished_model(folder) else folder
     if writes:
         classifier.save(kept, overwrite=True)
-    advice = " Run the same command with --resume to continue." * stopped.interrupted
-    say(f"capsmlc: {stopped}" + f" The best model so far is in {kept}." * writes + advice)
+    where = f" The best model so far is in {kept}." if writes else ""
+    advice = " Run the same command with --resume to continue." if stopped.interrupted else ""
+    say(f"capsmlc: {stopped}{where}{advice}")
     return 130 if stopped.interrupted else 1
 
 

@@ -44,7 +44,9 @@ def without_unlabelled(texts: Read, are_unlabelled: bool | None, progress: Progr
             "If no label applies to them, add --noblank_is_unlabelled."
         )
     if count > left_out:
-        progress.say(f"Texts with no label that are taken as having none: {count - left_out:,}.")
+        progress.say(
+            f"Texts with no label, learned as examples that no label applies: {count - left_out:,}."
+        )
     if are_unlabelled:
         more = texts.training.texts.take(np.flatnonzero(dropped[0]))
         more = more.take(np.flatnonzero(more.words.lengths))

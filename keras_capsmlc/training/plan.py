@@ -200,7 +200,7 @@ def _taking_part(name: str, corpus: Statistics, request: Request) -> Choice:
     if lacks and asked.get(name):
         raise InputError(f"`{name}=true` cannot be honoured: {lacks}.")
     if lacks:
-        return Choice(False, lacks * (not source.needs_encoder))
+        return Choice(False, "" if source.needs_encoder else lacks)
     if name == next(iter(request.sources)):
         return Choice(True, "it ranks the labels that have texts")
     if name in asked:
@@ -220,7 +220,7 @@ def _suits(name: str, corpus: Statistics, is_alone: bool) -> Choice:
             # Over a thin vocabulary, `mentions` already finds what a record's title says.
             least = _SHORT_TEXT if is_whole and not corpus.is_thin else DOCUMENT
             is_long = corpus.mean_words > least
-            return Choice(is_long, "the rest of a text would drown its title" * is_long)
+            return Choice(is_long, "a long text would outweigh its title" if is_long else "")
         case "names" if is_whole and not has_encoder:
             return Choice(False, f"with over {MANY_LABELS:,} labels, `mentions` does its work")
         case "names" | "mentions" if corpus.trained < corpus.labels:
@@ -267,7 +267,8 @@ def _ridge(corpus: Statistics, asked: Mapping[str, Any], sources: Mapping[str, A
             )
         return Choice(asked["linear_ridge"], "it was asked for")
     suits = "linear" in sources and corpus.is_thin and not of_svms
-    return Choice(suits, "with many labels and few texts, it ranks better than SVMs" * suits)
+    reason = "with many labels and few texts, it ranks better than SVMs"
+    return Choice(suits, reason if suits else "")
 
 
 def _sized(
@@ -281,7 +282,7 @@ def _sized(
     if "linear" in sources and corpus.words > _MANY_WORDS and corpus.mean_words > _LONG_TEXT:
         found["characters"] = Choice(0.0, "on many long texts they triple the cost for nothing")
         if "word_capsules" in sources and not (corpus.encoder or is_whole):
-            smaller = Choice(64, "there the linear layer needs little from the capsules")
+            smaller = Choice(64, "on many long texts, a smaller network is as good and quicker")
             found |= {"max_length": smaller} | dict.fromkeys(("stems", "pairs"), Choice(0, ""))
             if not is_started:
                 found |= {"embedding_dim": smaller, "capsule_dim": smaller}
@@ -298,7 +299,9 @@ def _sized(
     if not is_whole and corpus.labels - corpus.trained <= ALL_SCORED:
         found |= {f"{name}_proposed": Choice(0, "") for name in ("names", "mentions")}
     if is_whole or corpus.mean_words > DOCUMENT:
-        found["handed_over"] = Choice(0.01, "here a new subject is no reason for doubt")
+        found["handed_over"] = Choice(
+            0.01, "texts on new subjects are usual here, so only 1% are rejected as unfamiliar"
+        )
     if not is_whole:
         return found
     if "names" in sources:
@@ -315,7 +318,7 @@ def _own_options(source: type[Source], request: Request) -> list[str]:
     first = next(iter(request.sources.values())).option_types(request.recipe)
     shared = {*first, *declared_by(TrainerOptions)}
     own = [name for name in source.option_types(request.recipe) if name not in shared]
-    return own + ["vectors"] * source.reads_vectors
+    return [*own, "vectors"] if source.reads_vectors else own
 
 
 def _require_honoured(

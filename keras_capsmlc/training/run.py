@@ -175,7 +175,7 @@ class Run:
             )
         hints.warn_if_few(len(validation or training), validation is None)
         held = "cross-validated" if validation is None else f"{len(validation):,} validation texts"
-        others = f" ({len(labels) - trained:,} with no texts)" * (len(labels) > trained)
+        others = f" ({len(labels) - trained:,} with no texts)" if len(labels) > trained else ""
         self.progress.say(
             f"{len(training):,} training texts, {held}, {len(labels):,} labels{others}."
         )

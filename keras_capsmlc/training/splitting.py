@@ -83,7 +83,7 @@ def rounds_of(
 
 
 def fold_rounds(split: Split, folds: int, seed: int, by_name: bool = False) -> list[Round]:
-    """Deals the texts out in the order of their rarest label, which spreads each label evenly.
+    """Stratified group k-fold: near copies are a group, and its rarest label is its stratum.
 
     The order of the file plays no part. With nothing to hold out, there are no rounds.
     """

@@ -170,8 +170,8 @@ class Tokenizer(keras.layers.Layer):
 def _pattern(tokens: Sequence[Mapping[str, Any]]) -> str:
     """Returns the regular expression that finds the longest of the tokens."""
     return "|".join(
-        f"{_WHITE}*" * token["lstrip"]
+        (f"{_WHITE}*" if token["lstrip"] else "")
         + "".join(rf"\x{{{ord(character):x}}}" for character in token["content"])
-        + f"{_WHITE}*" * token["rstrip"]
+        + (f"{_WHITE}*" if token["rstrip"] else "")
         for token in sorted(tokens, key=lambda token: -len(token["content"]))
     )
