@@ -68,8 +68,8 @@ class Corpus:
         self.paths, self.options = paths, options
         self._requests = [Request.of(options, True, columns, on_read) for _ in paths]
         self._layouts = list(map(find_layout, paths, self._requests))
-        # The parsers that have read the training split to its end.
-        self._parsers: list[LabelParser] | None = None
+        # The training labels that are written as `Parent > Child`, once all have been read.
+        self._label_paths: list[LabelPath] | None = None
 
     @property
     def splits(self) -> tuple[str, ...]:
@@ -138,13 +138,9 @@ class Corpus:
         edges = list(self._labels.hierarchy.edges) if self._labels else []
         for layout in self._layouts:
             edges += layout.hierarchy(self.known_labels()).edges if layout.hierarchy else ()
-        edges += edges_from_paths(self._label_paths(), self.name)
+        consume(self._rows("train") if self._label_paths is None else ())
+        edges += edges_from_paths(self._label_paths or (), self.name)
         return built(Hierarchy, edges, self.name) if edges else None
-
-    def _label_paths(self) -> list[LabelPath]:
-        """Returns the training labels that are written as `Parent > Child`."""
-        consume(self._rows("train") if self._parsers is None else ())
-        return [path for parser in self._parsers or () for path in parser.paths]
 
     def _rows(self, split: str) -> Iterator[tuple[Record, Row]]:
         parsers = []
@@ -153,7 +149,7 @@ class Corpus:
                 parsers.append(LabelParser(self.options, partial(layout.label_evidence, split)))
                 yield from with_records(layout.rows(split), parsers[-1])
         if split == "train":
-            self._parsers = parsers
+            self._label_paths = [path for parser in parsers for path in parser.paths]
 
     def _require(self, split: str) -> None:
         if not any(split in layout.splits for layout in self._layouts):

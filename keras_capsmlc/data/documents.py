@@ -10,18 +10,11 @@ from typing import Any
 
 import turbohtml
 
-from keras_capsmlc.data import limits
+from keras_capsmlc.data import limits, opening
 from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.formats.pdf import UNREAD_PAGE, pdf_pages
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.opening import (
-    OLD_OFFICE,
-    PathLike,
-    Source,
-    files_under,
-    format_suffix,
-    reading,
-)
+from keras_capsmlc.data.opening import PathLike, Source, files_under, format_suffix, reading
 from keras_capsmlc.data.record import Fields, Record, Row
 from keras_capsmlc.data.request import Columns, Reading, Request
 from keras_capsmlc.errors import InputError
@@ -168,16 +161,6 @@ def read_documents(paths: Sequence[PathLike], request: Request) -> Iterator[Reco
     return (Record(document_row(path, request).text, id=Source(path).name) for path in paths)
 
 
-def read_unlabelled(source: Source, request: Request) -> Iterator[Row]:
-    """Returns the row of a document, or the rows of a folder of them."""
-    if request.labelled:
-        raise InputError(f"{source.name}: a document has no labels. List it in a table, with them.")
-    if source.is_folder:
-        return read_folder(source.path, request)
-    text = read_document(source.path, request.options.encoding)
-    return iter([Row(source.name, text, id=source.name)])
-
-
 def read_folder(folder: Path, request: Request) -> Iterator[Row]:
     """Yields a row for each document in or below a folder, with its relative path as its id."""
     files = list(files_under(folder))
@@ -196,7 +179,7 @@ def read_folder(folder: Path, request: Request) -> Iterator[Row]:
 def _word(data: bytes, name: str, _: str | None) -> Iterator[str]:
     import office_oxide
 
-    if data.startswith(OLD_OFFICE):
+    if data.startswith(opening.OLD_OFFICE):
         raise InputError(
             f"{name}: is encrypted, or an old .doc. Save it as .docx, with no password."
         )

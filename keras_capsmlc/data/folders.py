@@ -16,7 +16,6 @@ from keras_capsmlc.data.documents import document_row, is_document
 from keras_capsmlc.data.formats import papers
 from keras_capsmlc.data.formats.annotations import once_each
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.opening import PathLike, Source, entries_of, format_suffix
 from keras_capsmlc.data.reader import read_rows
 from keras_capsmlc.data.record import Levels, Row
 from keras_capsmlc.data.request import Reading, Request
@@ -85,9 +84,9 @@ class Layout:
             yield from self.readers[name]()
 
 
-def find_layout(path: PathLike, request: Request) -> Layout:
+def find_layout(path: opening.PathLike, request: Request) -> Layout:
     """Returns the layout of a file or a folder, from names alone, and says what is not read."""
-    source, folder = Source(path), Path(path)
+    source, folder = opening.Source(path), Path(path)
     if not source.is_folder:
         if source.folder:  # It is not standard input.
             with opening.reading(source.name):
@@ -150,7 +149,7 @@ def _are_classes(entries: Sequence[Path]) -> bool:
     others = _without(folders, [*_set_aside(folders, f"{_UNLABELLED}|tuning"), *splits])
     if not others or _named(_without(entries, folders), _ANY_SPLIT) or _named(splits, "train"):
         return False
-    is_nested = any(path.is_dir() for split in splits for path in entries_of(split))
+    is_nested = any(path.is_dir() for split in splits for path in opening.entries_of(split))
     return not is_nested and bool(_class_files(others)[0])
 
 
@@ -165,7 +164,7 @@ def _file_for_each_text(
     classes = _without(folders, _named(folders, f"{_UNLABELLED}|unsup"))  # IMDb has `unsup`.
     # One folder beside files is more likely their notes than the only class.
     texts, others = _class_files(classes if len(classes) > 1 or folders == entries else [])
-    if not texts or _documents(entries_of(classes[0])):
+    if not texts or _documents(opening.entries_of(classes[0])):
         return None, []
     unread = _without(entries, classes) + others
     return partial(_read_class_files, texts, str(folder), request), unread
@@ -173,7 +172,7 @@ def _file_for_each_text(
 
 def _read_shards(paths: Sequence[Path], request: Request) -> Iterator[Row]:
     """Some may be empty, as Spark's are. doccano's hold the same texts, one for each annotator."""
-    rows = (read_rows(Source(path), request, may_be_empty=len(paths) > 1) for path in paths)
+    rows = (read_rows(opening.Source(path), request, may_be_empty=len(paths) > 1) for path in paths)
     shards = ((head, rest) for rest in rows if (head := list(islice(rest, _COMPARED_ROWS))))
     if not (firsts := list(islice(shards, 2))):
         raise InputError(f"{paths[0].parent}: no records. Each of its shards is empty.")
@@ -184,7 +183,7 @@ def _read_shards(paths: Sequence[Path], request: Request) -> Iterator[Row]:
 
 
 def _shards(folder: Path, entries: list[Path]) -> list[Path]:
-    is_alike = len({format_suffix(entry.name) for entry in entries}) == 1
+    is_alike = len({opening.format_suffix(entry.name) for entry in entries}) == 1
     has_splits = len(entries) > 1 and _named(entries, _ANY_SPLIT)
     if is_alike and not has_splits and not any(entry.is_dir() for entry in entries):
         return entries
@@ -199,7 +198,7 @@ def _shards(folder: Path, entries: list[Path]) -> list[Path]:
 
 def _data_in(folder: Path) -> list[Path]:
     """Leaves out a README, a licence, and the files that a program leaves beside its shards."""
-    entries = [entry for entry in entries_of(folder) if entry.name[0] != "_"]
+    entries = [entry for entry in opening.entries_of(folder) if entry.name[0] != "_"]
     return [entry for entry in entries if not _NOT_DATA.match(entry.name) or entry.is_dir()]
 
 
@@ -222,7 +221,7 @@ def _hierarchy_file(entries: Sequence[Path]) -> Path | None:
 
 
 def _vocabulary_file(entries: Sequence[Path]) -> Path | None:
-    files = [e for e in entries if _VOCABULARY_SUFFIX.fullmatch(format_suffix(e.name))]
+    files = [e for e in entries if _VOCABULARY_SUFFIX.fullmatch(opening.format_suffix(e.name))]
     # `books_labels.csv` is one beside `books_train.csv`.
     prefixes = {re.split("(?i)train", entry.name)[0] for entry in _named(files, ".+[-_]train.*")}
     patterns = [rf"{re.escape(prefix)}labels\..+" for prefix in ["", *sorted(prefixes)]]
@@ -241,7 +240,7 @@ def _split_files(entries: Sequence[Path]) -> dict[str, list[Path]]:
         paths = _named(entries, _PLAIN.format(words))
         paths = paths or _named(files, rf".+[-_.]({words})(\.\w+)*", *loose)
         are_shards = paths == _named(paths, f"({words}){_SHARD}")
-        if not are_shards or len({format_suffix(path.name) for path in paths}) > 1:
+        if not are_shards or len({opening.format_suffix(path.name) for path in paths}) > 1:
             _only(paths, f"{split} split")
         found |= {split: paths} if paths else {}
         files = _without(files, paths)
@@ -293,14 +292,11 @@ def _read_full_texts(pairs: dict[Path, Path | None], request: Request) -> Iterat
     """Yields a row for each text. A subject is its URI or, where it has none, its name."""
     folder = str(next(iter(pairs)).parent)
     request.on_read(Reading(folder, layout="Annif's full texts, each with a file of subjects"))
-    encoding = request.options.encoding
     for path, subjects in pairs.items():
-        if subjects is None:
-            yield document_row(path, request, [], path.stem)._replace(left_out=_NOT_INDEXED)
-            continue
         labels = []
-        for _, line in Source(subjects).lines(encoding):
+        for _, line in opening.Source(subjects).lines(request.options.encoding) if subjects else ():
             cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
             uris = [cell[1:-1] for cell in cells if cell[0] + cell[-1] == "<>"]
             labels += (uris or cells)[:1]
-        yield document_row(path, request, labels, path.stem)
+        row = document_row(path, request, labels, path.stem)
+        yield row if subjects else row._replace(left_out=_NOT_INDEXED)

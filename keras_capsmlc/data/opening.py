@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import xopen
 
@@ -24,12 +24,13 @@ Lines = Iterator[tuple[int, str]]
 SURROGATE = re.compile("[\ud800-\udfff]")
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
 _SYSTEM = re.compile(r"\.|~\$|__MACOSX$|__pycache__$|thumbs\.db$|desktop\.ini$|.*~$", re.I)
+_JSON_LIST = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*\{")
 _START_BYTES = 4096
 _ZIP, _PARQUET, OLD_OFFICE = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
+def reading(name: str, fault: str = "damaged or cut short") -> Iterator[None]:
     """Names the file in a failure to read it. Each library has error types of its own."""
     try:
         yield
@@ -44,7 +45,7 @@ def reading(name: str) -> Iterator[None]:
     except IsADirectoryError:
         raise InputError(f"{name}: expected a file, but this is a folder.") from None
     except Exception as error:
-        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error!s:.200})"
+        cause = getattr(error, "strerror", None) or f"it is {fault} ({error!s:.200})"
         raise InputError(printable(f"{name}: cannot be read: {cause}.")) from None
 
 
@@ -91,14 +92,15 @@ class Source:
             is_held = self._rereadable or stream.peek().startswith((_ZIP, _PARQUET))
             if not is_held or (not self._is_stdin and stream.seekable()):
                 return stream
-            self._held = _at_most(stream, limits.HELD.most + 1)
+            self._held = stream.read(limits.HELD.most + 1)
             limits.HELD.check(len(self._held), self.name)
         return io.BufferedReader(io.BytesIO(self._held))
 
     def _unpack(self, stream: io.BufferedReader, stack: ExitStack) -> "Content":
         name, start, size = self.name, stream.peek()[:8], math.inf
         if stream.seekable() and (self._held or not self._is_stdin):
-            size = _packed_size(stream, name)
+            size = max(stream.seek(0, os.SEEK_END), limits.ALWAYS_UNPACKED / limits.SWELLING.most)
+            stream.seek(0)
         if start.startswith(_PARQUET) and not start[4:].isalnum():
             return Content(name, "parquet", stream, size, is_text=False)
         if start.startswith(OLD_OFFICE):
@@ -154,7 +156,7 @@ class Content:
     def whole(self) -> bytes:
         """Returns all the bytes."""
         with reading(self.name):
-            data = _at_most(self.stream, self.room + 1)
+            data = self.stream.read(self.room + 1)
         self.check_size(len(data), is_held=True)
         return data
 
@@ -168,14 +170,17 @@ class Content:
 
         If not `strict`, a byte that the encoding lacks is given as a surrogate.
         """
+        # Minified JSON is the one format that puts many records on a line.
+        is_json = self.suffix == "json" or _JSON_LIST.match(self.start())
+        longest = limits.HELD if is_json else limits.RECORD
         # Escaping the bad bytes, and then refusing them, tells which line they are on.
         text = io.TextIOWrapper(self.stream, encoding or "utf-8-sig", "surrogateescape")
-        longest, room, number, size, blanks = limits.RECORD.most, self.room, 1, 0, 0
+        room, number, size, blanks = self.room, 1, 0, 0
         with reading(self.name):
             try:
-                while line := text.readline(longest + 1):
-                    if len(line) > longest:
-                        line = self._long_line(line, number, text)
+                while line := text.readline(min(longest.most, room) + 1):
+                    if len(line) > longest.most:
+                        longest.check(len(line), f"{self.name}, line {number}")
                     if (size := size + len(line)) > room:
                         self.check_size(size)
                     if blanks := 0 if line.strip(' \t\n,;|"') else blanks + 1:
@@ -193,34 +198,6 @@ class Content:
             finally:
                 with suppress(ValueError):  # The stream may be closed already.
                     text.detach()  # Otherwise it would close standard input.
-
-    def _long_line(self, start: str, number: int, text: IO[str]) -> str:
-        """Minified JSON is the one format that puts many records on a line."""
-        if number > 1 or not (self.suffix == "json" or re.match(r"\s*\[\s*\{", start)):
-            limits.RECORD.check(len(start), f"{self.name}, line {number}")
-        line = start if start.endswith("\n") else start + text.readline(self.room)
-        self.check_size(len(line), is_held=True)
-        return line
-
-
-def _at_most(stream: IO[bytes], size: int) -> bytes:
-    """As `stream.read(size)`, which would take all that memory at once."""
-    held = io.BytesIO()
-    while held.write(stream.read(min(size - held.tell(), 2**20))):
-        pass
-    return held.getvalue()
-
-
-def _packed_size(stream: io.BufferedReader, name: str) -> int:
-    """Returns the size to judge a file's swelling by, and refuses one whose start swells."""
-    least, unpacked = limits.ALWAYS_UNPACKED // limits.SWELLING.most, 0
-    # The start ends in mid-stream, and a real fault is reported later.
-    with suppress(Exception), xopen.xopen(io.BytesIO(stream.read(least)), "rb", threads=0) as start:
-        unpacked = len(_at_most(start, limits.ALWAYS_UNPACKED + 1))
-    limits.SWELLING.check(unpacked / least, name)
-    size = stream.seek(0, os.SEEK_END)
-    stream.seek(0)
-    return max(size, least)
 
 
 def format_suffix(name: str) -> str:

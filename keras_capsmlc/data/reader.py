@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice
 from typing import Any
 
 from more_itertools import spy
@@ -77,19 +76,22 @@ def read_file(source: Source, request: Request) -> Iterator[tuple[Record, Row]]:
 
 def read_rows(source: Source, request: Request, may_be_empty: bool = False) -> Iterator[Row]:
     """Yields the rows of a file in any format, with their label cells not yet parsed."""
-    is_document = documents.is_document(source.path.name, plain=False)
-    is_document &= not request.options.input_format
-    if is_document or (source.is_folder and not request.labelled):
-        yield from documents.read_unlabelled(source, request)
-        return
-    with source.open() as content:
-        rows = _read_content(content, replace(request, folder=source.folder))
-        if not (first := list(islice(rows, 1))) and not may_be_empty:
-            raise InputError(
-                f"{source.name}: no records. It is empty, or holds only a header. If that is a "
-                "record, name the columns, as in --columns=labels,text."
-            )
-        yield from chain(first, rows)
+    if source.is_folder and not request.labelled:
+        yield from documents.read_folder(source.path, request)
+    elif documents.is_document(source.path.name, plain=False) and not request.options.input_format:
+        if request.labelled:
+            raise InputError(f"{source.name}: a document has no labels. List it in a table.")
+        text = documents.read_document(source.path, request.options.encoding)
+        yield Row(source.name, text, id=source.name)
+    else:
+        with source.open() as content:
+            first, rows = spy(_read_content(content, replace(request, folder=source.folder)))
+            if not first and not may_be_empty:
+                raise InputError(
+                    f"{source.name}: no records. It is empty, or holds only a header. If that is "
+                    "a record, name the columns, as in --columns=labels,text."
+                )
+            yield from rows
 
 
 def with_records(rows: Iterable[Row], parser: LabelParser | None) -> Iterator[tuple[Record, Row]]:

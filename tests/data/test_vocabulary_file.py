@@ -293,7 +293,9 @@ def test_an_external_entity_is_not_loaded(write):
     <!DOCTYPE r:RDF [<!ENTITY b "urn:b:"> <!ENTITY other SYSTEM "{other.as_uri()}">]>
     <r:RDF xmlns:r="{rdflib.RDF}" xmlns="{rdflib.SKOS}">
     <Concept r:about="&b;1"><prefLabel>owls&other;</prefLabel></Concept></r:RDF>"""
-    assert read_labels(write("a.rdf", content)).names() == {"urn:b:1": "owls"}
+    with pytest.raises(InputError, match="undefined entity &other;"):
+        read_labels(write("a.rdf", content))
+    assert read_labels(write("a.rdf", content.replace("&other;", ""))).codes == ("urn:b:1",)
 
 
 @pytest.mark.parametrize(
@@ -320,7 +322,7 @@ def test_an_external_entity_is_not_loaded(write):
         ("a.txt", "B01  Birds\nB02  Fish\n", "more than one label's name"),
         ("a.csv", "code,wording\n01,Birds\n", "no names.*'name=wording'"),
         ("a.txt", "Birds\n  Owls\n  Tits\n", "indented"),
-        ("a.rdf", SWELLING, "entities swell"),
+        ("a.rdf", SWELLING, "amplification"),
     ],
     ids=lambda value: value[:20],
 )

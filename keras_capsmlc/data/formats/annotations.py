@@ -48,7 +48,7 @@ def _from_tasks(tasks: Items, source: str, request: Request) -> Items:
         picks = [list(chain(*answer.values())) for answer in answers]
         chosen += any(answers)
         if not request.labelled:
-            best = picks[_commonest(picks)[0]] if picks else []
+            best = picks[_agreed(picks, where, request) or 0] if picks else []
             yield where, ({"labels": best} | fields) if best else fields
         elif answers and (place := _agreed(picks, where, request)) is not None:
             is_named = request.options.label_column not in (None, _ANNOTATIONS[0])
@@ -122,18 +122,13 @@ def once_each(
     return iter(found)
 
 
-def _commonest(answers: Sequence[object]) -> list[int]:
-    """Returns a place of each answer that is given most often, in any order of its labels."""
-    votes = [frozenset(map(str.strip, re.split(r"[|;,#\[\]\n]", str(each)))) for each in answers]
-    return [votes.index(vote) for vote in multimode(votes)]
-
-
 def _agreed(answers: Sequence[object], where: str, request: Request) -> int | None:
-    """Returns the place of the commonest answer, or `None` for a tie that is to be left out."""
-    best, *tied = _commonest(answers)
-    if tied and not request.options.skip_disputed:
+    """Returns the commonest answer's place, in any order of labels, or `None` to skip a tie."""
+    votes = [frozenset(map(str.strip, re.split(r"[|;,#\[\]\n]", str(each)))) for each in answers]
+    best, *others = multimode(votes)
+    if (is_tied := others and request.labelled) and not request.options.skip_disputed:
         raise InputError(
             f"{where}: its annotators are tied. Keep one answer or, in Label Studio, mark one as "
             "ground truth. To leave such texts out, pass --skip_disputed."
         )
-    return None if tied else best
+    return None if is_tied else votes.index(best)

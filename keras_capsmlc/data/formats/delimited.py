@@ -12,7 +12,6 @@ from more_itertools import spy
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.formats import grid as grids
-from keras_capsmlc.data.formats.grid import GridRow, Score, text_score
 from keras_capsmlc.data.opening import Lines
 from keras_capsmlc.data.record import Table
 from keras_capsmlc.data.request import NONE, STANDARD, ReadOptions, Request
@@ -26,14 +25,14 @@ ONE_COLUMN = "\x1f"
 def delimited_table(lines: Lines, name: str, request: Request) -> Table:
     """Returns the table in a CSV or TSV file."""
     head, lines = spy(lines, grids.HEADER_SEARCH_ROWS)
-    separator = best_reading(head, request.options, text_score(request))[0]
+    separator = best_reading(head, request.options, grids.text_score(request))[0]
     grid = split_lines(lines, name, separator, request.options)
     return grids.grid_table(grid, name, request)._replace(separator=separator)
 
 
 def has_header(head: Sequence[tuple[int, str]], request: Request) -> bool:
     """Tells whether lines open a table, as opposed to prose that holds a column's usual name."""
-    _, score, grid = best_reading(head, request.options, text_score(request))
+    _, score, grid = best_reading(head, request.options, grids.text_score(request))
     if not score:
         return False
     number, names = grid[0]
@@ -49,7 +48,7 @@ def has_header(head: Sequence[tuple[int, str]], request: Request) -> bool:
 
 def split_lines(
     lines: Iterable[tuple[int, str]], name: str, separator: str, options: ReadOptions
-) -> Iterator[GridRow]:
+) -> Iterator[grids.GridRow]:
     """Yields each record's first line number and its cells."""
     # The limit belongs to the process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD.most))
@@ -110,13 +109,13 @@ def _check_swallowed(
 
 
 def best_reading(
-    head: Sequence[tuple[int, str]], options: ReadOptions, score_of: Score
-) -> tuple[str, int, list[GridRow]]:
+    head: Sequence[tuple[int, str]], options: ReadOptions, score_of: grids.Score
+) -> tuple[str, int, list[grids.GridRow]]:
     """Returns the separator that gives the best header, its score, and the grid from there."""
     readings = []
     trusting = dataclasses.replace(options, quoting=options.quoting or STANDARD)
     for separator in options.separator or ONE_COLUMN + SEPARATORS:
-        grid: list[GridRow] = []
+        grid: list[grids.GridRow] = []
         with suppress(InputError):  # The separator is wrong, or the head ends in a quoted cell.
             grid.extend(split_lines(head, "", separator, trusting))
         if grid := grids.trimmed(grid):

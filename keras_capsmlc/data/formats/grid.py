@@ -90,14 +90,11 @@ def grid_table(
     place, number = f"{name}, {'row' if sheet else 'line'}", 0
     if not (cells := list(request.options.columns or ())):
         _, (number, cells), grid = split_header(grid, place, text_score(request), request.options)
-    names, page = _names(cells), (sheet, number) if sheet and number else None
+    width = max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
+    names = respelled([cell or unnamed(i) for i, cell in enumerate(cells[:width])])
+    page = (sheet, number) if sheet and number else None
     records = _records(grid, names, place, bool(sheet))
     return Table(name, records, names, f"{place} {number or 1}", page=page)
-
-
-def _names(cells: list[str]) -> list[str]:
-    width = max((place + 1 for place, cell in enumerate(cells) if cell), default=0)
-    return respelled([cell or unnamed(place) for place, cell in enumerate(cells[:width])])
 
 
 def _records(grid: Iterable[GridRow], names: list[str], place: str, is_sheet: bool) -> Items:

@@ -70,17 +70,13 @@ def _tabbed(path: Path, encoding: str | None) -> Iterator[tuple[str, list[str]]]
 
 def _zhihu(folder: Path, encoding: str | None) -> Iterator[Row]:
     topic_path = folder / "question_topic_train_set.txt"
-    topic_lines = _tabbed(topic_path, encoding)
-    # Only topics read ahead of their question are held: none, when the files share an order.
-    topics: dict[str, str] = {}
+    topics = {question: own for _, (question, own, *_) in _tabbed(topic_path, encoding)}
     questions = _tabbed(folder / "question_train_set.txt", encoding)
     for where, (question, _, title, _, description, *_) in questions:
-        while question not in topics:
-            if (line := next(topic_lines, None)) is None:
-                raise InputError(f"{where}: question {question} is not in {topic_path.name}.")
-            topics[line[1][0]] = line[1][1]
+        if question not in topics:
+            raise InputError(f"{where}: question {question} is not in {topic_path.name}.")
         text = f"{title} {description}".replace(",", " ").strip()
-        yield Row(where, text, topics.pop(question).split(","), question)
+        yield Row(where, text, topics[question].split(","), question)
 
 
 def zhihu_hierarchy(path: Path, encoding: str | None, known: object = ()) -> Hierarchy:

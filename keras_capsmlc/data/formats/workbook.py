@@ -12,7 +12,6 @@ from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.own_columns import is_our_output
 from keras_capsmlc.data.columns.usual_names import column_letters
 from keras_capsmlc.data.formats import grid
-from keras_capsmlc.data.formats.grid import GridRow, Score
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.opening import Content, reading
 from keras_capsmlc.data.record import UNCOMPUTED, Shown
@@ -27,8 +26,8 @@ _NO_VALUE = re.compile(
 
 
 def sheet_grid(
-    content: Content, wanted: str | None, score_of: Score, must_exist: bool = True
-) -> tuple[str, Iterator[GridRow]]:
+    content: Content, wanted: str | None, score_of: grid.Score, must_exist: bool = True
+) -> tuple[str, Iterator[grid.GridRow]]:
     """Returns the title and the rows of the `wanted` sheet, or of the one with the best header."""
     import openpyxl  # Imported on use, because it takes longer than most reads.
 
@@ -60,7 +59,7 @@ def sheet_grid(
     return title, _rows(sheets[title], name) if title else iter(())
 
 
-def _rows(sheet: Any, name: str) -> Iterator[GridRow]:
+def _rows(sheet: Any, name: str) -> Iterator[grid.GridRow]:
     with reading(name):
         sheet.reset_dimensions()  # Some programs record too small a size, which would drop rows.
         with sheet._get_source() as xml:  # openpyxl gives such a formula as an empty cell.

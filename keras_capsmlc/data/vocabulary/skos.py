@@ -8,17 +8,14 @@ import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
-from xml.parsers import expat
-
-import scipy.sparse.csgraph
+from xml.etree import ElementTree
 
 from keras_capsmlc.data.columns.paths import clean_name
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.opening import SURROGATE, Content
+from keras_capsmlc.data.opening import SURROGATE, Content, reading
 from keras_capsmlc.data.vocabulary.languages import Tagged, choose_language, in_use, named_label
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.support.printable import printable, shortened
 
 # Turtle's parser also reads N-Triples.
 _SYNTAXES = dict.fromkeys(["ttl", "turtle", "nt", "n3"], "turtle") | {"jsonld": "json-ld"}
@@ -179,12 +176,8 @@ def _reach(start: Iterable[Any], links: _Links, through: Collection[Any] | None 
 
 def _in_cycles(parents: _Links, source_name: str) -> list[tuple[Any, Any]]:
     """Returns the links by which concepts are broader than themselves, which SKOS allows."""
-    place = {concept: place for place, concept in enumerate(parents)}
-    links = [(child, parent) for child in parents for parent in parents[child] if parent in place]
-    ends = [place[child] for child, _ in links], [place[parent] for _, parent in links]
-    matrix = scipy.sparse.csr_array(([1] * len(links), ends), shape=(len(place),) * 2)
-    ring = scipy.sparse.csgraph.connected_components(matrix, connection="strong")[1]
-    if found := [(a, b) for a, b in links if ring[place[a]] == ring[place[b]]]:
+    links = ((child, parent) for child in parents for parent in parents[child])
+    if found := [(child, parent) for child, parent in links if child in _reach([parent], parents)]:
         names = listed(sorted({_code(child) for child, _ in found}), 4)
         warn(f"{source_name}: {names} are broader than each other, and are read as related.")
     return found
@@ -195,41 +188,19 @@ def _parse(content: Content, syntax: str) -> Any:
 
     data = content.whole().removeprefix(_BOM)
     # It would log a traceback for each date that is none, and dates are not read.
-    log = logging.getLogger("rdflib.term")
-    was_disabled, log.disabled = log.disabled, True
-    try:
+    logging.getLogger("rdflib.term").setLevel(logging.ERROR)
+    fault = f"not valid {_KINDS[syntax]}"
+    with reading(content.name, fault), warnings.catch_warnings(action="ignore"):
         if syntax == "xml":
-            _refuse_swelling(data, content.name)
+            # Expat refuses entities that swell a file, and loads none from elsewhere. rdflib would
+            # join their pieces one by one, and take hours to meet that limit.
+            data = ElementTree.tostring(ElementTree.fromstring(data))
             data = re.sub(rb"(<[\w:]+\s+)lang=", rb"\1xml:lang=", data)  # As the ACM writes it.
         elif syntax == "json-ld":
             json.loads(data, object_hook=lambda node: _refuse_fetching(node, content.name))
-        # Given bytes, rdflib opens nothing, and Python's XML parser loads no external entity.
-        with warnings.catch_warnings(action="ignore"):
-            graph = rdflib.Dataset(default_union=True) if syntax == "json-ld" else rdflib.Graph()
-            graph.parse(io.BytesIO(data), format=syntax, publicID=_BASE)
-            return list(graph.triples((None, None, None)))
-    except InputError:
-        raise
-    except Exception as error:  # Its parsers raise many kinds, assertions among them.
-        cause = printable(shortened(str(error), 200))
-        raise InputError(f"{content.name}: not valid {_KINDS[syntax]} ({cause}).") from None
-    finally:
-        log.disabled = was_disabled
-
-
-def _refuse_swelling(data: bytes, name: str) -> None:
-    """An entity may stand for many others, and so make a small file unpack to gigabytes."""
-    room = 20 * len(data) + 100_000
-
-    def count(text: str, attributes: Mapping[str, str] | None = None) -> None:
-        nonlocal room
-        room -= len(text) + sum(map(len, (attributes or {}).values()))
-        if room < 0:
-            raise InputError(f"{name}: its XML entities swell it past the limit of 20 times.")
-
-    parser = expat.ParserCreate()
-    parser.CharacterDataHandler = parser.StartElementHandler = count
-    parser.Parse(data, True)
+        graph = rdflib.Dataset(default_union=True) if syntax == "json-ld" else rdflib.Graph()
+        graph.parse(io.BytesIO(data), format=syntax, publicID=_BASE)
+        return list(graph.triples((None, None, None)))
 
 
 def _refuse_fetching(node: dict[str, Any], name: str) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns import usual_names as usual
 from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.columns.paths import split_path
-from keras_capsmlc.data.columns.usual_names import LABEL_WORD, plain_name
 from keras_capsmlc.data.columns.written_lists import URI
 from keras_capsmlc.data.formats import delimited
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, GridRow, Score, split_header
@@ -25,7 +24,7 @@ from keras_capsmlc.data.record import check_cell
 from keras_capsmlc.data.request import ReadOptions
 from keras_capsmlc.errors import InputError
 
-_TERM = f"(?:{LABEL_WORD}|terms?|concepts?|nodes?|begriff)"
+_TERM = f"(?:{usual.LABEL_WORD}|terms?|concepts?|nodes?|begriff)"
 _KIND = f"{_TERM}?(?:name|id|code|uri)?s?\\d*"
 _ROLES = {
     "parent": rf"(?:skos)?(?:parents?|broader){_KIND}|super{_TERM}|(?:child|subclass)of"
@@ -93,13 +92,13 @@ def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> 
         is_list: Whether a line with no header above it is more likely one label than several.
     """
     pairs = [each.partition("=")[::2] for each in options.vocabulary_columns or ()] * is_list
-    names = {plain_name(name) for _, path in pairs for name in path.split(">")} - {""}
+    names = {usual.plain_name(name) for _, path in pairs for name in path.split(">")} - {""}
     roles = [] if names else [role for role, _ in pairs]
 
     def score_of(cells: list[str], head: Sequence[GridRow]) -> int:
         if roles:
             return 2 * all(len(row) == len(roles) for _, row in head if row)
-        return 2 * (names <= {*map(plain_name, cells)}) if names else term_score(cells, head)
+        return 2 * (names <= {*map(usual.plain_name, cells)}) if names else term_score(cells, head)
 
     grid = _read(content, options, is_list, score_of)
     if roles:  # With no header, each role stands for its column's name.
@@ -274,7 +273,7 @@ def is_vague_header(cells: Sequence[str]) -> bool:
 
 def link_kind(cell: str) -> str | None:
     """Tells which of `_RELATION`'s kinds a cell such as `skos:related` names, if any."""
-    match = _RELATION.fullmatch(plain_name(re.sub(r"^\S*[#/]", "", cell)))
+    match = _RELATION.fullmatch(usual.plain_name(re.sub(r"^\S*[#/]", "", cell)))
     return match.lastgroup if match else None
 
 
@@ -284,5 +283,5 @@ def are_relations(cells: Sequence[str]) -> bool:
 
 
 def _role(name: str) -> str:
-    plain = plain_name(name)
+    plain = usual.plain_name(name)
     return next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(plain)), "")

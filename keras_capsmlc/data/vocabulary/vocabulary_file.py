@@ -185,7 +185,8 @@ def _check_unread(table: TermTable, key: Column, names: Sequence[Column]) -> Non
         cause = f"with a column {texts[0]!r}, it looks like labelled texts, which are for --data"
         raise ask(f"{cause}. That column may also describe the labels", f"description={texts[0]}")
     for column in () if table.has_links else unread:
-        if any(_refers(column.cells, other.codes) for other in [*table.keys, *unread]):
+        is_group = is_vague_header(["label", column.name]) and any(column.cells)
+        if is_group or any(_refers(column.cells, other.codes) for other in [*table.keys, *unread]):
             raise ask(f"{column.name!r} may hold each label's parent", f"parent={column.name}")
     for column in table.having("parent"):
         above = set() if table.target(column) else {*chain(*table.lists(column))}
@@ -207,9 +208,6 @@ def _check_unread(table: TermTable, key: Column, names: Sequence[Column]) -> Non
     if worded and all(re.fullmatch(r"(\S*\d\S*)?", x) for c in names or [key] for x in c.cells):
         cause = f"its labels have no names, which may be in {worded[0].name!r}"
         raise ask(cause, f"name={worded[0].name}")
-    for column in () if table.has_links else unread:
-        if is_vague_header(["label", column.name]) and any(column.cells):
-            raise ask(f"{column.name!r} may hold each label's group", f"parent={column.name}")
     for column in [x for x in worded if fmean(sizes[x]) >= _PROSE_WORDS][:1]:
         flag = f"{_FLAG}={'description=' + column.name!r}"
         warn(f"{table.name}: {column.name!r} is not read. If it describes the labels, pass {flag}.")

@@ -121,7 +121,7 @@ class CorpusSheet(Sheet):
         is_alike = self._same_text and self._same_id and len({each.labels for each in roles}) == 1
         self._is_mixed = not is_alike or len(corpus.paths) > 1
         self._has_guesses = any(self.left_out)
-        self._tree = corpus.hierarchy() if corpus._label_paths() else None
+        self._tree = corpus.hierarchy() if corpus._label_paths else None
         super().__init__(corpus.paths[0], corpus.options)
         self.name, self.of_documents = corpus.name, False
         self.page = None if Path(self.path).is_dir() else self.page

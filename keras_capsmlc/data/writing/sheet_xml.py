@@ -48,13 +48,16 @@ def with_rows_moved(xml: str, top: int, moves: Mapping[int, int]) -> str:
     """
     from openpyxl.formula.translate import Translator
 
+    data = DATA.search(xml)
+    assert data
+    p = data[0][1 : data[0].index("sheetData")]  # The namespace's prefix.
     shared: dict[str | None, Translator] = {}
 
     def moved(cell: re.Match[str], old: int, new: int) -> str:
         where, start = attribute(cell[1], "r") or "A1", cell[0].index(">")
         body = cell[0][start:]
         if formula := _FORMULA.search(body):
-            text, tag, key = formula[2], _tag(formula), attribute(formula[1], "si")
+            text, key = formula[2], attribute(formula[1], "si")
             if key and text:  # Excel writes a filled-down formula once, in its first cell.
                 shared[key] = Translator(f"={text}", where)
             text = shared[key].translate_formula(where)[1:] if key in shared else text or ""
@@ -62,18 +65,16 @@ def with_rows_moved(xml: str, top: int, moves: Mapping[int, int]) -> str:
             text = _REFERENCE.sub(lambda m: f"{m[1]}{new}" if m[2] == str(old) else m[0], text)
             kind = "" if key else _renumbered(formula[1], new)
             is_kept = all(number <= top or number == old for number in read)
-            body = body.replace(formula[0], f"<{tag}{kind}>{text}</{tag}>" * is_kept)
+            body = body.replace(formula[0], f"<{p}f{kind}>{text}</{p}f>" if is_kept else "")
         return _renumbered(cell[0][:start], new) + body
 
     rows = {}
     for old, row in rows_of(xml):
-        tag, new = _tag(row), moves.get(old, 0)
+        new = moves.get(old, 0)
         cells = "".join(moved(cell, old, new) for _, cell in cells_of(row))
         others = re.sub(r"\sr=(.).*?\1", "", row[1])
         if old <= top or new:
-            rows[new or old] = f'<{tag} r="{new}"{others}>{cells}</{tag}>' if new else row[0]
-    data = DATA.search(xml)
-    assert data
+            rows[new or old] = f'<{p}row r="{new}"{others}>{cells}</{p}row>' if new else row[0]
     xml = xml[: data.start(2)] + "".join(map(rows.__getitem__, sorted(rows))) + xml[data.end(2) :]
     return with_notes_moved(xml, top, moves)
 
@@ -91,10 +92,6 @@ def with_notes_moved(xml: str, top: int, moves: Mapping[int, int]) -> str:
 
     xml = element("mergeCell").sub(moved, _ANCHORED.sub(moved, xml))
     return re.sub(r"<(\w+:)?(mergeCells|hyperlinks)\b[^>]*>\s*</[^>]*>", "", xml)
-
-
-def _tag(found: re.Match[str]) -> str:
-    return found[0][1 : found.start(1) - found.start()]
 
 
 def _renumbered(tags: str, number: int) -> str:
