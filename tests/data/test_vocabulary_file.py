@@ -320,7 +320,7 @@ def test_an_external_entity_is_not_loaded(write):
         ("a.csv", "code,name,BT\nb,Birds,NULL\no,Owls,b\n", "--vocabulary_columns='parent=BT'"),
         ("a.tsv", "<urn:a>\t598.9\towls\n", "--vocabulary_columns"),
         ("a.txt", "B01  Birds\nB02  Fish\n", "more than one label's name"),
-        ("a.csv", "code,wording\n01,Birds\n", "no names.*'name=wording'"),
+        ("a.csv", "label,wording\n01,Birds\n", "no names.*'name=wording'"),
         ("a.txt", "Birds\n  Owls\n  Tits\n", "indented"),
         ("a.rdf", SWELLING, "amplification"),
     ],
@@ -376,6 +376,53 @@ def test_a_first_subject_may_be_named_like_a_column(write, code, name):
     names = {code.format(1): name, code.format(2): "eels"}
     labels = read_labels(write("a.tsv", "".join(f"{x}\t{names[x]}\n" for x in names)))
     assert labels.names() == {x.strip("<>"): names[x] for x in names}
+
+
+@pytest.mark.parametrize("mark", "\t,")
+@pytest.mark.parametrize("last", ["Barn owls", "Fish > Cod"])
+@pytest.mark.parametrize(
+    "first",
+    [("books", name) for name in ("titles", "Labels", "genres", "Index", "parents", "definitions")]
+    + [("AB12", "Names"), ("body", "titles"), ("genre", "Genres"), ("index", "Price indices")],
+)
+def test_a_first_row_that_may_be_a_header_or_a_label_needs_a_flag(write, first, last, mark):
+    rows = [first, ("fish", "Fish"), ("other", last)]
+    path = write("a.csv", "".join(mark.join(row) + "\n" for row in rows))
+    with pytest.raises(InputError, match="a header or a label.*--vocabulary_columns=label,name"):
+        read_labels(path)
+    labels = read_labels(path, None, ReadOptions(vocabulary_columns="label,name"))
+    assert (labels.codes, labels[first[0]].name) == ((first[0], "fish", "other"), first[1])
+    headed = ReadOptions(vocabulary_columns="label={},name={}".format(*first))
+    assert read_labels(path, None, headed).codes == ("fish", "other")
+
+
+@pytest.mark.parametrize(("first", "known"), [("Titles", []), ("Index", []), ("genre", ["genre"])])
+def test_a_lists_first_line_may_be_a_label(write, first, known):
+    with pytest.raises(InputError, match="a header or a label.*--vocabulary_columns"):
+        read_labels(path := write("a.txt", f"{first}\nowl\n"), known=known)
+    assert read_labels(path, None, ReadOptions(vocabulary_columns="label")).codes == (first, "owl")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "category\nowl\n",
+        "class_name\nowl\n",
+        ",name\n0,owl\n",
+        "label,colour\nowl,brown\n",
+        "tag,count\nowl,12\n",
+        "name,description,colour\nowl,Hoots,brown\n",
+        "level 1,level 2\nowl,\n",
+        '[{"name": "owl", "colour": "brown"}]',
+    ],
+)
+def test_a_sure_header_needs_no_flag(write, content):
+    assert read_labels(write("a.txt", content)).codes == ("owl",)
+
+
+def test_labelled_texts_are_no_vocabulary(write):
+    with pytest.raises(InputError, match="labelled texts, which are for --data"):
+        read_labels(write("a.csv", "text,labels\nx,owl\n"))
 
 
 @pytest.mark.parametrize(

@@ -73,13 +73,15 @@ _NUMBERED_PATH = re.compile(r"\s*(\d+|\w+://\S+?)(?:\s+[-–—:]|[.:)])\s(.+)",
 class TermGrid(NamedTuple):
     """A file's name, its header (empty if none is understood), and the rows below that.
 
-    `given` has the role of each column that the user has settled.
+    `given` has the role of each column that the user has settled. `is_guessed` says that the
+    header is a row like the others, which only its words tell from a label's.
     """
 
     name: str
     header: list[str]
     rows: list[GridRow]
     given: Mapping[str, str] = {}
+    is_guessed: bool = False
 
 
 def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> TermGrid:
@@ -205,7 +207,7 @@ def _with_header(
                 )
             header[width - 1] = "children"  # They run on to the right.
             cells[width - 1 :] = [json.dumps(cells[width - 1 :])]
-    return TermGrid(name, header, rows)
+    return TermGrid(name, header, rows, is_guessed=bool(header))
 
 
 def _with_given(grid: TermGrid, pairs: Sequence[tuple[str, str]]) -> TermGrid:

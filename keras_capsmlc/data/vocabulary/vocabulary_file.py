@@ -6,7 +6,13 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, compress, pairwise
 from statistics import fmean
 
-from keras_capsmlc.data.columns.usual_names import TEXT, is_among, name_words
+from keras_capsmlc.data.columns.usual_names import (
+    LABEL_WORD,
+    TEXT,
+    is_among,
+    name_words,
+    plain_name,
+)
 from keras_capsmlc.data.columns.written_lists import URI, as_mark
 from keras_capsmlc.data.notices import built, listed, warn
 from keras_capsmlc.data.opening import PathLike, Source
@@ -20,6 +26,11 @@ from keras_capsmlc.labels import Labels
 
 _PROSE_WORDS, _NAME_LENGTH = 5, 60
 _FLAG = "--vocabulary_columns"
+_HEADER_OR_NOT = (
+    f"If that is a header, pass {_FLAG}=label=COLUMN,name=COLUMN, or label=COLUMN alone. If not, "
+    f"list the columns, as in {_FLAG}=label,name or name,label or label."
+)
+_LIST_HEADER = re.compile(rf"{LABEL_WORD}.*|.*(?:labels?|terms?|concepts?|name|code|id|uri|path)")
 # A list's line with a code or a count beside its name, a key and a value, a bullet, or several.
 _NO_NAME = re.compile(
     r"[A-Za-z]{0,3}\d[\d.-]*\s.+|.+\s[^\s\d]*\d\S*|[\w.-]+: .+|[-*] .+|[^,]+(,[^\s,][^,]*){2,}"
@@ -67,6 +78,8 @@ def read_labels(
         else:
             grid, used = read_grid(content, options, is_list=True), set(known)
             table = TermTable(grid if grid.header else _with_usual_header(grid, used), options)
+            if grid.is_guessed and not options.vocabulary_columns and _may_be_label(table, used):
+                raise table.refusal("its first row may be a header or a label", _HEADER_OR_NOT)
             if not table.keys:
                 raise table.refusal("no column of labels", f"Name it with {_FLAG}=label=COLUMN.")
             key = table.key(used, for_hierarchy=False)
@@ -105,9 +118,27 @@ def _with_usual_header(grid: TermGrid, known: set[str]) -> TermGrid:
             return grid._replace(header=["label", "name"])
     raise InputError(
         f"{grid.name}, line {wide[0][0]}: expected a header that says what the columns hold. "
-        f"Received: {listed(filter(None, wide[0][1]))}. If that is one, pass --vocabulary_columns="
-        "label=COLUMN,name=COLUMN. If not, list the columns, as in --vocabulary_columns=name,label."
+        f"Received: {listed(filter(None, wide[0][1]))}. {_HEADER_OR_NOT}"
     )
+
+
+def _may_be_label(table: TermTable, known: set[str]) -> bool:
+    """Tells a header that has only one column's name for it, as in `books,titles`."""
+    first, *others = columns = [column for column in table.columns if column.name]
+    if first.name in known:
+        return True
+    if " > " in first.name and first.role == "path":  # Levels have become one column.
+        return False
+    if not others:
+        return not _LIST_HEADER.fullmatch(plain_name(first.name))
+    # A code is often made from its name, so `genre,Genres` is one word.
+    words = [plain_name(column.name).rstrip("eisy") for column in columns if column.role]
+    if len(words) > 1:
+        return len({*words}) == 1
+    # A name is no count, so a word above numbers heads them.
+    has_counts = any(not x.name.isdecimal() and "".join(x.cells).isdecimal() for x in others)
+    are_texts = is_among(first.name, TEXT) and table.having("label")  # Those get their own message.
+    return not (first.role == "label" or has_counts or are_texts)
 
 
 def _from_table(table: TermTable, key: Column, language: str | None) -> Labels:
