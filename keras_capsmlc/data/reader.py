@@ -80,7 +80,7 @@ def read_rows(source: Source, request: Request, may_be_empty: bool = False) -> I
         yield from documents.read_folder(source.path, request)
     elif documents.is_document(source.path.name, plain=False) and not request.options.input_format:
         if request.labelled:
-            raise InputError(f"{source.name}: a document has no labels. List it in a table.")
+            raise InputError(f"{source.name}: a document has no labels. Label it in a table.")
         text = documents.read_document(source.path, request.options.encoding)
         yield Row(source.name, text, id=source.name)
     else:

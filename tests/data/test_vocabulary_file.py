@@ -309,6 +309,8 @@ def test_an_external_entity_is_not_loaded(write):
         ("a.csv", "label,name\na,Owl\na,Tit\n", "line 3: 'a' is called 'Tit'"),
         ("a.csv", "label,name\na,Ducks, geese\n", "line 2: 'geese' has no header"),
         ("a.csv", "label,parent\na,b\nb,a\n", "cycle"),
+        ("a.csv", "label,parent\n823,\n824,8.23E+02\n", "line 3: '8.23E.02'.* no row"),
+        ("a.csv", "label,count\nowl,3\nTotal,3\n", "line 3: 'Total' .* sums.*'label=label'"),
         ("a.csv", "label,name\na,Owl\nname,label\nTit,b\n", "line 3: a second header"),
         ("a.txt", "x" * 1001, "over the limit"),
         ("a.ttl", SKOS[:-9], "not valid Turtle"),

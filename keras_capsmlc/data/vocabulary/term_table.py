@@ -206,8 +206,9 @@ class TermTable:
             # A database may mark a root by making it its own parent.
             if key.codes[row] and name not in nulls and name != target.codes[row]
         ]
-        for name, row in links if target is not key else ():
-            if name in unlisted:
+        for name, row in links:
+            # A spreadsheet may have made 8.23E+02 of a parent's code.
+            if name in unlisted and (target is not key or re.fullmatch(r"[\d.,]+E\+\d+", name)):
                 raise InputError(
                     f"{self.where(row)}: {name!r}, under {column.name!r}, has no row of its own. "
                     "Add one, or empty the cell."

@@ -6,13 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, compress, pairwise
 from statistics import fmean
 
-from keras_capsmlc.data.columns.usual_names import (
-    LABEL_WORD,
-    TEXT,
-    is_among,
-    name_words,
-    plain_name,
-)
+from keras_capsmlc.data.columns import usual_names as usual
 from keras_capsmlc.data.columns.written_lists import URI, as_mark
 from keras_capsmlc.data.notices import built, listed, warn
 from keras_capsmlc.data.opening import PathLike, Source
@@ -30,7 +24,8 @@ _HEADER_OR_NOT = (
     f"If that is a header, pass {_FLAG}=label=COLUMN,name=COLUMN, or label=COLUMN alone. If not, "
     f"list the columns, as in {_FLAG}=label,name or name,label or label."
 )
-_LIST_HEADER = re.compile(rf"{LABEL_WORD}.*|.*(?:labels?|terms?|concepts?|name|code|id|uri|path)")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt):?")
+_LIST_HEADER = re.compile(rf"{usual.LABEL_WORD}.*|.*(label|terms?|concepts?|name|code|id|uri|path)")
 # A list's line with a code or a count beside its name, a key and a value, a bullet, or several.
 _NO_NAME = re.compile(
     r"[A-Za-z]{0,3}\d[\d.-]*\s.+|.+\s[^\s\d]*\d\S*|[\w.-]+: .+|[-*] .+|[^,]+(,[^\s,][^,]*){2,}"
@@ -130,14 +125,15 @@ def _may_be_label(table: TermTable, known: set[str]) -> bool:
     if " > " in first.name and first.role == "path":  # Levels have become one column.
         return False
     if not others:
-        return not _LIST_HEADER.fullmatch(plain_name(first.name))
+        return not _LIST_HEADER.fullmatch(usual.plain_name(first.name))
     # A code is often made from its name, so `genre,Genres` is one word.
-    words = [plain_name(column.name).rstrip("eisy") for column in columns if column.role]
+    words = [usual.plain_name(column.name).rstrip("eisy") for column in columns if column.role]
     if len(words) > 1:
         return len({*words}) == 1
     # A name is no count, so a word above numbers heads them.
     has_counts = any(not x.name.isdecimal() and "".join(x.cells).isdecimal() for x in others)
-    are_texts = is_among(first.name, TEXT) and table.having("label")  # Those get their own message.
+    # Labelled texts get a message of their own.
+    are_texts = usual.is_among(first.name, usual.TEXT) and table.having("label")
     return not (first.role == "label" or has_counts or are_texts)
 
 
@@ -211,8 +207,12 @@ def _check_unread(table: TermTable, key: Column, names: Sequence[Column]) -> Non
         advice = f"If so, pass {_FLAG}={flag!r}, and otherwise {_FLAG}={'label=' + key.name!r}."
         return table.refusal(cause, advice)
 
+    if _TOTAL.fullmatch(key.cells[-1]) and any(x.cells[-1][:1].isdecimal() for x in table.columns):
+        advice = f"Remove it or, if it is a label, pass {_FLAG}={'label=' + key.name!r}."
+        raise InputError(f"{table.where(-1)}: {key.cells[-1]!r} may be a row of sums. {advice}")
     unread = [x for x in table.having("term", "") if x.name and x not in (key, *names)]
-    if (texts := [x.name for x in unread if is_among(x.name, TEXT)]) and key.role == "label":
+    texts = [x.name for x in unread if usual.is_among(x.name, usual.TEXT)]
+    if texts and key.role == "label":
         cause = f"with a column {texts[0]!r}, it looks like labelled texts, which are for --data"
         raise ask(f"{cause}. That column may also describe the labels", f"description={texts[0]}")
     for column in () if table.has_links else unread:
@@ -226,7 +226,7 @@ def _check_unread(table: TermTable, key: Column, names: Sequence[Column]) -> Non
                 raise ask(f"{other.name!r} may hold the labels", f"label={other.name}")
     stems: dict[str, dict[str, Column]] = defaultdict(dict)
     for column in () if table.has_links else table.columns:
-        *stem, last = name_words(column.name) or [""]
+        *stem, last = usual.name_words(column.name) or [""]
         stems[f"{stem} {re.findall('[0-9]+', column.name)}"][last.replace("code", "id")] = column
     levels = [each for each in stems.values() if {"id", "name"} <= each.keys()][::-1]
     levels.sort(key=lambda each: len({*each["id"].cells}))
