@@ -293,7 +293,9 @@ def test_an_external_entity_is_not_loaded(write):
     <!DOCTYPE r:RDF [<!ENTITY b "urn:b:"> <!ENTITY other SYSTEM "{other.as_uri()}">]>
     <r:RDF xmlns:r="{rdflib.RDF}" xmlns="{rdflib.SKOS}">
     <Concept r:about="&b;1"><prefLabel>owls&other;</prefLabel></Concept></r:RDF>"""
-    assert read_labels(write("a.rdf", content)).names() == {"urn:b:1": "owls"}
+    with pytest.raises(InputError, match="undefined entity &other;"):
+        read_labels(write("a.rdf", content))
+    assert read_labels(write("a.rdf", content.replace("&other;", ""))).codes == ("urn:b:1",)
 
 
 @pytest.mark.parametrize(
@@ -307,6 +309,8 @@ def test_an_external_entity_is_not_loaded(write):
         ("a.csv", "label,name\na,Owl\na,Tit\n", "line 3: 'a' is called 'Tit'"),
         ("a.csv", "label,name\na,Ducks, geese\n", "line 2: 'geese' has no header"),
         ("a.csv", "label,parent\na,b\nb,a\n", "cycle"),
+        ("a.csv", "label,parent\n823,\n824,8.23E+02\n", "line 3: '8.23E.02'.* no row"),
+        ("a.csv", "label,count\nowl,3\nTotal,3\n", "line 3: 'Total' .* sums.*'label=label'"),
         ("a.csv", "label,name\na,Owl\nname,label\nTit,b\n", "line 3: a second header"),
         ("a.txt", "x" * 1001, "over the limit"),
         ("a.ttl", SKOS[:-9], "not valid Turtle"),
@@ -318,9 +322,9 @@ def test_an_external_entity_is_not_loaded(write):
         ("a.csv", "code,name,BT\nb,Birds,NULL\no,Owls,b\n", "--vocabulary_columns='parent=BT'"),
         ("a.tsv", "<urn:a>\t598.9\towls\n", "--vocabulary_columns"),
         ("a.txt", "B01  Birds\nB02  Fish\n", "more than one label's name"),
-        ("a.csv", "code,wording\n01,Birds\n", "no names.*'name=wording'"),
+        ("a.csv", "label,wording\n01,Birds\n", "no names.*'name=wording'"),
         ("a.txt", "Birds\n  Owls\n  Tits\n", "indented"),
-        ("a.rdf", SWELLING, "entities swell"),
+        ("a.rdf", SWELLING, "amplification"),
     ],
     ids=lambda value: value[:20],
 )
@@ -374,6 +378,53 @@ def test_a_first_subject_may_be_named_like_a_column(write, code, name):
     names = {code.format(1): name, code.format(2): "eels"}
     labels = read_labels(write("a.tsv", "".join(f"{x}\t{names[x]}\n" for x in names)))
     assert labels.names() == {x.strip("<>"): names[x] for x in names}
+
+
+@pytest.mark.parametrize("mark", "\t,")
+@pytest.mark.parametrize("last", ["Barn owls", "Fish > Cod"])
+@pytest.mark.parametrize(
+    "first",
+    [("books", name) for name in ("titles", "Labels", "genres", "Index", "parents", "definitions")]
+    + [("AB12", "Names"), ("body", "titles"), ("genre", "Genres"), ("index", "Price indices")],
+)
+def test_a_first_row_that_may_be_a_header_or_a_label_needs_a_flag(write, first, last, mark):
+    rows = [first, ("fish", "Fish"), ("other", last)]
+    path = write("a.csv", "".join(mark.join(row) + "\n" for row in rows))
+    with pytest.raises(InputError, match="a header or a label.*--vocabulary_columns=label,name"):
+        read_labels(path)
+    labels = read_labels(path, None, ReadOptions(vocabulary_columns="label,name"))
+    assert (labels.codes, labels[first[0]].name) == ((first[0], "fish", "other"), first[1])
+    headed = ReadOptions(vocabulary_columns="label={},name={}".format(*first))
+    assert read_labels(path, None, headed).codes == ("fish", "other")
+
+
+@pytest.mark.parametrize(("first", "known"), [("Titles", []), ("Index", []), ("genre", ["genre"])])
+def test_a_lists_first_line_may_be_a_label(write, first, known):
+    with pytest.raises(InputError, match="a header or a label.*--vocabulary_columns"):
+        read_labels(path := write("a.txt", f"{first}\nowl\n"), known=known)
+    assert read_labels(path, None, ReadOptions(vocabulary_columns="label")).codes == (first, "owl")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "category\nowl\n",
+        "class_name\nowl\n",
+        ",name\n0,owl\n",
+        "label,colour\nowl,brown\n",
+        "tag,count\nowl,12\n",
+        "name,description,colour\nowl,Hoots,brown\n",
+        "level 1,level 2\nowl,\n",
+        '[{"name": "owl", "colour": "brown"}]',
+    ],
+)
+def test_a_sure_header_needs_no_flag(write, content):
+    assert read_labels(write("a.txt", content)).codes == ("owl",)
+
+
+def test_labelled_texts_are_no_vocabulary(write):
+    with pytest.raises(InputError, match="labelled texts, which are for --data"):
+        read_labels(write("a.csv", "text,labels\nx,owl\n"))
 
 
 @pytest.mark.parametrize(

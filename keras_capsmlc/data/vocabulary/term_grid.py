@@ -12,7 +12,6 @@ from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns import usual_names as usual
 from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.columns.paths import split_path
-from keras_capsmlc.data.columns.usual_names import LABEL_WORD, plain_name
 from keras_capsmlc.data.columns.written_lists import URI
 from keras_capsmlc.data.formats import delimited
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, GridRow, Score, split_header
@@ -25,7 +24,7 @@ from keras_capsmlc.data.record import check_cell
 from keras_capsmlc.data.request import ReadOptions
 from keras_capsmlc.errors import InputError
 
-_TERM = f"(?:{LABEL_WORD}|terms?|concepts?|nodes?|begriff)"
+_TERM = f"(?:{usual.LABEL_WORD}|terms?|concepts?|nodes?|begriff)"
 _KIND = f"{_TERM}?(?:name|id|code|uri)?s?\\d*"
 _ROLES = {
     "parent": rf"(?:skos)?(?:parents?|broader){_KIND}|super{_TERM}|(?:child|subclass)of"
@@ -74,13 +73,15 @@ _NUMBERED_PATH = re.compile(r"\s*(\d+|\w+://\S+?)(?:\s+[-–—:]|[.:)])\s(.+)",
 class TermGrid(NamedTuple):
     """A file's name, its header (empty if none is understood), and the rows below that.
 
-    `given` has the role of each column that the user has settled.
+    `given` has the role of each column that the user has settled. `is_guessed` says that the
+    header is a row like the others, which only its words tell from a label's.
     """
 
     name: str
     header: list[str]
     rows: list[GridRow]
     given: Mapping[str, str] = {}
+    is_guessed: bool = False
 
 
 def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> TermGrid:
@@ -93,13 +94,13 @@ def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> 
         is_list: Whether a line with no header above it is more likely one label than several.
     """
     pairs = [each.partition("=")[::2] for each in options.vocabulary_columns or ()] * is_list
-    names = {plain_name(name) for _, path in pairs for name in path.split(">")} - {""}
+    names = {usual.plain_name(name) for _, path in pairs for name in path.split(">")} - {""}
     roles = [] if names else [role for role, _ in pairs]
 
     def score_of(cells: list[str], head: Sequence[GridRow]) -> int:
         if roles:
             return 2 * all(len(row) == len(roles) for _, row in head if row)
-        return 2 * (names <= {*map(plain_name, cells)}) if names else term_score(cells, head)
+        return 2 * (names <= {*map(usual.plain_name, cells)}) if names else term_score(cells, head)
 
     grid = _read(content, options, is_list, score_of)
     if roles:  # With no header, each role stands for its column's name.
@@ -206,7 +207,7 @@ def _with_header(
                 )
             header[width - 1] = "children"  # They run on to the right.
             cells[width - 1 :] = [json.dumps(cells[width - 1 :])]
-    return TermGrid(name, header, rows)
+    return TermGrid(name, header, rows, is_guessed=bool(header))
 
 
 def _with_given(grid: TermGrid, pairs: Sequence[tuple[str, str]]) -> TermGrid:
@@ -274,7 +275,7 @@ def is_vague_header(cells: Sequence[str]) -> bool:
 
 def link_kind(cell: str) -> str | None:
     """Tells which of `_RELATION`'s kinds a cell such as `skos:related` names, if any."""
-    match = _RELATION.fullmatch(plain_name(re.sub(r"^\S*[#/]", "", cell)))
+    match = _RELATION.fullmatch(usual.plain_name(re.sub(r"^\S*[#/]", "", cell)))
     return match.lastgroup if match else None
 
 
@@ -284,5 +285,5 @@ def are_relations(cells: Sequence[str]) -> bool:
 
 
 def _role(name: str) -> str:
-    plain = plain_name(name)
+    plain = usual.plain_name(name)
     return next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(plain)), "")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, compress, pairwise
 from statistics import fmean
 
-from keras_capsmlc.data.columns.usual_names import TEXT, is_among, name_words
+from keras_capsmlc.data.columns import usual_names as usual
 from keras_capsmlc.data.columns.written_lists import URI, as_mark
 from keras_capsmlc.data.notices import built, listed, warn
 from keras_capsmlc.data.opening import PathLike, Source
@@ -20,6 +20,12 @@ from keras_capsmlc.labels import Labels
 
 _PROSE_WORDS, _NAME_LENGTH = 5, 60
 _FLAG = "--vocabulary_columns"
+_HEADER_OR_NOT = (
+    f"If that is a header, pass {_FLAG}=label=COLUMN,name=COLUMN, or label=COLUMN alone. If not, "
+    f"list the columns, as in {_FLAG}=label,name or name,label or label."
+)
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt):?")
+_LIST_HEADER = re.compile(rf"{usual.LABEL_WORD}.*|.*(label|terms?|concepts?|name|code|id|uri|path)")
 # A list's line with a code or a count beside its name, a key and a value, a bullet, or several.
 _NO_NAME = re.compile(
     r"[A-Za-z]{0,3}\d[\d.-]*\s.+|.+\s[^\s\d]*\d\S*|[\w.-]+: .+|[-*] .+|[^,]+(,[^\s,][^,]*){2,}"
@@ -67,6 +73,8 @@ def read_labels(
         else:
             grid, used = read_grid(content, options, is_list=True), set(known)
             table = TermTable(grid if grid.header else _with_usual_header(grid, used), options)
+            if grid.is_guessed and not options.vocabulary_columns and _may_be_label(table, used):
+                raise table.refusal("its first row may be a header or a label", _HEADER_OR_NOT)
             if not table.keys:
                 raise table.refusal("no column of labels", f"Name it with {_FLAG}=label=COLUMN.")
             key = table.key(used, for_hierarchy=False)
@@ -105,9 +113,28 @@ def _with_usual_header(grid: TermGrid, known: set[str]) -> TermGrid:
             return grid._replace(header=["label", "name"])
     raise InputError(
         f"{grid.name}, line {wide[0][0]}: expected a header that says what the columns hold. "
-        f"Received: {listed(filter(None, wide[0][1]))}. If that is one, pass --vocabulary_columns="
-        "label=COLUMN,name=COLUMN. If not, list the columns, as in --vocabulary_columns=name,label."
+        f"Received: {listed(filter(None, wide[0][1]))}. {_HEADER_OR_NOT}"
     )
+
+
+def _may_be_label(table: TermTable, known: set[str]) -> bool:
+    """Tells a header that has only one column's name for it, as in `books,titles`."""
+    first, *others = columns = [column for column in table.columns if column.name]
+    if first.name in known:
+        return True
+    if " > " in first.name and first.role == "path":  # Levels have become one column.
+        return False
+    if not others:
+        return not _LIST_HEADER.fullmatch(usual.plain_name(first.name))
+    # A code is often made from its name, so `genre,Genres` is one word.
+    words = [usual.plain_name(column.name).rstrip("eisy") for column in columns if column.role]
+    if len(words) > 1:
+        return len({*words}) == 1
+    # A name is no count, so a word above numbers heads them.
+    has_counts = any(not x.name.isdecimal() and "".join(x.cells).isdecimal() for x in others)
+    # Labelled texts get a message of their own.
+    are_texts = usual.is_among(first.name, usual.TEXT) and table.having("label")
+    return not (first.role == "label" or has_counts or are_texts)
 
 
 def _from_table(table: TermTable, key: Column, language: str | None) -> Labels:
@@ -180,12 +207,17 @@ def _check_unread(table: TermTable, key: Column, names: Sequence[Column]) -> Non
         advice = f"If so, pass {_FLAG}={flag!r}, and otherwise {_FLAG}={'label=' + key.name!r}."
         return table.refusal(cause, advice)
 
+    if _TOTAL.fullmatch(key.cells[-1]) and any(x.cells[-1][:1].isdecimal() for x in table.columns):
+        advice = f"Remove it or, if it is a label, pass {_FLAG}={'label=' + key.name!r}."
+        raise InputError(f"{table.where(-1)}: {key.cells[-1]!r} may be a row of sums. {advice}")
     unread = [x for x in table.having("term", "") if x.name and x not in (key, *names)]
-    if (texts := [x.name for x in unread if is_among(x.name, TEXT)]) and key.role == "label":
+    texts = [x.name for x in unread if usual.is_among(x.name, usual.TEXT)]
+    if texts and key.role == "label":
         cause = f"with a column {texts[0]!r}, it looks like labelled texts, which are for --data"
         raise ask(f"{cause}. That column may also describe the labels", f"description={texts[0]}")
     for column in () if table.has_links else unread:
-        if any(_refers(column.cells, other.codes) for other in [*table.keys, *unread]):
+        is_group = is_vague_header(["label", column.name]) and any(column.cells)
+        if is_group or any(_refers(column.cells, other.codes) for other in [*table.keys, *unread]):
             raise ask(f"{column.name!r} may hold each label's parent", f"parent={column.name}")
     for column in table.having("parent"):
         above = set() if table.target(column) else {*chain(*table.lists(column))}
@@ -194,7 +226,7 @@ def _check_unread(table: TermTable, key: Column, names: Sequence[Column]) -> Non
                 raise ask(f"{other.name!r} may hold the labels", f"label={other.name}")
     stems: dict[str, dict[str, Column]] = defaultdict(dict)
     for column in () if table.has_links else table.columns:
-        *stem, last = name_words(column.name) or [""]
+        *stem, last = usual.name_words(column.name) or [""]
         stems[f"{stem} {re.findall('[0-9]+', column.name)}"][last.replace("code", "id")] = column
     levels = [each for each in stems.values() if {"id", "name"} <= each.keys()][::-1]
     levels.sort(key=lambda each: len({*each["id"].cells}))
@@ -207,9 +239,6 @@ def _check_unread(table: TermTable, key: Column, names: Sequence[Column]) -> Non
     if worded and all(re.fullmatch(r"(\S*\d\S*)?", x) for c in names or [key] for x in c.cells):
         cause = f"its labels have no names, which may be in {worded[0].name!r}"
         raise ask(cause, f"name={worded[0].name}")
-    for column in () if table.has_links else unread:
-        if is_vague_header(["label", column.name]) and any(column.cells):
-            raise ask(f"{column.name!r} may hold each label's group", f"parent={column.name}")
     for column in [x for x in worded if fmean(sizes[x]) >= _PROSE_WORDS][:1]:
         flag = f"{_FLAG}={'description=' + column.name!r}"
         warn(f"{table.name}: {column.name!r} is not read. If it describes the labels, pass {flag}.")
