@@ -88,10 +88,15 @@ class NetworkSource(Source):
 
         described, weights = network.described(), pieces_of(network.weights)
         learner = Learner(build, (recipe.loss or CrossEntropy)(), options, job.strategy, ranks=True)
+        validation = None
+        if held:
+            validation = Batches(
+                Inputs.of(held.texts, vocabulary), options.when_held(), held.labels
+            )
         history, stopped = learner.train(
             () if is_plain else weights,
             Batches(inputs, options, training.labels, training.weights, job.seed),
-            held and Batches(Inputs.of(held.texts, vocabulary), options.when_held(), held.labels),
+            validation,
             job.checkpoint,
             job.progress,
             job.stop_after,
