@@ -12,7 +12,7 @@ from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.words import KEY_RANGE, Words, stop_word_keys
 
 _STEM = 5
-_WORDS_FOR_A_TOKEN = 3
+_WORDS_FOR_A_TOKEN, _WORD_WORTH = 3, 5
 _ENOUGH_TO_BE_COMMON, _MOST_STEM_SHARE, _TEXTS_FOR_A_PAIR = 200, 0.1, 4
 
 
@@ -70,7 +70,9 @@ class Vocabulary(keras.layers.Layer):
             usable = (counts >= least) & (counts <= max(share * len(texts), _ENOUGH_TO_BE_COMMON))
             if not stop_words:
                 usable &= ~np.isin(keys, stop_word_keys())
-            found.append(np.stack([keys, counts])[:, usable])
+            # A rare word says more than a pair that is as rare, whose own words are read anyway.
+            worth = counts if kind == "pair" else counts * _WORD_WORTH
+            found.append(np.stack([keys, worth])[:, usable])
         keys, counts = np.hstack(found)
         # No word has the last key, which keeps the table from being empty.
         keys = np.union1d(keys[np.argsort(-counts, kind="stable")[:most]], KEY_RANGE)
