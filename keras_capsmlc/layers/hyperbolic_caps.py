@@ -65,6 +65,7 @@ class HyperbolicCaps(keras.layers.Layer):
         votes: str = "factored",
         space: str = "ball",
         return_couplings: bool = False,
+        lead: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
@@ -73,7 +74,7 @@ class HyperbolicCaps(keras.layers.Layer):
         self.votes = require_choice("votes", votes, ("factored", "matrix"))
         spaces = ("ball", "tangent", "euclidean") if votes == "factored" else ("ball", "tangent")
         self.space = require_choice("space", space, spaces)
-        self.return_couplings = return_couplings
+        self.return_couplings, self.lead = return_couplings, lead
 
     def build(self, capsules_shape: tuple[int, ...]) -> None:
         _, inputs, dim = capsules_shape
@@ -83,6 +84,8 @@ class HyperbolicCaps(keras.layers.Layer):
             self.gates = self.add_weight((self.num_labels, dim), "ones", name="gates")
             self.priors = self.add_weight((self.num_labels, dim), start, name="priors")
             self.shared_prior = self.add_weight((dim,), "zeros", name="shared_prior")
+            if self.lead:
+                self.place_priors = self.add_weight((self.lead,), "zeros", name="place_priors")
             return
         if inputs is None:
             raise ValueError(
@@ -139,6 +142,9 @@ class HyperbolicCaps(keras.layers.Layer):
         gates = label_rows(self.gates, candidates)
         priors = (label_rows(self.priors, candidates) + self.shared_prior) * gates.shape[-1] ** 0.5
         logits = inner_products(priors, tangents) + (present - 1) * 1e9  # [batch, k, inputs]
+        if self.lead:
+            places = ops.minimum(ops.arange(ops.shape(tangents)[1]), self.lead)
+            logits += ops.take(ops.pad(self.place_priors, [[0, 1]]), places)
         for rounds_left in reversed(range(self.routings)):
             couplings = ops.softmax(logits) * present
             sums = gates * ops.matmul(couplings, tangents)

@@ -127,7 +127,7 @@ class HyperCaps(ZooModel):
             capsules = parts.fast_capsules(
                 words, local_caps, global_caps, 1 if form == "wide" else 3
             )
-            own: Any = _OWN_LOSS if form == "wide" else {}
+            own: Any = {"lead": _LEAD * lead_gain, **_OWN_LOSS} if form == "wide" else {}
             logits = parts.fast_logits(
                 capsules, candidates, num_labels, routings, hyperbolic, **own
             )

@@ -84,12 +84,13 @@ def fast_logits(
     routings: int,
     hyperbolic: bool,
     prefix: str = "",
+    lead: int = 0,
     **readout: Any,
 ) -> Tensor:
     """Routes tangent capsules to the candidates, and reads their logits."""
     space = "tangent" if hyperbolic else "euclidean"
     routing = HyperbolicCaps(
-        num_labels, routings, space=space, return_couplings=True, name=f"{prefix}routing"
+        num_labels, routings, space=space, return_couplings=True, lead=lead, name=f"{prefix}routing"
     )
     label_capsules, _ = routing(capsules, candidates)
     return LabelReadout(num_labels, name=f"{prefix}readout", **readout)(label_capsules, candidates)

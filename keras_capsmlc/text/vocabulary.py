@@ -12,7 +12,7 @@ from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.words import KEY_RANGE, Words, stop_word_keys
 
 _STEM = 5
-_WORDS_FOR_A_TOKEN, _WORD_WORTH = 3, 5
+_WORDS_FOR_A_TOKEN, _WORD_WORTH = 5, 5
 _ENOUGH_TO_BE_COMMON, _MOST_STEM_SHARE, _TEXTS_FOR_A_PAIR = 200, 0.1, 4
 
 
