@@ -45,6 +45,7 @@ class HyperbolicCaps(keras.layers.Layer):
         space: Where the inputs are: "ball", "tangent" (`log_0` of them), or "euclidean" to drop
             the geometry from the fast form altogether.
         return_couplings: Whether to return `c` too.
+        lead: With factored votes, the first inputs, as in a title, that each learn a prior.
 
     Call arguments:
         capsules: `[batch, inputs, d]`.
