@@ -82,7 +82,12 @@ def _knows(pipeline: Pipeline, keys: np.ndarray) -> np.ndarray:
     features = getattr(pipeline.sources.get(NAME) or pipeline.first[1], "features", None)
     if features is not None:
         return np.isin(ngram_key(keys, WORDS), features.keys.numpy())
-    return np.isin(keys, pipeline.tokenizer.keys.numpy() if pipeline.network else ())
+    return np.isin(keys, _network_words(pipeline))
+
+
+def _network_words(pipeline: Pipeline) -> np.ndarray:
+    """Returns the keys of a network's word table. One that reads an encoder has none."""
+    return np.asarray(getattr(pipeline.tokenizer, "keys", np.zeros(0, np.int64)))
 
 
 def _new_edges(model: TrainedModel, texts: Read) -> Hierarchy:
@@ -122,8 +127,8 @@ def _corrections(
     shares = known.shares if known else _SHARES
     ngrams = NgramRows.of(split.texts, shares[BIGRAMS] > 0, shares[CHARACTERS] > 0)
     seen = ngrams.seen(split.texts.counted())
-    if known is None and pipeline.network is not None:  # It has these words already.
-        seen.reserve(ngram_key(pipeline.tokenizer.keys.numpy(), WORDS))
+    if known is None and len(words := _network_words(pipeline)):  # It has these already.
+        seen.reserve(ngram_key(words, WORDS))
     # A feature that the model lacks was rare in its texts too.
     texts = len(split) + record["texts"] * (known is not None)
     features = TfIdf.fit(seen, texts, shares, 100_000, known)
