@@ -4,11 +4,10 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import keras
 import numpy as np
-import scipy.sparse
 import tensorflow as tf
 
+from keras_capsmlc.data.in_memory import as_texts
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.fitting.batches import Batches, Inputs, for_workers, with_dropout
 from keras_capsmlc.fitting.epochs import optimizer_for
@@ -17,11 +16,14 @@ from keras_capsmlc.fitting.options import NetworkOptions
 from keras_capsmlc.fitting.start import reading_of, untrained
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.models.text_model import TextModel
+from keras_capsmlc.support.checks import require_counts
 from keras_capsmlc.support.options import among, checked, declared_by, filled
 from keras_capsmlc.support.progress import Progress
-from keras_capsmlc.text.preprocessor import TextPreprocessor
+from keras_capsmlc.text.preprocessor import TextPreprocessor, plain_labels
 
 Arguments = dict[str, Any]
+# `capsmlc train` applies these. With `fit`, a callback or Keras' dtype policy does.
+_TRAINERS_OWN = {"patience", "mixed_precision", "compact"}
 
 
 def from_texts(
@@ -35,7 +37,7 @@ def from_texts(
 ) -> Any:
     """Returns a compiled network of a `kind`, with a `recipe`'s options and the `given` ones."""
     own = declared_by(NetworkOptions)
-    known = {*own, *kind.option_types(), "vectors", "name"}
+    known = {*own, *kind.option_types(), "vectors", "name"} - _TRAINERS_OWN
     if unknown := sorted(given.keys() - known):
         raise TypeError(f"{kind.__name__}.from_texts has no argument `{unknown[0]}`.")
     options = {**recipe, **given} | {x: checked(x, given[x], own[x]) for x in given.keys() & own}
@@ -67,12 +69,13 @@ def for_fit(model: TextModel, given: Arguments) -> Arguments:
     if (share := given.pop("validation_split", 0)) and held is None:
         if isinstance(x, tf.data.Dataset):
             raise InputError("`validation_split` cannot split a dataset. Give `validation_data`.")
+        x, y = as_texts(x), plain_labels(y)
         cut = int(len(x) * (1 - share))
         held = tuple(None if part is None else part[cut:] for part in (x, y, weights))
         x, y, weights = (None if part is None else part[:cut] for part in (x, y, weights))
 
     if isinstance(x, tf.data.Dataset):
-        given["x"] = _mapped(model, x, y, options.word_dropout, strict=True)
+        given["x"] = _mapped(model, _labelled(x, y, weights), options.word_dropout, strict=True)
         steps = given.get("steps_per_epoch") or _count(x)
         epochs = given.setdefault("epochs", options.epochs_for(steps, len(model.label_names)))
         if "steps_per_epoch" not in given:  # Several workers must know where an epoch ends.
@@ -99,7 +102,7 @@ def for_evaluate(model: TextModel, given: Arguments) -> Arguments:
     given = dict(given)
     x, y, weights, size = (given.pop(n, None) for n in ("x", "y", "sample_weight", "batch_size"))
     if isinstance(x, tf.data.Dataset):
-        return given | {"x": _mapped(model, x, y)}
+        return given | {"x": _mapped(model, _labelled(x, y, weights))}
     return given | {"x": _batches(model, x, y, weights, _options(model, size, True)).whole()}
 
 
@@ -108,8 +111,9 @@ def predicted(model: TextModel, predict: Callable[..., Any], given: Arguments) -
     given = dict(given)
     x, size = given.pop("x"), given.pop("batch_size", None)
     if isinstance(x, tf.data.Dataset):
-        texts = x.map(lambda texts, *_: texts)
-        return predict(_mapped(model, texts, None), **given)
+        return predict(_mapped(model, x.map(lambda texts, *_: texts)), **given)
+    if steps := given.pop("steps", None):
+        x = as_texts(x)[: steps * _options(model, size, True).batch_size]
     batches = Batches(_inputs(model, x, False), _options(model, size, True))
     if not batches.steps:
         return np.zeros((0, len(model.label_names)), np.float32)
@@ -120,6 +124,7 @@ def _options(model: TextModel, batch_size: int | None, is_held: bool = False) ->
     options = filled(NetworkOptions, model.recipe_options)
     if batch_size is None:
         return options.when_held() if is_held else options
+    require_counts(batch_size=batch_size)
     return dataclasses.replace(options, batch_size=batch_size, max_steps=None)
 
 
@@ -140,18 +145,10 @@ def _inputs(model: TextModel, texts: Any, to_learn: bool) -> Inputs:
 def _batches(
     model: TextModel, x: Any, y: Any, weights: Any, options: NetworkOptions, to_learn: bool = False
 ) -> Batches:
-    inputs, columns = _inputs(model, x, to_learn), len(model.label_names)
-    count = len(inputs.tokens)
-    if not count:
+    inputs = _inputs(model, x, to_learn)
+    if not (count := len(inputs.tokens)):
         raise InputError("Expected at least one text. Received: none")
-    if (
-        getattr(y, "shape", None) == (count, columns)
-        and not hasattr(y, "columns")
-        and y.dtype.kind in "biuf"
-    ):
-        targets = scipy.sparse.csr_array(y, dtype=np.float32)
-    else:
-        targets = model.preprocessor.targets(y, count, strict=to_learn)
+    targets = model.preprocessor.targets(y, count, strict=to_learn)
     if weights is not None and (weights := np.asarray(weights, np.float32)).shape != (count,):
         raise InputError(f"Expected a weight for each of {count} texts. Received: {weights.shape}")
     with model.distribute_strategy.scope():
@@ -162,15 +159,23 @@ def _count(batches: tf.data.Dataset) -> int:
     count = int(batches.cardinality())
     if count == tf.data.INFINITE_CARDINALITY:
         raise InputError("An endless dataset needs `steps_per_epoch`.")
-    return count if count >= 0 else sum(1 for _ in batches)
+    if not (count := count if count >= 0 else sum(1 for _ in batches)):
+        raise InputError("Expected at least one batch. Received: an empty dataset")
+    return count
+
+
+def _labelled(batches: tf.data.Dataset, y: Any, weights: Any) -> tf.data.Dataset:
+    if y is not None or weights is not None or len(tf.nest.flatten(batches.element_spec)) < 2:
+        raise InputError("Expected a dataset that itself holds the labels, and any weights.")
+    return batches
 
 
 def _mapped(
-    model: TextModel, batches: tf.data.Dataset, y: Any, dropout: float = 0.0, strict: bool = False
+    model: TextModel, batches: tf.data.Dataset, dropout: float = 0.0, strict: bool = False
 ) -> tf.data.Dataset:
     """Returns a dataset of strings, with any names and weights, as the network takes it."""
-    if y is not None or keras.tree.flatten(batches.element_spec)[0].shape.rank == 0:
-        raise InputError("Expected a dataset of batches that holds the labels too: call `batch`.")
+    if tf.nest.flatten(batches.element_spec)[0].shape.rank == 0:
+        raise InputError("Expected a dataset of batches of texts: call `batch`.")
     preprocessor, random = model.preprocessor, np.random.default_rng(_seed())
     columns = len(model.label_names)
 
@@ -185,9 +190,13 @@ def _mapped(
                 lambda x: with_dropout(x, dropout, random), [tokens], tf.int32
             )
             tokens = tf.ensure_shape(dropped, [None, None])
-        if not others or others[0].dtype != tf.string:
-            return tokens, *others
+        if not others:
+            return (tokens,)
         names = others[0]
+        if preprocessor.has_numerals and names.dtype.is_integer and names.shape[1:] != [columns]:
+            names = tf.strings.as_string(names)
+        if names.dtype != tf.string:
+            return tokens, *others
         if not isinstance(names, tf.RaggedTensor):
             names = tf.RaggedTensor.from_tensor(tf.reshape(names, [tf.shape(names)[0], -1]))
         found = tf.numpy_function(targets, [names.values, names.row_starts()], tf.float32)

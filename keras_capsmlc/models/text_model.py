@@ -48,8 +48,8 @@ class TextModel(keras.Model):
     >>> from keras_capsmlc.layers import TextPreprocessor
     >>> preprocessor = TextPreprocessor.from_texts(texts, labels)
     >>> token_ids = keras.Input((None,), dtype="int32")
-    >>> words = keras.layers.Embedding(preprocessor.vocabulary_size, 8, mask_zero=True)(token_ids)
-    >>> chances = keras.layers.Dense(2, "sigmoid")(keras.layers.GlobalAveragePooling1D()(words))
+    >>> words = keras.layers.Embedding(preprocessor.vocabulary_size, 8)(token_ids)
+    >>> chances = keras.layers.Dense(2, "sigmoid")(keras.layers.GlobalMaxPooling1D()(words))
     >>> model = TextModel(token_ids, chances, preprocessor)
     >>> _ = model.fit(texts, labels, epochs=1, verbose=0)
     >>> model.predict(["One more cat"], verbose=0).shape
@@ -109,6 +109,12 @@ class TextModel(keras.Model):
             given = defaults | {"jit_compile": False, "auto_scale_loss": False} | given
         super().compile(**given)
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        # On loading, Keras drops the loss and the optimizer of a model that overrides `compile`.
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.optimizer is not None:
+            self.optimizer.build(self.trainable_variables)
+
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """As Keras'. On strings, `epochs` and `batch_size` default to the recipe's."""
         given = _named(keras.Model.fit, args, kwargs)
@@ -163,12 +169,6 @@ class TextModel(keras.Model):
         """Returns the class and the arguments from which `registry.build_network` builds it."""
         return TextModel.__name__, json.loads(json.dumps(self.network_config()))
 
-    def plain_copy(self) -> "TextModel":
-        """Returns the network alone. Made outside a strategy, it holds each weight once."""
-        copy = type(self).from_config(self.network_config())
-        copy.set_weights(self.get_weights())
-        return copy
-
     def label_vectors(self) -> np.ndarray | None:
         """Returns a `[num_labels, d]` tangent vector for each label, if the model learns any."""
         return None
@@ -181,6 +181,11 @@ class TextModel(keras.Model):
         return cls(graph.input, graph.output, preprocessor, name=graph.name)
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if _is_text(inputs):
+            raise InputError(
+                "Only `fit`, `evaluate` and `predict` take strings. Elsewhere, give the model "
+                "token ids: `model.preprocessor(texts)`."
+            )
         is_ragged = hasattr(inputs, "to_tensor")
         inputs, shape = inputs.to_tensor() if is_ragged else inputs, self.inputs[0].shape
         if len(self.inputs) == 1 and shape[1] and getattr(inputs, "shape", shape)[1] != shape[1]:
@@ -241,12 +246,15 @@ class TextModel(keras.Model):
 
 def _is_text(x: Any) -> bool:
     """Whether some input of `fit` holds strings, and not numbers."""
-    if isinstance(x, str | list | tuple):
-        return any(isinstance(each, str) for each in x)
+    if isinstance(x, list | tuple):
+        return any(map(_is_text, x))
     if hasattr(x, "select_dtypes"):  # It is a data frame.
         return x.select_dtypes("number").shape != x.shape
-    dtype = getattr(keras.tree.flatten(getattr(x, "element_spec", [x]))[0], "dtype", None)
-    return str(getattr(dtype, "name", dtype)).lower().startswith(("str", "object"))
+    if hasattr(x, "element_spec"):  # It is a dataset.
+        x = keras.tree.flatten(x.element_spec)[0]
+    kind = getattr(x, "dtype", getattr(x, "type", ""))  # Arrow says `type`.
+    name = str(getattr(kind, "name", kind)).lower().removeprefix("large_")
+    return isinstance(x, str | bytes) or name.startswith(("str", "bytes", "object", "categor"))
 
 
 def _named(method: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]:

@@ -36,4 +36,6 @@ def network_of(name: str) -> Any:
         preprocessor.vocabulary, ids = pipeline.tokenizer, np.arange(pipeline.tokenizer.size)
         network.get_layer("embedding").embeddings.assign(trained.get_layer("embedding")(ids))
     recipe = HyperCaps.recipe(model.settings["recipe"], pipeline.encoder is not None)
-    return network.reading(preprocessor, among(recipe.options, declared_by(NetworkOptions)))
+    # A new network needs many passes over a few texts. Over so many, a trained one forgets.
+    options = among(recipe.options, declared_by(NetworkOptions)) | {"min_steps": 0}
+    return network.reading(preprocessor, options)

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import keras
 import tensorflow as tf
 
 from keras_capsmlc.models.text_model import TextModel
@@ -19,15 +20,18 @@ def export_network(model: TextModel, folder: str | os.PathLike[str]) -> None:
 
 def _export(model: TextModel, folder: Path) -> None:
     with tf.device("/CPU:0"):
-        network, preprocessor = model.plain_copy(), model.preprocessor
-        count = min(MOST_CHOSEN, len(model.label_names))
+        # The model's own variables may be mirrored, so the graph reads plain copies of them.
+        copies = [(each, tf.Variable(each.numpy())) for each in model.variables]
+        count, preprocessor = min(MOST_CHOSEN, len(model.label_names)), model.preprocessor
 
         def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
-            scores, labels = tf.math.top_k(network(preprocessor(text), training=False), count)
+            tokens = preprocessor(text)
+            with keras.StatelessScope(copies):
+                scores, labels = tf.math.top_k(model(tokens, training=False), count)
             return {"labels": tf.gather(model.label_names, labels), "scores": scores}
 
         module, function = tf.Module(), tf.function(serve, autograph=False)
-        module.weights = [each.value for each in (*network.variables, *preprocessor.variables)]
+        module.weights = [copy for _, copy in copies] + [x.value for x in preprocessor.variables]
         signatures = {"serving_default": function.get_concrete_function(TEXTS)}
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, str(folder), signatures, options)

@@ -107,7 +107,7 @@ class TextPreprocessor(keras.layers.Layer):
         """Returns the layer, the texts as it read them, and their `[texts, labels]` targets."""
         require_tensorflow()
         strings = as_texts(texts)
-        lists, implied = as_labels(labels, len(strings))
+        lists, implied = as_labels(plain_labels(labels), len(strings))
         graph = implied if hierarchy is None else hierarchy
         if not (names := sorted(graph.close({name for own in lists for name in own}))):
             raise InputError("Training needs texts with labels, and none has any.")
@@ -133,6 +133,11 @@ class TextPreprocessor(keras.layers.Layer):
         return self._counts.tolist()
 
     @property
+    def has_numerals(self) -> bool:
+        """Whether a label is named by a number, so that a text's numbers are names and not ids."""
+        return any(name.isdecimal() for name in self._names)
+
+    @property
     def vocabulary_size(self) -> int:
         """The number of token ids, padding included."""
         return self.vocabulary.size if self.vocabulary else 1
@@ -155,9 +160,16 @@ class TextPreprocessor(keras.layers.Layer):
     def targets(self, labels: Any, count: int, strict: bool = True) -> scipy.sparse.csr_array:
         """Returns `[count, labels]` for the names of so many texts' labels, with their ancestors.
 
-        A name that it lacks is refused if `strict`, and otherwise left out with a warning.
+        A name that it lacks is refused if `strict`, and otherwise left out with a warning. Whole
+        numbers are label ids, with -1 for padding, unless it `has_numerals`. A matrix is kept.
         """
-        place = {name: index for index, name in enumerate(self.label_names)}
+        labels, place = plain_labels(labels), {x: n for n, x in enumerate(self.label_names)}
+        is_matrix = scipy.sparse.issparse(labels) or isinstance(labels, np.ndarray)
+        is_matrix = is_matrix and labels.shape == (count, len(place))
+        if is_matrix and labels.min() >= 0 and labels.max() <= 1:
+            return scipy.sparse.csr_array(labels, dtype=np.float32)
+        if isinstance(labels, list | np.ndarray) and not self.has_numerals:
+            labels = list(map(self._named, labels))
         lists = [self.hierarchy.close(own) for own in as_labels(labels, count, place)[0]]
         if unknown := sorted({name for own in lists for name in own} - place.keys()):
             if strict:
@@ -171,6 +183,14 @@ class TextPreprocessor(keras.layers.Layer):
         parts = np.ones(len(columns), np.float32), np.array(columns, np.int32), starts
         return scipy.sparse.csr_array(parts, (count, len(place)))
 
+    def _named(self, cell: Any) -> Any:
+        """Returns the names of a text's label ids. Anything else, such as 0/1 marks, is kept."""
+        own = cell if isinstance(cell, list | tuple | np.ndarray) else [cell]
+        if not all(isinstance(x, int | np.integer) and x < len(self._names) for x in own):
+            return cell
+        ids = [int(x) for x in own if x >= 0]
+        return self._names[ids].tolist() if len(set(ids)) == len(ids) else cell
+
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
             "label_names": self.label_names,
@@ -180,3 +200,20 @@ class TextPreprocessor(keras.layers.Layer):
             "vocabulary": self.vocabulary and self.vocabulary.get_config(),
             "encoder": self.encoder and self.encoder.get_config(),
         }
+
+
+def plain_labels(labels: Any) -> Any:
+    """Returns the labels in a tensor, an array or a column as lists, or as a matrix of numbers."""
+    if isinstance(labels, tf.SparseTensor):
+        labels = scipy.sparse.coo_array((labels.values, labels.indices.numpy().T), labels.shape)
+    if scipy.sparse.issparse(labels):
+        return labels.tocsr()
+    if isinstance(labels, tf.RaggedTensor):
+        labels = labels.to_list()
+    elif hasattr(labels, "__array__") and not hasattr(type(labels), "columns"):
+        if (labels := np.asarray(labels)).ndim == 2 and labels.dtype.kind in "biuf":
+            return labels
+        labels = labels.tolist()
+    if isinstance(labels, list):
+        return [plain_labels(each) for each in labels]
+    return labels.decode() if isinstance(labels, bytes) else labels

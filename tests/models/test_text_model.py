@@ -5,6 +5,7 @@ import json
 import keras
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse
 import tensorflow as tf
@@ -60,12 +61,37 @@ def test_fit_alone_learns_on_two_replicas_and_evaluate_agrees_with_scikit_learn(
         assert found["ndcg_at_5"] == pytest.approx(expected, abs=1e-4)
 
 
+def test_every_way_to_give_labels_gives_the_same_targets(model):
+    names = tf.ragged.constant(HELD[1])
+    ids = tf.ragged.constant([np.flatnonzero(row) for row in TRUTH], tf.int32)
+    forms = names, names.to_tensor(), pa.array(HELD[1]), pd.Series(ids.to_list())
+    forms += ids, ids.to_tensor(-1), ids.to_tensor(-1, (None, 6)).numpy()
+    forms += tf.constant(TRUTH), tf.sparse.from_dense(TRUTH), scipy.sparse.coo_matrix(TRUTH)
+    for given in forms:
+        assert np.array_equal(model.preprocessor.targets(given, 61).toarray(), TRUTH)
+    learned = layers.TextPreprocessor.from_texts(tf.constant(HELD[0]), names)
+    assert learned.label_names == model.label_names
+
+
+def test_numbers_are_names_for_a_model_whose_labels_are_numbers():
+    labels = [[2], [10], [0, 1]] * 3
+    network = HyperCaps.from_texts(TEXTS[:9], labels, **SMALL)
+    network.run_eagerly = True
+    expected = network.evaluate(TEXTS[:9], [list(map(str, own)) for own in labels], verbose=0)
+    for given in ((TEXTS[:9], labels), (dataset(TEXTS[:9], labels),)):
+        assert network.evaluate(*given, verbose=0) == pytest.approx(expected, abs=1e-5)
+
+
 def test_every_way_to_give_texts_gives_the_same_scores_in_their_order(model):
     texts = [*HELD[0][:8], *ODD_TEXTS]
     expected = np.concatenate([model(model.preprocessor([text])) for text in texts])
     batches = tf.data.Dataset.from_tensor_slices(texts).batch(3)
     for given in (texts, np.array(texts, object), pd.Series(texts), tf.constant(texts), batches):
         assert_allclose(model.predict(given, verbose=0), expected, atol=1e-5)
+    encoded, arrow = [x.encode() for x in texts[:8]], pa.array(texts[:8], pa.large_string())
+    for given in (encoded, np.array(encoded), arrow, pd.Series(texts[:8], dtype="category")):
+        assert_allclose(model.predict(given, verbose=0), expected[:8], atol=1e-5)
+    assert_allclose(model.predict(texts, 2, verbose=0, steps=2), expected[:4], atol=1e-5)
     assert model.predict([]).shape == (0, 6)
 
 
@@ -73,6 +99,8 @@ def test_a_saved_model_holds_its_preprocessor_and_trains_on(model, tmp_path):
     model.save(tmp_path / "books.keras")
     loaded = keras.saving.load_model(tmp_path / "books.keras")
     assert loaded.label_names == model.label_names
+    for old, new in zip(model.optimizer.variables, loaded.optimizer.variables, strict=True):
+        assert np.array_equal(old, new)
     assert_allclose(
         loaded.predict(HELD[0], verbose=0), model.predict(HELD[0], verbose=0), atol=1e-5
     )
@@ -103,7 +131,8 @@ def test_from_keras_makes_a_classifier_that_every_command_takes(model, capsmlc, 
 
 
 def test_the_tokens_terms_add_up_to_the_logit(model):
-    copy = model.plain_copy()
+    copy = HyperCaps(**model.arguments)
+    copy.set_weights(model.get_weights())
     router = copy.get_layer("adaptive")
     router.offsets.assign(0 * router.offsets)  # What the hidden layer adds to no word's term.
     ids, labels = model.preprocessor(HELD[0][:5]), np.tile(np.arange(6), (5, 1))
@@ -117,19 +146,28 @@ def test_the_tokens_terms_add_up_to_the_logit(model):
 
 @pytest.mark.parametrize("length", [None, 12])
 def test_a_users_own_layers_fit_save_export_and_calibrate(length, tmp_path):
+    keras.utils.set_random_seed(0)
     mine = own_model(length)
-    mine.compile(keras.optimizers.Adam(0.05), MarginLoss())
+    mine.compile(keras.optimizers.Adam(0.05), CrossEntropy(0.1))
     mine.fit(TEXTS, LABELS, epochs=6, validation_split=0.1, verbose=0)
     expected = mine.predict(HELD[0], verbose=0)
     assert ndcg_score(TRUTH, expected, k=5) > 0.9
     mine.save(tmp_path / "mine.keras")
     loaded = keras.saving.load_model(tmp_path / "mine.keras")
     assert_allclose(loaded.predict(HELD[0], verbose=0), expected, atol=1e-5)
+    assert loaded.loss.softmax_share == 0.1 and type(loaded.optimizer) is keras.optimizers.Adam
     mine.export(tmp_path / "1")
     assert_allclose(serve(tmp_path / "1", HELD[0])["scores"], -np.sort(-expected), atol=1e-5)
     classifier = TextClassifier.from_keras(mine, *HELD)
     classifier.save(tmp_path / "model")
     assert TextClassifier.load(tmp_path / "model").predict(TEXTS) == classifier.predict(TEXTS)
+
+
+def test_a_model_exports_though_its_config_cannot_rebuild_it(tmp_path):
+    mine = own_model(middle=keras.layers.Lambda(lambda x: 2 * x))
+    mine.export(tmp_path / "1")
+    expected = mine(mine.preprocessor(HELD[0]))
+    assert_allclose(serve(tmp_path / "1", HELD[0])["scores"], -np.sort(-expected), atol=1e-5)
 
 
 def test_a_classifier_neither_holds_nor_loads_code(tmp_path):
@@ -167,13 +205,17 @@ def test_it_reads_an_encoder(encoder_folder, tmp_path):
     )
     network.export(tmp_path / "1")
     assert_allclose(serve(tmp_path / "1", HELD[0])["scores"], -np.sort(-expected), atol=2e-3)
-    assert len(TextClassifier.from_keras(network, *HELD).predict(["a dragon"])) == 1
+    classifier = TextClassifier.from_keras(network, *HELD)
+    classifier.update(None, ["a rose", "the rose"], [["Plants"]] * 2)
+    assert "Plants" in classifier.predict(["a rose"])[0]
 
 
 def test_a_presets_network_is_a_keras_model_that_fit_trains_further():
     network, texts = HyperCaps.from_preset("goemotions"), ["Thank you so much!", "the library"]
     assert network.label_names[network.predict(texts, verbose=0)[0].argmax()] == "gratitude"
-    network.fit(texts * 8, [["gratitude"], ["pride"]] * 8, epochs=20, verbose=0)
+    labels = [["gratitude"], ["pride"]]
+    assert len(network.fit(texts, labels, verbose=0).epoch) == 3  # More would make it forget.
+    network.fit(texts * 8, labels * 8, epochs=20, verbose=0)
     best = network.predict(texts, verbose=0).argmax(axis=1)
     assert [network.label_names[place] for place in best] == ["gratitude", "pride"]
 
@@ -186,6 +228,13 @@ def test_a_presets_network_is_a_keras_model_that_fit_trains_further():
         (lambda _: CapsNet(4, 10).predict(["a text"]), InputError, "takes token ids"),
         (lambda x: x.fit(TEXTS, LABELS, class_weight={0: 2.0}), InputError, "label_weights"),
         (lambda x: x.fit(["a rose"], [["Plants"]]), InputError, "no column for 'Plants'"),
+        (lambda _: CapsNet.from_texts(TEXTS, LABELS, patience=1), TypeError, "no argument"),
+        (lambda x: x.fit(HELD[0], TRUTH.tolist()), InputError, "names no label"),
+        (lambda x: x.fit(TEXTS, LABELS, batch_size=0), InputError, "at least 1"),
+        (lambda x: x.fit(dataset(*HELD).take(0)), InputError, "empty dataset"),
+        (lambda x: x.fit(dataset(*HELD).map(lambda x, _: x)), InputError, "holds the labels"),
+        (lambda x: x.fit(dataset(*HELD), sample_weight=np.ones(61)), InputError, "any weights"),
+        (lambda x: x(tf.constant(TEXTS)), InputError, "model.preprocessor"),
         (lambda x: x.predict("one text"), InputError, "list of texts"),
         (lambda x: x.predict(tf.data.Dataset.from_tensor_slices(TEXTS)), InputError, "batch"),
     ],
