@@ -42,7 +42,7 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> tuple[list,
     A data frame has one 0/1 column for each label. A string among the `known` names is that
     one label, whatever separators it holds.
     """
-    names = set(known)
+    names, labels = set(known), _as_numpy_or_pandas(labels)
     unnamed = isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.dtype.kind in "biuf"
     if scipy.sparse.issparse(labels) or (unnamed and np.isin(labels, (0, 1)).all()):
         raise InputError(
@@ -104,6 +104,10 @@ def _as_text(text: Any, place: int) -> str:
 def _as_cell(cell: Any, names: set[str]) -> Any:
     if isinstance(cell, np.ndarray | np.generic):
         cell = cell.tolist()
+    if isinstance(cell, bytes):  # As a tensor holds it.
+        cell = cell.decode()
+    elif isinstance(cell, list):
+        cell = [x.decode() if isinstance(x, bytes) else x for x in cell]
     if isinstance(cell, str):
         return [cell] if cell in names else cell
     if isinstance(cell, tuple | set | frozenset):

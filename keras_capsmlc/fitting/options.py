@@ -6,7 +6,6 @@ from keras_capsmlc.support.options import AtLeast
 
 # On a small corpus, an epoch is too few steps to show a gain or its absence.
 _STEPS_THAT_COUNT = 60
-_MOST_EPOCHS = 60
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +28,7 @@ class NetworkOptions:
         epochs: The most passes over the training texts.
         min_steps: Raises `epochs` until training has this many steps, for small corpora.
         steps_per_label: Raises a `min_steps` above 0 by so many for each label.
+        most_passes: The most epochs that `min_steps` may ask for.
         patience: Epochs without a better validation score before training stops.
         learning_rate: Adam's highest.
         decay: Multiplies the rate after each epoch. None lowers it linearly to zero.
@@ -56,6 +56,7 @@ class NetworkOptions:
     epochs: int = 10
     min_steps: Annotated[int, AtLeast(0)] = 1_000
     steps_per_label: float = 0.0
+    most_passes: int = 60
     patience: int = 3
     learning_rate: Annotated[float, AtLeast(1e-12)] = 1e-3
     decay: Annotated[float | None, AtLeast(1e-6)] = None
@@ -68,7 +69,7 @@ class NetworkOptions:
     def epochs_for(self, steps: int, num_labels: int) -> int:
         """Returns `epochs`, or more if so many `steps` in each would not make `min_steps`."""
         least = self.min_steps and self.min_steps + self.steps_per_label * num_labels
-        return max(self.epochs, min(math.ceil(least / steps), _MOST_EPOCHS))
+        return max(self.epochs, min(math.ceil(least / steps), self.most_passes))
 
     def patience_for(self, steps: int) -> int:
         """Returns `patience`, counting epochs of few `steps` as parts of one."""

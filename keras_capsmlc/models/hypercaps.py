@@ -293,6 +293,7 @@ _WIDE = Recipe.of_network(
     epochs=3,
     min_steps=900,
     steps_per_label=0.4,
+    most_passes=30,
     dropout=0.25,
     learning_rate=4e-3,
     table_gain=25.0,

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from keras_capsmlc import InputError
-from keras_capsmlc.data.in_memory import as_texts
+from keras_capsmlc.data.in_memory import as_labels, as_texts
 
 TEXTS = ["Größe of a dragon", None, "a compiler"]
 READ = ["Größe of a dragon", "", "a compiler"]
@@ -35,3 +35,10 @@ def test_what_is_no_list_of_texts_is_refused():
     for wrong in (tf.constant("one"), np.array([b"\xff"]), pa.array([["a", "b"]])):
         with pytest.raises(InputError, match="Expected"):
             as_texts(wrong)
+
+
+@pytest.mark.parametrize("make", [pa.array, pl.Series, tf.ragged.constant])
+def test_other_libraries_columns_are_labels(make):
+    for labels in ([["cats", "dogs"], [], ["Größe"]], [["cats"], ["dogs"], ["cats"]]):
+        assert list(map(list, as_labels(make(labels), 3)[0])) == labels
+    assert list(map(list, as_labels(make(["cats", "dogs"]), 2)[0])) == [["cats"], ["dogs"]]

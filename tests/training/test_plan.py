@@ -21,10 +21,14 @@ def plan(corpus, epochs=None, architecture="hypercaps", **options):
     [
         (FEW, "linear names near_in_words", 5),
         (LARGE, "linear word_capsules", 0),
-        (WHOLE, "linear mentions", 5),
-        (dataclasses.replace(WHOLE, words=9_000_000), "linear opening mentions", 5),
-        (dataclasses.replace(WHOLE, encoder="x"), "linear names mentions near_in_meaning", 5),
-        (dataclasses.replace(WHOLE, texts=9_000), "linear mentions", 3),
+        (WHOLE, "linear mentions word_capsules", 3),
+        (dataclasses.replace(WHOLE, words=9_000_000), "linear opening mentions word_capsules", 3),
+        (dataclasses.replace(WHOLE, trained=20_000), "linear mentions", 5),
+        (
+            dataclasses.replace(WHOLE, encoder="x"),
+            "linear names mentions near_in_meaning word_capsules",
+            3,
+        ),
     ],
 )
 def test_each_kind_of_corpus_gets_its_sources_with_a_reason(corpus, sources, folds):
@@ -38,7 +42,6 @@ def test_each_kind_of_corpus_gets_its_sources_with_a_reason(corpus, sources, fol
 def test_a_thin_vocabulary_gets_a_ridge_unless_an_option_needs_the_svms():
     assert plan(WHOLE).options["linear_ridge"] and not plan(LARGE).options["linear_ridge"]
     assert not plan(WHOLE, beam=4).options["linear_ridge"]
-    assert not plan(WHOLE, word_capsules=True).options["linear_ridge"]
 
 
 def test_the_opening_is_a_records_title_or_a_documents_first_paragraphs():
