@@ -50,7 +50,7 @@ class TrainerOptions:
     folds: Annotated[int | None, AtLeast(2)] = None
     blank_is_unlabelled: bool | None = None
     blend_network: bool = False
-    handed_over: float = 0.07
+    handed_over: float = 0.1
     calibrate: bool = True
     refit: bool = False
 
