@@ -153,8 +153,9 @@ def work_and_count(task, arguments):
 
 def test_two_workers_and_two_replicas_match_one_device(capsmlc, corpus_folder, tmp_path):
     def flags(name):
-        # Each replica would draw its own dropout. A last batch of one text leaves a replica empty.
-        options = f"{OPTIONS},dropout=0,batch_size=23"
+        # Each replica would draw its own dropout. Keras averages the replicas' mean losses, which
+        # is the batch's mean only if they have as many texts each.
+        options = f"{OPTIONS},dropout=0,batch_size=20"
         return command(corpus_folder, tmp_path / name, "--epochs=2", options)
 
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
