@@ -96,10 +96,8 @@ class Learner:
             progress: Where to report.
             most_epochs: Where to stop, if that is before the options' end.
         """
-        model, epochs = (
-            self.model,
-            self.options.epochs_for(batches.steps, self.model.output_shape[-1]),
-        )
+        model = self.model
+        epochs = self.options.epochs_for(batches.steps, model.output_shape[-1])
         fill(pieces_of(model.weights), start)
         model.optimizer.forget()
         model.optimizer.plan(epochs * batches.steps, self.options.epochs)

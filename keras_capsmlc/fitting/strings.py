@@ -159,7 +159,9 @@ def _count(batches: tf.data.Dataset) -> int:
     count = int(batches.cardinality())
     if count == tf.data.INFINITE_CARDINALITY:
         raise InputError("An endless dataset needs `steps_per_epoch`.")
-    if not (count := count if count >= 0 else sum(1 for _ in batches)):
+    if count == tf.data.UNKNOWN_CARDINALITY:
+        count = sum(1 for _ in batches)
+    if not count:
         raise InputError("Expected at least one batch. Received: an empty dataset")
     return count
 

@@ -4,7 +4,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones
+from keras_capsmlc.layers.spaces import by_place, inner_products, label_rows, mask_or_ones
 from keras_capsmlc.layers.true_labels import batch_loss, true_labels
 from keras_capsmlc.losses import cross_entropies
 from keras_capsmlc.poincare import Tensor
@@ -138,7 +138,7 @@ class AdaptiveRouting(keras.layers.Layer):
         """Returns each word's `[batch, 1, length]` weight in the pooled embedding."""
         if self.lead:
             places = ops.arange(ops.shape(present)[1])
-            gains = ops.take(ops.pad(self.gains, [[0, 1]]), ops.minimum(places, self.lead))
+            gains = by_place(self.gains, ops.shape(present)[1])
             present *= ops.exp(
                 gains + _FIRST_GAIN * ops.exp(ops.cast(places, "float32") / -_FADING)
             )

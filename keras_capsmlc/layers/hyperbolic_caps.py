@@ -5,7 +5,7 @@ from keras import ops
 
 from keras_capsmlc import poincare
 from keras_capsmlc.layers.mobius_sums import SumsOfOwnTerms
-from keras_capsmlc.layers.spaces import inner_products, label_rows, mask_or_ones
+from keras_capsmlc.layers.spaces import by_place, inner_products, label_rows, mask_or_ones
 from keras_capsmlc.layers.votes import cast_votes
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_choice, require_counts
@@ -144,8 +144,7 @@ class HyperbolicCaps(keras.layers.Layer):
         priors = (label_rows(self.priors, candidates) + self.shared_prior) * gates.shape[-1] ** 0.5
         logits = inner_products(priors, tangents) + (present - 1) * 1e9  # [batch, k, inputs]
         if self.lead:
-            places = ops.minimum(ops.arange(ops.shape(tangents)[1]), self.lead)
-            logits += ops.take(ops.pad(self.place_priors, [[0, 1]]), places)
+            logits += by_place(self.place_priors, ops.shape(tangents)[1])
         for rounds_left in reversed(range(self.routings)):
             couplings = ops.softmax(logits) * present
             sums = gates * ops.matmul(couplings, tangents)

@@ -47,11 +47,8 @@ class LabelReadout(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
-        self.num_labels, self.loss_weight, self.softmax_share = (
-            num_labels,
-            loss_weight,
-            softmax_share,
-        )
+        self.num_labels = num_labels
+        self.loss_weight, self.softmax_share = loss_weight, softmax_share
         self.method = require_choice("method", method, ("projection", "distance", "length"))
 
     def build(self, capsules_shape: tuple[int, ...]) -> None:

@@ -3,6 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_capsmlc.layers.spaces import by_place
 from keras_capsmlc.poincare import Tensor
 from keras_capsmlc.support.checks import require_counts
 from keras_capsmlc.support.saveable import saveable
@@ -35,8 +36,7 @@ class LeadGain(keras.layers.Layer):
         self.gains = self.add_weight((self.words,), "zeros", name="gains")
 
     def call(self, embeddings: Tensor) -> Tensor:
-        places = ops.minimum(ops.arange(ops.shape(embeddings)[1]), self.words)
-        gains = ops.take(ops.pad(ops.exp(_PACE * self.gains), [[0, 1]], constant_values=1), places)
+        gains = ops.exp(_PACE * by_place(self.gains, ops.shape(embeddings)[1]))
         return embeddings * gains[:, None]
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -46,3 +46,8 @@ def label_rows(table: Tensor, candidates: Tensor | None) -> Tensor:
 def inner_products(labels: Tensor, inputs: Tensor) -> Tensor:
     """Returns `[batch, k, n]` products of `label_rows` with `[batch, n, d]` inputs."""
     return ops.einsum("kd,bid->bki" if len(labels.shape) == 2 else "bkd,bid->bki", labels, inputs)
+
+
+def by_place(values: Tensor, length: Tensor) -> Tensor:
+    """Returns `[length]`: one of `values` for each of the first places, and 0 for the rest."""
+    return ops.take(ops.pad(values, [[0, 1]]), ops.minimum(ops.arange(length), values.shape[0]))

@@ -107,11 +107,14 @@ class HyperCaps(ZooModel):
         shortlisted = num_labels > max_candidates and (fast or hyperbolic or euclidean_candidates)
 
         text, words = parts.read(vocabulary_size, embedding_dim, state_width)
+        own: dict[str, Any] = {"lead": _LEAD * lead_gain, **_OWN_LOSS} if form == "wide" else {}
         if form == "wide":
             words = parts.narrowed(words, dim)
-            settings: dict[str, Any] = {"hidden_dim": hidden_dim, "dropout": dropout}
-            settings |= {"lead": _LEAD * lead_gain, "teacher_forcing": False}
-            settings |= _OWN_LOSS
+            settings: dict[str, Any] = own | {
+                "hidden_dim": hidden_dim,
+                "dropout": dropout,
+                "teacher_forcing": False,
+            }
         else:
             words = parts.prepare(words, dim if fast else embedding_dim, dropout, lead_gain)
             # The fast form trains on the mistakes that it can make, beside a loss that is a mean.
@@ -127,7 +130,6 @@ class HyperCaps(ZooModel):
             capsules = parts.fast_capsules(
                 words, local_caps, global_caps, 1 if form == "wide" else 3
             )
-            own: Any = {"lead": _LEAD * lead_gain, **_OWN_LOSS} if form == "wide" else {}
             logits = parts.fast_logits(
                 capsules, candidates, num_labels, routings, hyperbolic, **own
             )

@@ -73,9 +73,9 @@ class Vocabulary(keras.layers.Layer):
             # A rare word says more than a pair that is as rare, whose own words are read anyway.
             worth = counts if kind == "pair" else counts * _WORD_WORTH
             found.append(np.stack([keys, worth])[:, usable])
-        keys, counts = np.hstack(found)
+        keys, worth = np.hstack(found)
         # No word has the last key, which keeps the table from being empty.
-        keys = np.union1d(keys[np.argsort(-counts, kind="stable")[:most]], KEY_RANGE)
+        keys = np.union1d(keys[np.argsort(-worth, kind="stable")[:most]], KEY_RANGE)
         layer = cls(len(keys), **reading)
         layer.set_weights([keys])
         return layer
