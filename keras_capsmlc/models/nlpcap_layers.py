@@ -16,6 +16,7 @@ from keras_capsmlc.support.memory import require_memory
 
 # A layer cannot know the batch size, so its memory check assumes the votes of this many texts.
 _TEXTS_IN_MEMORY = 128
+_LABELS_OF_A_TEXT = 8  # On JAX, a training step has room for so many, on average.
 _TINY = 1e-12
 
 
@@ -103,8 +104,10 @@ class KDERouting(keras.layers.Layer):
     def _sample(self, labels: Tensor) -> Tensor:
         is_true = ops.cast(ops.any(ops.cast(labels, "bool"), axis=0), "float32")
         lots = keras.random.uniform((self.num_labels,), seed=self.seed_generator)
-        count = ops.cast(ops.sum(is_true), "int32") + self.negatives
-        return ops.argsort(lots - 2.0 * is_true)[:count]
+        count = ops.cast(ops.sum(is_true), "int32")
+        if keras.backend.backend() == "jax":  # It compiles for fixed shapes alone.
+            count = _LABELS_OF_A_TEXT * labels.shape[0]
+        return ops.argsort(lots - 2.0 * is_true)[: count + self.negatives]
 
     def _route(self, capsules: Tensor, kernel: Tensor) -> Tensor:
         votes = ops.einsum("bid,jide->bjie", capsules, kernel)

@@ -16,6 +16,7 @@ paper = {"compressed": 4, "windows": [1], "max_length": 4, "routings": 2}
 networks = [HyperCaps(4, 9, form, **small, **paper) for form in ("fast", "wide", "paper")]
 for name in ("capsnet", "cnn", "lstm", "fasttext", "xmlcnn", "nlpcap", "reggnn", "sgm"):
     networks.append(find_recipe(name, "default").model(4, 9, embedding_dim=8))
+networks.append(type(networks[-3])(4, 9, embedding_dim=8, negatives=1))  # NLPCap, sampling.
 for network in networks:
     network.compile(keras.optimizers.Adam(0.01), "binary_crossentropy")
     losses = network.fit(ids, label_ids, epochs=12, verbose=0).history["loss"]
@@ -26,7 +27,7 @@ for network in networks:
 
 
 def test_each_network_trains_on_jax(python):
-    assert len(python("-c", SCRIPT, KERAS_BACKEND="jax").split()) == 11
+    assert len(python("-c", SCRIPT, KERAS_BACKEND="jax").split()) == 12
 
 
 def test_the_layers_keep_their_contract_on_jax(python):
