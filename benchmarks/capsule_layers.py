@@ -130,7 +130,7 @@ def main(_: list[str]) -> None:
         difference = float(ops.max(ops.abs(layer(capsules[:1]) - plain(capsules[:1]))))
         wall, cpu = milliseconds(layer, capsules)
         plain_wall, plain_cpu = milliseconds(plain, capsules)
-        times = f"{wall:.1f} | {plain_wall:.1f} | {cpu:.1f} | {plain_cpu:.1f}"
+        times = f"{wall:.3g} | {plain_wall:.3g} | {cpu:.3g} | {plain_cpu:.3g}"
         print(f"| {name} | {times} | {difference:.0e} |", flush=True)
 
 
