@@ -62,6 +62,7 @@ setup(
         "xopen>=2.1",
     ],
     extras_require={
+        "docs": ["mkdocs>=1.6,<2", "mkdocs-material>=9.5", "mkdocs-same-dir>=0.1.3"],
         "documents": DOCUMENTS,
         "encoders": ["huggingface-hub>=0.26", "safetensors>=0.4"],
         "plots": ["matplotlib>=3.8.4"],

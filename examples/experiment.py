@@ -1,12 +1,13 @@
 """What the experiment scripts share: their flags, and training runs that are kept on disk.
 
-A script that is stopped and started again trains only what it has not finished.
+A script that is stopped and started again continues from the last epoch that it finished.
 """
 
 import dataclasses
 import hashlib
 import json
 import random
+import shutil
 import tempfile
 import textwrap
 import time
@@ -37,12 +38,18 @@ VECTORS = flags.DEFINE_string("vectors", None, "A GloVe or fastText text file.")
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """A trained model's answers on the test texts, and its CPU seconds of training and its size."""
+    """A trained model's answers on the test texts, and with what its training took.
+
+    Attributes:
+        seconds: Of CPU time, since training last resumed.
+        epochs: A network's validation nDCG@5 after each.
+    """
 
     ranking: Ranking
     truth: Truth
     seconds: float
     megabytes: float
+    epochs: list[float | None]
 
 
 class Experiment:
@@ -60,6 +67,7 @@ class Experiment:
             splits = {name: first_words(records, words) for name, records in splits.items()}
         self.options = {"max_length": words} if words else {}
         self.hierarchy, self.validation = corpus.hierarchy(), splits.get("validation")
+        self.vocabulary = corpus.labels()
         self.train, self.test = splits["train"], splits.get("test", [])
         if SUBSET.value or not self.test:
             random.Random(0).shuffle(self.train)
@@ -80,9 +88,9 @@ class Experiment:
             seed=seed, options=dict(sorted(options.items())), **settings
         )
 
-    def fit(self, classifier: Any, train: Sequence[Record] | None = None) -> Any:
+    def fit(self, classifier: Any, train: Sequence[Record] | None = None, **more: Any) -> Any:
         held = self.validation and columns(self.validation)
-        return classifier.fit(*columns(train or self.train), validation=held)
+        return classifier.fit(*columns(train or self.train), validation=held, **more)
 
     def runs(self, train: Sequence[Record] | None = None, **settings: Any) -> list[Run]:
         """Returns a run for each seed, training those that the folder lacks."""
@@ -127,21 +135,23 @@ class Experiment:
         path = self.folder / f"{classifier.architecture}-{digest}.npz"
         if not path.exists():
             since = time.process_time()
-            self.fit(classifier, train)
+            self.fit(classifier, train, checkpoints=path.with_suffix(""), resume=True)
             seconds = time.process_time() - since
             with tempfile.TemporaryDirectory() as saved:
                 classifier.save(saved)
                 size = sum(file.stat().st_size for file in Path(saved).iterdir())
             model = classifier.model_
-            notes = json.dumps([model.classes, model.training["label_counts"], seconds, size / 1e6])
+            epochs = [epoch["nDCG@5"] for epoch in model.training["history"]]
+            notes = [model.classes, model.training["label_counts"], seconds, size / 1e6, epochs]
             ranking = classifier.rank(columns(self.test)[0])
             with replacing(path) as stream:
-                np.savez_compressed(stream, notes, *dataclasses.astuple(ranking))
+                np.savez_compressed(stream, json.dumps(notes), *dataclasses.astuple(ranking))
+            shutil.rmtree(path.with_suffix(""), ignore_errors=True)
         with np.load(path) as file:
             saved_notes, *arrays = file.values()
-        classes, counts, seconds, megabytes = json.loads(saved_notes.item())
+        classes, counts, *costs = json.loads(saved_notes.item())
         truth = Truth.of(self.closed_labels(self.test), classes, counts)
-        return Run(Ranking(*arrays), truth, seconds, megabytes)
+        return Run(Ranking(*arrays), truth, *costs)
 
     def closed_labels(self, records: Sequence[Record]) -> list[list[str]]:
         """Returns each record's labels with their ancestors."""

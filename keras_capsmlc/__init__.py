@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from keras_capsmlc.review.batch_tagger import BatchTagger
     from keras_capsmlc.serving.server import serve
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "BatchTagger",

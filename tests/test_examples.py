@@ -1,6 +1,7 @@
 """Runs each example as a script. They share this process, since TensorFlow is slow to import."""
 
 import functools
+import json
 import re
 import runpy
 import textwrap
@@ -17,8 +18,9 @@ from absl.testing import flagsaver
 from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 
-from keras_capsmlc import HyperCaps
+from keras_capsmlc import HyperCaps, TrainingStopped
 from keras_capsmlc.data import Corpus
+from keras_capsmlc.support.progress import Progress
 from tests.corpus import HIERARCHY
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -174,6 +176,29 @@ def test_chens_table_and_ablation(example, tmp_path):
         tmp_path / f"results/{name}.md" for name in ("ablation-paper", "chen-table-2")
     )
     assert cell(ablation, "L+G+H", "P@3") == cell(table, "HyperCaps", "P@3")
+
+
+def test_the_papers_column_from_the_authors_layout_resumes_within_a_model(
+    example, corpus_folder, tmp_path
+):
+    for split, folder in (("train", "train"), ("validation", "dev"), ("test", "test")):
+        (acts := tmp_path / "acts" / folder).mkdir(parents=True)
+        for n, record in enumerate(Corpus(corpus_folder).records(split)):
+            act = {"celex_id": f"{split}{n}", "title": record.text, "concepts": record.labels}
+            rest = {"header": "", "recitals": "", "main_body": [], "attachments": ""}
+            (acts / f"{n}.json").write_text(json.dumps(act | rest))
+    run = ["eurlex57k.py", f"--data={tmp_path / 'acts'}", "--seeds=1", "--models=FastText"]
+
+    def stop(progress, message):
+        if message.startswith("Epoch 2"):
+            raise KeyboardInterrupt
+
+    with mock.patch.object(Progress, "say", stop), pytest.raises(TrainingStopped):
+        example(*run, "--epochs=12", data=False)
+    found = example(*run, "--epochs=12", data=False)
+    assert "Resuming after epoch 2" in found.err and " / 86.18 " in found.out
+    assert cell(tmp_path / "results/eurlex57k.md", "FastText", "P@1") > 80
+    assert not any(path.is_dir() for path in (tmp_path / "results").iterdir())
 
 
 def test_both_geometries_learn_and_a_second_run_trains_nothing(example, drawn):

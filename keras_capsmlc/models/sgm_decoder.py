@@ -17,8 +17,8 @@ _IMPOSSIBLE = -1e9
 _TINY = 1e-12
 
 
-class Source(NamedTuple):
-    """What the decoder reads of a batch of texts, the same at every step.
+class Memory(NamedTuple):
+    """What the decoder attends to in a batch of texts, the same at every step.
 
     Attributes:
         states: `[batch, length, dim]`, the encoder's.
@@ -73,7 +73,7 @@ class LabelDecoderCell(keras.layers.Layer):
         units: The size of the LSTM, of a label's embedding and of the attention.
         temperature: Divides the logits of the distribution that the global embedding reads.
 
-    Inputs: a `Source` and a `Prefix`, both first made by `start`.
+    Inputs: a `Memory` and a `Prefix`, both first made by `start`.
     Outputs: `log y_t`, `[batch, beams, num_labels + 1]`, and the state that awaits a symbol.
 
     Example:
@@ -113,17 +113,17 @@ class LabelDecoderCell(keras.layers.Layer):
         self.summary.build((None, None, units + dim))
         self.logits.build((None, None, units))
 
-    def start(self, states: Tensor, token_ids: Tensor, beams: int) -> tuple[Source, Prefix]:
-        """Returns the source and `beams` empty prefixes, whose context is the mean state."""
+    def start(self, states: Tensor, token_ids: Tensor, beams: int) -> tuple[Memory, Prefix]:
+        """Returns the memory and `beams` empty prefixes, whose context is the mean state."""
         present = ops.cast(ops.not_equal(token_ids, 0), states.dtype)
-        source = Source(states, ops.matmul(states, self.to_key)[:, None], present[:, None])
+        memory = Memory(states, ops.matmul(states, self.to_key)[:, None], present[:, None])
         context = ops.tile(self.mean(states, token_ids)[:, None], (1, beams, 1))
         zero = ops.zeros_like(context[..., :1])
         blank, emitted = (ops.tile(zero, (1, 1, size)) for size in (self.units, self.num_labels))
         first = ops.concatenate([emitted, zero + 1.0], axis=-1)
-        return source, Prefix(blank, blank, context, first, first, emitted)
+        return memory, Prefix(blank, blank, context, first, first, emitted)
 
-    def step(self, source: Source, prefix: Prefix) -> tuple[Tensor, Prefix]:
+    def step(self, memory: Memory, prefix: Prefix) -> tuple[Tensor, Prefix]:
         """Returns the next symbol's log-probabilities, and the state that awaits the symbol."""
         belief = prefix.belief
         if self.temperature != 1:
@@ -137,11 +137,11 @@ class LabelDecoderCell(keras.layers.Layer):
         hidden, carry = (ops.reshape(x, shape) for x in self.lstm(flat[0], flat[1:])[1])
 
         query = ops.matmul(hidden, self.to_query)[:, :, None]
-        scores = ops.matmul(ops.tanh(source.keys + query), self.to_score)[..., 0]
-        scores += _IMPOSSIBLE * (1.0 - source.present)
+        scores = ops.matmul(ops.tanh(memory.keys + query), self.to_score)[..., 0]
+        scores += _IMPOSSIBLE * (1.0 - memory.present)
         # `ops.softmax` warns when a text has one token.
-        attention = ops.exp(scores - ops.logsumexp(scores, -1, keepdims=True)) * source.present
-        context = ops.matmul(attention, source.states)
+        attention = ops.exp(scores - ops.logsumexp(scores, -1, keepdims=True)) * memory.present
+        context = ops.matmul(attention, memory.states)
 
         logits = self.logits(self.summary(ops.concatenate([hidden, context], axis=-1)))
         repeats = ops.pad(prefix.emitted, [[0, 0], [0, 0], [0, 1]])
@@ -153,7 +153,6 @@ class LabelDecoderCell(keras.layers.Layer):
 
 # A text's search ends when its unfinished sequences hold less probability than this.
 _NEGLIGIBLE = 1e-4
-_TINY = 1e-12
 
 
 @keras.saving.register_keras_serializable(package="keras_capsmlc")
@@ -219,7 +218,7 @@ class LabelSequence(keras.layers.Layer):
         return self._teach(states, token_ids, ops.cast(labels, states.dtype) > 0.5)
 
     def _teach(self, states: Tensor, token_ids: Tensor, labels: Tensor) -> Tensor:
-        source, empty = self.cell.start(states, token_ids, 1)
+        memory, empty = self.cell.start(states, token_ids, 1)
         # `top_k` breaks ties towards the first column, so equally frequent labels keep an order.
         ranked, sequences = ops.top_k(
             ops.where(labels, self.priority.value, -1.0), min(self.max_labels, self.num_labels)
@@ -232,7 +231,7 @@ class LabelSequence(keras.layers.Layer):
 
         def one_step(step: Tensor, state: tuple[Tensor, Tensor, Prefix]) -> tuple[Any, ...]:
             loss, best, prefix = state
-            log_belief, prefix = self.cell.step(source, prefix)
+            log_belief, prefix = self.cell.step(memory, prefix)
             prefix = prefix.followed_by(ops.take(sequences, step, axis=1)[:, None])
             running = ops.cast(step < steps, loss.dtype)[:, None, None]
             loss -= ops.sum(running * prefix.last * log_belief)
@@ -247,13 +246,13 @@ class LabelSequence(keras.layers.Layer):
         return ops.stop_gradient(best[:, 0])
 
     def _search(self, states: Tensor, token_ids: Tensor) -> Tensor:
-        source, empty = self.cell.start(states, token_ids, self.beams)
+        memory, empty = self.cell.start(states, token_ids, self.beams)
 
         def one_step(
             mass: Tensor, missed: Tensor, found: Tensor, prefix: Prefix
         ) -> tuple[Any, ...]:
             # `mass` is each beam's probability, and `missed` that of ending without each label.
-            _, prefix = self.cell.step(source, prefix)
+            _, prefix = self.cell.step(memory, prefix)
             joint = mass[..., None] * prefix.belief
             lacking = 1.0 - prefix.emitted
             open_to = missed + ops.sum(mass[..., None] * lacking, axis=1)
