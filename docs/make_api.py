@@ -36,6 +36,13 @@ PUBLIC = {
 }
 """Each public module's public names. None stands for its `__all__`."""
 
+INTERNAL = """
+AdaptiveRouting.terms TextModel.described TextModel.label_vectors TextModel.network_config
+TextModel.recipe_loss TextModel.recipe_options TextPreprocessor.has_numerals
+TextPreprocessor.learned TextPreprocessor.read TextPreprocessor.targets
+"""
+"""Members of public classes that only the package itself calls."""
+
 OPENING = """# API reference
 
 The names on this page are public, and so are the command line's flags and outputs, the options'
@@ -85,7 +92,8 @@ def _members(owner: str, value: Any) -> Iterator[str]:
     for name, member in vars(value).items() if inspect.isclass(value) else ():
         is_property = isinstance(member, property | functools.cached_property)
         is_method = inspect.isfunction(member) or isinstance(member, classmethod)
-        if not name.startswith("_") and (is_property or is_method) and member.__doc__:
+        is_public = not name.startswith("_") and f"{owner}.{name}" not in INTERNAL.split()
+        if is_public and (is_property or is_method) and member.__doc__:
             yield f"#### {owner}.{name}"
             yield from _described(name, member if is_property else getattr(value, name))
 

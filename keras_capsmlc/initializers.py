@@ -48,6 +48,9 @@ class LabelCooccurrence(keras.initializers.Initializer):
 
         Args:
             labels: `[texts, num_labels]`, sparse or dense. Give the training texts alone.
+
+        Returns:
+            The initializer.
         """
         rows = scipy.sparse.csr_array(labels) != 0
         rows.sort_indices()
@@ -59,9 +62,15 @@ class LabelCooccurrence(keras.initializers.Initializer):
         return cls(sorted(counts, key=lambda pattern: (-counts[pattern], pattern)))
 
     def among(self, labels: Sequence[int]) -> Self:
-        """Returns the start for a layer that holds only `labels`, in that order.
+        """Narrows the patterns to some labels.
 
         Each input keeps its pattern, so the layers of a cascade dedicate it to the same texts.
+
+        Args:
+            labels: Those that a layer holds, in its order.
+
+        Returns:
+            That layer's initializer.
         """
         places = {label: place for place, label in enumerate(labels)}
         return type(self)([[places[j] for j in each if j in places] for each in self.patterns])

@@ -35,19 +35,40 @@ def root(square: Tensor) -> Tensor:
 
 
 def project(p: Tensor) -> Tensor:
-    """Pulls points that lie beyond `MAX_NORM` back to it."""
+    """Pulls points that lie beyond `MAX_NORM` back to it.
+
+    Args:
+        p: `[..., d]` points.
+
+    Returns:
+        Points in the ball.
+    """
     return p * (MAX_NORM / ops.maximum(norm(p), MAX_NORM))
 
 
 def expmap0(w: Tensor) -> Tensor:
-    """Maps a tangent vector at the origin into the ball: `tanh(|w|) w / |w|` (equation 1)."""
+    """Maps a tangent vector at the origin into the ball (equation 1).
+
+    Args:
+        w: `[..., d]` vectors.
+
+    Returns:
+        `tanh(|w|) w / |w|`.
+    """
     w = ops.convert_to_tensor(w)
     length = norm(w)
     return w * (radius(length) / length)
 
 
 def logmap0(p: Tensor) -> Tensor:
-    """Inverts `expmap0`: `artanh(|p|) p / |p|`."""
+    """Inverts `expmap0`.
+
+    Args:
+        p: `[..., d]` points.
+
+    Returns:
+        `artanh(|p|) p / |p|`.
+    """
     p = ops.convert_to_tensor(p)
     length = norm(p)
     return p * (ops.arctanh(ops.minimum(length, MAX_NORM)) / length)
@@ -59,7 +80,15 @@ def radius(length: Tensor) -> Tensor:
 
 
 def mobius_add(u: Tensor, v: Tensor) -> Tensor:
-    """Returns `u ⊕ v` (equation 2), which is neither commutative nor associative."""
+    """Möbius addition (equation 2), which is neither commutative nor associative.
+
+    Args:
+        u: `[..., d]` points.
+        v: Others.
+
+    Returns:
+        `u ⊕ v`.
+    """
     u, v = ops.convert_to_tensor(u), ops.convert_to_tensor(v)
     # Equation 2, regrouped so that nearly opposite points at the edge do not cancel.
     total = squared_norm(u + v)
@@ -68,11 +97,17 @@ def mobius_add(u: Tensor, v: Tensor) -> Tensor:
 
 
 def mobius_sum(points: Tensor, most: int | None = None) -> Tensor:
-    """Returns the Möbius sum of `[..., count, d]` points over `count` (equation 3).
+    """The Möbius sum (equation 3).
 
     The paper gives no bracketing. This one adds neighbours in pairs, keeping their order, so it
-    takes `log2(count)` steps, and origins at the end change nothing. Where `count` varies from
-    batch to batch, `most` must bound it.
+    takes `log2(count)` steps, and origins at the end change nothing.
+
+    Args:
+        points: `[..., count, d]`.
+        most: A bound on `count`, if that varies from batch to batch.
+
+    Returns:
+        `[..., d]` points.
     """
     points = ops.convert_to_tensor(points)
     outer, dim = ops.shape(points)[:-2], points.shape[-1]
@@ -85,17 +120,41 @@ def mobius_sum(points: Tensor, most: int | None = None) -> Tensor:
 
 
 def mobius_scale(k: Tensor, p: Tensor) -> Tensor:
-    """Returns `k ⊗ p` (equation 4). `k` is a scalar, or broadcasts against `[..., 1]`."""
+    """Möbius scalar multiplication (equation 4).
+
+    Args:
+        k: A scalar, or `[..., 1]`.
+        p: `[..., d]` points.
+
+    Returns:
+        `k ⊗ p`.
+    """
     return expmap0(logmap0(p) * k)
 
 
 def mobius_matvec(matrix: Tensor, p: Tensor) -> Tensor:
-    """Returns `M ⊗ p` (equation 5) for `M` of shape `[m, n]` and `p` of shape `[..., n]`."""
+    """Möbius matrix multiplication (equation 5).
+
+    Args:
+        matrix: `[m, d]`.
+        p: `[..., d]` points.
+
+    Returns:
+        `M ⊗ p`, as `[..., m]`.
+    """
     return expmap0(ops.matmul(logmap0(p), ops.transpose(matrix)))
 
 
 def distance(u: Tensor, v: Tensor) -> Tensor:
-    """Returns the Poincaré distance (equation 14), dropping the last axis."""
+    """The Poincaré distance (equation 14).
+
+    Args:
+        u: `[..., d]` points.
+        v: Others.
+
+    Returns:
+        `[...]` distances.
+    """
     u, v = ops.convert_to_tensor(u), ops.convert_to_tensor(v)
     return distance_from_norms(squared_norm(u), squared_norm(v), squared_norm(u - v))[..., 0]
 

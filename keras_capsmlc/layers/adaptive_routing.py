@@ -135,7 +135,14 @@ class AdaptiveRouting(keras.layers.Layer):
         return ops.top_k(ops.stop_gradient(priority), self.max_candidates)[1], logits
 
     def shares(self, present: Tensor) -> Tensor:
-        """Returns each word's `[batch, 1, length]` weight in the pooled embedding."""
+        """Weighs the words of the pooled embedding.
+
+        Args:
+            present: `[batch, length]`: 1 for a word, and 0 for padding.
+
+        Returns:
+            `[batch, 1, length]` weights.
+        """
         if self.lead:
             places = ops.arange(ops.shape(present)[1])
             gains = by_place(self.gains, ops.shape(present)[1])

@@ -17,6 +17,11 @@ class CandidateScores(keras.layers.Layer):
 
     Input shapes: the routing layer's logits `[batch, num_labels]`; the candidates and their
     capsules' logits, each `[batch, k]`. Output shape: `[batch, num_labels]`.
+
+    Example:
+
+    >>> CandidateScores(False)(np.ones((1, 3)), np.array([[2]]), np.zeros((1, 1))).numpy().tolist()
+    [[0.0, 0.0, 0.5]]
     """
 
     def __init__(self, join: bool, **kwargs: Any) -> None:

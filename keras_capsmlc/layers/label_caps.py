@@ -74,7 +74,12 @@ class LabelCaps(keras.layers.Layer):
         self.shared_bias = self.add_weight((), constant(self.bias), name="shared_bias")
 
     def start_from(self, names: Tensor, centre: Tensor | None = None) -> None:
-        """Sets the labels' `[num_labels, dim]` vectors, and the input capsules' `[dim]` mean."""
+        """Starts the labels from their names.
+
+        Args:
+            names: `[num_labels, dim]` vectors.
+            centre: The input capsules' `[dim]` mean.
+        """
         if not self.built:
             self.build((None, None, names.shape[-1]))
         self.names.assign(names)
@@ -91,7 +96,16 @@ class LabelCaps(keras.layers.Layer):
     def terms(
         self, capsules: Tensor, candidates: Tensor | None = None, mask: Tensor | None = None
     ) -> Tensor:
-        """Returns `[batch, length, k]`: what each input capsule adds to each label's logit."""
+        """Finds what each input capsule adds to each label's logit.
+
+        Args:
+            capsules: `[batch, length, dim]`.
+            candidates: `[batch, k]` labels. By default, all.
+            mask: `[batch, length]`, false at padding.
+
+        Returns:
+            `[batch, length, k]`.
+        """
         squares = ops.sum(ops.square(capsules), axis=-1, keepdims=True)
         units = capsules * ops.rsqrt(squares + 1e-12) - self.centre
         agreement = ops.matmul(units, ops.swapaxes(self.vectors(candidates), -1, -2))
@@ -103,7 +117,14 @@ class LabelCaps(keras.layers.Layer):
         return self.scale * agreement * weights / ops.sum(weights, axis=1, keepdims=True)
 
     def vectors(self, candidates: Tensor | None = None) -> Tensor:
-        """Returns every label's vector, or `[batch, k, dim]` for the candidates."""
+        """Adds the labels' names and offsets.
+
+        Args:
+            candidates: `[batch, k]` labels. By default, all.
+
+        Returns:
+            `[batch, k, dim]`, or `[num_labels, dim]`.
+        """
         names, offsets = (
             table if candidates is None else ops.take(table, candidates, axis=0)
             for table in (self.names, self.offsets)

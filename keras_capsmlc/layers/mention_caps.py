@@ -53,7 +53,15 @@ class MentionCaps(keras.layers.Layer):
         return self.route(mentions, owners)[0]
 
     def route(self, mentions: Tensor, owners: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the output, and each mention's `[batch, m, heads]` couplings."""
+        """As a call of the layer, with the couplings too.
+
+        Args:
+            mentions: `[batch, m, features]`.
+            owners: `[batch, m]`.
+
+        Returns:
+            The output, and each mention's `[batch, m, heads]` couplings.
+        """
         batch, count = ops.shape(owners)
         size = batch * count
         # Padding belongs to one label more, which is then dropped.

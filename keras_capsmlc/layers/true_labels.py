@@ -45,6 +45,9 @@ def showing_labels(labels: Tensor, sample_weight: Tensor | None = None) -> Itera
         labels: `[batch, num_labels]`, dense or sparse, or label ids with -1 for padding.
         sample_weight: `[batch]`: how much each text counts in the layers' own losses.
 
+    Yields:
+        Nothing: it is for `with`.
+
     Example:
 
     >>> class Mine(keras.Model):

@@ -131,6 +131,9 @@ class CapsNet(ZooModel):
             task: The training set.
             cooccurrence: Whether the matrices `W_ij` start from `LabelCooccurrence`.
             **options: For the constructor.
+
+        Returns:
+            The untrained model.
         """
         cascade = options.get("cascade", False)
         options = {"length": task.max_length, "levels": task.levels if cascade else None, **options}

@@ -107,8 +107,9 @@ class HyperCaps(ZooModel):
         shortlisted = num_labels > max_candidates and (fast or hyperbolic or euclidean_candidates)
 
         text, words = parts.read(vocabulary_size, embedding_dim, state_width)
-        own: dict[str, Any] = {"lead": _LEAD * lead_gain, **_OWN_LOSS} if form == "wide" else {}
+        own: dict[str, Any] = {}
         if form == "wide":
+            own = {"lead": _LEAD if lead_gain else 0, **_OWN_LOSS}
             words = parts.narrowed(words, dim)
             settings: dict[str, Any] = own | {
                 "hidden_dim": hidden_dim,
@@ -118,9 +119,8 @@ class HyperCaps(ZooModel):
         else:
             words = parts.prepare(words, dim if fast else embedding_dim, dropout, lead_gain)
             # The fast form trains on the mistakes that it can make, beside a loss that is a mean.
-            settings = (
-                {"hard_negatives": 0.75, "loss_weight": shortlisted / num_labels} if fast else {}
-            )
+            weight = 1 / num_labels if shortlisted else 0.0
+            settings = {"hard_negatives": 0.75, "loss_weight": weight} if fast else {}
         make_router = parts.fast_router if fast else AdaptiveRouting
         router = make_router(num_labels, max_candidates, name="adaptive", **settings)
         candidates, pooled_logits = router(words) if fast or shortlisted else (None, None)
@@ -136,8 +136,9 @@ class HyperCaps(ZooModel):
         else:
             space = "ball" if hyperbolic else "euclidean"
             local = LocalCaps(dim, windows, space=space, name="local")
-            makers = [(local, len(windows))] * local_caps
-            makers += [(GlobalCaps(dim, space=space, name="global"), 2)] * global_caps
+            makers: list[tuple[keras.Layer, int]] = [(local, len(windows))] if local_caps else []
+            if global_caps:
+                makers.append((GlobalCaps(dim, space=space, name="global"), 2))
             sets = []
             for maker, each in makers:
                 sizes, name = (compressed // len(makers), max_length * each), f"{maker.name}_merged"
@@ -162,9 +163,8 @@ class HyperCaps(ZooModel):
             width = 16 * max(8, int(np.log2(task.num_labels)))  # More labels need more room.
             options |= {x: options.get(x) or width for x in ("embedding_dim", "capsule_dim")}
         model = super().for_task(task, max_length=task.max_length, **options)
-        model.get_layer("readout").bias.assign(task.log_odds() * (not is_wide))
-        if is_wide:
-            model.get_layer("adaptive").bias.assign(task.log_odds())
+        model.get_layer("readout").bias.assign(np.zeros(task.num_labels))
+        model.get_layer("adaptive" if is_wide else "readout").bias.assign(task.log_odds())
         return model
 
     @classmethod

@@ -100,7 +100,11 @@ class TextModel(keras.Model):
         return CrossEntropy()
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
-        """As Keras'. With a preprocessor, what is not given is the recipe's."""
+        """As Keras'. With a preprocessor, what is not given is the recipe's.
+
+        Args:
+            *args: Those of `keras.Model.compile`, which may also be given by name.
+        """
         given = _named(keras.Model.compile, args, kwargs)
         if self.preprocessor is not None:
             defaults = {"loss": self.recipe_loss(), "metrics": [PrecisionAtK(1), NDCGAtK(5)]}
@@ -116,7 +120,14 @@ class TextModel(keras.Model):
             self.optimizer.build(self.trainable_variables)
 
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        """As Keras'. On strings, `epochs` and `batch_size` default to the recipe's."""
+        """As Keras'. On strings, `epochs` and `batch_size` default to the recipe's.
+
+        Args:
+            *args: Those of `keras.Model.fit`, which may also be given by name.
+
+        Returns:
+            Each epoch's loss and metrics.
+        """
         given = _named(keras.Model.fit, args, kwargs)
         if given.get("class_weight") is not None:
             raise InputError(
@@ -129,14 +140,28 @@ class TextModel(keras.Model):
         return super().fit(**given)
 
     def evaluate(self, *args: Any, **kwargs: Any) -> Any:
-        """As Keras'. A label that the model has no column for is left out, with a warning."""
+        """As Keras'. A label that the model has no column for is left out, with a warning.
+
+        Args:
+            *args: Those of `keras.Model.evaluate`, which may also be given by name.
+
+        Returns:
+            The loss and the metrics.
+        """
         given = _named(keras.Model.evaluate, args, kwargs)
         if self._reads_strings(given.get("x")):
             given = later("fitting.strings").for_evaluate(self, given)
         return super().evaluate(**given)
 
     def predict(self, *args: Any, **kwargs: Any) -> Any:
-        """As Keras'. Returns `[texts, labels]` probabilities, in the order of `label_names`."""
+        """As Keras'.
+
+        Args:
+            *args: Those of `keras.Model.predict`, which may also be given by name.
+
+        Returns:
+            `[texts, labels]` probabilities, in the order of `label_names`.
+        """
         given = _named(keras.Model.predict, args, kwargs)
         if self._reads_strings(given.get("x")):
             return later("fitting.strings").predicted(self, super().predict, given)
@@ -148,6 +173,10 @@ class TextModel(keras.Model):
         """As Keras'. With a preprocessor, a SavedModel maps `text` to `labels` and `scores`.
 
         The other formats, and one with an `input_signature`, take token ids.
+
+        Args:
+            filepath: The folder or the file to write.
+            format: One of those of `keras.Model.export`, whose other arguments may follow.
         """
         given = _named(keras.Model.export, (filepath, format, *args), kwargs)
         if self.preprocessor is None or format != "tf_saved_model" or given.get("input_signature"):

@@ -125,13 +125,16 @@ class ZooModel(TextModel):
 
     def get_config(self) -> dict[str, Any]:
         options = {"recipe_options": self.recipe_options} if self.preprocessor is not None else {}
-        return super().get_config() | options
+        frozen = [layer.name for layer in self.layers if layer.weights and not layer.trainable]
+        return super().get_config() | options | ({"frozen": frozen} if frozen else {})
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         config = keras.saving.deserialize_keras_object(config)
         preprocessor, options = config.pop("preprocessor", None), config.pop("recipe_options", {})
-        model = cls(**config)
+        frozen, model = config.pop("frozen", ()), cls(**config)
+        for name in frozen:
+            model.get_layer(name).trainable = False
         return model if preprocessor is None else model.reading(preprocessor, options)
 
 
