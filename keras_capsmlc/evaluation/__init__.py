@@ -4,16 +4,16 @@ import importlib
 from typing import Any
 
 from keras_capsmlc.evaluation.bootstrap import Interval, paired_intervals, t_interval
-from keras_capsmlc.evaluation.breakdowns import (
+from keras_capsmlc.evaluation.comparison import Answers, Comparison
+from keras_capsmlc.evaluation.confusion import ConfusionMatrix
+from keras_capsmlc.evaluation.counts import (
+    MicroScores,
     by_combination,
     by_label_count,
     by_level,
     hierarchical_scores,
     micro_scores,
 )
-from keras_capsmlc.evaluation.comparison import Answers, Comparison
-from keras_capsmlc.evaluation.confusion import ConfusionMatrix
-from keras_capsmlc.evaluation.counts import MicroScores
 from keras_capsmlc.evaluation.explanation import Explanation, LabelEvidence, SimilarRecord
 from keras_capsmlc.evaluation.measures import (
     figures,

@@ -1,13 +1,13 @@
 """How far a figure would move: on other texts of the same kind, or with another seed."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
 from keras_capsmlc.evaluation.counts import Matches
-from keras_capsmlc.evaluation.measures import figures, ndcg_by_text
+from keras_capsmlc.evaluation.measures import Figures, figures, ndcg_by_text
 from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
 
@@ -15,7 +15,6 @@ Intervals = dict[str, tuple[float, float]]
 Scored = tuple[Ranking, Truth]
 
 DRAWS = 1_000
-_CELLS_AT_ONCE = 500_000
 
 
 def intervals(ranking: Ranking, truth: Truth, seed: int = 0) -> Intervals:
@@ -24,7 +23,7 @@ def intervals(ranking: Ranking, truth: Truth, seed: int = 0) -> Intervals:
     Args:
         ranking: The model's answers.
         truth: The true labels.
-        seed: Of the draws.
+        seed: The seed of the random draws.
 
     Returns:
         `(low, high)` for each of `figures` that these texts define, as fractions.
@@ -36,8 +35,7 @@ def intervals(ranking: Ranking, truth: Truth, seed: int = 0) -> Intervals:
     >>> round(low, 1), round(high, 1)
     (0.4, 0.6)
     """
-    [drawn] = _drawn([(ranking, truth)], seed)
-    return _around(figures(ranking, truth), drawn, lowest=0)
+    return _around(figures(ranking, truth), _drawn(ranking, truth, seed), lowest=0)
 
 
 def paired_intervals(old: Scored, new: Scored, seed: int = 0) -> Intervals:
@@ -48,29 +46,25 @@ def paired_intervals(old: Scored, new: Scored, seed: int = 0) -> Intervals:
     Args:
         old: One model's `(ranking, truth)`.
         new: The other's, for the same texts.
-        seed: Of the draws.
+        seed: The seed of the random draws.
 
     Returns:
-        Each figure's `(low, high)`, for new less old.
+        Each figure's `(low, high)`, for the new minus the old.
     """
     if len(old[1]) != len(new[1]):
         raise ValueError(f"Expected the same texts. Received: {len(old[1])} and {len(new[1])}")
-    before, after = _drawn([old, new], seed)
+    before, after = _drawn(*old, seed), _drawn(*new, seed)
     changes = differences(figures(*old), figures(*new))
     return _around(changes, {name: after[name] - before[name] for name in before}, lowest=-1)
 
 
-def differences(
-    old: Mapping[str, float | None], new: Mapping[str, float | None]
-) -> dict[str, float]:
-    """New less old, for the figures that both define."""
+def differences(old: Figures, new: Figures) -> dict[str, float]:
+    """The new minus the old, for the figures that both define."""
     pairs = {name: (old[name], new.get(name)) for name in old}
     return {name: b - a for name, (a, b) in pairs.items() if a is not None and b is not None}
 
 
-def _around(
-    found: Mapping[str, float | None], drawn: Mapping[str, np.ndarray], lowest: float
-) -> Intervals:
+def _around(found: Figures, drawn: Mapping[str, np.ndarray], lowest: float) -> Intervals:
     """The middle 95% of the draws, moved so that their median is the figure itself.
 
     A draw lacks some rare labels, which shifts its macro-F1. The other figures barely move.
@@ -84,48 +78,27 @@ def _around(
     return result
 
 
-def _drawn(answers: list[Scored], seed: int) -> list[dict[str, np.ndarray]]:
-    """Each model's figures on the same draws, with NaN where a draw leaves one undefined."""
-    count = len(answers[0][1])
-    if not count:
-        return [{} for _ in answers]
-    scorers = [_scorer(*each) for each in answers]
-    width = max(count, *(len(truth.names) for _, truth in answers))
-    with np.errstate(invalid="ignore"):
-        blocks = [[score(times) for score in scorers] for times in _draws(count, width, seed)]
-    return [
-        {name: np.concatenate([block[name] for block in model]) for name in model[0]}
-        for model in zip(*blocks, strict=True)
-    ]
-
-
-def _draws(count: int, width: int, seed: int) -> Iterator[np.ndarray]:
-    """Yields `[draws, texts]`: how many times each text is drawn."""
-    chance, step = np.random.default_rng(seed), max(1, _CELLS_AT_ONCE // width)
-    for start in range(0, DRAWS, step):
-        picks = (chance.integers(count, size=count) for _ in range(min(step, DRAWS - start)))
-        yield np.array([np.bincount(each, minlength=count) for each in picks], float)
-
-
-def _scorer(ranking: Ranking, truth: Truth) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
-    """Every figure but macro-F1 is one sum over the texts divided by another."""
-    chosen, true, labelled = truth.chosen(ranking), truth.matrix, truth.sizes > 0
-    texts = Matches.by_text(chosen, true)
+def _drawn(ranking: Ranking, truth: Truth, seed: int) -> dict[str, np.ndarray]:
+    """Each figure on each draw, or NaN where it is undefined. The seed alone sets the draws."""
+    chosen, true, count = truth.chosen(ranking), truth.matrix, len(truth)
+    texts, labelled = Matches.by_text(ranking, truth), truth.sizes > 0
+    # Every figure but macro-F1 is one sum over the texts divided by another.
     ratios = {
         **{f"P@{k}": (truth.hits(ranking, k).sum(axis=1) / k, labelled) for k in (1, 3, 5)},
         **{f"nDCG@{k}": ndcg_by_text(ranking, truth, k) for k in (3, 5)},
         "micro-F1": (2 * texts.right, texts.chosen + texts.true),
-        "subset accuracy": (texts.exact, np.ones(len(truth))),
+        "subset accuracy": (texts.exact, np.ones(count)),
         "tail nDCG@5": ndcg_by_text(ranking, truth, 5, truth.tail),
     }
-    by_label = [matrix.astype(float) for matrix in (chosen.multiply(true), chosen, true)]
-
-    def score(times: np.ndarray) -> dict[str, np.ndarray]:
-        found = {name: (times @ part) / (times @ whole) for name, (part, whole) in ratios.items()}
-        labels = Matches(*(times @ matrix for matrix in by_label))
-        return found | {"macro-F1": labels.f1.sum(axis=1) / (labels.true > 0).sum(axis=1)}
-
-    return score
+    parts, wholes = (np.array(side, float) for side in zip(*ratios.values(), strict=True))
+    by_label = [matrix.T.astype(float) for matrix in (chosen.multiply(true), chosen, true)]
+    chance, draws = np.random.default_rng(seed), []
+    for _ in range(DRAWS):
+        times = np.bincount(chance.integers(count, size=count), minlength=count).astype(float)
+        macro_f1 = Matches(*(matrix @ times for matrix in by_label)).macro_f1()
+        with np.errstate(invalid="ignore"):
+            draws.append([*(parts @ times) / (wholes @ times), macro_f1])
+    return dict(zip([*ratios, "macro-F1"], np.array(draws, float).T, strict=True))
 
 
 @dataclass(frozen=True)

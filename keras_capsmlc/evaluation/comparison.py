@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from scipy import sparse
 from scipy.special import bdtr
 
 from keras_capsmlc.evaluation.bootstrap import Intervals, differences, paired_intervals
@@ -16,7 +15,7 @@ from keras_capsmlc.evaluation.ranking import Ranking
 from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.support.printable import signed
 
-# On very many texts, even the gap between two seeds of one model is beyond chance.
+# On very many texts, even the gap between two seeds of one model is statistically significant.
 _LEAST_CHANGE = 0.005
 
 
@@ -53,12 +52,8 @@ class Answers:
         return self.ranking.chosen(self.truth.names)
 
     @cached_property
-    def true(self) -> list[list[str]]:
-        return _names(self.truth.matrix, self.truth.names)
-
-    @cached_property
     def f1_by_label(self) -> dict[str, float]:
-        counts = Matches.by_label(self.truth.chosen(self.ranking), self.truth.matrix)
+        counts = Matches.by_label(self.ranking, self.truth)
         return dict(zip(self.truth.names, counts.f1.tolist(), strict=True))
 
 
@@ -73,7 +68,7 @@ class WorseLabel:
         new: Its F1 under the new one.
         broken: The texts for which the old model decided it rightly, and the new one wrongly.
         mended: The texts for which it is the other way round.
-        clear: Whether a sign test at 5% puts that split beyond chance.
+        clear: Whether a sign test at 5% finds that difference significant.
     """
 
     label: str
@@ -128,7 +123,7 @@ class Comparison:
 
     @cached_property
     def changes(self) -> dict[str, float]:
-        """Each figure, new less old."""
+        """Each figure, the new minus the old."""
         return differences(self.old.figures, self.new.figures)
 
     @cached_property
@@ -160,9 +155,7 @@ class Comparison:
     @property
     def sentence(self) -> str:
         """The verdict in one line, with macro-F1 where that has moved another way."""
-        words = (
-            f"The new model is {'level with the old' if self.verdict == 'level' else self.verdict}"
-        )
+        words = "The new model is " + self.verdict.replace("level", "level with the old")
         if "micro-F1" not in self.intervals:
             return f"{words}: no text has a label, true or chosen."
         low, high = map(signed, self.intervals["micro-F1"])
@@ -175,7 +168,7 @@ class Comparison:
     @property
     def truths_differ(self) -> bool:
         """Whether the models spell some text's true labels differently, as after a merger."""
-        return self.old.true != self.new.true
+        return self.old.truth.label_lists != self.new.truth.label_lists
 
     @cached_property
     def changed_texts(self) -> list[ChangedText]:
@@ -184,28 +177,29 @@ class Comparison:
         found = []
         for row, (identifier, old, new) in enumerate(rows):
             if set(old) != set(new):
-                gain = _f1(new, self.new.true[row]) - _f1(old, self.old.true[row])
-                found.append(ChangedText(row + 1, identifier, self.new.true[row], old, new, gain))
+                true = self.new.truth.label_lists[row]
+                gain = _f1(new, true) - _f1(old, self.old.truth.label_lists[row])
+                found.append(ChangedText(row + 1, identifier, true, old, new, gain))
         return sorted(found, key=lambda text: text.gain)
 
     @cached_property
     def worse_labels(self) -> list[WorseLabel]:
-        """The labels whose F1 fell, by the size of the fall. Those beyond chance come first."""
+        """The labels whose F1 fell, by the size of the fall. Significant falls come first."""
         broken: Counter[str] = Counter()
         mended: Counter[str] = Counter()
         for text in self.changed_texts:
-            was_wrong = set(text.old) ^ set(self.old.true[text.row - 1])
+            was_wrong = set(text.old) ^ set(self.old.truth.label_lists[text.row - 1])
             is_wrong = set(text.new) ^ set(text.true)
             broken.update(is_wrong - was_wrong)
             mended.update(was_wrong - is_wrong)
-        support = Counter(label for labels in self.new.true for label in labels)
+        support = Counter(label for labels in self.new.truth.label_lists for label in labels)
         found = []
         for label, lost in broken.items():
             old, new = (each.f1_by_label.get(label, 0.0) for each in (self.old, self.new))
-            chance = 2 * float(bdtr(mended[label], lost + mended[label], 0.5))
+            p_value = 2 * float(bdtr(mended[label], lost + mended[label], 0.5))
             if new < old:
                 sizes = support[label], old, new, lost, mended[label]
-                found.append(WorseLabel(label, *sizes, chance < 0.05))
+                found.append(WorseLabel(label, *sizes, p_value < 0.05))
         return sorted(found, key=lambda x: (not x.clear, x.new - x.old, -x.texts, x.label))
 
     def to_json(self) -> dict[str, Any]:
@@ -230,8 +224,3 @@ class Comparison:
 
 def _f1(chosen: list[str], true: list[str]) -> float:
     return 2 * len(set(chosen) & set(true)) / (len(chosen) + len(true)) if chosen or true else 1.0
-
-
-def _names(matrix: sparse.csr_array, names: Sequence[str]) -> list[list[str]]:
-    columns, ends = matrix.indices.tolist(), matrix.indptr.tolist()
-    return [sorted(names[c] for c in columns[a:b]) for a, b in zip(ends, ends[1:], strict=False)]

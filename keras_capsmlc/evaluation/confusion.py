@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from keras_capsmlc.evaluation.breakdowns import ancestor_matrix
 from keras_capsmlc.evaluation.ranking import Ranking
-from keras_capsmlc.evaluation.truth import Truth
+from keras_capsmlc.evaluation.truth import Truth, label_matrix
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.support.printable import aligned, printable, shortened
 
@@ -53,8 +52,7 @@ class ConfusionMatrix:
             Their matrix.
         """
         size = len(truth.names)
-        above = ancestor_matrix(truth.names, hierarchy or Hierarchy([]))[:, :size]
-        true, chosen = (_only(m > m @ above) for m in (truth.matrix, truth.chosen(ranking)))
+        true, chosen = map(_only, _deepest(truth, hierarchy, truth.matrix, truth.chosen(ranking)))
         true, chosen = true[true < size], chosen[true < size]
         labels = np.setdiff1d(np.concatenate([true, chosen]), [size])
         cells = np.searchsorted(labels, true), np.searchsorted(labels, chosen)
@@ -90,15 +88,11 @@ class ConfusionMatrix:
         """
         words = "Each row is a true label, and each column the label chosen."
         if shown < len(self.labels) or self.counts[:, [-1]].nnz:
-            words += (
-                " 'Other' counts the texts that got no label, several, or one that is not shown."
-            )
+            words += " 'Other' counts the texts that got no label, several, or one not shown."
         if shown < len(self.labels):
             words += f" These are the {shown} most confused of {len(self.labels):,} labels."
         if self.left_out:
-            words += (
-                f" It leaves out the texts with no true label or with several ({self.left_out:,})."
-            )
+            words += f" It leaves out the texts with no true label or several ({self.left_out:,})."
         return words
 
     def to_json(self, names: Sequence[str]) -> dict[str, Any]:
@@ -143,12 +137,16 @@ def confused_pairs(
     An error on a child stands for its ancestors too.
     """
     chosen = truth.chosen(ranking)
-    above = ancestor_matrix(truth.names, hierarchy or Hierarchy())[:, : len(truth.names)]
-    errors = truth.matrix > chosen, chosen > truth.matrix
-    missed, wrong = ((each > each @ above).astype(np.int32) for each in errors)
-    pairs = (missed.T @ wrong).tocoo()
+    missed, wrong = _deepest(truth, hierarchy, truth.matrix > chosen, chosen > truth.matrix)
+    pairs = (missed.T.astype(np.int32) @ wrong).tocoo()
     order = np.lexsort((pairs.col, pairs.row, -pairs.data))[:limit]
     return [(int(pairs.row[i]), int(pairs.col[i]), int(pairs.data[i])) for i in order]
+
+
+def _deepest(truth: Truth, hierarchy: Hierarchy | None, *matrices: Any) -> list[sparse.csr_array]:
+    """Takes out of each `[texts, labels]` matrix the ancestors of a text's other labels."""
+    above, _ = label_matrix(map((hierarchy or Hierarchy()).ancestors, truth.names), truth.names)
+    return [matrix > matrix @ above[:, : len(truth.names)] for matrix in matrices]
 
 
 def _only(matrix: sparse.csr_array) -> np.ndarray:

@@ -1,9 +1,13 @@
-"""Right, chosen and true labels, counted for each label or text, and the F1 that follows."""
+"""Precision, recall and F1: overall, and on parts of the data as Aly et al. report them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+
+from keras_capsmlc.evaluation.ranking import Ranking
+from keras_capsmlc.evaluation.truth import Truth, label_matrix
+from keras_capsmlc.hierarchy import Hierarchy
 
 
 @dataclass(frozen=True)
@@ -39,14 +43,15 @@ class Matches:
     true: np.ndarray
 
     @classmethod
-    def by_label(cls, chosen: sparse.csr_array, true: sparse.csr_array) -> "Matches":
-        """Counts down the columns of two bool `[texts, labels]` matrices."""
-        return cls(chosen.multiply(true).sum(axis=0), chosen.sum(axis=0), true.sum(axis=0))
+    def by_label(cls, ranking: Ranking, truth: Truth, axis: int = 0) -> "Matches":
+        """Counts for each of `truth.names`."""
+        chosen, true = truth.chosen(ranking), truth.matrix
+        return cls(*(matrix.sum(axis=axis) for matrix in (chosen.multiply(true), chosen, true)))
 
     @classmethod
-    def by_text(cls, chosen: sparse.csr_array, true: sparse.csr_array) -> "Matches":
-        """Counts along the rows of two bool `[texts, labels]` matrices."""
-        return cls(chosen.multiply(true).sum(axis=1), chosen.sum(axis=1), true.sum(axis=1))
+    def by_text(cls, ranking: Ranking, truth: Truth) -> "Matches":
+        """Counts for each text."""
+        return cls.by_label(ranking, truth, axis=1)
 
     @property
     def f1(self) -> np.ndarray:
@@ -74,3 +79,81 @@ class Matches:
         """The mean F1 of the entries that have a true label, within `where` if it is given."""
         present = self.true > 0 if where is None else where & (self.true > 0)
         return float(self.f1[present].mean()) if present.any() else None
+
+
+def micro_scores(ranking: Ranking, truth: Truth) -> MicroScores:
+    """Pools the labels of all the texts.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+
+    Returns:
+        Their precision, recall and F1.
+    """
+    return Matches.by_text(ranking, truth).micro()
+
+
+def by_level(ranking: Ranking, truth: Truth, hierarchy: Hierarchy) -> dict[int, MicroScores]:
+    """Scores each level of a hierarchy.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+        hierarchy: The label graph.
+
+    Returns:
+        The scores by level. Level 1 holds the labels that have no parent.
+    """
+    levels = np.array([hierarchy.depth(name) + 1 for name in truth.names])
+    counts = Matches.by_label(ranking, truth)
+    return {level: counts.micro(levels == level) for level in np.unique(levels).tolist()}
+
+
+def by_label_count(ranking: Ranking, truth: Truth) -> dict[int, MicroScores]:
+    """Groups the texts by their number of true labels.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+
+    Returns:
+        The scores by that number.
+    """
+    counts = Matches.by_text(ranking, truth)
+    return {size: counts.micro(counts.true == size) for size in np.unique(counts.true).tolist()}
+
+
+def by_combination(
+    ranking: Ranking, truth: Truth, train_label_lists: Iterable[Iterable[str]]
+) -> dict[str, MicroScores]:
+    """Groups the texts by whether a training text had exactly their set of labels.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+        train_label_lists: Each training text's labels.
+
+    Returns:
+        The scores under `"seen"` and `"unseen"`.
+    """
+    trained = {frozenset(labels) for labels in train_label_lists}
+    seen = np.array([frozenset(labels) in trained for labels in truth.label_lists], bool)
+    counts = Matches.by_text(ranking, truth)
+    return {"seen": counts.micro(seen), "unseen": counts.micro(~seen)}
+
+
+def hierarchical_scores(ranking: Ranking, truth: Truth, hierarchy: Hierarchy) -> MicroScores:
+    """Scores after every ancestor is added to both the chosen labels and the true ones.
+
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+        hierarchy: The label graph.
+
+    Returns:
+        Precision, recall and F1, in which a wrong sibling earns the credit of its parents.
+    """
+    closure, _ = label_matrix(([name, *hierarchy.ancestors(name)] for name in truth.names), ())
+    chosen, true = truth.chosen(ranking) @ closure, truth.matrix @ closure
+    return Matches(*(x.sum(axis=1) for x in (chosen.multiply(true), chosen, true))).micro()

@@ -12,7 +12,6 @@ WORTH_A_LOOK = 0.25
 # Each kind of mistake's weight, set with mistakes planted in training splits.
 _MISPLACED, _MISPLACED_POWER, _EXTRA, _MISSING, _UNLABELLED = 0.14, 2.5, 0.03, 0.02, 0.03
 _NEVER = 1e-4
-_ROWS_AT_ONCE = 5_000
 
 
 def doubts(ranking: Ranking, truth: Truth) -> np.ndarray:
@@ -26,7 +25,7 @@ def doubts(ranking: Ranking, truth: Truth) -> np.ndarray:
     rows, labels = np.repeat(np.arange(count), sizes), truth.matrix.indices
     rates = (truth.support / count)[labels]
     given, best_absent, none = _chances(ranking, truth, rates)
-    # Half a text's worth on both sides, so that a label with one or two texts accuses no one.
+    # Half a text's worth on both sides, so that a label with one or two texts is not doubted.
     against = np.log((rates + 0.5 / count) / (given + 0.5 / count))
     mean = np.bincount(rows, against, count) / np.maximum(sizes, 1)
     misplaced = _MISPLACED * np.exp(_MISPLACED_POWER * mean)
@@ -64,22 +63,15 @@ def suggested_labels(
 
 def _chances(ranking: Ranking, truth: Truth, rates: np.ndarray) -> tuple[np.ndarray, ...]:
     """The probability of each given label, of each text's best other label, and of no label."""
-    given, (best_absent, none) = np.zeros(len(rates)), np.zeros((2, len(truth)))
-    hits, starts, width = truth.hits(ranking), truth.matrix.indptr, len(truth.names)
-    keys = np.repeat(np.arange(len(truth)), truth.sizes) * width + truth.matrix.indices
-    for start in range(0, len(truth), _ROWS_AT_ONCE):
-        some = slice(start, min(start + _ROWS_AT_ONCE, len(truth)))
-        is_ranked = ranking.labels[some] != PADDING
-        scores = np.where(is_ranked, ranking.scores[some], 0)
-        best_absent[some] = np.where(hits[some], 0, scores).max(axis=1)
-        none[some] = np.prod(1 - scores, axis=1)
-        # A label that is not ranked lies below the last one that is.
-        lowest = np.where(is_ranked, scores, 1).min(axis=1)
-        own = slice(starts[some.start], starts[some.stop])
-        given[own] = np.minimum(np.repeat(lowest, truth.sizes[some]), rates[own]) / 2
-        rows, places = np.nonzero(hits[some])
-        found = (start + rows) * width + ranking.labels[start + rows, places]
-        given[np.searchsorted(keys, found)] = scores[rows, places]
+    hits, is_ranked, scores = truth.hits(ranking), ranking.labels != PADDING, ranking.scores
+    best_absent = scores.max(axis=1, where=is_ranked & ~hits, initial=0).astype(float)
+    none = np.prod(1 - scores, axis=1, where=is_ranked).astype(float)
+    # A label that is not ranked lies below the last one that is.
+    lowest = scores.min(axis=1, where=is_ranked, initial=1)
+    given = np.minimum(np.repeat(lowest, truth.sizes), rates) / 2
+    keys = np.repeat(np.arange(len(truth)), truth.sizes) * len(truth.names) + truth.matrix.indices
+    found = np.nonzero(hits)[0] * len(truth.names) + ranking.labels[hits]
+    given[np.searchsorted(keys, found)] = scores[hits]
     return given, best_absent, none
 
 

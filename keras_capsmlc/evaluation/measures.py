@@ -31,9 +31,7 @@ def figures(ranking: Ranking, truth: Truth) -> dict[str, float | None]:
     >>> figures(Ranking.from_dense([[0.9, 0.1], [0.8, 0.3]]), truth)["P@1"]
     0.5
     """
-    chosen = truth.chosen(ranking)
-    labels = Matches.by_label(chosen, truth.matrix)
-    exact = Matches.by_text(chosen, truth.matrix).exact
+    labels, exact = Matches.by_label(ranking, truth), Matches.by_text(ranking, truth).exact
     return {
         **{f"P@{k}": precision_at_k(ranking, truth, k) for k in (1, 3, 5)},
         **{f"nDCG@{k}": ndcg_at_k(ranking, truth, k) for k in (3, 5)},
@@ -146,10 +144,8 @@ def restricted(ranking: Ranking, among: np.ndarray, k: int) -> Ranking:
     kept = np.append(among, False)[ranking.labels]
     places = np.cumsum(kept, axis=1, dtype=np.int32)
     rows, columns = np.nonzero(kept & (places <= k))
-    shape = len(ranking), k
+    shape, cells = (len(ranking), k), (rows, places[rows, columns] - 1)
     found = Ranking(np.full(shape, PADDING), np.zeros(shape), np.zeros(shape))
     for name in ("labels", "scores", "selected"):
-        getattr(found, name)[rows, places[rows, columns] - 1] = getattr(ranking, name)[
-            rows, columns
-        ]
+        getattr(found, name)[cells] = getattr(ranking, name)[rows, columns]
     return found

@@ -14,7 +14,8 @@ from keras_capsmlc.errors import InputError
 
 MAX_DOUBT = 0.25
 _Z = 1.645  # For a one-sided confidence of 95%.
-_RULES = {"threshold", "top_k", "precision"}
+_SETTINGS = ("threshold", "top_k", "precision", "allow_empty")
+_RULES = set(_SETTINGS[:3])
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class OperatingPoint:
         top_k: If set, the best `top_k` labels that score above 0 are chosen, and the other two
             settings are not used.
         exclude: Labels that a model leaves out of its rankings, with their descendants.
-        only_familiar: Whether a text that the model finds unfamiliar gets no label.
+        only_familiar: Whether an unfamiliar (out-of-distribution) text gets no label.
         max_doubt: A text whose doubt is above this needs review.
         asked: The arguments of `set_operating_point` that led here, which later exports keep.
 
@@ -49,18 +50,41 @@ class OperatingPoint:
         object.__setattr__(self, "exclude", tuple(self.exclude))
 
     def select(self, scores: ArrayLike) -> np.ndarray:
-        """Maps scores `[n, k]`, best first, to bool `[n, k]`."""
+        """Chooses among ranked scores.
+
+        Args:
+            scores: `[n, k]`, best first.
+
+        Returns:
+            bool `[n, k]`.
+        """
         ranked = np.asarray(scores, np.float32)
         return self.chooses(ranked, np.arange(ranked.shape[1]))
 
     def chooses(self, scores: Any, places: Any) -> Any:
-        """The rule itself, on float32 scores and their ranks from 0, in NumPy or in a graph."""
+        """The rule itself, in NumPy or in a graph.
+
+        Args:
+            scores: float32 probabilities.
+            places: Their ranks, from 0.
+
+        Returns:
+            Whether each is chosen.
+        """
         if self.top_k is not None:
             return (scores > 0) & (places < self.top_k)
         return (scores >= np.float32(self.threshold)) | (places < (0 if self.allow_empty else 1))
 
     def without(self, exclude: Iterable[str], classes: Sequence[str]) -> "OperatingPoint":
-        """The point with these of a model's `classes` excluded, in place of any others."""
+        """Excludes labels.
+
+        Args:
+            exclude: Those to exclude, in place of any that were.
+            classes: All the model's labels.
+
+        Returns:
+            A new point.
+        """
         codes = tuple(dict.fromkeys([exclude] if isinstance(exclude, str) else exclude))
         if unknown := [code for code in codes if code not in classes]:
             near = difflib.get_close_matches(str(unknown[0]), classes, 1)
@@ -92,59 +116,30 @@ class OperatingPoint:
             judged: The number of those texts. Given it, the precision must have been reached with
                 95% confidence.
 
+        Returns:
+            A new point.
+
         Raises:
             InputError: A setting is out of range, two conflict, or `curve` does not support
                 `precision`.
         """
-        _check_conflicts(threshold, top_k, allow_empty, precision)
-        point = self._chosen_by(threshold, top_k, allow_empty, precision, curve, judged)
-        given = {
-            "threshold": threshold,
-            "top_k": top_k,
-            "allow_empty": allow_empty,
-            "precision": precision,
-        }
-        given = {
-            name: np.asarray(value).item() for name, value in given.items() if value is not None
-        }
-        return replace(point, asked=overridden(self.asked, given))
-
-    def _chosen_by(
-        self,
-        threshold: float | None,
-        top_k: int | None,
-        allow_empty: bool | None,
-        precision: float | None,
-        curve: Sequence[Sequence[float]] | None,
-        judged: int | None,
-    ) -> "OperatingPoint":
+        settings = zip(_SETTINGS, (threshold, top_k, precision, allow_empty), strict=True)
+        given = {name: value for name, value in settings if value is not None}
+        _check(given)
+        plain = {name: np.asarray(value).item() for name, value in given.items()}
+        point = replace(self, asked=overridden(self.asked, plain))
         if top_k is not None:
-            if isinstance(top_k, bool) or not isinstance(top_k, Integral) or top_k < 1:
-                raise InputError(
-                    "Expected top_k (--choose) to be a whole number, at least 1. "
-                    f"Received: top_k={top_k!r}"
-                )
-            return replace(self, top_k=int(top_k), only_familiar=False)
+            return replace(point, top_k=int(top_k), only_familiar=False)
         if precision is not None:
-            if not _is_fraction(precision) or precision == 0:
-                raise InputError(
-                    "Expected a precision above 0 and at most 1, such as 0.9 for 90%. "
-                    f"Received: precision={precision!r}"
-                )
             cut = _threshold_for(precision, curve, judged)
-            return replace(self, threshold=cut, allow_empty=True, top_k=None, only_familiar=True)
-        point = self
-        if allow_empty is not None:
-            gated = self.only_familiar and bool(allow_empty)
-            point = replace(self, allow_empty=bool(allow_empty), only_familiar=gated)
+            return replace(point, threshold=cut, allow_empty=True, top_k=None, only_familiar=True)
+        if allow_empty:  # Only a threshold can leave an answer empty, so it takes top_k's place.
+            point = replace(point, allow_empty=True, top_k=None)
+        elif allow_empty is not None:
+            point = replace(point, allow_empty=False, only_familiar=False)
         if threshold is not None:
-            if not _is_fraction(threshold):
-                raise InputError(
-                    f"Expected a threshold from 0 to 1. Received: threshold={threshold!r}"
-                )
             return replace(point, threshold=float(threshold), top_k=None, only_familiar=False)
-        # Only a threshold can leave an answer empty, so asking for that returns to it.
-        return replace(point, top_k=None) if allow_empty else point
+        return point
 
 
 RAW_POINT = OperatingPoint(0.5, allow_empty=True)
@@ -152,10 +147,8 @@ RAW_POINT = OperatingPoint(0.5, allow_empty=True)
 
 
 def overridden(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns two sets of `set_operating_point`'s arguments as one. Of rivals, the later wins."""
-    dropped: set[str] = set()
-    if later.keys() & _RULES:
-        dropped |= _RULES
+    """Returns two sets of `set_operating_point`'s arguments as one. In a conflict, `later` wins."""
+    dropped = set(_RULES if later.keys() & _RULES else ())
     if later.keys() & {"top_k", "precision"}:
         dropped.add("allow_empty")
     if "allow_empty" in later:
@@ -180,26 +173,25 @@ def _is_fraction(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1
 
 
-def _check_conflicts(
-    threshold: float | None, top_k: int | None, allow_empty: bool | None, precision: float | None
-) -> None:
-    rules = {"threshold": threshold, "top_k": top_k, "precision": precision}
-    given = [f"{name}={value!r}" for name, value in rules.items() if value is not None]
-    if len(given) > 1:
-        raise InputError(
-            "Expected only one of threshold, top_k (--choose) and precision, since each decides "
-            f"which labels are chosen. Received: {', '.join(given)}"
-        )
-    if top_k is not None and allow_empty:
-        raise InputError(
-            "top_k (--choose) gives every text its best labels, so it cannot allow empty answers. "
-            f"Received: top_k={top_k!r}, allow_empty=True"
-        )
-    if precision is not None and allow_empty is not None and not allow_empty:
-        raise InputError(
-            "A target precision leaves doubtful texts without a label, so it needs empty answers. "
-            f"Received: precision={precision!r}, allow_empty=False"
-        )
+def _check(given: Mapping[str, Any]) -> None:
+    """Raises `InputError` for settings that conflict, or that are out of range."""
+    top_k, precision = given.get("top_k", 1), given.get("precision", 1)
+    if len(given.keys() & _RULES) > 1:
+        problem = "Expected only one of threshold, top_k (--choose) and precision."
+    elif "top_k" in given and given.get("allow_empty"):
+        problem = "top_k (--choose) gives every text labels, so it cannot allow empty answers."
+    elif "precision" in given and not given.get("allow_empty", True):
+        problem = "A target precision gives doubtful texts no label, so it needs empty answers."
+    elif isinstance(top_k, bool) or not isinstance(top_k, Integral) or top_k < 1:
+        problem = "Expected top_k (--choose) to be a whole number, at least 1."
+    elif not _is_fraction(precision) or precision == 0:
+        problem = "Expected a precision above 0 and at most 1, such as 0.9 for 90%."
+    elif not _is_fraction(given.get("threshold", 0)):
+        problem = "Expected a threshold from 0 to 1."
+    else:
+        return
+    received = ", ".join(f"{name}={value!r}" for name, value in given.items())
+    raise InputError(f"{problem} Received: {received}")
 
 
 def _threshold_for(

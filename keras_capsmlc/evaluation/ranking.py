@@ -37,7 +37,7 @@ class Ranking:
         labels: int32 `[n, k]`. Indices into the model's classes; -1 pads the end of a row.
         scores: float32 `[n, k]`. The labels' probabilities.
         selected: bool `[n, k]`. The labels that the model chooses. Padding is never chosen.
-        doubt: float32 `[n]`. 1 less the F1 that the probabilities expect of each answer. For a
+        doubt: float32 `[n]`. 1 minus the F1 that the probabilities expect of each answer. For a
             single label it is the chance that it is wrong, and for no label that there is one.
         review_reason: `[n]` strings from `REVIEW_REASONS`. A model's ranking has this and `doubt`.
 

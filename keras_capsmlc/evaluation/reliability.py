@@ -1,4 +1,4 @@
-"""How far the scores can be trusted: calibration, and what can go on with no review."""
+"""How far the scores can be trusted: calibration, and what can be handled with no review."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from scipy.special import betaincinv
 
 from keras_capsmlc.evaluation.counts import Matches
 from keras_capsmlc.evaluation.ranking import PADDING, Ranking
-from keras_capsmlc.evaluation.thresholds import precision_curve
+from keras_capsmlc.evaluation.thresholds import is_scored, precision_curve
 from keras_capsmlc.evaluation.truth import Truth
 
 TARGET_PRECISIONS = (0.99, 0.95, 0.9, 0.8, 0.7, 0.5)
@@ -39,7 +39,7 @@ class AutomationPoint:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Texts `routed`, or handled automatically; left `unlabelled`; or in `review`, by reason."""
+    """Counts of texts handled automatically (`routed`), `unlabelled`, and in `review` by reason."""
 
     routed: int
     unlabelled: int
@@ -77,31 +77,31 @@ class Promise:
 
 
 def check_promise(asked: float, ranking: Ranking, truth: Truth, texts: Sequence[str]) -> Promise:
-    """Counts what a desk would see. In a ranking with no reasons, empty answers need review.
+    """Measures a target precision. In a ranking with no reasons, empty answers need review.
 
     The interval is Clopper and Pearson's. It counts a text as one trial however many labels it
     gets, since those are often right or wrong together.
     """
-    matches = Matches.by_text(truth.chosen(ranking), truth.matrix)
+    matches = Matches.by_text(ranking, truth)
     has_label, reasons = matches.chosen > 0, ranking.review_reason
     if reasons is None:
         reasons = np.where(has_label, "", "no label")
     counted = np.array([bool(text.strip()) for text in texts], bool)
-    routed = counted & has_label & (reasons == "")
+    automatic = counted & has_label & (reasons == "")
 
     def outcomes(among: np.ndarray) -> Outcomes:
         review = Counter(reasons[among & counted].tolist())
-        passed, labelled = review.pop("", 0), int((among & routed).sum())
+        passed, labelled = review.pop("", 0), int((among & automatic).sum())
         return Outcomes(labelled, passed - labelled, dict(review.most_common()))
 
-    achieved, trials, interval = matches.micro(routed).precision, int(routed.sum()), None
+    achieved, trials, interval = matches.micro(automatic).precision, int(automatic.sum()), None
     if achieved is not None:
         right, wrong = trials * achieved, trials * (1 - achieved)
         low = float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0
         interval = low, float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
     share = trials / int(counted.sum()) if counted.any() else None
     groups = outcomes(matches.true > 0), outcomes(matches.true == 0)
-    exact = float(matches.exact[routed].mean()) if trials else None
+    exact = float(matches.exact[automatic].mean()) if trials else None
     return Promise(asked, achieved, interval, share, exact, *groups, blank=int((~counted).sum()))
 
 
@@ -110,7 +110,7 @@ def calibration(ranking: Ranking, truth: Truth) -> list[CalibrationBin]:
 
     Scores outside 0 to 1 are not probabilities, and give no bins.
     """
-    usable = (ranking.labels != PADDING) & np.isfinite(ranking.scores)
+    usable = is_scored(ranking)
     scores, hits = ranking.scores[usable], truth.hits(ranking)[usable]
     if not scores.size or scores.min() < 0 or scores.max() > 1:
         return []

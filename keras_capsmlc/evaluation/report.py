@@ -23,10 +23,7 @@ from keras_capsmlc.evaluation.truth import Truth
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.support.printable import beside
 
-TRAINED_ON_THESE = (
-    "was trained on these texts, so its figures are too high. Use texts that were kept out of "
-    "training."
-)
+TRAINED_ON_THESE = "was trained on these texts, so its figures are too high. Use held-out texts."
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,8 +133,9 @@ class Report:
     @cached_property
     def per_label(self) -> dict[str, dict[str, Any]]:
         """Each label's `true`, `chosen`, `training_texts`, `precision`, `recall` and `f1`."""
-        found = Matches.by_label(self.truth.chosen(self.ranking), self.truth.matrix)
+        found = Matches.by_label(self.ranking, self.truth)
         counts = np.column_stack([found.right, found.chosen, found.true, self.truth.train_counts])
+        rows = zip(self.truth.names, counts.tolist(), strict=True)
         return {
             label: {
                 "true": true,
@@ -147,9 +145,7 @@ class Report:
                 "recall": right / true if true else None,
                 "f1": 2 * right / (chosen + true) if chosen + true else None,
             }
-            for label, (right, chosen, true, trained) in zip(
-                self.truth.names, counts.tolist(), strict=True
-            )
+            for label, (right, chosen, true, trained) in rows
         }
 
     @cached_property

@@ -6,7 +6,6 @@ from keras_capsmlc.evaluation.ranking import PADDING, Ranking
 from keras_capsmlc.evaluation.truth import Truth
 
 _MOST_POINTS = 200
-_FALLBACK_THRESHOLD = 0.5
 
 
 def best_threshold(ranking: Ranking, truth: Truth) -> float:
@@ -16,18 +15,25 @@ def best_threshold(ranking: Ranking, truth: Truth) -> float:
     lies midway between the scores on either side of the cut. The smoothing runs over ranks, so
     the scores may be on any scale. With nothing to decide, the result is 0.5.
 
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+
+    Returns:
+        The threshold.
+
     Example:
 
     >>> truth = Truth.of([["a", "b"], ["a"]], ["a", "b"], train_counts=[2, 1])
     >>> best_threshold(Ranking.from_dense([[1.0, 0.5], [1.0, 0.25]]), truth)
     0.375
     """
-    hits, usable = truth.hits(ranking), _usable(ranking)
+    hits, usable = truth.hits(ranking), is_scored(ranking)
     others = usable.copy()
     others[:, :1] = False
     if not others.any():
-        return _FALLBACK_THRESHOLD
-    values, taken, right = sweep(ranking.scores[others], hits[others])
+        return 0.5
+    values, taken, right = _sweep(ranking.scores[others], hits[others])
     # Cut 0 takes none of the other labels, and cut i takes all that score at least values[i - 1].
     taken, right = np.append(0, taken), np.append(0, right)
     always = np.count_nonzero(ranking.labels[:, 0] != PADDING)
@@ -44,21 +50,26 @@ def best_threshold(ranking: Ranking, truth: Truth) -> float:
 
 
 def precision_curve(ranking: Ranking, truth: Truth) -> list[list[float]]:
-    """`[threshold, precision, recall]` at up to 200 falling thresholds, empty answers allowed.
+    """The micro-averaged precision-recall curve, with empty answers allowed.
 
-    The points are evenly spaced in recall. Precision and recall are micro-averaged.
+    Args:
+        ranking: The model's answers.
+        truth: The true labels.
+
+    Returns:
+        `[threshold, precision, recall]` at up to 200 falling thresholds, evenly spaced in recall.
     """
-    usable = _usable(ranking)
+    usable = is_scored(ranking)
     if truth.matrix.nnz == 0 or not usable.any():
         return []
-    values, taken, right = sweep(ranking.scores[usable], truth.hits(ranking)[usable])
+    values, taken, right = _sweep(ranking.scores[usable], truth.hits(ranking)[usable])
     goals = np.ceil(np.arange(1, _MOST_POINTS + 1) * right[-1] / _MOST_POINTS)
     cuts = np.unique(np.searchsorted(right, goals))
     points = values[cuts], right[cuts] / taken[cuts], right[cuts] / truth.matrix.nnz
     return np.column_stack(points).tolist()
 
 
-def sweep(scores: np.ndarray, hits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _sweep(scores: np.ndarray, hits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct scores, highest first; how many entries reach each; how many of those hit."""
     values, repeats = np.unique(scores, return_counts=True)
     hit_scores = np.sort(scores[hits])
@@ -66,7 +77,8 @@ def sweep(scores: np.ndarray, hits: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     return values[::-1], np.cumsum(repeats[::-1]), right[::-1]
 
 
-def _usable(ranking: Ranking) -> np.ndarray:
+def is_scored(ranking: Ranking) -> np.ndarray:
+    """bool `[n, k]`: the places that hold a label with a finite score."""
     return (ranking.labels != PADDING) & np.isfinite(ranking.scores)
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,29 +50,25 @@ class Truth:
         Returns:
             The texts' labels.
         """
-        columns = {str(name): column for column, name in enumerate(classes)}
-        num_classes = len(columns)
+        known = dict.fromkeys(map(str, classes))
         counts = np.asarray(train_counts, np.int64)
-        if counts.shape != (num_classes,):
+        if counts.shape != (len(known),):
             raise ValueError(
-                f"Expected one training count for each of {num_classes} distinct classes. "
+                f"Expected one training count for each of {len(known)} distinct classes. "
                 f"Received: train_counts of shape {counts.shape}"
             )
-        indices: list[int] = []
-        ends = [0]
-        for labels in label_lists:
-            indices += sorted({columns.setdefault(str(name), len(columns)) for name in labels})
-            ends.append(len(indices))
-        matrix = sparse.csr_array(
-            (np.ones(len(indices), bool), indices, ends), shape=(len(ends) - 1, len(columns))
-        )
-        names = tuple(columns)
-        if len(names) > num_classes:
-            warnings.warn(_unknown_message(names[num_classes:]), stacklevel=2)
-        return cls(matrix, names, np.pad(counts, (0, len(names) - num_classes)), num_classes)
+        matrix, names = label_matrix(label_lists, known)
+        if unknown := sorted(names[len(known) :]):
+            warnings.warn(_unknown_message(unknown), stacklevel=2)
+        return cls(matrix, names, np.pad(counts, (0, len(unknown))), len(known))
 
     def __len__(self) -> int:
         return self.matrix.shape[0]
+
+    @cached_property
+    def label_lists(self) -> list[list[str]]:
+        """Each text's labels, in alphabetical order."""
+        return [sorted(self.names[label] for label in row) for row in self.matrix.tolil().rows]
 
     @property
     def sizes(self) -> np.ndarray:
@@ -131,8 +128,22 @@ class Truth:
             )
 
 
+def label_matrix(
+    label_lists: Iterable[Iterable[str]], first: Iterable[str]
+) -> tuple[sparse.csr_array, tuple[str, ...]]:
+    """Returns bool `[lists, labels]`, and its columns' labels: the `first`, and then any others."""
+    columns = {name: column for column, name in enumerate(first)}
+    indices: list[int] = []
+    ends = [0]
+    for labels in label_lists:
+        indices += sorted({columns.setdefault(str(name), len(columns)) for name in labels})
+        ends.append(len(indices))
+    cells = np.ones(len(indices), bool), indices, ends
+    return sparse.csr_array(cells, shape=(len(ends) - 1, len(columns))), tuple(columns)
+
+
 def _unknown_message(names: Sequence[str]) -> str:
-    listed = ", ".join(repr(name) for name in sorted(names)[:_MOST_NAMED])
+    listed = ", ".join(repr(name) for name in names[:_MOST_NAMED])
     if len(names) > _MOST_NAMED:
         listed += f" and {len(names) - _MOST_NAMED:,} more"
     if len(names) == 1:

@@ -1,8 +1,7 @@
 """Figures in; terminal text and pages out. Nothing here imports Keras."""
 
-from keras_capsmlc.reports.comparison_page import write_comparison
 from keras_capsmlc.reports.explanation_views import format_explanation, write_explanation
-from keras_capsmlc.reports.report_page import write_report
+from keras_capsmlc.reports.report_page import write_comparison, write_report
 from keras_capsmlc.reports.terminal import (
     format_comparison,
     format_figures,

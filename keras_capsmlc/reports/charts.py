@@ -1,15 +1,13 @@
-"""Line charts as inline SVG."""
+"""The axes and the points of the evaluation page's line charts."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from keras_capsmlc.reports.page import escape
+from keras_capsmlc.evaluation.reliability import CalibrationBin
+from keras_capsmlc.evaluation.report import Report
 
-_WIDTH, _HEIGHT = 480, 304
-_RIGHT, _TOP, _BOTTOM = 452, 14, 250
-_LETTER_WIDTH = 11  # At most, in the larger type that a phone gets.
-_MOST_DOTS = 40
+_FIFTHS = (0, 0.2, 0.4, 0.6, 0.8, 1)
 
 
 @dataclass(frozen=True)
@@ -36,61 +34,62 @@ class Axis:
         first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
         return cls(title, [i * step for i in range(first, last + 1)], percent)
 
+    @property
+    def letters(self) -> int:
+        """The length of the longest tick's label."""
+        return max(len(self.label(tick)) for tick in self.ticks)
+
     def place(self, value: float, start: float, end: float) -> float:
         """Where `value` falls between two pixel positions."""
-        return start + (end - start) * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(start + (end - start) * share, 1)
 
-    def format(self, value: float) -> str:
+    def label(self, value: float) -> str:
         """`value` as this axis writes it."""
         return f"{100 * value:.4g}%" if self.percent else f"{value:.4g}"
 
 
-@dataclass(frozen=True)
-class Line:
-    """A named run of `(x, y)` points. `kind` is `model`, `baseline` or `guide`."""
+Lines = dict[tuple[str, str], list[tuple[float, float]]]
+"""Each line's points, by its CSS class and its name."""
 
-    name: str
-    points: Sequence[tuple[float, float]]
-    kind: str = "model"
+Chart = tuple[Axis, Axis, Lines]
 
 
-def line_chart(x: Axis, y: Axis, lines: Sequence[Line]) -> str:
-    """A figure, with a legend when it has several lines."""
-    parts, start = [], 34 + _LETTER_WIDTH * max(len(y.format(tick)) for tick in y.ticks)
-    for tick in y.ticks:
-        level = y.place(tick, _BOTTOM, _TOP)
-        parts.append(f'<path class="grid" d="M{start} {level:.1f}H{_RIGHT}"/>')
-        parts.append(_text(start - 8, level + 4, y.format(tick), "end"))
-    parts += [_text(x.place(t, start, _RIGHT), _BOTTOM + 24, x.format(t)) for t in x.ticks]
-    parts.append(_text((start + _RIGHT) / 2, _HEIGHT - 6, x.title))
-    parts.append(f'<g transform="rotate(-90)">{_text(-(_TOP + _BOTTOM) / 2, 16, y.title)}</g>')
-    # The first line matters most, so it is drawn last.
-    parts += [_line(x, y, line, start) for line in reversed(lines)]
-    keys = [(line.kind, line.name) for line in lines]
-    return (
-        f'<figure class="chart"><svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
-        f'aria-label="{escape(y.title)} against {escape(x.title)}">{"".join(parts)}</svg>'
-        f"{legend(keys) if len(keys) > 1 else ''}</figure>"
-    )
+def automation_chart(report: Report) -> Chart | None:
+    """Precision against the share of texts that get a label, as the threshold falls."""
+    if not report.curves["Model"]:
+        return None
+    lines = {}
+    for name, curve in report.curves.items():
+        # Once every text has a label the line only drops straight down, squashing the rest.
+        end = next((i for i, point in enumerate(curve) if point.share_tagged >= 0.995), len(curve))
+        lines[name.lower(), name] = [(x.share_tagged, x.precision) for x in curve[: end + 1]]
+    y = Axis.around("Precision", [*_heights(lines), 1], percent=True)
+    return Axis("Texts that get a label", _FIFTHS, percent=True), y, lines
 
 
-def legend(keys: Sequence[tuple[str, str]]) -> str:
-    """A caption that gives the name for each `(CSS class, name)`."""
-    items = (f'<span><i class="{kind}"></i><bdi>{escape(name)}</bdi></span>' for kind, name in keys)
-    return f"<figcaption>{''.join(items)}</figcaption>"
+def calibration_chart(bins: list[CalibrationBin]) -> Chart:
+    """Scores against how often labels with those scores are right."""
+    lines = {("model", "Model"): [(each.score, each.right) for each in bins]}
+    lines["guide", "Perfect calibration"] = [(0, 0), (1, 1)]
+    return Axis("Score", _FIFTHS), Axis("Labels that are right", _FIFTHS, percent=True), lines
 
 
-def _line(x: Axis, y: Axis, line: Line, start: float) -> str:
-    placed = [(x.place(a, start, _RIGHT), y.place(b, _BOTTOM, _TOP)) for a, b in line.points]
-    parts = [f'<polyline points="{" ".join(f"{a:.1f},{b:.1f}" for a, b in placed)}"/>']
-    if line.kind != "guide" and len(placed) <= _MOST_DOTS:
-        parts += [
-            f'<circle cx="{left:.1f}" cy="{top:.1f}" r="3.5">'
-            f"<title>{x.format(a)}: {y.format(b)}</title></circle>"
-            for (left, top), (a, b) in zip(placed, line.points, strict=True)
-        ]
-    return f'<g class="line {line.kind}">{"".join(parts)}</g>'
+def training_charts(report: Report) -> dict[str, Chart]:
+    """The loss, and nDCG@5 on validation beside the baseline's, at each epoch. By title."""
+    charts, baseline = {}, (report.validation or {}).get("baseline") or {}
+    for name, title in (("loss", "Training loss"), ("nDCG@5", "nDCG@5 on validation")):
+        pairs = ((entry.get("epoch"), entry.get(name)) for entry in report.history)
+        points = [(a, b) for a, b in pairs if a is not None and b is not None and math.isfinite(b)]
+        if points:
+            x = Axis.around("Epoch", [epoch for epoch, _ in points], whole=True)
+            lines = {("model", "Model"): points}
+            if (level := baseline.get(name)) is not None:
+                lines["guide", "Baseline"] = [(x.ticks[0], level), (x.ticks[-1], level)]
+            y = Axis.around(name.replace("loss", "Loss"), _heights(lines), percent=name != "loss")
+            charts[title] = x, y, lines
+    return charts
 
 
-def _text(left: float, top: float, text: str, anchor: str = "middle") -> str:
-    return f'<text x="{left:.1f}" y="{top:.1f}" text-anchor="{anchor}">{escape(text)}</text>'
+def _heights(lines: Lines) -> list[float]:
+    return [y for points in lines.values() for _, y in points]

@@ -1,6 +1,7 @@
 """What `capsmlc evaluate` and `capsmlc compare` print."""
 
 import dataclasses
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,8 +20,14 @@ CLEAR_NOTE = (
 MACRO_NOTE = "macro-F1 averages the labels that occur in the evaluated texts."
 MATCHED_NOTE = (
     "At a target precision a doubtful text gets no label, which lowers accuracy and F1.\n"
-    "To compare fairly, the baseline gives as many labels as the model: those it is surest of."
+    "To compare fairly, the baseline gives as many labels as the model: its highest-scoring ones."
 )
+
+
+def columns_of(text: str) -> int:
+    """How many terminal columns `text` takes."""
+    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(c) in ("W", "F") else 1 for c in spacing)
 
 
 def format_figures(
@@ -67,7 +74,7 @@ def format_report(report: Report) -> str:
 
 
 def promise_in_words(promise: Promise) -> str:
-    """Says whether the precision was kept, and at what price. Each sentence has its own line."""
+    """Says whether the precision was reached, and on how many texts, a sentence to a line."""
     lines = [f"You asked for a precision of {100 * promise.asked:g}%."]
     if promise.interval is None:
         lines.append("No text was handled automatically, so the precision cannot be measured.")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
-from keras_capsmlc.reports.sections.label_map import geodesic, to_disk
+from keras_capsmlc.reports.label_map import geodesic, to_disk
 
 
 def test_the_logarithmic_map_gives_back_the_principal_components():

@@ -113,7 +113,7 @@ def test_many_labels_need_no_dense_table_and_can_be_searched(path, opened):
 def test_an_axis_covers_its_values_with_a_few_distinct_ticks(values):
     axis = Axis.around("y", values)
     assert axis.ticks[0] - 1e-12 <= min(values) and max(values) <= axis.ticks[-1] + 1e-12
-    assert 2 <= len({axis.format(tick) for tick in axis.ticks}) == len(axis.ticks) <= 8
+    assert 2 <= len({axis.label(tick) for tick in axis.ticks}) == len(axis.ticks) <= 8
 
 
 def test_a_page_replaces_only_a_page(tmp_path, report):

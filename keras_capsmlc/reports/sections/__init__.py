@@ -1,1 +1,0 @@
-"""The sections of the evaluation page. Each function takes a `Report` and returns HTML."""
