@@ -8,9 +8,8 @@ otherwise, it uses `folds=5` and, to save time, `word_capsules=false`.
 from collections import Counter
 
 from keras_capsmlc.cli import flags as shared
-from keras_capsmlc.cli.training_flags import classifier_of, define_training
-from keras_capsmlc.review.audit_findings import PROBLEMS
-from keras_capsmlc.review.auditing import audit
+from keras_capsmlc.cli.train import classifier_of, define_training
+from keras_capsmlc.review.auditing import PROBLEMS, audit
 
 
 def define_flags(values: shared.Flags) -> None:

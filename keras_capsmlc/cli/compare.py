@@ -4,8 +4,6 @@ Says whether the model NEW is better than OLD, on labelled texts that neither le
 Each is a model's folder or a preset's name.
 """
 
-from absl import flags
-
 from keras_capsmlc import review
 from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import remembered_columns, start_tensorflow
@@ -13,12 +11,7 @@ from keras_capsmlc.data.writing.predictions import json_line
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.reports import format_comparison, write_comparison
 
-
-def define_flags(values: shared.Flags) -> None:
-    flags.DEFINE_enum("split", None, ["train", "validation", "test"], "A folder's split.", values)
-    flags.DEFINE_bool("json", False, "Print everything as JSON, in fractions.", values)
-    flags.DEFINE_string("report", None, "Also write this self-contained HTML page.", values)
-    shared.define_data(values)
+define_flags = shared.define_scoring
 
 
 def run(values: shared.Flags, *models: str) -> None:

@@ -14,21 +14,17 @@ from keras_capsmlc.reports import format_report, report_json, write_report
 
 def define_flags(values: shared.Flags) -> None:
     shared.define_model(values)
-    flags.DEFINE_enum("split", None, ["train", "validation", "test"], "A folder's split.", values)
-    flags.DEFINE_bool("json", False, "Print the figures as JSON, in fractions.", values)
     flags.DEFINE_bool("intervals", False, "Add the 95% intervals to --json.", values)
-    flags.DEFINE_string("report", None, "Also write this self-contained HTML page.", values)
     shared.define_operating_point(values)
-    shared.define_data(values)
+    shared.define_scoring(values)
 
 
 def run(values: shared.Flags) -> None:
     corpus = shared.open_corpus(values, remembered_columns(values.model), shared.say)
     start_tensorflow()
     report = review.evaluate(values.model, corpus, values.split, **shared.rule(values))
-    print(
-        json_line(report_json(report, values.intervals)) if values.json else format_report(report)
-    )
+    out = json_line(report_json(report, values.intervals)) if values.json else format_report(report)
+    print(out)
     if values.report:
         write_report(values.report, report)
         shared.say(f"Wrote {values.report}.")

@@ -16,17 +16,13 @@ from keras_capsmlc.data.documents import read_document, refuse_path
 from keras_capsmlc.data.writing.predictions import json_line
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.reports import format_explanation, write_explanation
-from keras_capsmlc.review.explaining import explain_each
+from keras_capsmlc.review.explanations import explain_each
 
 
 def define_flags(values: shared.Flags) -> None:
     shared.define_model(values)
-    flags.DEFINE_multi_string(
-        "document", None, "A PDF, Word, HTML or text file to explain.", values
-    )
-    flags.DEFINE_integer(
-        "top_k", None, "Explain the best N labels, chosen or not.", 1, None, values
-    )
+    flags.DEFINE_multi_string("document", None, "A PDF, Word, HTML or text file.", values)
+    flags.DEFINE_integer("top_k", None, "Explain the N best labels instead.", 1, None, values)
     summary = "Also show the most similar records of this labelled corpus. Give it again for more."
     flags.DEFINE_multi_string("like", None, summary, values)
     flags.DEFINE_bool("json", False, "Print the words, passages and weights as JSON.", values)
@@ -40,7 +36,7 @@ def run(values: shared.Flags, *words: str) -> None:
         raise InputError('Give a text or --document: capsmlc explain --model=DIR "the text".')
     refuse_path(" ".join(words))
     if values.report and len(values.document or ()) > 1:
-        raise InputError("--report is the page of one text, so give it one --document.")
+        raise InputError("--report explains one text, so give it only one --document.")
     texts = list(map(read_document, values.document)) if values.document else [" ".join(words)]
     like = None
     if values.like:

@@ -1,6 +1,7 @@
 """Each command's flags. A command has its own `FlagValues`, so it refuses the others' flags."""
 
 import dataclasses
+import functools
 import json
 import re
 import sys
@@ -9,7 +10,7 @@ from typing import Any
 
 from absl import flags
 
-from keras_capsmlc.data import SAMPLE_PATH, Corpus, ReadOptions
+from keras_capsmlc.data import SAMPLE_PATH, Corpus, ReadOptions, read_hierarchy, read_labels
 from keras_capsmlc.data.request import OnRead
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.printable import printable
@@ -42,6 +43,25 @@ def define_data(values: Flags, required: bool = True) -> None:
     define_reading(values)
 
 
+def define_scoring(values: Flags) -> None:
+    flags.DEFINE_enum("split", None, ["train", "validation", "test"], "A folder's split.", values)
+    flags.DEFINE_bool("json", False, "Print everything as JSON, in fractions.", values)
+    flags.DEFINE_string("report", None, "Also write this self-contained HTML page.", values)
+    define_data(values)
+
+
+def define_vocabulary(values: Flags) -> None:
+    flags.DEFINE_string("labels", None, "A vocabulary: the labels' names and parents.", values)
+    flags.DEFINE_string("hierarchy", None, "A file of parents and their children.", values)
+
+
+def read_vocabulary(values: Flags, corpus: Corpus | None) -> tuple[Any, Any]:
+    """Returns what `--hierarchy` and `--labels` hold, or `None` for each that is not given."""
+    options, known = read_options(values), corpus.known_labels if corpus else tuple
+    hierarchy = read_hierarchy(values.hierarchy, options, known()) if values.hierarchy else None
+    return hierarchy, read_labels(values.labels, None, options, known()) if values.labels else None
+
+
 def open_corpus(
     values: Flags, columns: Mapping[str, Any] | None = None, on_read: OnRead | None = None
 ) -> Corpus:
@@ -59,16 +79,10 @@ def read_options(values: Flags) -> ReadOptions:
 
 
 def define_operating_point(values: Flags) -> None:
-    flags.DEFINE_float(
-        "threshold", None, "Choose the labels at least this probable.", flag_values=values
-    )
+    number = functools.partial(flags.DEFINE_float, flag_values=values)
+    number("threshold", None, "Choose the labels at least this probable.")
+    number("precision", None, "Use the threshold that gave this precision on validation.")
     flags.DEFINE_integer("choose", None, "Choose each text's best N labels.", flag_values=values)
-    flags.DEFINE_float(
-        "precision",
-        None,
-        "Use the threshold that gave this precision on validation.",
-        flag_values=values,
-    )
     flags.DEFINE_bool("allow_empty", None, "Let a doubtful text have no label.", values)
     flags.DEFINE_list("exclude", None, "Labels never to choose, such as retired ones.", values)
 
@@ -81,7 +95,14 @@ def rule(values: Flags) -> dict[str, Any]:
 
 
 def parse_options(text: str | None) -> dict[str, Any]:
-    """Parses `name=value,...`. A value is a number, true, false, null, a [list] or a word."""
+    """Parses the value of `--options`.
+
+    Args:
+        text: `name=value,...`. A value is a number, true, false, null, a [list] or a word.
+
+    Returns:
+        The values by name.
+    """
     options: dict[str, Any] = {}
     for item in re.split(r",(?![^\[]*\])", text) if text else ():
         name, equals, value = (part.strip() for part in item.partition("="))

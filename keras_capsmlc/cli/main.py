@@ -1,5 +1,6 @@
 """Finds the command, parses its flags, and turns a user's mistake into one message."""
 
+import functools
 import importlib
 import os
 import re
@@ -21,8 +22,8 @@ COMMANDS = {
     "evaluate": "Score a model on labelled texts, and write a report.",
     "compare": "Say whether a new model is better than an old one.",
     "audit": "Find the rows whose labels are probably wrong.",
-    "suggest": "Choose the texts that are most worth labelling next.",
-    "update": "Add or rename labels, or learn corrected texts.",
+    "suggest": "Choose the texts that are most worth labelling next (active learning).",
+    "update": "Add or rename labels, or learn corrected texts (an incremental update).",
     "explain": "Show the words and the passages that chose a text's labels.",
     "export": "Write a SavedModel for TensorFlow Serving.",
     "serve": "Answer requests over HTTP, with a page on which to try the model.",
@@ -52,7 +53,7 @@ def main(arguments: Sequence[str]) -> int:
         if name not in COMMANDS:
             raise InputError(f"No command {name!r}. The commands are {', '.join(COMMANDS)}.")
         with warnings.catch_warnings():
-            warnings.showwarning = _WarningPrinter()
+            warnings.showwarning = functools.partial(_show_warning, set())
             status = _run_command(name, rest)
         sys.stdout.flush()  # Here, and not at exit, where a closed pipe could not be caught.
         return status
@@ -87,7 +88,10 @@ def _run_command(name: str, arguments: list[str]) -> int:
         print(f"{command.__doc__}\n{listed}")
         return 0
     texts = values(["capsmlc", *arguments])[1:]
-    _refuse_repeats(values)
+    for flag in map(values.__getitem__, values):
+        # Of a flag given twice, absl would keep the last without a word.
+        if flag.present > 1 and not isinstance(flag, flags.MultiFlag):
+            raise flags.Error(f"--{flag.name} takes one value, and was given more than once")
     for flag in map(values.__getitem__, _PATH_FLAGS.intersection(values)):
         if flag.value:
             many = isinstance(flag.value, list)
@@ -106,13 +110,6 @@ def _check_output(values: flags.FlagValues) -> None:
     given = [values[name].value for name in _PATH_FLAGS.intersection(values) - {"output"}]
     inputs = [path for each in given for path in (each if isinstance(each, list) else [each])]
     check_output(values.output, *filter(None, inputs), overwrite=values.overwrite)
-
-
-def _refuse_repeats(values: flags.FlagValues) -> None:
-    """Raises for a flag given twice, of which absl would keep the last without a word."""
-    for name in values:
-        if values[name].present > 1 and not isinstance(values[name], flags.MultiFlag):
-            raise flags.Error(f"--{name} takes one value, and was given more than once")
 
 
 def _at_home(path: str) -> str:
@@ -140,13 +137,8 @@ def _fail(message: str, status: int = 1) -> int:
     return status
 
 
-class _WarningPrinter:
+def _show_warning(said: set[str], message: Any, _: Any, filename: str, *__: Any) -> None:
     """Prints each of this package's warnings once, without its source line."""
-
-    def __init__(self) -> None:
-        self._said: set[str] = set()
-
-    def __call__(self, message: Any, category: Any, filename: str, *_: Any, **__: Any) -> None:
-        if "keras_capsmlc" in filename and str(message) not in self._said:
-            self._said.add(str(message))
-            print(f"capsmlc: warning: {message}", file=sys.stderr)
+    if "keras_capsmlc" in filename and str(message) not in said:
+        said.add(str(message))
+        print(f"capsmlc: warning: {message}", file=sys.stderr)

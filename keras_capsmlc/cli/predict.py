@@ -19,15 +19,8 @@ from keras_capsmlc.data.documents import read_documents, refuse_path
 from keras_capsmlc.data.record import chunks
 from keras_capsmlc.data.request import Request
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.review import inputs
-from keras_capsmlc.review.tagging import (
-    MAX_DOUBT,
-    SUGGESTIONS,
-    TOP_K,
-    reviewed,
-    tag_documents,
-    tag_file,
-)
+from keras_capsmlc.review import inputs, tagging
+from keras_capsmlc.review.tagging import MAX_DOUBT, SUGGESTIONS, TOP_K
 
 _TOP_K = 5
 
@@ -53,22 +46,24 @@ def define_flags(values: shared.Flags) -> None:
 def run(values: shared.Flags, *texts: str) -> None:
     given = [bool(texts), values.input is not None, bool(values.document)]
     if sum(given) > 1:
-        raise InputError("Give one of --input, --document and texts, not both.")
+        raise InputError("Give only one of --input, --document and texts.")
     if not any(given) and sys.stdin.isatty():
         raise InputError("Give a text, or --input=FILE, or pipe texts in.")
     path, options = "-" if values.input is None else values.input, shared.read_options(values)
+    top_k = values.top_k if values["top_k"].present else None
     if values.beside is not None:
         if values.output is not None or values["format"].present or not Path(path).is_dir():
             raise InputError("--beside takes a folder as --input, and no --output or --format.")
-        top_k = values.top_k if values["top_k"].present else SUGGESTIONS
-        settings = values.beside, top_k, options, values.overwrite
-        written = tag_documents(load_classifier(values), path, *settings)
+        settings = values.beside, top_k or SUGGESTIONS, options, values.overwrite
+        written = tagging.tag_documents(load_classifier(values), path, *settings)
         shared.say(f"Wrote {written:,} files of suggestions in {path}.")
         return
     if values.output is not None:
         if texts or values.document or values["format"].present:
-            raise InputError("--output takes a file or a folder, and its format from its suffix.")
-        _tag(values, path)
+            raise InputError("--output reads only --input, and its own suffix sets the format.")
+        arguments = top_k or TOP_K, values.max_doubt, options, shared.say, True, values.overwrite
+        count, marked = tagging.tag_file(load_classifier(values), path, values.output, *arguments)
+        shared.say(f"Wrote {values.output}. Rows: {count:,}. To review: {marked:,}.")
         return
     if values["max_doubt"].present and values.format != "jsonl":
         raise InputError("--max_doubt marks texts for review. Give --output or --format=jsonl too.")
@@ -85,21 +80,13 @@ def run(values: shared.Flags, *texts: str) -> None:
     write_predictions(rows, sys.stdout, values.format, names)
 
 
-def _tag(values: shared.Flags, path: str) -> None:
-    options = shared.read_options(values)
-    top_k = values.top_k if values["top_k"].present else TOP_K
-    settings = top_k, values.max_doubt, options, shared.say, True, values.overwrite
-    done = tag_file(load_classifier(values), path, values.output, *settings)
-    shared.say(f"Wrote {values.output}. Rows: {done.rows:,}. To review: {done.to_review:,}.")
-
-
 def _predictions(
     classifier: Any, records: Iterable[Record], top_k: int, format: str, max_doubt: float
 ) -> Iterator[tuple[Record, list[str], dict[str, float], dict[str, Any]]]:
     classes = classifier.model_.classes
     for chunk in chunks(records):
         texts = [record.text for record in chunk]
-        ranking, remarks = reviewed(classifier.model_, texts, max_doubt)
+        ranking, remarks = tagging.rank_for_review(classifier.model_, texts, max_doubt)
         shown = (np.arange(ranking.labels.shape[1]) < top_k) & (ranking.labels >= 0)
         if format == "table":  # It has a line for each chosen label anyway.
             shown |= ranking.selected

@@ -20,9 +20,8 @@ def define_flags(values: shared.Flags) -> None:
     flags.DEFINE_multi_string("model", None, summary, values, required=True)
     summary = "A model's name in paths, once for each --model. Default: its folder's."
     flags.DEFINE_multi_string("name", None, summary, values)
-    flags.DEFINE_string(
-        "host", "127.0.0.1", "The address to listen on. There is no authentication.", values
-    )
+    summary = "The address to listen on. There is no authentication."
+    flags.DEFINE_string("host", "127.0.0.1", summary, values)
     flags.DEFINE_integer("port", 8501, "The port. 0 takes any free one.", 0, 65535, values)
     flags.DEFINE_multi_string("allow_host", [], "Another name that the server goes by.", values)
     flags.DEFINE_multi_string("allow_origin", [], "Another site whose pages may call it.", values)

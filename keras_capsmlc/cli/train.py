@@ -5,16 +5,17 @@ With --labels and no --data, it makes a first model from the vocabulary alone.
 """
 
 import contextlib
-import dataclasses
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from absl import flags
 
-from keras_capsmlc.cli.flags import Flags, define_data, open_corpus, read_options, say
-from keras_capsmlc.cli.training_flags import classifier_of, define_training
+from keras_capsmlc.cli import flags as shared
+from keras_capsmlc.cli.flags import Flags, say
+from keras_capsmlc.cli.loading import start_tensorflow
 from keras_capsmlc.data import Corpus, read_records
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.evaluation.bootstrap import intervals
@@ -22,26 +23,50 @@ from keras_capsmlc.evaluation.operating_point import RAW_POINT
 from keras_capsmlc.reports import format_figures
 from keras_capsmlc.saving import model_folder
 
+_PASSED_ON = (
+    *("architecture", "recipe", "vectors", "encoder", "start_from", "epochs", "seed"),
+    *("single_label", "parents"),
+)
+_AS_OPTIONS = ("mixed_precision", "blank_is_unlabelled")
+
+
+def define_training(values: Flags) -> None:
+    """Defines the flags that `audit` takes too."""
+    flags.DEFINE_string("architecture", "hypercaps", "One from `capsmlc models`.", values)
+    flags.DEFINE_enum("recipe", "default", ["default", "paper"], "Whose settings to use.", values)
+    shared.define_vocabulary(values)
+    parents = "implied: a text with a label has its parents too. related: it need not have them."
+    flags.DEFINE_enum("parents", None, ["implied", "related"], parents, values)
+    flags.DEFINE_string("vectors", None, "A GloVe or fastText text file.", values)
+    flags.DEFINE_string("encoder", None, "auto, or a transformer's name or folder.", values)
+    flags.DEFINE_string("start_from", None, "A model or a preset to warm-start from.", values)
+    flags.DEFINE_string("options", None, "Recipe settings, as name=value,name=value.", values)
+    flags.DEFINE_integer("epochs", None, "The most passes over the texts.", 1, None, values)
+    flags.DEFINE_integer("seed", 0, "The same seed gives the same model.", 0, None, values)
+    flags.DEFINE_bool("single_label", False, "Give each text one label, or one path.", values)
+    blank = "Treat every text with no label as not yet labelled. By default, its words decide."
+    flags.DEFINE_bool("blank_is_unlabelled", False, blank, values)
+    flags.DEFINE_bool("mixed_precision", False, "Compute in bfloat16 outside the geometry.", values)
+
 
 def define_flags(values: Flags) -> None:
     flags.DEFINE_string("model", None, "The folder to save the model in.", values, required=True)
     define_training(values)
-    flags.DEFINE_multi_string("unlabelled", None, "A file of texts with no labels yet.", values)
-    flags.DEFINE_multi_string("off_topic", None, "A file of texts on no known topic.", values)
-    flags.DEFINE_bool("distil", False, "Let the encoder teach a model that needs none.", values)
+    flags.DEFINE_multi_string("unlabelled", None, "Unlabelled texts, for self-training.", values)
+    flags.DEFINE_multi_string("off_topic", None, "Texts that should get no label.", values)
+    flags.DEFINE_bool("distil", False, "Distil --encoder into a model without one.", values)
     flags.DEFINE_integer("cpu_replicas", None, "Train on N logical CPUs.", 1, None, values)
     flags.DEFINE_bool("resume", False, "Continue a run that was stopped.", values)
     flags.DEFINE_bool("overwrite", False, "Replace the model or the run in the folder.", values)
-    define_data(values, required=False)
+    shared.define_data(values, required=False)
 
 
 def run(values: Flags) -> int:
     folder = Path(values.model)
     _check_folder(folder, values.resume, values.overwrite)
-    corpus = None if values.labels and not values.data else open_corpus(values, on_read=say)
-    unlabelled, off_topic = (
-        _texts(x, values, corpus) for x in (values.unlabelled, values.off_topic)
-    )
+    corpus = None if values.labels and not values.data else shared.open_corpus(values, None, say)
+    unlabelled = _texts(values.unlabelled, values, corpus)
+    off_topic = _texts(values.off_topic, values, corpus)
     for path in corpus.unlabelled if corpus and not values.unlabelled else ():
         say(f"{path} is not read. To learn from it too, give it as --unlabelled.")
     classifier = classifier_of(values, corpus).set_params(distil=values.distil)
@@ -72,13 +97,25 @@ def run(values: Flags) -> int:
     return 0
 
 
+def classifier_of(values: Flags, corpus: Corpus | None) -> Any:
+    """Reads the files that the flags name, and only then waits for TensorFlow."""
+    hierarchy, labels = shared.read_vocabulary(values, corpus)
+    options = shared.parse_options(values.options)
+    options |= {x: values[x].value for x in _AS_OPTIONS if values[x].present}
+    start_tensorflow()
+    from keras_capsmlc.classifier import TextClassifier
+
+    settings = {name: getattr(values, name) for name in _PASSED_ON}
+    return TextClassifier(hierarchy=hierarchy, labels=labels, options=options, **settings)
+
+
 def _texts(paths: list[str] | None, values: Flags, corpus: Corpus | None) -> Iterator[str] | None:
     """Opens each file now, so that a wrong one is refused before any work."""
     if not paths:
         return None
     columns, files = corpus.columns if corpus else None, []
     # A flag that names the labelled file's labels must not be looked for here.
-    options = dataclasses.replace(read_options(values), label_column=None, indicator_columns=None)
+    options = replace(shared.read_options(values), label_column=None, indicator_columns=None)
     for path in paths:
         records = read_records(path, options, False, columns, say)
         files.append(itertools.chain(list(itertools.islice(records, 1)), records))
@@ -100,19 +137,17 @@ def _keep_best(classifier: Any, stopped: TrainingStopped, folder: Path, writes: 
 def _print_figures(classifier: Any) -> None:
     training = classifier.model_.training
     if classifier.held_out_[0] is None:
-        say("This model is not yet measured. Run `capsmlc evaluate` on other labelled texts.")
+        say("No texts were held out, so there are no figures. To get some, run `capsmlc evaluate`.")
         return
     measured = training["validation"]
     columns = {classifier.architecture: measured["model"], "tf-idf linear": measured["baseline"]}
     where = "On the validation texts"
-    if training["folds"]:
-        where = (
-            f"On all {training['texts']:,} texts, each held out once in {training['folds']} folds"
-        )
+    if folds := training["folds"]:
+        where = f"On all {training['texts']:,} texts, by cross-validation in {folds} folds"
     shown = {name: found for name, found in columns.items() if found}
     table = format_figures(shown, intervals(*classifier.held_out_))
     if classifier.model_.point != RAW_POINT:
-        where += ", which also chose the threshold"
+        where += " (the threshold was tuned on the same texts)"
     print(f"{where}:\n{table}")
 
 

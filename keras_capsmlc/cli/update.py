@@ -1,7 +1,7 @@
 """Usage: capsmlc update --model=OLD [--labels=FILE [--whole_vocabulary]] [--data=PATH] --out=NEW
 
 Writes a model that also knows a vocabulary's new labels and names, or some corrected texts.
-It needs none of the earlier texts, and forgets nothing.
+This incremental update needs none of the earlier texts, and forgets nothing.
 """
 
 import dataclasses

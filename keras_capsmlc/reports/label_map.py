@@ -61,7 +61,7 @@ def _colours(report: Report, hierarchy: Hierarchy, drawn: np.ndarray) -> tuple[l
 def _names(names: list[str], pixels: np.ndarray, sizes: np.ndarray) -> list[tuple]:
     """Places names beside their dots, commonest first, wherever one covers no earlier one."""
     taken: list[tuple[float, float, float]] = []
-    placed = []
+    placed: list[tuple] = []
     for name, (x, y), size in zip(names, pixels, sizes, strict=True):
         text = shortened(name, 28)
         width = _LETTER_WIDTH * columns_of(text)

@@ -1,10 +1,8 @@
 """The Python call behind each command that works on a user's files with a trained model."""
 
-from keras_capsmlc.review.audit_findings import Finding
-from keras_capsmlc.review.auditing import audit
-from keras_capsmlc.review.comparing import compare
-from keras_capsmlc.review.evaluating import evaluate
-from keras_capsmlc.review.explaining import explain
+from keras_capsmlc.review.auditing import Finding, audit
+from keras_capsmlc.review.evaluating import compare, evaluate
+from keras_capsmlc.review.explanations import explain
 from keras_capsmlc.review.suggesting import suggest, suggest_texts
 from keras_capsmlc.review.tagging import Tagged, tag_documents, tag_file
 

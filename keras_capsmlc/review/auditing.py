@@ -1,8 +1,13 @@
-"""Finds the training rows whose labels are probably wrong, and writes them for a person to mend."""
+"""Finds the training rows whose labels are probably wrong, and writes them out for correction."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
 
 from keras_capsmlc.data import Corpus
 from keras_capsmlc.data.columns.own_columns import AUDITED
@@ -12,9 +17,11 @@ from keras_capsmlc.data.writing.sheet import CorpusSheet
 from keras_capsmlc.data.writing.sheet_writer import check_output, write_sheet
 from keras_capsmlc.data.writing.values import LabelList
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.evaluation import Ranking
+from keras_capsmlc.evaluation import Ranking, Truth
+from keras_capsmlc.evaluation.label_errors import doubts, suggested_labels
 from keras_capsmlc.hierarchy import Hierarchy
-from keras_capsmlc.review.audit_findings import Finding, findings
+from keras_capsmlc.review import inputs
+from keras_capsmlc.review.copies import first_copies
 
 if TYPE_CHECKING:
     from keras_capsmlc.classifier import TextClassifier
@@ -22,15 +29,51 @@ if TYPE_CHECKING:
 FOLDS = 5
 _LEAST_TEXTS = 10
 _COLUMNS = dict(zip(AUDITED, (float, str, LabelList, LabelList, str, str), strict=True))
+WRONG, MISSING, DISAGREES, LEAKS = PROBLEMS = (
+    "wrong label",
+    "missing label",
+    "copies disagree",
+    "copy is held out",
+)
+# When copies disagree, this often the more doubtful one is simply wrong.
+_COPY_IS_WRONG = 0.4
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """The verdict on one text.
+
+    Args:
+        place: The text's place among those audited, from 0.
+        doubt: From 0 to 1: roughly, the chance that a label is wrong or missing.
+        problems: Any of `PROBLEMS`.
+        add: Labels that it should probably have. They lack no ancestor.
+        remove: Labels that it should probably lose, with those below them.
+        copy: The place of a copy with other labels.
+        held_copy: The place of a copy among the held-out texts.
+
+    Example:
+
+    >>> Finding(3, 0.8, ("missing label",), add=("grain",)).add
+    ('grain',)
+    """
+
+    place: int
+    doubt: float
+    problems: tuple[str, ...] = ()
+    add: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+    copy: int | None = None
+    held_copy: int | None = None
 
 
 def audit(
-    data: PathLike | Sequence[PathLike] | Corpus,
+    data: inputs.Data,
     output: PathLike | None = None,
     classifier: "TextClassifier | None" = None,
     overwrite: bool = False,
 ) -> list[Finding]:
-    """Judges each training row by a model that did not learn from it.
+    """Finds likely label errors, by judging each training row on its out-of-fold prediction.
 
     Validation and test rows are only searched for copies of training rows. They are not written,
     so the corrected output can take the training split's place.
@@ -90,16 +133,13 @@ def _judged(
     held_texts: Sequence[str],
     classifier: "TextClassifier | None",
 ) -> list[Finding]:
-    from sklearn.base import clone
-
     from keras_capsmlc.classifier import TextClassifier  # Here, as it imports TensorFlow.
 
     judge = TextClassifier() if classifier is None else clone(classifier)
     options = _options(judge)
-    # Training passes over the rows that nobody has labelled yet, and so does the audit.
+    # Training skips the rows that nobody has labelled yet, and so does the audit.
     skips = options.get("blank_is_unlabelled")
-    places = [place for place, record in enumerate(records) if record.labels or not skips]
-    places = [place for place in places if not left_out[place]]
+    places = [n for n, x in enumerate(records) if (x.labels or not skips) and not left_out[n]]
     if len(distinct := {records[place].text for place in places}) < _LEAST_TEXTS:
         raise InputError(
             f"{corpus.name}: an audit needs at least {_LEAST_TEXTS} different labelled texts, so "
@@ -133,3 +173,68 @@ def _options(classifier: "TextClassifier") -> dict[str, Any]:
         # It takes most of training's time, and here it would do so once for each fold.
         options.setdefault("word_capsules", False)
     return options | {"folds": options.get("folds") or FOLDS}
+
+
+def findings(
+    texts: Sequence[str],
+    label_lists: Sequence[Sequence[str]],
+    ranking: Ranking,
+    classes: Sequence[str],
+    hierarchy: Hierarchy,
+    held_texts: Iterable[str] = (),
+    single_label: bool = False,
+) -> list[Finding]:
+    """Returns one finding for each text, the most doubtful first.
+
+    Args:
+        texts: The texts.
+        label_lists: Their labels as given.
+        ranking: Each text's labels by a model that did not learn from it.
+        classes: The labels that the ranking numbers.
+        hierarchy: The label graph, which may be empty.
+        held_texts: Validation and test texts, of which training should have no copy.
+        single_label: Whether a correction must be one label, or one path.
+    """
+    given = [hierarchy.close(labels) for labels in label_lists]
+    truth = Truth.of(given, classes, np.zeros(len(classes)))
+    doubt = doubts(ranking, truth)
+    better = suggested_labels(ranking, truth, doubt, hierarchy, single_label)
+    found = [
+        _corrected(Finding(row, float(doubt[row])), given[row], better.get(row, given[row]))
+        for row in range(len(texts))
+    ]
+    members = defaultdict(list)
+    for place, group in enumerate(first_copies(chain(texts, held_texts)).tolist()):
+        if 0 <= group < len(texts):
+            members[group].append(place)
+    for places in members.values():
+        own = [found[place] for place in places if place < len(texts)]
+        held = places[len(own)] - len(texts) if len(own) < len(places) else None
+        for each in _compared(own, given):
+            problems = each.problems if held is None else (*each.problems, LEAKS)
+            found[each.place] = replace(each, problems=problems, held_copy=held)
+    return sorted(found, key=lambda each: -each.doubt)
+
+
+def _corrected(finding: Finding, given: Sequence[str], better: Sequence[str]) -> Finding:
+    add = tuple(label for label in better if label not in given)
+    remove = tuple(label for label in given if label not in better)
+    problems = (WRONG,) if remove else (MISSING,) if add else ()
+    return replace(finding, problems=problems, add=add, remove=remove)
+
+
+def _compared(copies: Sequence[Finding], given: Sequence[Sequence[str]]) -> list[Finding]:
+    """Suggests for each copy the labels that most of them have or, in a tie, the least doubted."""
+    votes = defaultdict(list)
+    for each in copies:
+        votes[frozenset(given[each.place])].append(each)
+    if len(votes) == 1:
+        return list(copies)
+    agreed, *others = sorted(votes.values(), key=lambda v: (-len(v), min(f.doubt for f in v)))
+    model, other = agreed[0].place, others[0][0].place
+    compared = [replace(f, problems=(*f.problems, DISAGREES), copy=other) for f in agreed]
+    for each in chain(*others):
+        each = _corrected(each, given[each.place], given[model])
+        doubt = 1 - (1 - each.doubt) * (1 - _COPY_IS_WRONG)
+        compared.append(replace(each, doubt=doubt, problems=(DISAGREES,), copy=model))
+    return compared

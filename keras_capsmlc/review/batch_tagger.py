@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -24,7 +24,7 @@ from keras_capsmlc.data.request import DEFAULT_OPTIONS, Request
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation.operating_point import MAX_DOUBT
 from keras_capsmlc.review import inputs
-from keras_capsmlc.review.tagging import check_doubt, reviewed
+from keras_capsmlc.review.tagging import check_doubt, rank_for_review
 from keras_capsmlc.tuning import tune_process
 
 if TYPE_CHECKING:
@@ -101,19 +101,8 @@ class BatchTagger:
         given = document_column or text_column or []
         self._columns = [given] if isinstance(given, str) else list(given)
         self._of_documents = bool(document_column)
-        self._rule: dict[str, Any] = {
-            "threshold": threshold,
-            "top_k": top_k,
-            "allow_empty": allow_empty,
-            "precision": precision,
-            "exclude": exclude,
-        }
-
-    @overload
-    def __call__(self, frame: pd.DataFrame) -> pd.DataFrame: ...
-
-    @overload
-    def __call__(self, frame: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]: ...
+        self._rule: dict[str, Any] = {"threshold": threshold, "top_k": top_k, "exclude": exclude}
+        self._rule |= {"allow_empty": allow_empty, "precision": precision}
 
     def __call__(self, frame: Any) -> Any:
         """Tags a frame, and leaves the given one as it is.
@@ -130,9 +119,8 @@ class BatchTagger:
             raise InputError(f"Expected a pandas frame. Received: a {type(frame).__name__}")
         self._check_columns(list(frame.columns))
         rows = list(self._answers(frame)) if len(frame) else []
-        added = pd.DataFrame(rows, columns=_ADDED.names).astype(
-            _ADDED.empty_table().to_pandas().dtypes
-        )
+        types = _ADDED.empty_table().to_pandas().dtypes
+        added = pd.DataFrame(rows, columns=_ADDED.names).astype(types)
         return frame.assign(**{name: added[name].array for name in _ADDED.names})
 
     def meta(self, frame: Any) -> pd.DataFrame:
@@ -175,7 +163,7 @@ class BatchTagger:
         point = model.point_for(**self._rule)
         columns = (frame[name] for name in self._columns or _usual_columns(frame, model))
         for texts in chunks(map(self._read, zip(*columns, strict=True)), str):
-            ranking, remarks = reviewed(model, texts, self._max_doubt, point)
+            ranking, remarks = rank_for_review(model, texts, self._max_doubt, point)
             for labels, remark in zip(ranking.chosen(model.classes), remarks, strict=True):
                 yield {PREDICTED: labels, **remark}
 
@@ -187,11 +175,9 @@ class BatchTagger:
         except InputError:
             warn("A cell holds something other than text, so its row needs review.")
             return ""
-        if text and self._of_documents:
-            return document_row(
-                Path(text).absolute(), Request(DEFAULT_OPTIONS, labelled=False)
-            ).text
-        return text
+        if not (text and self._of_documents):
+            return text
+        return document_row(Path(text).absolute(), Request(DEFAULT_OPTIONS, labelled=False)).text
 
 
 def _usual_columns(frame: pd.DataFrame, model: "TrainedModel") -> Sequence[str]:
@@ -200,7 +186,9 @@ def _usual_columns(frame: pd.DataFrame, model: "TrainedModel") -> Sequence[str]:
     try:
         return find_columns(header, Request.of(DEFAULT_OPTIONS, False, model.columns, None)).text
     except InputError:
-        raise header.error("no sure text column", "Name it with `text_column`.") from None
+        raise header.error(
+            "no column that clearly holds the texts", "Name it with `text_column`."
+        ) from None
 
 
 def _cores_given() -> int | None:
@@ -215,15 +203,11 @@ def _cores_given() -> int | None:
 def _loaded(name: str, saved_at: int | None, cores: int | None) -> "TrainedModel":
     """Loads a model. With `saved_at` in the key, a later tagger gets one that was saved anew."""
     if cores:
-        _set_up_worker(cores)
+        tune_process()  # Dask tells malloc to give memory back at once, which slows each batch.
+        import tensorflow as tf
+
+        with contextlib.suppress(RuntimeError):  # Its threads have started.
+            # Each op stays on one thread, so the pool that runs the ops is the only one.
+            tf.config.threading.set_intra_op_parallelism_threads(1)
+            tf.config.threading.set_inter_op_parallelism_threads(cores)
     return inputs.trained(name)
-
-
-def _set_up_worker(cores: int) -> None:
-    tune_process()  # Dask tells malloc to give memory back at once, which slows each batch.
-    import tensorflow as tf
-
-    with contextlib.suppress(RuntimeError):  # Its threads have started.
-        # Each op stays on one thread, so the pool that runs the ops is the only one.
-        tf.config.threading.set_intra_op_parallelism_threads(1)
-        tf.config.threading.set_inter_op_parallelism_threads(cores)

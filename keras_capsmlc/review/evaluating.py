@@ -1,16 +1,19 @@
-"""Scores one model on labelled texts."""
+"""Scores one model on labelled texts, or two on the same ones."""
 
 import dataclasses
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from keras_capsmlc.data import Corpus
-from keras_capsmlc.evaluation import OperatingPoint, Ranking, Report
+from keras_capsmlc.evaluation import Answers, Comparison, OperatingPoint, Ranking, Report, Truth
+from keras_capsmlc.evaluation.measures import restricted
+from keras_capsmlc.evaluation.report import TRAINED_ON_THESE
 from keras_capsmlc.reports.page import counted
 from keras_capsmlc.review import inputs
-from keras_capsmlc.support.printable import beside
+from keras_capsmlc.support.printable import beside, printable
 
 if TYPE_CHECKING:
     from keras_capsmlc.pipeline.trained_model import TrainedModel
@@ -44,8 +47,8 @@ def evaluate(
     opened = inputs.trained(model, inputs.language_of(data))
     name = name or inputs.name_of(model, "The model")
     point = opened.point_for(exclude, **rule)
-    corpus = data if isinstance(data, Corpus) else Corpus(data, columns=opened.columns)
-    records, data_name = inputs.read_split(corpus, split, opened)
+    corpus = inputs.corpus_of(data, opened)
+    records = inputs.read_split(corpus, split)
     opened = dataclasses.replace(opened, point=point)
     texts, precision = [record.text for record in records], rule.pop("precision", None)
     ranking, baseline, is_matched = opened.rank(texts), None, False
@@ -57,9 +60,9 @@ def evaluate(
         if is_matched:
             baseline = _surest(baseline, choosable["Baseline"], int(ranking.selected.sum()))
     true, excluded = inputs.true_labels(records, opened), inputs.excluded(opened)
-    report = Report(
+    return Report(
         model_name=name,
-        data_name=data_name,
+        data_name=corpus.name,
         texts=texts,
         ranking=ranking,
         truth=opened.truth([[x for x in labels if x not in excluded] for labels in true]),
@@ -70,18 +73,76 @@ def evaluate(
         label_vectors=_label_vectors(opened),
         train_size=opened.training["texts"],
         label_names=opened.labels.names(),
-        trained_share=opened.trained_share(texts),
+        trained_share=_trained_share(opened, name, texts),
         single_label=opened.single_label,
-        settings={"Chosen": rule_in_words(opened, precision)} | _how_read(corpus, split),
+        settings={"Chosen": _rule_in_words(opened, precision)} | _how_read(corpus, split),
         precision=precision,
         choosable=choosable,
         matched_baseline=is_matched,
     )
-    inputs.warn_of_training_texts(name, report.trained_share)
-    return report
 
 
-def rule_in_words(model: "TrainedModel", precision: float | None = None) -> str:
+def compare(
+    old: inputs.Model,
+    new: inputs.Model,
+    data: inputs.Data,
+    split: str | None = None,
+    names: tuple[str, str] | None = None,
+) -> Comparison:
+    """Says whether a new model is better than an old one. Each keeps its own operating point.
+
+    Both are judged on the same labels. So a label that either excludes is left out for both, and
+    so is a parent on which their hierarchies disagree, if that changes any text's true labels.
+
+    Args:
+        old: A fitted classifier, a model's folder or a preset's name.
+        new: The same, for the model that may replace it.
+        data: Files, a folder or a `Corpus`, of texts that neither has learned from.
+        split: A folder's split. The default is `test`.
+        names: What to call the two models.
+
+    Returns:
+        Both models' answers, and what changed.
+    """
+    language = inputs.language_of(data)
+    models = inputs.trained(old, language), inputs.trained(new, language)
+    names = names or (inputs.name_of(old, "The old model"), inputs.name_of(new, "The new model"))
+    corpus = inputs.corpus_of(data, models[1] if models[1].columns else models[0])
+    records = inputs.read_split(corpus, split)
+    texts = [record.text for record in records]
+    truths = [inputs.true_labels(records, model) for model in models]
+    left_out = _disputed_parents(models, truths).union(*map(inputs.excluded, models))
+
+    def answers(name: str, model: "TrainedModel", truth: list[list[str]]) -> Answers:
+        is_kept = np.array([label not in left_out for label in model.classes])
+        kept = ([label for label in labels if label not in left_out] for labels in truth)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            numbered = Truth.of(kept, model.classes, is_kept * model.training["label_counts"])
+        for each in caught or ():
+            warnings.warn(f"{printable(name)}: {each.message}", stacklevel=1)
+        ranking, share = model.rank(texts), _trained_share(model, name, texts)
+        if left_out:
+            ranking = restricted(ranking, is_kept, model.pipeline.width)
+        return Answers(name, ranking, numbered, share, _rule_in_words(model))
+
+    before, after = map(answers, names, models, truths)
+    label_names = models[0].labels.names() | models[1].labels.names()
+    ids = [record.id for record in records]
+    return Comparison(before, after, texts, ids, corpus.name, label_names, sorted(left_out))
+
+
+def _disputed_parents(
+    models: Sequence["TrainedModel"], truths: Sequence[list[list[str]]]
+) -> set[str]:
+    """Returns the labels that stand above some label in only one of the two hierarchies."""
+    if all(set(a) == set(b) for a, b in zip(*truths, strict=True)):
+        return set()
+    old, new = (model.labels.hierarchy.ancestors for model in models)
+    labels = set(models[0].classes).intersection(models[1].classes).union(*truths[0], *truths[1])
+    return {parent for label in labels for parent in set(old(label)) ^ set(new(label))}
+
+
+def _rule_in_words(model: "TrainedModel", precision: float | None = None) -> str:
     """Says which labels a model chooses. `precision` is the one that its threshold aims at."""
     point, best = model.point, "label and its ancestors" if model.hierarchy else "label"
     reaching = f"{point.threshold:.3f} or more"
@@ -104,6 +165,13 @@ def rule_in_words(model: "TrainedModel", precision: float | None = None) -> str:
         excluded = ", ".join(beside(label, names) for label in point.exclude)
         words += f" These and the labels below them are neither chosen nor scored: {excluded}."
     return words
+
+
+def _trained_share(model: "TrainedModel", name: str, texts: Sequence[str]) -> float | None:
+    """Warns if a model is scored on the texts that it learned from."""
+    if share := model.trained_share(texts):
+        warnings.warn(f"{printable(name)} {TRAINED_ON_THESE}", stacklevel=2)
+    return share
 
 
 def _how_read(corpus: Corpus, split: str | None) -> dict[str, str]:

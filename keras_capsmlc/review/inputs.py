@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -10,8 +9,6 @@ from keras_capsmlc.data import Corpus, Record
 from keras_capsmlc.data.opening import PathLike
 from keras_capsmlc.data.vocabulary.languages import in_language
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.evaluation.report import TRAINED_ON_THESE
-from keras_capsmlc.support.printable import printable
 
 if TYPE_CHECKING:
     from keras_capsmlc.classifier import TextClassifier
@@ -26,8 +23,7 @@ def trained(model: Model, language: str | None = None) -> "TrainedModel":
 
     Given a `language`, its labels go by their names in that one.
     """
-    # Here, as it imports TensorFlow.
-    from keras_capsmlc.classifier import TextClassifier
+    from keras_capsmlc.classifier import TextClassifier  # Here, as it imports TensorFlow.
 
     if isinstance(model, str | os.PathLike):
         model = TextClassifier.load(model)
@@ -48,12 +44,16 @@ def name_of(model: Model, default: str) -> str:
     return os.fspath(model) if isinstance(model, str | os.PathLike) else default
 
 
-def read_split(data: Data, split: str | None, model: "TrainedModel") -> tuple[list[Record], str]:
-    """Returns a file's records, or a folder's test split, and their name."""
-    corpus = data if isinstance(data, Corpus) else Corpus(data, columns=model.columns)
+def corpus_of(data: Data, model: "TrainedModel") -> Corpus:
+    """Opens files with the columns that a model was trained on, where they have them."""
+    return data if isinstance(data, Corpus) else Corpus(data, columns=model.columns)
+
+
+def read_split(corpus: Corpus, split: str | None) -> list[Record]:
+    """Returns a file's records, or by default a folder's test split."""
     if not (records := list(corpus.records(split or corpus.default_test_split))):
         raise InputError(f"{corpus.name}: every row is left out, so there is nothing to score.")
-    return records, corpus.name
+    return records
 
 
 def true_labels(records: Sequence[Record], model: "TrainedModel") -> list[list[str]]:
@@ -65,9 +65,3 @@ def excluded(model: "TrainedModel") -> set[str]:
     """Returns the labels that the model's operating point excludes, and those below them."""
     close, codes = model.labels.hierarchy.close, set(model.point.exclude)
     return {label for label in model.classes if codes and not codes.isdisjoint(close([label]))}
-
-
-def warn_of_training_texts(name: str, share: float | None) -> None:
-    """Warns when a model is scored on texts that it learned from."""
-    if share:
-        warnings.warn(f"{printable(name)} {TRAINED_ON_THESE}", stacklevel=2)

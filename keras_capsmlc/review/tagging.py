@@ -20,6 +20,7 @@ from keras_capsmlc.evaluation import OperatingPoint, Ranking
 from keras_capsmlc.evaluation.operating_point import MAX_DOUBT
 from keras_capsmlc.files import replacing
 from keras_capsmlc.review import inputs
+from keras_capsmlc.support.checks import require_counts
 from keras_capsmlc.support.printable import printable
 from keras_capsmlc.support.progress import Progress
 
@@ -32,7 +33,17 @@ _DATA_SUFFIXES = (".tsv", ".key", ".csv", ".json", ".jsonl", ".xlsx", ".parquet"
 
 
 class Tagged(NamedTuple):
-    """How many `rows` were written, and how many of them are marked `to_review`."""
+    """What `tag_file` wrote.
+
+    Args:
+        rows: The number of rows.
+        to_review: How many of them are marked as needing review.
+
+    Example:
+
+    >>> Tagged(100, 12).to_review
+    12
+    """
 
     rows: int
     to_review: int
@@ -63,25 +74,16 @@ def tag_file(
         on_read: Is told how the file is read.
         verbose: Whether to show progress on standard error.
         overwrite: Whether to replace a file that is at `output`.
+
+    Returns:
+        How many rows were written, and how many need review.
     """
-    if not isinstance(top_k, int) or top_k < 1:
-        raise InputError(f"Expected top_k to be a whole number, at least 1. Received: {top_k=}")
+    require_counts(top_k=top_k)
     check_doubt(max_doubt)
     check_output(output, path, overwrite=overwrite)
-    tagger = Tagger(inputs.trained(model, options.language), top_k, max_doubt)
-    sheet = Sheet(path, options, columns=tagger.model.columns, on_read=on_read)
-    marks: Counter[str] = Counter()
-
-    def rows() -> Iterator[tuple[SheetRow, dict[str, Any]]]:
-        with Progress(verbose).bar("Tagging", total=len(sheet)) as bar:
-            for chunk in chunks(sheet, lambda row: row.record.text):
-                cells = tagger.cells(chunk, Review(sheet.header))
-                marks.update(each["needs_review"] for each in cells)
-                yield from zip(chunk, cells, strict=True)
-                bar.update(len(chunk))
-
-    write_sheet(output, sheet, rows(), tagger.columns, overwrite)
-    return Tagged(marks.total(), marks["yes"])
+    opened = inputs.trained(model, options.language)
+    sheet = Sheet(path, options, columns=opened.columns, on_read=on_read)
+    return Tagger(opened, top_k, max_doubt).write(output, sheet, sheet, overwrite, verbose)
 
 
 def tag_documents(
@@ -92,7 +94,7 @@ def tag_documents(
     options: ReadOptions = DEFAULT_OPTIONS,
     overwrite: bool = False,
 ) -> int:
-    """Writes each document's best labels beside it, as Annif's `index` does, and counts the files.
+    """Writes each document's best labels beside it, as Annif's `index` does.
 
     A line has `<label>`, its name, any notation and its score, with tabs between them.
 
@@ -103,16 +105,14 @@ def tag_documents(
             differ in nothing else.
         top_k: How many labels to write.
         options: Of these, `encoding` and `language` apply.
-        overwrite: Whether to replace earlier suggestions. If not, their documents are passed over.
+        overwrite: Whether to replace earlier suggestions. If not, their documents are skipped.
+
+    Returns:
+        The number of files written.
     """
-    if (
-        not re.fullmatch(r"\.\w+", suffix)
-        or is_document(f"a{suffix}")
-        or suffix.lower() in _DATA_SUFFIXES
-    ):
-        raise InputError(
-            f"Expected a suffix that no input has, such as .annif. Received: {suffix!r}"
-        )
+    is_read = is_document(f"a{suffix}") or suffix.lower() in _DATA_SUFFIXES
+    if is_read or not re.fullmatch(r"\.\w+", suffix):
+        raise InputError(f"Expected a suffix that no input has, such as .annif. Received: {suffix}")
     opened, taken, written = inputs.trained(model, options.language), set(), 0
     names, notations = opened.labels.names(), opened.labels.notations()
     rows = (row for row in read_folder(Path(folder), Request(options, labelled=False)) if row.text)
@@ -131,8 +131,8 @@ def tag_documents(
                     code = opened.classes[label]
                     cells = f"<{code}>", names.get(code, code), notations.get(code), f"{score:.4f}"
                     stream.write("\t".join(map(printable, filter(None, cells))).encode() + b"\n")
-    if passed := len(taken) - written:
-        warn(f"{folder}: documents that have a {suffix} already: {passed:,}. See --overwrite.")
+    if skipped := len(taken) - written:
+        warn(f"{folder}: kept {skipped:,} earlier {suffix} files. --overwrite replaces them.")
     return written
 
 
@@ -142,7 +142,7 @@ def check_doubt(max_doubt: float) -> None:
         raise InputError(f"Expected a doubt from 0 to 1. Received: {max_doubt=}")
 
 
-def reviewed(
+def rank_for_review(
     model: "TrainedModel",
     texts: Sequence[str],
     max_doubt: float,
@@ -163,40 +163,54 @@ def reviewed(
 
 
 class Tagger:
-    """Makes the new `columns` and their cells."""
+    """Makes the new columns and their cells."""
 
-    def __init__(self, model: "TrainedModel", top_k: int, max_doubt: float) -> None:
+    def __init__(self, model: "TrainedModel", top_k: int = TOP_K, max_doubt: float = MAX_DOUBT):
         from keras_capsmlc.pipeline.explaining import word_finder  # It imports TensorFlow.
 
         self.model, self._max_doubt = model, max_doubt
-        self._top_k = min(top_k, model.pipeline.width)
-        self._names, self._find_words = model.labels.names(), word_finder(model)
-        self._notations = model.labels.notations()
+        self._top_k, self._find_words = min(top_k, model.pipeline.width), word_finder(model)
+        self._names, self._notations = model.labels.names(), model.labels.notations()
 
-    @property
-    def columns(self) -> dict[str, type]:
+    def write(
+        self, output: PathLike, sheet: Sheet, rows: Any, overwrite: bool, verbose: bool = False
+    ) -> Tagged:
+        """Writes `rows`, which are a sheet or a list of some of its rows, with the new columns."""
+        marks: Counter[str] = Counter()
+
+        def tagged() -> Iterator[tuple[SheetRow, dict[str, Any]]]:
+            with Progress(verbose).bar("Tagging", total=len(rows)) as bar:
+                for chunk in chunks(rows, lambda row: row.record.text):
+                    cells = self._cells(chunk, Review(sheet.header))
+                    marks.update(each["needs_review"] for each in cells)
+                    yield from zip(chunk, cells, strict=True)
+                    bar.update(len(chunk))
+
+        write_sheet(output, sheet, tagged(), self._columns(), overwrite)
+        return Tagged(marks.total(), marks["yes"])
+
+    def _columns(self) -> dict[str, type]:
         """The columns in order, with their types. Names, notations and words are optional."""
+        kinds = [x for x, known in (("name", self._names), ("notation", self._notations)) if known]
         found: dict[str, type] = {PREDICTED: LabelList}
-        found |= {"predicted_names": LabelList} if self._names else {}
-        found |= {"predicted_notations": LabelList} if self._notations else {}
+        found |= {f"predicted_{kind}s": LabelList for kind in kinds}
         found |= {REVIEWED: str, "needs_review": str, "doubt": float, "review_reason": str}
         for place in range(1, self._top_k + 1):
-            found[f"label_{place}"] = str
-            found |= {f"name_{place}": str} if self._names else {}
-            found |= {f"notation_{place}": str} if self._notations else {}
+            found |= {f"{kind}_{place}": str for kind in ("label", *kinds)}
             found[f"score_{place}"] = float
-            found |= {"words_1": str} if place == 1 and self._find_words else {}
+            if place == 1 and self._find_words:
+                found["words_1"] = str
         return found | {GUESSED: LabelList}
 
-    def cells(self, chunk: Sequence[SheetRow], review: Review) -> list[dict[str, Any]]:
+    def _cells(self, chunk: Sequence[SheetRow], review: Review) -> list[dict[str, Any]]:
         """Returns each row's new cells. What a person has reviewed stays as they left it."""
         texts = [row.record.text for row in chunk]
-        ranking, remarks = reviewed(self.model, texts, self._max_doubt)
+        ranking, remarks = rank_for_review(self.model, texts, self._max_doubt)
         classes = self.model.classes
         words = self._find_words(texts, ranking.labels[:, 0]) if self._find_words else None
         rows = []
-        for row, best_guess in enumerate(ranking.chosen(classes)):
-            chosen, old = best_guess if texts[row] else [], chunk[row].cells
+        for row, predicted in enumerate(ranking.chosen(classes)):
+            chosen, old = predicted if texts[row] else [], chunk[row].cells
             left = {name: _as_left(old.get(own)) for name, own in review.columns.items()}
             cells = remarks[row] | {PREDICTED: chosen, GUESSED: chosen}
             cells[REVIEWED] = as_text(left.get(REVIEWED)) or None
@@ -208,9 +222,7 @@ class Tagger:
             cells["predicted_names"] = [self._names.get(label, label) for label in chosen]
             cells["predicted_notations"] = [*filter(None, map(self._notations.get, chosen))]
             cells["words_1"] = ", ".join(words[row]) if words else None
-            best = (
-                table[row, : self._top_k].tolist() for table in (ranking.labels, ranking.scores)
-            )
+            best = (x[row, : self._top_k].tolist() for x in (ranking.labels, ranking.scores))
             for place, (label, score) in enumerate(zip(*best, strict=True), 1):
                 if label >= 0 and texts[row]:
                     cells[f"label_{place}"] = classes[label]

@@ -4,9 +4,10 @@ import json
 import pytest
 
 from keras_capsmlc import TextClassifier
-from keras_capsmlc.data import Corpus, write_sheet
+from keras_capsmlc.data import Corpus, Sheet, write_sheet
 from keras_capsmlc.data.columns.own_columns import AUDITED
 from keras_capsmlc.data.writing.sheet import CorpusSheet
+from keras_capsmlc.data.writing.values import as_text
 from keras_capsmlc.review.auditing import audit
 from tests.corpus import HIERARCHY, make_texts
 
@@ -31,7 +32,7 @@ def records_of(*paths):
     return sorted((record.text, sorted(record.labels), str(record.id)) for record in found)
 
 
-def test_planted_mistakes_come_first_and_the_suggested_mendings_undo_them(capsmlc, tmp_path):
+def test_planted_mistakes_come_first_and_the_suggested_corrections_undo_them(capsmlc, tmp_path):
     texts, truth = make_texts(150)
     given, planted = [list(labels) for labels in truth], set()
     for row in range(0, 150, 19):
@@ -85,7 +86,7 @@ def test_rows_that_nobody_has_labelled_are_passed_over_without_shifting_the_othe
 
 
 def rewritten(paths, output):
-    """Writes a corpus as `audit` would, with a mending in every row."""
+    """Writes a corpus as `audit` would, with a correction in every row."""
     sheet = CorpusSheet(Corpus(paths))
     cells = dict.fromkeys(AUDITED, "Crime") | {"doubt": "0.5"}
     write_sheet(output, sheet, ((row, cells) for row in sheet), dict.fromkeys(AUDITED, str))
@@ -104,7 +105,7 @@ def test_files_with_their_own_columns_and_separators_come_out_as_one_that_trains
     output = rewritten(paths, tmp_path / f"both.{suffix}")
     assert records_of(output) == records_of(*paths)
     assert Corpus(output).hierarchy().edges == (("Fiction", "Fantasy"),)
-    assert "year" in Corpus(output).columns["ignored"] or suffix == "jsonl"
+    assert [as_text(row.cells.get("year")) for row in Sheet(output)] == ["", "", "1999"]
 
 
 @pytest.mark.parametrize(

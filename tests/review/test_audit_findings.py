@@ -4,7 +4,7 @@ import numpy as np
 
 from keras_capsmlc import Hierarchy
 from keras_capsmlc.evaluation import Ranking
-from keras_capsmlc.review.audit_findings import DISAGREES, LEAKS, MISSING, WRONG, findings
+from keras_capsmlc.review.auditing import DISAGREES, LEAKS, MISSING, WRONG, findings
 
 TREE = Hierarchy([("Fiction", "Fantasy"), ("Fiction", "Crime"), ("Science", "Physics")])
 CLASSES = ["Fiction", "Science", "Fantasy", "Crime", "Physics", "Rare"]

@@ -18,8 +18,6 @@ def test_the_pages_loop_ends_in_a_better_model(capsmlc, tmp_path, monkeypatch):
             exec(block, names)
             continue
         for program, command, *arguments in map(shlex.split, block.splitlines()):
-            # The quickest model takes the same steps as any other.
-            arguments += ["--architecture=svm"] * (command in ("train", "audit"))
             status, printed[command], messages = capsmlc(command, *arguments)
             assert (program, status) == ("capsmlc", 0), messages
 

@@ -8,7 +8,7 @@ from keras_capsmlc import InputError, Label, Labels
 from keras_capsmlc.data import Corpus
 from keras_capsmlc.evaluation import Explanation
 from keras_capsmlc.reports import format_explanation
-from keras_capsmlc.review.explaining import similar_records
+from keras_capsmlc.review.explanations import similar_records
 
 TEXT = "salmon quotas in the north"
 ROWS = [

@@ -3,8 +3,8 @@
 import numpy as np
 
 from keras_capsmlc.evaluation import OperatingPoint
-from keras_capsmlc.review import suggest_choice
-from keras_capsmlc.review.suggest_choice import Guesses, choose
+from keras_capsmlc.review import suggesting
+from keras_capsmlc.review.suggesting import choose
 from tests.pipeline.test_choosing import answer
 
 
@@ -13,7 +13,7 @@ def chosen(texts, scores, counts, count):
     rankings = (
         answer(scores[start : start + 7], OperatingPoint(0.5)) for start in range(0, len(texts), 7)
     )
-    return choose(texts, Guesses.of(rankings, counts), counts, count)
+    return choose(texts, rankings, counts, count)
 
 
 def alike(count, topic="book"):
@@ -54,7 +54,7 @@ def test_a_label_with_no_texts_gets_its_best_text_however_sure_the_model_is_of_i
 
 
 def test_a_shortlist_reaches_past_a_crowd_of_the_most_doubtful(monkeypatch):
-    monkeypatch.setattr(suggest_choice, "_LEAST_SHORTLIST", 20)
+    monkeypatch.setattr(suggesting, "_LEAST_SHORTLIST", 20)
     texts = alike(100, "ship") + alike(100, "horse")
     scores = [[0.5, 0.5]] * 100 + [[0.6, 0.4]] * 100
     assert {place // 100 for place in chosen(texts, scores, [9, 9], 2)} == {0, 1}

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
 
 from keras_capsmlc.data import Corpus, Record
 from keras_capsmlc.data.in_memory import as_texts
@@ -12,8 +11,8 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Explanation, SimilarRecord
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.review import inputs
-from keras_capsmlc.review.copies import words_of
-from keras_capsmlc.review.tagging import reviewed
+from keras_capsmlc.review.copies import tf_idf_rows, words_of
+from keras_capsmlc.review.tagging import rank_for_review
 
 _SIMILAR = 5
 
@@ -53,10 +52,11 @@ def explain_each(
 
     trained, texts, similar = inputs.trained(model, language), as_texts(texts), None
     if like is not None:
-        corpus = like if isinstance(like, Corpus) else Corpus(like, columns=trained.columns)
-        similar = similar_records(texts, corpus, trained.labels)
+        similar = similar_records(texts, inputs.corpus_of(like, trained), trained.labels)
     for text in texts:
-        _, (verdict,) = reviewed(trained, [text], trained.point.max_doubt)  # As `predict` has it.
+        _, (verdict,) = rank_for_review(
+            trained, [text], trained.point.max_doubt
+        )  # As `predict` has it.
         yield dataclasses.replace(
             explaining.explain(trained, text, top_k),
             model_name=inputs.name_of(model, ""),
@@ -71,12 +71,9 @@ def similar_records(
     """Yields the labelled records nearest to each text by tf-idf, of those that share a word."""
     records = [x for split in corpus.splits for x in corpus.records(split) if x.labels]
     if not any(words_of(record.text) for record in records):
-        raise InputError(
-            f"{corpus.name}: no record has words and a label, so there is none to show."
-        )
+        raise InputError(f"{corpus.name}: no record has words and a label, so none can be shown.")
     # The texts are fitted too, so that their words that no record has make them less like those.
-    vectorizer = TfidfVectorizer(analyzer=words_of, sublinear_tf=True, dtype=np.float32)
-    vectors = vectorizer.fit_transform([*(record.text for record in records), *texts])
+    vectors = tf_idf_rows([*(record.text for record in records), *texts])
     known = (corpus.labels() or Labels()) | labels
     names = known.names()
 
@@ -85,7 +82,7 @@ def similar_records(
         named = {code: names[code] for code in codes if code in names}
         return SimilarRecord(record.id, record.text, codes, named, min(float(cosine), 1.0))
 
-    for vector in vectors[len(records) :]:
-        cosines = (vectors @ vector.toarray()[0])[: len(records)]
+    for row in range(len(records), vectors.shape[0]):
+        cosines = (vectors @ vectors[[row]].toarray()[0])[: len(records)]
         best = np.argsort(-cosines, kind="stable")[:_SIMILAR]
         yield [shown(records[place], cosines[place]) for place in best if cosines[place] > 0]
