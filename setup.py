@@ -44,6 +44,7 @@ setup(
     install_requires=[
         "absl-py>=2.1",
         "filelock>=3.29.5",  # Older ones delete the lock file on release, even another's.
+        "jinja2>=3.1",
         "joblib>=1.4",
         "keras>=3.15",
         "more-itertools>=10.1",
