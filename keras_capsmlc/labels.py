@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,11 @@ from keras_capsmlc.hierarchy import Hierarchy
 
 if TYPE_CHECKING:
     from keras_capsmlc.data import ReadOptions
+
+
+def loose_spelling(name: str) -> str:
+    """Returns what names that are spelled alike share, such as `Sci-Fi` and `scifi.`."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,12 +65,8 @@ class Label:
         for field in ("translations", "descriptions"):
             object.__setattr__(self, field, tuple(dict(getattr(self, field)).items()))
         words = [self.code, self.name, self.description, self.notation, *self.synonyms]
-        words += [
-            *self.parents,
-            *self.related,
-            *self.replaced_by,
-            *itertools.chain(*self.translations, *self.descriptions),
-        ]
+        words += itertools.chain(self.parents, self.related, self.replaced_by)
+        words += itertools.chain(*self.translations, *self.descriptions)
         if not all(isinstance(word, str) for word in words) or not self.code:
             raise InputError(f"Expected a label with a code, made of strings. Received: {self}")
 
@@ -97,8 +99,6 @@ class Labels:
     >>> labels["823.9"].name, labels.hierarchy.parents("823.9")
     ('Fantasy', ('823',))
     """
-
-    language: str | None = None  # For one that an earlier release pickled.
 
     def __init__(
         self,

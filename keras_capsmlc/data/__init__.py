@@ -7,10 +7,8 @@ from keras_capsmlc.data.documents import read_document
 from keras_capsmlc.data.reader import read_records
 from keras_capsmlc.data.record import Record
 from keras_capsmlc.data.request import Reading, ReadOptions
-from keras_capsmlc.data.statistics import corpus_statistics
-from keras_capsmlc.data.summary import format_summary, summarise
-from keras_capsmlc.data.vocabulary.hierarchy_check import hierarchy_warning
-from keras_capsmlc.data.vocabulary.hierarchy_file import read_hierarchy
+from keras_capsmlc.data.summary import corpus_statistics, format_summary, summarise
+from keras_capsmlc.data.vocabulary.hierarchy_file import hierarchy_warning, read_hierarchy
 from keras_capsmlc.data.vocabulary.vocabulary_file import read_labels
 from keras_capsmlc.data.writing.predictions import OUTPUT_FORMATS, write_predictions
 from keras_capsmlc.data.writing.sheet import Sheet, SheetRow

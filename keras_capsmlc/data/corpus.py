@@ -10,14 +10,14 @@ from typing import Any
 
 from more_itertools import consume
 
+from keras_capsmlc.data.columns.cells import LabelPath, edges_from_paths
 from keras_capsmlc.data.columns.label_parser import LabelParser
-from keras_capsmlc.data.columns.paths import LabelPath, edges_from_paths
 from keras_capsmlc.data.folders import SPLIT_NAMES, find_layout
 from keras_capsmlc.data.notices import built
-from keras_capsmlc.data.opening import PathLike, Source
+from keras_capsmlc.data.opening import InputFile, PathLike
 from keras_capsmlc.data.reader import with_records
 from keras_capsmlc.data.record import Record, Row
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, Reading, ReadOptions, Request
+from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, ReadContext, Reading, ReadOptions
 from keras_capsmlc.data.vocabulary.vocabulary_file import read_labels
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
@@ -64,10 +64,10 @@ class Corpus:
             raise InputError(f"Expected a file or a folder. Received: path={path!r}")
         if len(set(map(os.path.realpath, paths))) < len(paths):
             raise InputError(f"Expected each file once. Received: path={path!r}")
-        self.name = " + ".join(Source(each).name for each in paths)
+        self.name = " + ".join(InputFile(each).name for each in paths)
         self.paths, self.options = paths, options
-        self._requests = [Request.of(options, True, columns, on_read) for _ in paths]
-        self._layouts = list(map(find_layout, paths, self._requests))
+        self._contexts = [ReadContext.of(options, True, columns, on_read) for _ in paths]
+        self._layouts = list(map(find_layout, paths, self._contexts))
         # The training labels that are written as `Parent > Child`, once all have been read.
         self._label_paths: list[LabelPath] | None = None
 
@@ -89,7 +89,7 @@ class Corpus:
     @property
     def readings(self) -> list[Reading]:
         """How each file was read, of those that have been opened so far."""
-        return [reading for request in self._requests for reading in request.readings.values()]
+        return [reading for context in self._contexts for reading in context.readings.values()]
 
     @property
     def columns(self) -> dict[str, Any] | None:
@@ -97,7 +97,7 @@ class Corpus:
 
         If nothing has been read yet, this reads the first record.
         """
-        if not self._requests[0].readings:
+        if not self._contexts[0].readings:
             next(self.records(self.splits[0]), None)
         return next((reading.columns for reading in self.readings if reading.columns), None)
 

@@ -14,9 +14,9 @@ from keras_capsmlc.data import limits, opening
 from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.formats.pdf import UNREAD_PAGE, pdf_pages
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.opening import PathLike, Source, files_under, format_suffix, reading
+from keras_capsmlc.data.opening import InputFile, PathLike, files_under, format_suffix, reading
 from keras_capsmlc.data.record import Fields, Record, Row
-from keras_capsmlc.data.request import Columns, Reading, Request
+from keras_capsmlc.data.request import Columns, ReadContext, Reading
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.printable import printable
 
@@ -46,7 +46,7 @@ def read_document(path: PathLike, encoding: str | None = None) -> str:
     Raises:
         InputError: It is missing, broken, encrypted, past a limit, or a scan with no text.
     """
-    source, suffix, text = Source(path), Path(path).suffix.lower()[1:], io.StringIO()
+    source, suffix, text = InputFile(path), Path(path).suffix.lower()[1:], io.StringIO()
     if suffix in _OTHERS:
         raise InputError(f"{source.name}: .{suffix} is not read. Save it as .docx or PDF.")
     with reading(source.name):
@@ -69,15 +69,17 @@ def read_document(path: PathLike, encoding: str | None = None) -> str:
     return "\n\f".join(pages)
 
 
-def document_row(path: PathLike, request: Request, labels: object = None, id: Any = None) -> Row:
+def document_row(
+    path: PathLike, context: ReadContext, labels: object = None, id: Any = None
+) -> Row:
     """Returns a document's row. One that cannot be read is named, and has no text."""
     try:
-        return Row(os.fspath(path), read_document(path, request.options.encoding), labels, id)
+        return Row(os.fspath(path), read_document(path, context.options.encoding), labels, id)
     except InputError as error:
         if isinstance(error.__cause__, ImportError):  # That holds for every document of its kind.
             raise
         warn(str(error))
-        return Row(os.fspath(path), "", labels, id, left_out=_UNREAD if request.labelled else "")
+        return Row(os.fspath(path), "", labels, id, left_out=_UNREAD if context.labelled else "")
 
 
 def is_document(name: str, plain: bool = True) -> bool:
@@ -100,12 +102,6 @@ def _named_document(cell: str, folder: Path | None) -> Path | None:
     return path if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)) else None
 
 
-def folder_from(table: Path, folder: PathLike) -> Path | None:
-    """Returns the path by which a table names a folder, if that lies under the table's own."""
-    own, other = table.resolve().parent, Path(folder).resolve()
-    return other.relative_to(own) if other.is_relative_to(own) else None
-
-
 def names_documents(cells: Sequence[object], folder: Path | None) -> bool:
     """Tells whether most of a column's cells are documents' paths, and any of those is there."""
     names = [str(cell) for cell in cells if is_document_name(cell)]
@@ -113,11 +109,11 @@ def names_documents(cells: Sequence[object], folder: Path | None) -> bool:
     return len(names) * 2 > len(cells) and any(path and os.path.isfile(path) for path in paths)  # noqa: PTH113
 
 
-def linked_columns(header: Header, columns: Columns, request: Request) -> list[str]:
+def linked_columns(header: Header, columns: Columns, context: ReadContext) -> list[str]:
     """Returns a table's text columns whose cells are the paths of documents."""
-    if request.options.literal_texts:
+    if context.options.literal_texts:
         return []
-    found = [name for name in columns.text if names_documents(header.values(name), request.folder)]
+    found = [name for name in columns.text if names_documents(header.values(name), context.folder)]
     cells = [cell for name in columns.text for cell in header.values(name)]
     if not found and cells and all(map(is_document_name, cells)):
         raise InputError(
@@ -128,15 +124,15 @@ def linked_columns(header: Header, columns: Columns, request: Request) -> list[s
 
 
 def with_linked(
-    where: str, fields: Fields, linked: Sequence[str], request: Request
+    where: str, fields: Fields, linked: Sequence[str], context: ReadContext
 ) -> tuple[Fields, str]:
     """Returns a record with texts in place of its `linked` paths, and why it is left out."""
     found, left_out = dict(fields), ""
     for name in linked:
         if cell := str(fields.get(name) or "").strip():
-            if "\0" in cell or not (path := _named_document(cell, request.folder)):
+            if "\0" in cell or not (path := _named_document(cell, context.folder)):
                 raise InputError(f"{where}: {cell[:80]!r} is not under the table's own folder.")
-            row = document_row(path, request)
+            row = document_row(path, context)
             found[name], left_out = row.text, left_out or row.left_out
     return found, left_out
 
@@ -150,7 +146,7 @@ def refuse_path(text: str, where: str = "") -> None:
         )
 
 
-def read_documents(paths: Sequence[PathLike], request: Request) -> Iterator[Record]:
+def read_documents(paths: Sequence[PathLike], context: ReadContext) -> Iterator[Record]:
     """Yields a record for each document, with its path as its id.
 
     Raises:
@@ -158,22 +154,22 @@ def read_documents(paths: Sequence[PathLike], request: Request) -> Iterator[Reco
     """
     if missing := [os.fspath(path) for path in paths if not Path(path).is_file()]:
         raise InputError(f"{printable(missing[0])}: no such file. Give a folder as --input.")
-    return (Record(document_row(path, request).text, id=Source(path).name) for path in paths)
+    return (Record(document_row(path, context).text, id=InputFile(path).name) for path in paths)
 
 
-def read_folder(folder: Path, request: Request) -> Iterator[Row]:
+def read_folder(folder: Path, context: ReadContext) -> Iterator[Row]:
     """Yields a row for each document in or below a folder, with its relative path as its id."""
     files = list(files_under(folder))
     found = [path for path in files if is_document(path.name)]
     if not found:
         raise InputError(f"{folder}: holds no PDF, Word, HTML or text document. Name one file.")
-    request.on_read(Reading(str(folder), layout="a folder of documents"))
+    context.on_read(Reading(str(folder), layout="a folder of documents"))
     # Subjects and suggestions lie beside their documents.
     stems = {*found, *(path.with_suffix("") for path in found)}
     if others := [path for path in files if path.with_suffix("") not in stems]:
         warn(f"{folder}: not documents, and not read: {listed(path.name for path in others)}.")
     for path in found:
-        yield document_row(path, request, id=printable(path.relative_to(folder).as_posix()))
+        yield document_row(path, context, id=printable(path.relative_to(folder).as_posix()))
 
 
 def _word(data: bytes, name: str, _: str | None) -> Iterator[str]:

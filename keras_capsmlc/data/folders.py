@@ -18,7 +18,7 @@ from keras_capsmlc.data.formats.annotations import once_each
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.reader import read_rows
 from keras_capsmlc.data.record import Levels, Row
-from keras_capsmlc.data.request import Reading, Request
+from keras_capsmlc.data.request import ReadContext, Reading
 from keras_capsmlc.data.vocabulary.hierarchy_file import read_hierarchy
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
@@ -84,14 +84,14 @@ class Layout:
             yield from self.readers[name]()
 
 
-def find_layout(path: opening.PathLike, request: Request) -> Layout:
+def find_layout(path: opening.PathLike, context: ReadContext) -> Layout:
     """Returns the layout of a file or a folder, from names alone, and says what is not read."""
-    source, folder = opening.Source(path), Path(path)
+    source, folder = opening.InputFile(path), Path(path)
     if not source.is_folder:
         if source.folder:  # It is not standard input.
             with opening.reading(source.name):
                 folder.stat()
-        return Layout({"train": partial(read_rows, source, request)}, is_single=True)
+        return Layout({"train": partial(read_rows, source, context)}, is_single=True)
     entries = _data_in(folder)
     is_classes = _are_classes(entries)
     # Among classes, `tuning` may be one.
@@ -102,25 +102,25 @@ def find_layout(path: opening.PathLike, request: Request) -> Layout:
     unlabelled = _set_aside(candidates, _UNLABELLED)
     entries = _without(entries, [tree, vocabulary, *unlabelled, *_set_aside(candidates, "tuning")])
     hierarchy: Callable[[Iterable[str]], Hierarchy] | None
-    hierarchy = partial(read_hierarchy, tree, request.options) if tree else None
+    hierarchy = partial(read_hierarchy, tree, context.options) if tree else None
 
-    splits: dict[str, Reader] = dict(paper := papers.paper_splits(folder, request.options.encoding))
+    splits: dict[str, Reader] = dict(paper := papers.paper_splits(folder, context.options.encoding))
     found = {} if paper or is_classes or _documents(entries) else _split_files(entries)
     if paper:
         unread = _without(entries, _named(entries, papers.FILES))
         if (topics := folder / papers.ZHIHU_TOPICS).exists():
-            hierarchy = partial(papers.zhihu_hierarchy, topics, request.options.encoding)
+            hierarchy = partial(papers.zhihu_hierarchy, topics, context.options.encoding)
     elif found:
         unread = _without(entries, chain(*found.values()))
         for split, paths in found.items():
             inside = [x for each in paths for x in (_data_in(each) if each.is_dir() else [each])]
             if not inside:
                 raise InputError(f"{paths[0]}: the folder is empty.")
-            reader, left = _file_for_each_text(paths[0], inside, request)
-            splits[split], unread = reader or partial(_read_shards, inside, request), unread + left
+            reader, left = _file_for_each_text(paths[0], inside, context)
+            splits[split], unread = reader or partial(_read_shards, inside, context), unread + left
     else:
-        reader, unread = _file_for_each_text(folder, entries, request)
-        splits["train"] = reader or partial(_read_shards, _shards(folder, entries), request)
+        reader, unread = _file_for_each_text(folder, entries, context)
+        splits["train"] = reader or partial(_read_shards, _shards(folder, entries), context)
     if unread:
         warn(
             f"{folder}: not read: {listed(str(path.relative_to(folder)) for path in unread)}. To "
@@ -154,11 +154,11 @@ def _are_classes(entries: Sequence[Path]) -> bool:
 
 
 def _file_for_each_text(
-    folder: Path, entries: list[Path], request: Request
+    folder: Path, entries: list[Path], context: ReadContext
 ) -> tuple[Reader | None, list[Path]]:
     """Returns the reader of classes' folders or of Annif's full texts, and what it leaves."""
     if documents := _documents(entries):
-        reader = partial(_read_full_texts, _full_texts(entries), request)
+        reader = partial(_read_full_texts, _full_texts(entries), context)
         return reader, _without(entries, documents)
     folders = [entry for entry in entries if entry.is_dir()]
     classes = _without(folders, _named(folders, f"{_UNLABELLED}|unsup"))  # IMDb has `unsup`.
@@ -167,19 +167,21 @@ def _file_for_each_text(
     if not texts or _documents(opening.entries_of(classes[0])):
         return None, []
     unread = _without(entries, classes) + others
-    return partial(_read_class_files, texts, str(folder), request), unread
+    return partial(_read_class_files, texts, str(folder), context), unread
 
 
-def _read_shards(paths: Sequence[Path], request: Request) -> Iterator[Row]:
+def _read_shards(paths: Sequence[Path], context: ReadContext) -> Iterator[Row]:
     """Some may be empty, as Spark's are. doccano's hold the same texts, one for each annotator."""
-    rows = (read_rows(opening.Source(path), request, may_be_empty=len(paths) > 1) for path in paths)
+    rows = (
+        read_rows(opening.InputFile(path), context, may_be_empty=len(paths) > 1) for path in paths
+    )
     shards = ((head, rest) for rest in rows if (head := list(islice(rest, _COMPARED_ROWS))))
     if not (firsts := list(islice(shards, 2))):
         raise InputError(f"{paths[0].parent}: no records. Each of its shards is empty.")
     joined = (row for shard in chain(firsts, shards) for row in chain(*shard))
     heads = [[(row.id, row.text) for row in head] for head, _ in firsts]
     are_annotators = heads[1:] == heads[:1] and heads[0][0][0] is not None
-    yield from once_each(joined, lambda row: row.table.name, request) if are_annotators else joined
+    yield from once_each(joined, lambda row: row.table.name, context) if are_annotators else joined
 
 
 def _shards(folder: Path, entries: list[Path]) -> list[Path]:
@@ -265,13 +267,13 @@ def _class_files(folders: Sequence[Path]) -> tuple[ClassFiles, list[Path]]:
     return texts, [path for path in found if path not in texts]
 
 
-def _read_class_files(files: ClassFiles, source: str, request: Request) -> Iterator[Row]:
+def _read_class_files(files: ClassFiles, source: str, context: ReadContext) -> Iterator[Row]:
     """Yields a row for each text. Copies of one file in several folders have all those labels."""
-    request.on_read(Reading(source, layout="a folder for each label, and a file for each text"))
+    context.on_read(Reading(source, layout="a folder for each label, and a file for each text"))
     for paths in map_reduce(files, lambda path: path.name).values():
         copies: dict[str, Row] = {}
         for path in paths:
-            row = document_row(path, request, [], "/".join([*files[path], path.name]))
+            row = document_row(path, context, [], "/".join([*files[path], path.name]))
             cast(list, copies.setdefault(row.text, row).labels).append(files[path])
         yield from copies.values()
 
@@ -288,15 +290,17 @@ def _full_texts(entries: Sequence[Path]) -> dict[Path, Path | None]:
     return pairs if sum(map(bool, pairs.values())) * 2 >= len(pairs) else {}
 
 
-def _read_full_texts(pairs: dict[Path, Path | None], request: Request) -> Iterator[Row]:
+def _read_full_texts(pairs: dict[Path, Path | None], context: ReadContext) -> Iterator[Row]:
     """Yields a row for each text. A subject is its URI or, where it has none, its name."""
     folder = str(next(iter(pairs)).parent)
-    request.on_read(Reading(folder, layout="Annif's full texts, each with a file of subjects"))
+    context.on_read(Reading(folder, layout="Annif's full texts, each with a file of subjects"))
     for path, subjects in pairs.items():
         labels = []
-        for _, line in opening.Source(subjects).lines(request.options.encoding) if subjects else ():
+        for _, line in (
+            opening.InputFile(subjects).lines(context.options.encoding) if subjects else ()
+        ):
             cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
             uris = [cell[1:-1] for cell in cells if cell[0] + cell[-1] == "<>"]
             labels += (uris or cells)[:1]
-        row = document_row(path, request, labels, path.stem)
+        row = document_row(path, context, labels, path.stem)
         yield row if subjects else row._replace(left_out=_NOT_INDEXED)

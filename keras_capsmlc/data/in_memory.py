@@ -1,18 +1,17 @@
 """Texts and labels given in Python: lists, arrays, tensors and columns."""
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from keras_capsmlc.data.columns.checks import is_prose, is_title_alone
+from keras_capsmlc.data.columns.cells import edges_from_paths
 from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Header
 from keras_capsmlc.data.columns.label_parser import LabelParser
-from keras_capsmlc.data.columns.paths import edges_from_paths
-from keras_capsmlc.data.columns.usual_names import TEXT, TITLE, is_among, suggests_text
+from keras_capsmlc.data.columns.usual_names import is_text_name, is_title_alone
 from keras_capsmlc.data.notices import built, listed, refuse_or_warn
 from keras_capsmlc.data.record import Marks, Row
 from keras_capsmlc.data.request import ReadOptions
@@ -42,9 +41,9 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> tuple[list,
     A data frame has one 0/1 column for each label. A string among the `known` names is that
     one label, whatever separators it holds.
     """
-    names, labels = set(known), _as_numpy_or_pandas(labels)
-    unnamed = isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.dtype.kind in "biuf"
-    if scipy.sparse.issparse(labels) or (unnamed and np.isin(labels, (0, 1)).all()):
+    names, labels = set(known), plain_labels(labels)
+    is_array = isinstance(labels, np.ndarray)
+    if scipy.sparse.issparse(labels) or (is_array and np.isin(labels, (0, 1)).all()):
         raise InputError(
             "A 0/1 matrix names no label. Give a list of names for each text, or a data frame "
             f"with a column for each label. Received: an array of shape {labels.shape}"
@@ -53,7 +52,7 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> tuple[list,
         marks = labels.rename(columns=str).astype(object).fillna(0).to_dict("records")
         cells: list[Any] = [Marks(row) for row in marks]
     elif isinstance(labels, Iterable) and not isinstance(labels, str | Mapping):
-        cells = [_as_cell(cell, names) for cell in labels]
+        cells = [_as_cell(plain_labels(cell), names) for cell in labels]
     else:
         raise InputError(f"Expected a list of labels for each text. Received: labels={labels!r}")
     if len(cells) != count:
@@ -66,6 +65,28 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> tuple[list,
     return lists, built(Hierarchy, edges_from_paths(parser.paths, "labels"), "labels")
 
 
+def plain_labels(labels: Any) -> Any:
+    """Returns what a tensor, an array or a column holds as lists, with its bytes decoded.
+
+    A data frame stays one, and so does a matrix of numbers, whether it is sparse or dense.
+    """
+    if hasattr(type(labels), "dense_shape"):  # TensorFlow's sparse tensor.
+        labels = scipy.sparse.coo_array((labels.values, labels.indices.numpy().T), labels.shape)
+    if scipy.sparse.issparse(labels):
+        return labels.tocsr()
+    labels = _as_numpy_or_pandas(labels)
+    if hasattr(labels, "__array__") and not isinstance(labels, pd.DataFrame):
+        if (labels := np.asarray(labels)).ndim == 2 and labels.dtype.kind in "biuf":
+            return labels
+        labels = labels.tolist()
+    if isinstance(labels, list | tuple | Iterator):
+        return [each if type(each) is str else plain_labels(each) for each in labels]
+    try:
+        return labels.decode() if isinstance(labels, bytes) else labels
+    except UnicodeDecodeError:
+        raise InputError(f"Expected each label in UTF-8. Received: {labels!r:.80}") from None
+
+
 def _as_numpy_or_pandas(texts: Any) -> Any:
     """Converts what Arrow, Polars and TensorFlow hold, and imports none of them."""
     # The class is asked, since pandas would answer for a column or a row of that name.
@@ -76,13 +97,13 @@ def _as_numpy_or_pandas(texts: Any) -> Any:
 
 def _text_columns(frame: pd.DataFrame) -> pd.DataFrame:
     names = [str(name) for name in frame.columns]
-    read = [name for name in names if is_among(name, TEXT + TITLE) or suggests_text(name)] or names
+    read = [name for name in names if is_text_name(name)] or names
     kept = frame.loc[:, [name in read for name in names]]
     if others := [name for name in names if name not in read]:
         sample: Any = frame[:SAMPLED_ROWS].rename(columns=str).to_dict("records")
         header = Header("", names, sample)
         refuse_or_warn(
-            is_title_alone(read) and any(is_prose(header, name) for name in others),
+            is_title_alone(read) and any(header.is_prose(name) for name in others),
             f"The text is in {listed(read)}. Not read: {listed(others)}. Select or join columns.",
         )
     elif not all(isinstance(x, str) or pd.isna(x) is True for x in kept[:200].to_numpy().flat):
@@ -102,14 +123,8 @@ def _as_text(text: Any, place: int) -> str:
 
 
 def _as_cell(cell: Any, names: set[str]) -> Any:
-    if isinstance(cell, np.ndarray | np.generic):
-        cell = cell.tolist()
-    if isinstance(cell, bytes):  # As a tensor holds it.
-        cell = cell.decode()
-    elif isinstance(cell, list):
-        cell = [x.decode() if isinstance(x, bytes) else x for x in cell]
     if isinstance(cell, str):
         return [cell] if cell in names else cell
-    if isinstance(cell, tuple | set | frozenset):
-        return list(cell) if isinstance(cell, tuple) else sorted(cell, key=str)
+    if isinstance(cell, set | frozenset):
+        return sorted(plain_labels([*cell]), key=str)
     return [] if pd.api.types.is_scalar(cell) and pd.isna(cell) else cell

@@ -8,7 +8,6 @@ import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +36,8 @@ def reading(name: str, fault: str = "damaged or cut short") -> Iterator[None]:
     except InputError:
         raise
     except ImportError as error:
-        raise InputError(
-            f"{name}: {error}. Run `pip install 'keras-capsmlc[documents]'`."
-        ) from error
+        advice = "Run `pip install 'keras-capsmlc[documents]'`"
+        raise InputError(f"{name}: {error}. {advice}.") from error
     except FileNotFoundError:
         raise InputError(f"{name}: no such file or folder.") from None
     except IsADirectoryError:
@@ -49,7 +47,7 @@ def reading(name: str, fault: str = "damaged or cut short") -> Iterator[None]:
         raise InputError(printable(f"{name}: cannot be read: {cause}.")) from None
 
 
-class Source:
+class InputFile:
     """Something to read: a path, or `"-"` for standard input. Making one opens nothing.
 
     Args:
@@ -69,9 +67,11 @@ class Source:
     @contextmanager
     def open(self) -> Iterator["Content"]:
         """Opens the source, or raises `InputError`."""
+        if format_suffix(self.name) in ("yaml", "yml"):
+            raise InputError(f"{self.name}: YAML is not read. Save it as JSON or CSV.")
         with ExitStack() as stack:
             with reading(self.name):
-                content = self._unpack(self._open_bytes(stack), stack)
+                content = Content(self.name, *self._open_bytes(stack), stack)
             yield content
 
     def lines(self, encoding: str | None, strict: bool = True) -> Lines:
@@ -79,7 +79,7 @@ class Source:
         with self.open() as content:
             yield from content.lines(encoding, strict)
 
-    def _open_bytes(self, stack: ExitStack) -> io.BufferedReader:
+    def _open_bytes(self, stack: ExitStack) -> tuple[io.BufferedReader, float]:
         if self._held is None:
             stream: Any = sys.stdin.buffer if self._is_stdin else io.FileIO(self.path)
             if not self._is_stdin:
@@ -88,60 +88,54 @@ class Source:
             elif not isinstance(stream, io.BufferedReader):  # A program has replaced it.
                 stream = io.BufferedReader(stream)
                 stack.callback(stream.detach)
+            if not self._is_stdin and stream.seekable():
+                return stream, self.path.stat().st_size
             # A zip archive and a Parquet file are read from their ends.
-            is_held = self._rereadable or stream.peek().startswith((_ZIP, _PARQUET))
-            if not is_held or (not self._is_stdin and stream.seekable()):
-                return stream
+            if not (self._rereadable or stream.peek().startswith((_ZIP, _PARQUET))):
+                return stream, math.inf
             self._held = stream.read(limits.HELD.most + 1)
             limits.HELD.check(len(self._held), self.name)
-        return io.BufferedReader(io.BytesIO(self._held))
-
-    def _unpack(self, stream: io.BufferedReader, stack: ExitStack) -> "Content":
-        name, start, size = self.name, stream.peek()[:8], math.inf
-        if stream.seekable() and (self._held or not self._is_stdin):
-            size = max(stream.seek(0, os.SEEK_END), limits.ALWAYS_UNPACKED / limits.SWELLING.most)
-            stream.seek(0)
-        if start.startswith(_PARQUET) and not start[4:].isalnum():
-            return Content(name, "parquet", stream, size, is_text=False)
-        if start.startswith(OLD_OFFICE):
-            raise InputError(f"{name}: an .xls or encrypted workbook. Save it as .xlsx or CSV.")
-        if format_suffix(name) in ("yaml", "yml"):
-            raise InputError(f"{name}: YAML is not read. Save it as JSON or CSV.")
-        if not start.startswith(_ZIP):
-            return Content(name, format_suffix(name), xopen.xopen(stream, "rb", threads=0), size)
-        archive = stack.enter_context(zipfile.ZipFile(stream))
-        is_workbook = "xl/workbook.xml" in archive.namelist()
-        book = Content(name, "xlsx", stream, size, is_text=False)
-        book.check_size(sum(each.file_size for each in archive.infolist()), is_held=is_workbook)
-        if is_workbook:
-            return book
-        files = [x for x in archive.infolist() if not re.search("^__MACOSX/|/$", x.filename)]
-        if len(files) != 1 or files[0].flag_bits & 1:
-            raise InputError(
-                f"{name}: expected a zip archive of one file, with no password. "
-                "Unpack it or, if it is a spreadsheet, save it as .xlsx or CSV."
-            )
-        member = stack.enter_context(archive.open(files[0]))
-        return Content(name, format_suffix(files[0].filename), member, size)
+        return io.BufferedReader(io.BytesIO(self._held)), len(self._held)
 
 
-@dataclass
 class Content:
-    """An open source.
+    """An open file. What is opened to unpack it is closed by `stack`.
 
-    Args:
+    Attributes:
         name: What messages call it.
-        suffix: Its suffix without the dot or, if it is not text, its format.
+        kind: `"parquet"`, `"xlsx"` or `"text"`, as its first bytes tell.
+        suffix: Its suffix without the dot, or that of the file in a zip archive.
         stream: Its decompressed bytes.
         size: Its own size, which limits what it may unpack to. A pipe's is infinite.
-        is_text: Whether the bytes are to be decoded.
     """
 
-    name: str
-    suffix: str
-    stream: Any
-    size: float
-    is_text: bool = True
+    def __init__(self, name: str, stream: Any, size: float, stack: ExitStack) -> None:
+        self.name, self.kind, self.suffix = name, "text", format_suffix(name)
+        self.stream, self.size = stream, max(size, limits.ALWAYS_UNPACKED / limits.SWELLING.most)
+        start = stream.peek()[:8]
+        if start.startswith(_PARQUET) and not start[4:].isalnum():
+            self.kind = "parquet"
+        elif start.startswith(OLD_OFFICE):
+            raise InputError(f"{name}: an .xls or encrypted workbook. Save it as .xlsx or CSV.")
+        elif start.startswith(_ZIP):
+            self._unzip(stack.enter_context(zipfile.ZipFile(stream)), stack)
+        else:
+            self.stream = xopen.xopen(stream, "rb", threads=0)
+
+    def _unzip(self, archive: zipfile.ZipFile, stack: ExitStack) -> None:
+        is_workbook = "xl/workbook.xml" in archive.namelist()
+        files = [x for x in archive.infolist() if not re.search("^__MACOSX/|/$", x.filename)]
+        self.check_size(sum(each.file_size for each in archive.infolist()), is_held=is_workbook)
+        if is_workbook:
+            self.kind = "xlsx"
+        elif len(files) == 1 and not files[0].flag_bits & 1:
+            self.suffix = format_suffix(files[0].filename)
+            self.stream = stack.enter_context(archive.open(files[0]))
+        else:
+            raise InputError(
+                f"{self.name}: expected a zip archive of one file, with no password. "
+                "Unpack it or, if it is a spreadsheet, save it as .xlsx or CSV."
+            )
 
     @property
     def room(self) -> int:
@@ -163,7 +157,8 @@ class Content:
     def check_size(self, size: int, is_held: bool = False) -> None:
         """Refuses an unpacked size that the file's own is far below, or that cannot be held."""
         limits.SWELLING.check(size / self.size, self.name)
-        limits.HELD.check(size * is_held, self.name)
+        if is_held:
+            limits.HELD.check(size, self.name)
 
     def lines(self, encoding: str | None, strict: bool = True) -> Lines:
         """Yields `(line number, line)`, with every kind of line end given as `"\\n"`.
@@ -218,3 +213,6 @@ def files_under(folder: Path, depth: int = 1) -> Iterator[Path]:
     limits.FOLDERS.check(depth, str(folder))
     for path in entries_of(folder):
         yield from files_under(path, depth + 1) if path.is_dir() else [path]
+
+
+Source = InputFile

@@ -1,7 +1,8 @@
 """The one reader behind every command, which tells a format from its suffix and first lines."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,24 +13,32 @@ from keras_capsmlc.data.columns.label_parser import LabelParser
 from keras_capsmlc.data.formats import line_formats
 from keras_capsmlc.data.formats.delimited import delimited_table, has_header
 from keras_capsmlc.data.formats.fields import read_table
-from keras_capsmlc.data.formats.foreign import refuse_foreign
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, grid_table, text_score
 from keras_capsmlc.data.formats.json_files import JSON_START, JSON_SUFFIXES, json_table
 from keras_capsmlc.data.formats.parquet import parquet_table
 from keras_capsmlc.data.formats.workbook import sheet_grid
 from keras_capsmlc.data.notices import warn
-from keras_capsmlc.data.opening import SURROGATE, Content, PathLike, Source
+from keras_capsmlc.data.opening import SURROGATE, Content, InputFile, PathLike
 from keras_capsmlc.data.record import Record, Row
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, Reading, ReadOptions, Request
+from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, ReadContext, ReadOptions
 from keras_capsmlc.errors import InputError
 
-# The formats that are no tables: each one's reader, and its layout in words.
-_LINE_FORMATS: dict[str, tuple[Callable[..., Iterator[Row]], str]] = {
-    "fasttext": (line_formats.read_fasttext, "fastText's lines, of __label__ words and a text"),
-    "annif": (line_formats.read_annif_tsv, "Annif's lines, of a text, a tab and URIs"),
-    "libmultilabel": (line_formats.read_libmultilabel, "LibMultiLabel's labels, tab and text"),
-    "blurbs": (line_formats.read_blurbs, "<book> records"),
-    "lines": (line_formats.read_plain, "one whole text on each line"),
+# The suffixes and the starts of formats that are refused, or their lines would pass for texts.
+_FOREIGN = {
+    "MEDLINE": ("nbib medline", r"PMID- \d"),
+    "RIS": ("ris", r"(.*\n){0,9}TY  - \w"),
+    "BibTeX": ("bib", r"(%.*\n|\n)*@[A-Za-z]+ ?\{[^\s,{}]+,"),
+    "EndNote": ("enw", r"%0 \w"),
+    "Web of Science's plain text": ("ciw", r"FN .*\nVR \d"),
+    "MARC": ("mrc mrk marc", r"=LDR  |\d{5}[a-z ]{5}22\d{5}.{3}45"),
+    "ARFF": ("arff", r"(?i)(%.*\n|\n)*@relation\s"),
+    "LIBSVM": ("svm libsvm", r"(\d+ \d+ \d+\n)?[-+\d,]*( \d+:[-\d.e]+){3}"),
+    "CoNLL": ("conll conllu", r"-DOCSTART-|# (sent_id|newdoc id) ="),
+    "RDF": ("ttl nt n3", r"@prefix \S*:"),
+    "HTML": ("", r"(?i)<!doctype html|<html\b"),
+    "XML": ("xml rdf", r"<\?xml|<!DOCTYPE|<[\w:-]+\s[^<>]*xmlns|(<[\w:-]+(\s[^<>]*)?>\s*\n\s*){2}"),
+    "PDF": ("", r"%PDF-\d"),
+    "SQL": ("sql sqlite", "SQLite format 3"),
 }
 
 
@@ -63,29 +72,29 @@ def read_records(
     >>> "role" in next(read_records(SAMPLE_PATH / "train.jsonl.gz")).labels
     True
     """
-    request = Request.of(options, labelled, columns, on_read)
-    rows = read_file(Source(path, rereadable=labelled), request)
+    context = ReadContext.of(options, labelled, columns, on_read)
+    rows = read_file(InputFile(path, rereadable=labelled), context)
     return (record for record, row in rows if not row.left_out)
 
 
-def read_file(source: Source, request: Request) -> Iterator[tuple[Record, Row]]:
+def read_file(source: InputFile, context: ReadContext) -> Iterator[tuple[Record, Row]]:
     """Yields each of a file's records with its row, which may be one that is left out."""
-    parser = LabelParser(request.options, lambda: read_rows(source, request))
-    return with_records(read_rows(source, request), parser if request.labelled else None)
+    parser = LabelParser(context.options, lambda: read_rows(source, context))
+    return with_records(read_rows(source, context), parser if context.labelled else None)
 
 
-def read_rows(source: Source, request: Request, may_be_empty: bool = False) -> Iterator[Row]:
+def read_rows(source: InputFile, context: ReadContext, may_be_empty: bool = False) -> Iterator[Row]:
     """Yields the rows of a file in any format, with their label cells not yet parsed."""
-    if source.is_folder and not request.labelled:
-        yield from documents.read_folder(source.path, request)
-    elif documents.is_document(source.path.name, plain=False) and not request.options.input_format:
-        if request.labelled:
+    if source.is_folder and not context.labelled:
+        yield from documents.read_folder(source.path, context)
+    elif documents.is_document(source.path.name, plain=False) and not context.options.input_format:
+        if context.labelled:
             raise InputError(f"{source.name}: a document has no labels. Label it in a table.")
-        text = documents.read_document(source.path, request.options.encoding)
+        text = documents.read_document(source.path, context.options.encoding)
         yield Row(source.name, text, id=source.name)
     else:
         with source.open() as content:
-            first, rows = spy(_read_content(content, replace(request, folder=source.folder)))
+            first, rows = spy(_read_content(content, replace(context, folder=source.folder)))
             if not first and not may_be_empty:
                 raise InputError(
                     f"{source.name}: no records. It is empty, or holds only a header. If that is "
@@ -123,42 +132,37 @@ def with_records(rows: Iterable[Row], parser: LabelParser | None) -> Iterator[tu
         parser.finish()
 
 
-def _read_content(content: Content, request: Request) -> Iterator[Row]:
-    name, options = content.name, request.options
-    if not content.is_text and content.suffix == "parquet":
-        return read_table(parquet_table(content), request)
-    if not content.is_text:
-        title, grid = sheet_grid(content, options.sheet, text_score(request))
-        return read_table(grid_table(grid, f"{name}, sheet {title!r}", request, title), request)
+def _read_content(content: Content, context: ReadContext) -> Iterator[Row]:
+    name, options = content.name, context.options
+    if content.kind == "parquet":
+        return read_table(parquet_table(content), context)
+    if content.kind == "xlsx":
+        title, grid = sheet_grid(content, options.sheet, text_score(context))
+        return read_table(grid_table(grid, f"{name}, sheet {title!r}", context, title), context)
     if (claimed := options.input_format or content.suffix) in ("xlsx", "parquet"):
         raise InputError(
             f"{name}: not an uncompressed {claimed} file. Save it again, or name its true format "
             "with --input_format."
         )
-    start = content.start().decode(options.encoding or "utf-8", "replace").lstrip("\ufeff")
-    if not options.input_format and not line_formats.BOOK_START.match(start.lstrip()):
-        refuse_foreign(start, content.suffix, name)
-    head, lines = spy(content.lines(options.encoding), HEADER_SEARCH_ROWS)
-    kind = options.input_format or _detect(head, claimed, request)
-    if kind in _LINE_FORMATS:
-        read, layout = _LINE_FORMATS[kind]
-        request.on_read(Reading(name, layout=layout))
-        has_blanks = kind in ("lines", "blurbs")  # There a blank line is a text, or a part of one.
-        rows = read((each for each in lines if has_blanks or each[1].strip()), name, request)
-        if kind in ("fasttext", "annif") and request.labelled and not options.input_format:
-            firsts, rows = spy(rows, HEADER_SEARCH_ROWS)
-            if not (first := next(row for row in firsts if not row.left_out)).labels:
+    start = content.start().decode(options.encoding or "utf-8", "replace")
+    start = start.lstrip("\ufeff").lstrip().replace("\r\n", "\n")
+    if not options.input_format and not line_formats.BOOK_START.match(start):
+        for kind, (suffixes, pattern) in _FOREIGN.items():
+            if content.suffix in suffixes.split() or re.match(pattern, start):
                 raise InputError(
-                    f"{first.where}: {first.text[:60]!r} has no labels, and may be a title. If so, "
-                    f"remove it, and otherwise pass --input_format={kind}."
+                    f"{name}: {kind} is not read as records. Export them as CSV or JSON Lines or, "
+                    "if it is in another format, name that with --input_format."
                 )
-        return rows
+    head, lines = spy(content.lines(options.encoding), HEADER_SEARCH_ROWS)
+    kind = options.input_format or _detect(head, claimed, context)
+    if kind in line_formats.FORMATS:
+        return line_formats.read_lines(kind, lines, name, context)
     table_of = json_table if kind.startswith("json") else delimited_table
-    return read_table(table_of(lines, name, request), request)
+    return read_table(table_of(lines, name, context), context)
 
 
-def _detect(head: Sequence[tuple[int, str]], suffix: str, request: Request) -> str:
-    options, labelled = request.options, request.labelled
+def _detect(head: Sequence[tuple[int, str]], suffix: str, context: ReadContext) -> str:
+    options, labelled = context.options, context.labelled
     filled = [line for _, line in head if line.strip()]
     marked = [bool(line_formats.FASTTEXT_LABEL.search(line)) for line in filled]
     if suffix == "csv" and not any(marked[:1]):
@@ -171,7 +175,7 @@ def _detect(head: Sequence[tuple[int, str]], suffix: str, request: Request) -> s
         return "blurbs"
     if options.separator or options.text_columns or options.columns:
         return "csv"
-    if not marked[0] and has_header(head, request):
+    if not marked[0] and has_header(head, context):
         return "csv"
     if any(marked) and (labelled or sum(marked) * 2 >= len(filled)):
         return "fasttext"

@@ -1,10 +1,10 @@
 """What a reader is asked for, and what it says of how it read a file."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.errors import InputError
@@ -118,8 +118,7 @@ def _expected(what: str, flag: str, value: object) -> InputError:
     return InputError(f"Expected {what}. Received: --{flag}={value!r}")
 
 
-@dataclass(frozen=True)
-class Columns:
+class Columns(NamedTuple):
     """The roles of a table's columns, or of JSON keys.
 
     Args:
@@ -132,13 +131,13 @@ class Columns:
         splits: The columns that say which split a record is in.
     """
 
-    text: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()
+    text: Sequence[str] = ()
+    labels: Sequence[str] = ()
     id: str | None = None
-    ignored: tuple[str, ...] = ()
+    ignored: Sequence[str] = ()
     indicators: bool = False
     levels: bool = False
-    splits: tuple[str, ...] = ()
+    splits: Sequence[str] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the roles for JSON. Those after `ignored` appear only where they hold."""
@@ -149,14 +148,13 @@ class Columns:
     @classmethod
     def from_dict(cls, roles: Roles | None) -> "Columns":
         """Undoes `to_dict`. What `roles` lacks is left empty."""
-        roles = roles or {}
-        lists = [roles.get(role) or [] for role in ("text", "labels", "ignored", "splits")]
-        names = [name for each in lists for name in (each if type(each) in (list, tuple) else [0])]
-        if not all(isinstance(name, str) for name in [*names, roles.get("id") or ""]):
-            raise InputError(f"Expected lists of column names. Received: columns={roles!r:.200}")
-        text, labels, ignored, splits = map(tuple, lists)
-        indicators, levels = bool(roles.get("indicators")), bool(roles.get("levels"))
-        return cls(text, labels, roles.get("id"), ignored, indicators, levels, splits)
+        found = cls(**{role: roles[role] for role in cls._fields if roles and roles.get(role)})
+        for names in (found.text, found.labels, found.ignored, found.splits, [found.id or ""]):
+            if type(names) not in (list, tuple) or not all(isinstance(x, str) for x in names):
+                raise InputError(
+                    f"Expected lists of column names. Received: columns={roles!r:.200}"
+                )
+        return found
 
 
 @dataclass(frozen=True)
@@ -198,8 +196,8 @@ OnRead = Callable[[Reading], object]
 
 
 @dataclass(frozen=True)
-class Request:
-    """The same for every format.
+class ReadContext:
+    """What every format's reader is given beside the file.
 
     Args:
         options: The user's choices, which come first.
@@ -220,20 +218,28 @@ class Request:
     @classmethod
     def of(
         cls, options: ReadOptions, labelled: bool, columns: Roles | None, on_read: OnRead | None
-    ) -> "Request":
+    ) -> "ReadContext":
         """Tells `on_read` only of the readings that take a role from somewhere new."""
         said, readings = set(), {}
 
         def tell(reading: Reading) -> None:
             readings[reading.source], found = reading, Columns.from_dict(reading.columns)
-            key = found.text, found.labels, found.id, reading.layout
+            key = tuple(found.text), tuple(found.labels), found.id, reading.layout
             if on_read and key not in said:
                 said.add(key)
                 on_read(reading)
 
         return cls(options, labelled, Columns.from_dict(columns), tell, readings=readings)
 
-    def with_labels_in(self, name: str) -> "Request":
-        """Returns this request for a tool's format, whose labels are known to be under `name`."""
-        columns = replace(self.remembered, labels=(name,), indicators=False, levels=False)
+    @property
+    def guesses_labels(self) -> bool:
+        """Whether labels are wanted, and no flag says where they are."""
+        return self.labelled and not (self.options.label_column or self.options.indicator_columns)
+
+    def with_labels_in(self, name: str) -> "ReadContext":
+        """Returns this context for a tool's format, whose labels are known to be under `name`."""
+        columns = self.remembered._replace(labels=(name,), indicators=False, levels=False)
         return replace(self, remembered=columns)
+
+
+Request = ReadContext

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from keras_capsmlc.data import limits
+from keras_capsmlc.data.columns.cells import labels_cell
 from keras_capsmlc.data.in_memory import as_labels
-from keras_capsmlc.data.writing.values import labels_cell
 from keras_capsmlc.errors import InputError
 
 TYPED = ["NA", "null", "007", "1.10", "C++", "Mystery & Suspense", "a, b", "age>65", "it's"]

@@ -4,14 +4,18 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from keras_capsmlc.data.columns import usual_names as usual
+from keras_capsmlc.data.columns.cells import as_mark
 from keras_capsmlc.data.columns.own_columns import own_output
 from keras_capsmlc.data.columns.usual_names import Tiers, is_unnamed, plain_name
-from keras_capsmlc.data.columns.written_lists import as_mark
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.record import Fields, Repeated
 from keras_capsmlc.errors import InputError
 
 SAMPLED_ROWS = 200
+_PROSE_WORDS, _TITLE_WORDS = 6, 2
+# Chinese and Japanese have no spaces, and about two characters in a word.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|(?<!\S)\W?[^\W\d_]\S*")
 _INDEX = re.compile(r"|index|indexlevel\d+")  # What pandas calls its index.
 
 
@@ -39,6 +43,20 @@ class Header:
         if not (marks := [as_mark(value) for value in self.values(name)]):
             return len(self.sample) >= SAMPLED_ROWS  # A rare label may first be marked later.
         return marks.count(None) * 2 < len(marks)
+
+    def is_prose(self, name: str) -> bool:
+        """Tells a column of running text."""
+        is_named = usual.is_text_name(name)
+        if not is_named and (usual.suggests_labels(name) or usual.is_among(name, usual.LABELS)):
+            return False
+        # A list of paragraphs is judged by its first.
+        cells = (cell[0] if isinstance(cell, list) else cell for cell in self.values(name))
+        cells = (cell.get("text") if isinstance(cell, dict) else cell for cell in cells)
+        texts = [cell[:1000] for cell in cells if isinstance(cell, str)]
+        texts = [text for text in texts if not text.startswith(("{", "['", '["', "[{"))]
+        words = sum(len(_WORD.findall(text)) for text in texts)
+        is_varied = len(set(texts)) * 2 > len(texts)
+        return is_varied and words >= len(texts) * (_TITLE_WORDS if is_named else _PROSE_WORDS)
 
     def matching(self, wanted: Iterable[str]) -> list[str]:
         """Returns those of the `wanted` columns that are there, as this table spells them."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import count, pairwise, takewhile
 from typing import Any
 
-from keras_capsmlc.data.columns.written_lists import as_mark, written_list
+from keras_capsmlc.data.columns.cells import as_mark, written_list
 from keras_capsmlc.errors import InputError
 
 PREDICTED, REVIEWED, GUESSED = "predicted_labels", "reviewed", "model_labels"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from keras_capsmlc.data.columns.own_columns import PREDICTED
-from keras_capsmlc.data.request import Request
+from keras_capsmlc.data.request import ReadContext
 
 LABEL_WORD = (
     "(?:label|categor(?:y|ies)|cat|class(?:es)?|genre|tag|topic|subject|intent|theme|keyword"
@@ -93,11 +93,11 @@ _NOT_LABELS = re.compile(
 )
 
 
-def header_score(cells: Iterable[str], request: Request) -> int:
+def header_score(cells: Iterable[str], context: ReadContext) -> int:
     """Counts how many of text, labels and id the cells name, from 0 to 3."""
     short = [cell for cell in cells if len(cell) < 200]
     names = set(map(plain_name, short)) - {""}
-    options, remembered = request.options, request.remembered
+    options, remembered = context.options, context.remembered
     labels = [*(options.indicator_columns or ()), options.label_column or "", PREDICTED]
     labels += [*re.split("[,>]", options.label_column or ""), *level_columns(short)]
     roles = [
@@ -112,6 +112,16 @@ def header_score(cells: Iterable[str], request: Request) -> int:
 def is_among(name: str, tiers: Tiers) -> bool:
     """Tells whether a name is in any of the tiers."""
     return any(plain_name(name) in tier for tier in tiers)
+
+
+def is_text_name(name: str) -> bool:
+    """Tells a name for a text or a title."""
+    return is_among(name, TEXT + TITLE) or suggests_text(name)
+
+
+def is_title_alone(names: Sequence[str]) -> bool:
+    """Tells text columns that leave the body of each text to some other column."""
+    return all(is_among(name, TITLE) for name in names)
 
 
 def suggests_text(name: str) -> bool:

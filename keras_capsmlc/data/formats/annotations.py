@@ -11,7 +11,7 @@ from more_itertools import map_reduce, spy
 
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.record import Fields, Items, Row
-from keras_capsmlc.data.request import Request
+from keras_capsmlc.data.request import ReadContext
 from keras_capsmlc.errors import InputError
 
 _ANNOTATIONS = ("annotations", "completions")
@@ -20,15 +20,15 @@ _PRODIGY_KEYS = {"label", "accept", "_input_hash", "_task_hash", "_view_id"}
 _IS_COPY = "they are annotators' copies. A text gets the labels that most gave it, or is disputed"
 
 
-def flattened(records: Items, source: str, request: Request) -> tuple[Items, Request]:
-    """Returns a tool's records as flat ones, and a request that knows where their labels are."""
+def flattened(records: Items, source: str, context: ReadContext) -> tuple[Items, ReadContext]:
+    """Returns a tool's records as flat ones, and a context that knows where their labels are."""
     first, records = spy(records)
     fields = first[0][1] if first else {}
     if is_task(fields):
-        return _from_tasks(records, source, request), request.with_labels_in(_ANNOTATIONS[0])
-    if request.labelled and fields.get("answer") in _ANSWERS and _PRODIGY_KEYS & fields.keys():
-        return _from_answers(list(records), source, request)
-    return records, request
+        return _from_tasks(records, source, context), context.with_labels_in(_ANNOTATIONS[0])
+    if context.labelled and fields.get("answer") in _ANSWERS and _PRODIGY_KEYS & fields.keys():
+        return _from_answers(list(records), source, context)
+    return records, context
 
 
 def is_task(fields: Fields) -> bool:
@@ -37,7 +37,7 @@ def is_task(fields: Fields) -> bool:
     return isinstance(fields.get("data"), dict) and (has_lists or fields.keys() <= {"id", "data"})
 
 
-def _from_tasks(tasks: Items, source: str, request: Request) -> Items:
+def _from_tasks(tasks: Items, source: str, context: ReadContext) -> Items:
     """The labels are the choices of all controls, or of the one that `label_column` names."""
     skipped = chosen = 0
     for where, task in tasks:
@@ -47,15 +47,15 @@ def _from_tasks(tasks: Items, source: str, request: Request) -> Items:
             raise InputError(f"{where}: expected a task with 'data' and 'annotations'.") from None
         picks = [list(chain(*answer.values())) for answer in answers]
         chosen += any(answers)
-        if not request.labelled:
-            best = picks[_agreed(picks, where, request) or 0] if picks else []
+        if not context.labelled:
+            best = picks[_agreed(picks, where, context) or 0] if picks else []
             yield where, ({"labels": best} | fields) if best else fields
-        elif answers and (place := _agreed(picks, where, request)) is not None:
-            is_named = request.options.label_column not in (None, _ANNOTATIONS[0])
+        elif answers and (place := _agreed(picks, where, context)) is not None:
+            is_named = context.options.label_column not in (None, _ANNOTATIONS[0])
             yield where, fields | (answers[place] if is_named else {_ANNOTATIONS[0]: picks[place]})
         else:
             skipped += 1
-    if request.labelled and not chosen:
+    if context.labelled and not chosen:
         raise InputError(f"{source}: no task has an annotation of Choices or Taxonomy.")
     if skipped:
         warn(f"{source}: tasks left out, as disputed, skipped or not yet annotated: {skipped:,}.")
@@ -80,11 +80,11 @@ def _choices(task: Fields) -> list[dict[str, list[Any]]]:
 
 
 def _from_answers(
-    answered: list[tuple[str, Fields]], source: str, request: Request
-) -> tuple[Items, Request]:
+    answered: list[tuple[str, Fields]], source: str, context: ReadContext
+) -> tuple[Items, ReadContext]:
     """Keeps the labels that Prodigy accepted. A text that was asked about often is one record."""
     has_options = any("accept" in fields for _, fields in answered)
-    key = request.options.label_column or ("accept" if has_options else "label")
+    key = context.options.label_column or ("accept" if has_options else "label")
     records: dict[object, tuple[str, dict[str, Any]]] = {}
     verdicts: dict[object, dict[str, bool]] = defaultdict(dict)
     for place, (where, fields) in enumerate(answered):
@@ -101,11 +101,11 @@ def _from_answers(
             records[place] = where, record | {key: []} if answer == "reject" else record
     if ignored := sum(fields["answer"] == "ignore" for _, fields in answered):
         warn(f"{source}: records left out, since their answer is 'ignore': {ignored:,}.")
-    return iter(records.values()), request.with_labels_in(key)
+    return iter(records.values()), context.with_labels_in(key)
 
 
 def once_each(
-    rows: Iterable[Row], annotator_of: Callable[..., str], request: Request
+    rows: Iterable[Row], annotator_of: Callable[..., str], context: ReadContext
 ) -> Iterator[Row]:
     """Keeps one of a text's rows from several annotators, with the labels that most gave it."""
     found = list(rows)
@@ -115,18 +115,18 @@ def once_each(
             # doccano gives each annotator every text, also those that they never saw.
             own = [found[place] for place in places]
             voters = [row for row in own if row.labels] or own
-            best = _agreed([row.labels for row in voters], own[0].where, request)
+            best = _agreed([row.labels for row in voters], own[0].where, context)
             for place in places:
                 if best is None or found[place] is not voters[best]:
                     found[place] = found[place]._replace(left_out=_IS_COPY)
     return iter(found)
 
 
-def _agreed(answers: Sequence[object], where: str, request: Request) -> int | None:
+def _agreed(answers: Sequence[object], where: str, context: ReadContext) -> int | None:
     """Returns the commonest answer's place, in any order of labels, or `None` to skip a tie."""
     votes = [frozenset(map(str.strip, re.split(r"[|;,#\[\]\n]", str(each)))) for each in answers]
     best, *others = multimode(votes)
-    if (is_tied := others and request.labelled) and not request.options.skip_disputed:
+    if (is_tied := others and context.labelled) and not context.options.skip_disputed:
         raise InputError(
             f"{where}: its annotators are tied. Keep one answer or, in Label Studio, mark one as "
             "ground truth. To leave such texts out, pass --skip_disputed."

@@ -14,7 +14,7 @@ from keras_capsmlc.data import limits
 from keras_capsmlc.data.formats import grid as grids
 from keras_capsmlc.data.opening import Lines
 from keras_capsmlc.data.record import Table
-from keras_capsmlc.data.request import NONE, STANDARD, ReadOptions, Request
+from keras_capsmlc.data.request import NONE, STANDARD, ReadContext, ReadOptions
 from keras_capsmlc.errors import InputError
 
 SEPARATORS = "\t;,|"
@@ -22,17 +22,17 @@ SEPARATORS = "\t;,|"
 ONE_COLUMN = "\x1f"
 
 
-def delimited_table(lines: Lines, name: str, request: Request) -> Table:
+def delimited_table(lines: Lines, name: str, context: ReadContext) -> Table:
     """Returns the table in a CSV or TSV file."""
     head, lines = spy(lines, grids.HEADER_SEARCH_ROWS)
-    separator = best_reading(head, request.options, grids.text_score(request))[0]
-    grid = split_lines(lines, name, separator, request.options)
-    return grids.grid_table(grid, name, request)._replace(separator=separator)
+    separator = best_reading(head, context.options, grids.text_score(context))[0]
+    grid = split_lines(lines, name, separator, context.options)
+    return grids.grid_table(grid, name, context)._replace(separator=separator)
 
 
-def has_header(head: Sequence[tuple[int, str]], request: Request) -> bool:
+def has_header(head: Sequence[tuple[int, str]], context: ReadContext) -> bool:
     """Tells whether lines open a table, as opposed to prose that holds a column's usual name."""
-    _, score, grid = best_reading(head, request.options, grids.text_score(request))
+    _, score, grid = best_reading(head, context.options, grids.text_score(context))
     if not score:
         return False
     number, names = grid[0]
@@ -40,10 +40,10 @@ def has_header(head: Sequence[tuple[int, str]], request: Request) -> bool:
     is_spaced = bool(re.search(r"[,;] ", dict(head)[number]))
     is_sentence = names[0].istitle() and len(names) > 1 and all(map(str.islower, names[1:]))
     if score > 1:
-        return request.labelled or not (is_sentence and (is_spaced or number > 1))
+        return context.labelled or not (is_sentence and (is_spaced or number > 1))
     is_prose = is_spaced or is_sentence or any(len(name.split()) > 3 for name in names)
     is_even = len({len(cells) for _, cells in grid if any(cells)}) == 1 and len(grid) > 1
-    return len(names) > 1 and (request.labelled or (is_even and not is_prose))
+    return len(names) > 1 and (context.labelled or (is_even and not is_prose))
 
 
 def split_lines(

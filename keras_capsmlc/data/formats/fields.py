@@ -10,16 +10,14 @@ from more_itertools import spy
 from keras_capsmlc.data import documents, record
 from keras_capsmlc.data.columns import own_columns as ours
 from keras_capsmlc.data.columns import usual_names as usual
-from keras_capsmlc.data.columns.checks import check_columns
 from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Header, at_path, filled
 from keras_capsmlc.data.columns.own_columns import PREDICTED, piped
-from keras_capsmlc.data.columns.roles import find_columns
-from keras_capsmlc.data.columns.splits import split_of
+from keras_capsmlc.data.columns.roles import check_columns, find_columns, split_of
 from keras_capsmlc.data.columns.usual_names import TEXT, TITLE, is_among, is_annotator
 from keras_capsmlc.data.formats import annotations as tools
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.record import Fields, Items, RecordId, Row, Shown, Table, check_cell
-from keras_capsmlc.data.request import EACH, JOIN, Columns, Reading, ReadOptions, Request
+from keras_capsmlc.data.request import EACH, JOIN, Columns, ReadContext, Reading, ReadOptions
 from keras_capsmlc.errors import InputError
 
 _UNREVIEWED = (
@@ -38,20 +36,20 @@ _TRACKED_KEYS = 1000
 _SEARCHED_RECORDS = 50_000
 
 
-def read_table(table: Table, request: Request) -> Iterator[Row]:
+def read_table(table: Table, context: ReadContext) -> Iterator[Row]:
     """Yields a row for each record."""
-    records, request = tools.flattened(table.records, table.name, request)
-    options, before = request.options, request.remembered
+    records, context = tools.flattened(table.records, table.name, context)
+    options, before = context.options, context.remembered
     named = [*(options.text_columns or before.text), *(options.indicator_columns or before.labels)]
     named += [*re.split("[,>]", options.label_column or ""), options.id_column or before.id or ""]
     paths = [name for name in [*named, *(options.split_columns or before.splits)] if "." in name]
     if options.text_lists == EACH:
         records = _each_item(records, options.text_columns or before.text)
-    items = ((where, _as_read(cells, paths, request), cells) for where, cells in records)
-    first, rows = spy(_rows(items, table, request))
+    items = ((where, _as_read(cells, paths, context), cells) for where, cells in records)
+    first, rows = spy(_rows(items, table, context))
     who = next((name for row in first for name in row.columns.ignored if is_annotator(name)), None)
-    if who and request.labelled and PREDICTED not in first[0].columns.labels:
-        rows = tools.once_each(rows, lambda row: str(row.cells.get(who)), request)
+    if who and context.labelled and PREDICTED not in first[0].columns.labels:
+        rows = tools.once_each(rows, lambda row: str(row.cells.get(who)), context)
     yield from rows
 
 
@@ -62,11 +60,11 @@ def _each_item(records: Items, names: Sequence[str]) -> Items:
         yield from ((where, own) for own in each)
 
 
-def _as_read(cells: Fields, paths: list[str], request: Request) -> Fields:
+def _as_read(cells: Fields, paths: list[str], context: ReadContext) -> Fields:
     """Adds a key for each dotted path, and for a text that a corpus's own layout cuts up."""
     nested = (path for path in paths if isinstance(cells.get(path.split(".")[0]), dict | list))
     found = {path: value for path in nested if (value := at_path(cells, path)) is not None}
-    if request.options.text_columns:
+    if context.options.text_columns:
         return {**cells, **found}
     if "celex_id" in cells and "main_body" in cells:
         sections = (cells.get(name) for name in _EURLEX_SECTIONS)
@@ -81,31 +79,31 @@ def _as_read(cells: Fields, paths: list[str], request: Request) -> Fields:
     return {**cells, **found} if found else cells
 
 
-def _rows(items: Iterator[_Item], table: Table, request: Request) -> Iterator[Row]:
+def _rows(items: Iterator[_Item], table: Table, context: ReadContext) -> Iterator[Row]:
     if not (head := list(islice(items, SAMPLED_ROWS))):
         return
-    header, columns = _first_columns(head, items, table, request)
-    linked, known = documents.linked_columns(header, columns, request), set[str]()
+    header, columns = _first_columns(head, items, table, context)
+    linked, known = documents.linked_columns(header, columns, context), set[str]()
     reviews = []
     for where, fields, cells in chain(head, items):
         # The sample may have lacked an optional key, such as a title.
         if not known or (not known.issuperset(fields) and len(known) < _TRACKED_KEYS):
             if late := [name for name in fields if name not in header.names]:
                 header = Header(where, [*header.names, *late], [*header.sample, fields])
-                before, columns = columns.labels, find_columns(header, request)
+                before, columns = columns.labels, find_columns(header, context)
                 if not {*before} <= {*columns.labels}:
                     raise header.ambiguous([*before[:3], *columns.labels[:3]], "label_column")
-            labels, known = _LabelCells(columns, header.names, request.options), {*header.names}
+            labels, known = _LabelCells(columns, header.names, context.options), {*header.names}
             reviews.append(labels.review)
-            request.on_read(Reading(table.name, columns.to_dict()))
-            check_columns(header, columns, late, request)
-        cell, left_out = labels.of(where, fields) if request.labelled else (None, "")
+            context.on_read(Reading(table.name, columns.to_dict()))
+            check_columns(header, columns, late, context)
+        cell, left_out = labels.of(where, fields) if context.labelled else (None, "")
         identifier = _id(fields.get(columns.id or "id", fields.get(linked[0]) if linked else None))
         if linked:
-            fields, unread = documents.with_linked(where, fields, linked, request)
+            fields, unread = documents.with_linked(where, fields, linked, context)
             left_out = left_out or unread
-        text = _text(where, fields, columns, request.options)
-        if request.labelled and ours.CUT in text:
+        text = _text(where, fields, columns, context.options)
+        if context.labelled and ours.CUT in text:
             left_out = left_out or _WAS_CUT
         split = split_of(where, fields, columns.splits) if columns.splits else ""
         yield Row(where, text, cell, identifier, left_out, cells, table, columns, split)
@@ -114,18 +112,18 @@ def _rows(items: Iterator[_Item], table: Table, request: Request) -> Iterator[Ro
 
 
 def _first_columns(
-    head: list[_Item], items: Iterator[_Item], table: Table, request: Request
+    head: list[_Item], items: Iterator[_Item], table: Table, context: ReadContext
 ) -> tuple[Header, Columns]:
     """JSON records may omit their labels, so this reads on, into `head`, until one has some."""
     where, sample = table.where or head[0][0], [fields for _, fields, _ in head]
     header = Header(where, [*(names := dict.fromkeys(chain(table.header, *sample)))], sample)
     with suppress(InputError):
-        return header, find_columns(header, request)
-    head += islice(items, _SEARCHED_RECORDS if request.labelled and not table.header else 0)
+        return header, find_columns(header, context)
+    head += islice(items, _SEARCHED_RECORDS if context.labelled and not table.header else 0)
     late = {key: fields for _, fields, _ in head for key in fields if key not in names}
     late = dict(islice(late.items(), _TRACKED_KEYS))
     header = Header(where, [*header.names, *late], [*sample, *late.values()])
-    return header, find_columns(header, request)
+    return header, find_columns(header, context)
 
 
 def _text(where: str, fields: Fields, columns: Columns, options: ReadOptions) -> str:

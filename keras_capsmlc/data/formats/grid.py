@@ -9,7 +9,7 @@ from keras_capsmlc.data.columns.own_columns import is_our_output, respelled, ung
 from keras_capsmlc.data.columns.usual_names import USUAL, header_score, plain_name, unnamed
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.record import Items, Numbered, Repeated, Shown, Table
-from keras_capsmlc.data.request import ReadOptions, Request
+from keras_capsmlc.data.request import ReadContext, ReadOptions
 from keras_capsmlc.errors import InputError
 
 # A line or row number, and its cells. A blank line has no cells.
@@ -23,11 +23,11 @@ _NO_ROW = re.compile("|[-:]{6,}")  # Markdown rules its header off.
 _LONGEST_USUAL_NAME = 20
 
 
-def text_score(request: Request) -> Score:
+def text_score(context: ReadContext) -> Score:
     """Returns the score for a table of texts. Given `--columns`, it counts on their number."""
-    if columns := request.options.columns:
+    if columns := context.options.columns:
         return lambda cells, head: 2 * (len(cells) == len(columns))
-    return lambda cells, head: header_score(cells, request)
+    return lambda cells, head: header_score(cells, context)
 
 
 def trimmed(grid: Iterable[GridRow]) -> list[GridRow]:
@@ -84,12 +84,12 @@ def split_header(
 
 
 def grid_table(
-    grid: Iterator[GridRow], name: str, request: Request, sheet: str | None = None
+    grid: Iterator[GridRow], name: str, context: ReadContext, sheet: str | None = None
 ) -> Table:
     """Returns the table of texts in a text file's grid, or in that of a workbook's `sheet`."""
     place, number = f"{name}, {'row' if sheet else 'line'}", 0
-    if not (cells := list(request.options.columns or ())):
-        _, (number, cells), grid = split_header(grid, place, text_score(request), request.options)
+    if not (cells := list(context.options.columns or ())):
+        _, (number, cells), grid = split_header(grid, place, text_score(context), context.options)
     width = max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
     names = respelled([cell or unnamed(i) for i, cell in enumerate(cells[:width])])
     page = (sheet, number) if sheet and number else None

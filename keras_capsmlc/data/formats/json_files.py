@@ -11,7 +11,7 @@ from keras_capsmlc.data.columns.usual_names import LABELS, TEXT, TITLE, header_s
 from keras_capsmlc.data.formats.annotations import is_task
 from keras_capsmlc.data.opening import Lines
 from keras_capsmlc.data.record import Fields, Shown, Table
-from keras_capsmlc.data.request import Request
+from keras_capsmlc.data.request import ReadContext
 from keras_capsmlc.errors import InputError
 
 Values = Iterator[tuple[str, Any]]
@@ -29,10 +29,10 @@ class _Number(Shown):
     __new__, value, number_format = str.__new__, property(float), None  # type: ignore[assignment]
 
 
-def json_table(lines: Lines, name: str, request: Request) -> Table:
+def json_table(lines: Lines, name: str, context: ReadContext) -> Table:
     """Returns the table in a JSON or JSON Lines file. Only the latter is streamed."""
-    values = json_records(lines, name, lambda keys: header_score(keys, request))
-    return Table(name, ((where, _as_fields(value, where, request)) for where, value in values))
+    values = json_records(lines, name, lambda keys: header_score(keys, context))
+    return Table(name, ((where, _as_fields(value, where, context)) for where, value in values))
 
 
 def json_records(lines: Lines, name: str, score: KeyScore) -> Values:
@@ -116,11 +116,11 @@ def _unwrap(value: Any, score: KeyScore) -> list | None:
     return None
 
 
-def _as_fields(value: Any, where: str, request: Request) -> Fields:
+def _as_fields(value: Any, where: str, context: ReadContext) -> Fields:
     if isinstance(value, dict):
         return value
-    if isinstance(value, str) and not request.labelled:
-        return {(request.options.text_columns or ("text",))[0]: value}
+    if isinstance(value, str) and not context.labelled:
+        return {(context.options.text_columns or ("text",))[0]: value}
     raise InputError(
         f'{where}: expected an object such as {{"text": ..., "labels": [...]}}, '
         f"found {json.dumps(value)[:40]}."

@@ -6,14 +6,17 @@ from collections.abc import Iterator, Sequence
 from more_itertools import spy
 
 from keras_capsmlc.data import limits
-from keras_capsmlc.data.columns.written_lists import FASTTEXT_PREFIX, URI
+from keras_capsmlc.data.columns.cells import FASTTEXT_PREFIX, URI
 from keras_capsmlc.data.documents import is_document_name, refuse_path
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.data.opening import Lines
 from keras_capsmlc.data.record import Cells, Row
-from keras_capsmlc.data.request import Request
+from keras_capsmlc.data.request import ReadContext, Reading
 from keras_capsmlc.errors import InputError
+
+# Each line's place, for messages, and the line.
+_Placed = Iterator[tuple[str, str]]
 
 BOOK_START = re.compile(r"<book[\s>]")
 _ADVICE = "Correct the line, or pass --input_format."
@@ -26,21 +29,37 @@ _SUBJECT = re.compile(rf"<[A-Za-z][\w+.-]*:[^\s<>]+>|{URI.pattern}")
 FASTTEXT_LABEL = re.compile(r'(?<![^\s,;"])__label__((?:(?![,;]__label__)\S)+)[,;]?\s*+(?:,\s++)?')
 
 
-def read_plain(lines: Lines, name: str, request: Request) -> Iterator[Row]:
-    """Yields a row for every line, blank ones included, so that output lines up with input."""
-    if request.labelled:
+def read_lines(kind: str, lines: Lines, name: str, context: ReadContext) -> Iterator[Row]:
+    """Yields the rows of a file in one of the `FORMATS`."""
+    if kind == "lines" and context.labelled:
         raise InputError(f"{name}: plain lines hold no labels. Check --input_format.")
-    for number, line in lines:
-        if is_document_name(text := line.strip()) and not request.options.literal_texts:
-            refuse_path(text, f"{name}, line {number}: ")
-        yield Row(f"{name}, line {number}", text)
+    read, layout = FORMATS[kind]
+    context.on_read(Reading(name, layout=layout))
+    has_blanks = kind in ("lines", "blurbs")  # There a blank line is a text, or a part of one.
+    rows = read(((f"{name}, line {n}", x) for n, x in lines if has_blanks or x.strip()), context)
+    if kind in ("fasttext", "annif") and context.labelled and not context.options.input_format:
+        firsts, rows = spy(rows, HEADER_SEARCH_ROWS)
+        if not (first := next(row for row in firsts if not row.left_out)).labels:
+            raise InputError(
+                f"{first.where}: {first.text[:60]!r} has no labels, and may be a title. If so, "
+                f"remove it, and otherwise pass --input_format={kind}."
+            )
+    return rows
 
 
-def read_fasttext(lines: Lines, name: str, request: Request) -> Iterator[Row]:
+def read_plain(lines: _Placed, context: ReadContext) -> Iterator[Row]:
+    """Yields a row for every line, blank ones included, so that output lines up with input."""
+    for where, line in lines:
+        if is_document_name(text := line.strip()) and not context.options.literal_texts:
+            refuse_path(text, f"{where}: ")
+        yield Row(where, text)
+
+
+def read_fasttext(lines: _Placed, context: ReadContext) -> Iterator[Row]:
     """Yields the rows of lines such as `__label__a __label__b the text`."""
-    mark = request.options.label_separator
-    for number, line in lines:
-        where, line = f"{name}, line {number}", unquote(line.strip())
+    mark = context.options.label_separator
+    for where, line in lines:
+        line = unquote(line.strip())
         words = FASTTEXT_LABEL.findall(line)
         labels = [label.rstrip(",;") for word in words for label in word.split(FASTTEXT_PREFIX)]
         if not mark and (glued := [label for label in labels if re.search("[,;|]", label)]):
@@ -66,11 +85,10 @@ def is_annif_tsv(lines: Sequence[str], or_bare: bool) -> bool:
     return may_be and sum(is_uri) * 2 > len(is_uri) and (not subjects[0] or is_uri[0])
 
 
-def read_annif_tsv(lines: Lines, name: str, request: Request) -> Iterator[Row]:
+def read_annif_tsv(lines: _Placed, context: ReadContext) -> Iterator[Row]:
     """Yields the rows of lines such as `the text<TAB><uri> <uri>`."""
-    for number, line in lines:
-        where = f"{name}, line {number}"
-        left_out = _NO_TAB if request.labelled and "\t" not in line else ""
+    for where, line in lines:
+        left_out = _NO_TAB if context.labelled and "\t" not in line else ""
         # Annif splits at the first tab. Here the text may hold tabs too.
         cells = [unquote(cell.strip()) for cell in line.rstrip().split("\t")]
         words: list[str] = []
@@ -109,7 +127,7 @@ def _is_prose(rows: Sequence[list[str]]) -> bool:
     return not has_ids or is_titled or not any(re.search(r"\d", row[0]) for row in rows)
 
 
-def read_libmultilabel(lines: Lines, name: str, request: Request) -> Iterator[Row]:
+def read_libmultilabel(lines: _Placed, context: ReadContext) -> Iterator[Row]:
     """Yields the rows of lines of id, labels and text between tabs. The id may be left out."""
     head, lines = spy(lines, HEADER_SEARCH_ROWS)
     first = head[0][1] if head else ""
@@ -117,13 +135,12 @@ def read_libmultilabel(lines: Lines, name: str, request: Request) -> Iterator[Ro
     sample = [cell.strip() for _, line in head for cell in line.split("\t")[width - 2 : width - 1]]
     # PECOS and others put commas between the labels, where LibMultiLabel puts spaces.
     has_spaces = any(cell.split()[1:] for cell in sample)
-    for number, line in lines:
-        where = f"{name}, line {number}"
+    for where, line in lines:
         cells = [unquote(cell.strip()) for cell in line.split("\t", width - 1)]
         if len(cells) < width:
             layout = "id, labels and text" if width == 3 else "labels and text"
             raise InputError(f"{where}: expected {layout} with tabs between them. {_ADVICE}")
-        is_spaced = (has_spaces or cells[-2].split()[1:]) and not request.options.label_separator
+        is_spaced = (has_spaces or cells[-2].split()[1:]) and not context.options.label_separator
         labels = cells[-2].split() if is_spaced and cells[-2][:1] not in "[<" else cells[-2]
         yield Row(where, cells[-1], labels, (cells[0] or None) if width == 3 else None)
 
@@ -133,18 +150,17 @@ def unquote(cell: str) -> str:
     return cell[1:-1].replace('""', '"').strip() if _QUOTED_CELL.fullmatch(cell) else cell
 
 
-def read_blurbs(lines: Lines, name: str, request: Request) -> Iterator[Row]:
+def read_blurbs(lines: _Placed, context: ReadContext) -> Iterator[Row]:
     """Yields the `<book>` records of BlurbGenreCollection and GermEval 2019.
 
     The files have no root element and hold bare `&`, so an XML parser refuses them. A book's
     text is its title and its body, or those of the two that `text_columns` names.
     """
-    tags = [tag.lower() for tag in request.options.text_columns or _BOOK_TEXT]
+    tags = [tag.lower() for tag in context.options.text_columns or _BOOK_TEXT]
     if not {*tags} <= {*_BOOK_TEXT}:
-        raise InputError(f"{name}: a <book> has only 'title' and 'body'. Check --text_columns.")
-    pieces = ((number, x) for number, line in lines for x in re.split(r"(?<=</book>)", line))
-    for number, book in (each for each in pieces if each[1].strip()):
-        where = f"{name}, line {number}"
+        raise InputError("A <book> has only 'title' and 'body'. Check --text_columns.")
+    pieces = ((where, x) for where, line in lines for x in re.split(r"(?<=</book>)", line))
+    for where, book in (each for each in pieces if each[1].strip()):
         while not book.endswith("</book>") and (piece := next(pieces, None)):
             book += piece[1]
             limits.RECORD.check(len(book), where)
@@ -158,3 +174,13 @@ def _element(book: str, tag: str, where: str) -> str:
     if (rest := book.partition(f"<{tag}>")[2]) and f"</{tag}>" not in rest:
         raise InputError(f"{where}: this <{tag}> has no </{tag}>. The file may be cut short.")
     return rest.partition(f"</{tag}>")[0].strip()
+
+
+# Each format's reader, and its layout in words.
+FORMATS = {
+    "fasttext": (read_fasttext, "fastText's lines, of __label__ words and a text"),
+    "annif": (read_annif_tsv, "Annif's lines, of a text, a tab and URIs"),
+    "libmultilabel": (read_libmultilabel, "LibMultiLabel's labels, tab and text"),
+    "blurbs": (read_blurbs, "<book> records"),
+    "lines": (read_plain, "one whole text on each line"),
+}

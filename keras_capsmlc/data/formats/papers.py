@@ -10,7 +10,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from keras_capsmlc.data.notices import built
-from keras_capsmlc.data.opening import Source
+from keras_capsmlc.data.opening import InputFile
 from keras_capsmlc.data.record import Row
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
@@ -33,7 +33,7 @@ def paper_splits(folder: Path, encoding: str | None) -> dict[str, partial[Iterat
 def _aligned(paths: list[Path], encoding: str | None) -> Iterator[tuple[str, list[str]]]:
     """Yields the files' lines side by side. Blank lines at the ends do not count."""
     is_empty = True
-    for number, lines in enumerate(zip_longest(*(Source(x).lines(encoding) for x in paths)), 1):
+    for number, lines in enumerate(zip_longest(*(InputFile(x).lines(encoding) for x in paths)), 1):
         if any(cells := [line[1].strip() if line else "" for line in lines]):
             if None in lines:
                 raise InputError(
@@ -62,7 +62,7 @@ def _aapd(folder: Path, ending: str, encoding: str | None) -> Iterator[Row]:
 
 
 def _tabbed(path: Path, encoding: str | None) -> Iterator[tuple[str, list[str]]]:
-    for number, line in Source(path).lines(encoding):
+    for number, line in InputFile(path).lines(encoding):
         if line.strip():
             # The padding stands for the empty cells that end a line.
             yield f"{path}, line {number}", [cell.strip() for cell in line.split("\t")] + [""] * 4

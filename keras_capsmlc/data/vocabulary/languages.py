@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from keras_capsmlc.data.columns.paths import clean_name
+from keras_capsmlc.data.columns.cells import clean_name
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Label, Labels

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 from xml.etree import ElementTree
 
-from keras_capsmlc.data.columns.paths import clean_name
+from keras_capsmlc.data.columns.cells import clean_name
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.opening import SURROGATE, Content, reading
 from keras_capsmlc.data.vocabulary.languages import Tagged, choose_language, in_use, named_label
@@ -42,7 +42,7 @@ _Links = Mapping[Any, set[Any]]
 
 def rdf_syntax(content: Content) -> str | None:
     """Returns rdflib's name for the syntax of a file, or `None` if it is not RDF."""
-    if not content.is_text:
+    if content.kind != "text":
         return None
     start = content.start().removeprefix(_BOM)
     found = (syntax for syntax, pattern in _STARTS.items() if pattern.search(start))

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns import usual_names as usual
+from keras_capsmlc.data.columns.cells import URI, split_path
 from keras_capsmlc.data.columns.header import Header
-from keras_capsmlc.data.columns.paths import split_path
-from keras_capsmlc.data.columns.written_lists import URI
 from keras_capsmlc.data.formats import delimited
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, GridRow, Score, split_header
 from keras_capsmlc.data.formats.json_files import JSON_START, JSON_SUFFIXES, json_records
@@ -93,7 +92,7 @@ def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> 
             and `vocabulary_columns` if `is_list`.
         is_list: Whether a line with no header above it is more likely one label than several.
     """
-    pairs = [each.partition("=")[::2] for each in options.vocabulary_columns or ()] * is_list
+    pairs = [each.partition("=")[::2] for each in options.vocabulary_columns or () if is_list]
     names = {usual.plain_name(name) for _, path in pairs for name in path.split(">")} - {""}
     roles = [] if names else [role for role, _ in pairs]
 
@@ -104,7 +103,7 @@ def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> 
 
     grid = _read(content, options, is_list, score_of)
     if roles:  # With no header, each role stands for its column's name.
-        rows = [(1, grid.header)] * bool(grid.header) + grid.rows
+        rows = [(1, grid.header), *grid.rows] if grid.header else grid.rows
         if roles[1:] and not any(cells[1:] for _, cells in rows):  # Spaces part the columns.
             gap = r"[:=]?\s+" if roles[-1] and roles[0] != "name" else r"[:=]?\s+(?=\S+$)"
             rows = [(n, re.split(gap, x[0], maxsplit=len(roles) - 1)) for n, x in rows]
@@ -114,9 +113,9 @@ def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> 
 
 def _read(content: Content, options: ReadOptions, is_list: bool, score_of: Score) -> TermGrid:
     name = content.name
-    if not content.is_text and content.suffix == "parquet":
+    if content.kind == "parquet":
         return _from_records(name, parquet_table(content).records)
-    if not content.is_text:  # `--sheet` and `--separator` may be meant for the texts alone.
+    if content.kind == "xlsx":  # `--sheet` and `--separator` may be meant for the texts alone.
         _, grid = sheet_grid(content, options.sheet, score_of, must_exist=False)
         return _with_header(name, grid, score_of, options)
     lines = content.lines(options.encoding)

@@ -8,10 +8,17 @@ from functools import cached_property
 from itertools import compress, product
 
 from keras_capsmlc.data import limits
-from keras_capsmlc.data.columns.label_separator import first_separator, split
-from keras_capsmlc.data.columns.paths import LabelPath, clean_name, edges_from_paths, split_path
+from keras_capsmlc.data.columns.cells import (
+    FASTTEXT_PREFIX,
+    LabelPath,
+    clean_name,
+    edges_from_paths,
+    first_separator,
+    split,
+    split_path,
+    written_list,
+)
 from keras_capsmlc.data.columns.usual_names import level_columns, name_words, plain_name
-from keras_capsmlc.data.columns.written_lists import FASTTEXT_PREFIX, written_list
 from keras_capsmlc.data.notices import built, listed
 from keras_capsmlc.data.request import NONE, ReadOptions
 from keras_capsmlc.data.vocabulary import term_grid
@@ -93,7 +100,7 @@ class TermTable:
         if parents and (is_series or self.having("children")) and not self.having(*KEY_ROLES[1:]):
             for column in [*parents, *children]:
                 column.role = "label" if column in parents else "children"
-        elif not parents and "label" not in grid.given.values():
+        elif not parents and "label" not in grid.given.values() and level_columns(grid.header):
             self._add_levels(level_columns(grid.header))
         self.keys = [column for column in self.having(*KEY_ROLES) if any(column.cells)]
         paths = (each.paths for each in [*self.having("path"), *self.keys] if each.has_paths)
@@ -102,7 +109,8 @@ class TermTable:
     def _keep_edges(self, relation: Column, links: Sequence[Column]) -> None:
         """Empties the links that a column calls `related` or the like, and refuses another mix."""
         for row, link in product(range(len(relation.cells)), links):
-            link.cells[row] *= link_kind(relation.cells[row]) != "aside"
+            if link_kind(relation.cells[row]) == "aside":
+                link.cells[row] = ""
         kinds = sorted({kind.casefold() for kind in compress(relation.cells, links[0].cells)})
         if kinds[1:] and {*map(link_kind, kinds)} != {"edge"}:
             cause = f"{relation.name!r} names several kinds of link: {listed(kinds)}"
@@ -121,7 +129,7 @@ class TermTable:
             above = [*above[:first], *path[first:]] if any(path) else above
             joined.paths.append(tuple(dict.fromkeys(filter(None, above))) if any(path) else ())
         joined.cells = joined.codes
-        self.columns = [joined] * bool(levels) + [x for x in self.columns if x not in levels]
+        self.columns = [joined, *(x for x in self.columns if x not in levels)]
 
     def having(self, *roles: str) -> list[Column]:
         """Returns the columns that have these roles, in the order of the roles."""
@@ -158,7 +166,8 @@ class TermTable:
             order += [x for x in targets if x and x.role != "id"] + self.having("path")
         # Beside an id and a name, `category` is more likely a group than the label itself.
         terms = [] if has_name and self.having("id") else ["term"]
-        order += self.having(*["label"] * has_name, "code", "label", *terms, "notation")
+        codes = ["label", "code"] if has_name else ["code", "label"]
+        order += self.having(*codes, *terms, "notation")
         order += self.having("name", "id") if for_hierarchy else self.having("path", "id", "name")
         keys = [x for x in self.keys if self.given.get(x.name) == "label"]
         keys = keys or [x for x in dict.fromkeys([*order, *self.keys]) if x and x in self.keys]
@@ -236,7 +245,8 @@ class TermTable:
         commas = [cell for cell in column.cells if re.fullmatch(r"[^|;\n<\[({/]*,[^|;\n]*", cell)]
         # A comma is part of a name, unless it stands between labels that have rows of their own.
         whole = [cell for cell in commas if names.isdisjoint(map(str.strip, cell.split(",")))]
-        whole *= column.role != "children" or len(commas) * 2 <= len(column.cells)
+        if column.role == "children" and len(commas) * 2 > len(column.cells):
+            whole = []
         whole += [x for x, code in zip(column.cells, column.codes, strict=True) if code in names]
         # pandas writes whole numbers as `1.0` in a column that has a gap, as a root's parent is.
         spelled = {f"{x}.0": x for x in names if x.isdecimal() and f"{x}.0" not in names}

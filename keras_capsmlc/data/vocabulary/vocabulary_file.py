@@ -7,9 +7,9 @@ from itertools import chain, compress, pairwise
 from statistics import fmean
 
 from keras_capsmlc.data.columns import usual_names as usual
-from keras_capsmlc.data.columns.written_lists import URI, as_mark
+from keras_capsmlc.data.columns.cells import URI, as_mark
 from keras_capsmlc.data.notices import built, listed, warn
-from keras_capsmlc.data.opening import PathLike, Source
+from keras_capsmlc.data.opening import InputFile, PathLike
 from keras_capsmlc.data.request import DEFAULT_OPTIONS, ReadOptions
 from keras_capsmlc.data.vocabulary.languages import Words, choose_language, in_use, named_label
 from keras_capsmlc.data.vocabulary.skos import rdf_syntax, read_skos
@@ -67,7 +67,7 @@ def read_labels(
     """
     options = options or DEFAULT_OPTIONS
     language = language or options.language
-    with Source(path).open() as content:
+    with InputFile(path).open() as content:
         if syntax := rdf_syntax(content):
             labels, used, column = read_skos(content, syntax, language), set(known), "uri"
         else:
@@ -81,7 +81,7 @@ def read_labels(
             labels, column = _from_table(table, key, language), key.name if grid.header else ""
     is_settled = may_be_new or options.vocabulary_columns
     if used and not is_settled and not any(code in labels for code in labels.resolve(used)):
-        flag = f"label={column}" if column else "label" + ",name" * bool(labels.names())
+        flag = f"label={column}" if column else "label,name" if labels.names() else "label"
         raise InputError(
             f"{content.name}: it has none of the texts' labels. It has {listed(labels.codes, 3)}, "
             f"and they have {listed(sorted(used), 3)}. Spell them alike, or name their column with "

@@ -50,8 +50,8 @@ def write_predictions(
             fields |= {"labels": list(chosen), "scores": best} | dict(*more)
             stream.write(json_line(fields) + "\n")
         elif format == "table":
-            lines = [""] * (number > 0) + _shown(record, chosen, best, names or {})
-            stream.write("".join(printable(line) + "\n" for line in lines))
+            lines = "\n".join(map(printable, _shown(record, chosen, best, names or {})))
+            stream.write(f"\n{lines}\n" if number else f"{lines}\n")
         else:
             if number == 0:  # The header waits, so that unreadable input leaves no output behind.
                 table.writerow(["id", "text", "labels", "scores"])

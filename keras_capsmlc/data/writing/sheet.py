@@ -1,17 +1,21 @@
 """A user's file as a whole table: each row as it came, with the record that is read from it."""
 
+import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from keras_capsmlc.data.columns import own_columns as ours
 from keras_capsmlc.data.corpus import Corpus
-from keras_capsmlc.data.opening import PathLike, Source
+from keras_capsmlc.data.opening import InputFile, PathLike
 from keras_capsmlc.data.reader import read_file
 from keras_capsmlc.data.record import Record, Row
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, ReadOptions, Request
-from keras_capsmlc.data.writing.values import LabelList, kind_of
+from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, ReadContext, ReadOptions
+from keras_capsmlc.data.writing.values import LabelList, as_text, kind_of
+from keras_capsmlc.errors import InputError
 
 
 class SheetRow(NamedTuple):
@@ -19,6 +23,9 @@ class SheetRow(NamedTuple):
 
     record: Record
     cells: Mapping[str, Any]
+
+
+NewCells = Iterable[tuple[SheetRow, Mapping[str, Any]]]
 
 
 class Sheet:
@@ -61,9 +68,9 @@ class Sheet:
         columns: Mapping[str, Any] | None = None,
         on_read: OnRead | None = None,
     ) -> None:
-        self.path, self.source = path, Source(path)
+        self.path, self.source = path, InputFile(path)
         self.name, self.of_documents = self.source.name, self.source.is_folder
-        self._request = Request.of(options, labelled, columns, on_read)
+        self._context = ReadContext.of(options, labelled, columns, on_read)
         self.header: list[str] = []
         self.kinds: dict[str, set[type]] = {}
         self._length = 0
@@ -93,7 +100,7 @@ class Sheet:
             yield row
 
     def _read(self) -> Iterator[tuple[Record, Row]]:
-        return read_file(self.source, self._request)
+        return read_file(self.source, self._context)
 
     def _cells(self, record: Record, row: Row) -> Mapping[str, Any]:
         cells = {"id": row.id, "text": row.text, "labels": row.labels}
@@ -116,9 +123,11 @@ class CorpusSheet(Sheet):
         self._corpus = corpus
         rows = ((row.where, row.left_out, row.columns) for _, row in self._read())
         self.places, self.left_out, roles = zip(*rows, strict=True)
-        self._same_text = len({each.text for each in roles}) == 1
+        self._same_text = len({tuple(each.text) for each in roles}) == 1
         self._same_id = len({each.id for each in roles}) == 1
-        is_alike = self._same_text and self._same_id and len({each.labels for each in roles}) == 1
+        is_alike = (
+            self._same_text and self._same_id and len({tuple(each.labels) for each in roles}) == 1
+        )
         self._is_mixed = not is_alike or len(corpus.paths) > 1
         self._has_guesses = any(self.left_out)
         self._tree = corpus.hierarchy() if corpus._label_paths else None
@@ -156,3 +165,67 @@ class CorpusSheet(Sheet):
         while self._tree and (parents := self._tree.parents(path[0])):
             path.insert(0, parents[0])
         return " > ".join(path)
+
+
+class Output:
+    """The table that `write_sheet` gives to a format's writer, from the same arguments.
+
+    Attributes:
+        header: The column names in order, with any repeats.
+        kinds: The types of each column's values.
+        added: The names of the columns that are not the user's.
+        rows: Each row's number in its workbook, and its values by column. It can be read once.
+    """
+
+    def __init__(self, path: Path, sheet: Sheet, rows: NewCells, added: Mapping[str, type]) -> None:
+        review = ours.Review(sheet.header).columns
+        gone = ours.earlier_output(sheet.header) - {review[x] for x in review if x not in added}
+        is_carried = ours.GUESSED in review and ours.GUESSED in added
+        if ours.PREDICTED in gone and not is_carried:
+            raise InputError(
+                f"{sheet.name}: with no column {ours.GUESSED!r}, corrections in {ours.PREDICTED!r} "
+                "would be lost. Rename that column 'labels' to keep it, or delete it."
+            )
+        kept = [name for name in sheet.header if name not in gone]
+        new = {name: _unused(name, kept) for name in added}
+        self.name, self.sheet, self.added = str(path), sheet, [*new.values()]
+        self.header = kept + self.added
+        self.kinds = {x: sheet.kinds[x] for x in kept} | {new[x]: {added[x]} for x in added}
+        for name in {ours.PREDICTED, ours.GUESSED} & {*added} if is_carried else ():
+            self.kinds[new[name]] |= sheet.kinds[review[name]]
+        home, folder = path.resolve().parent, Path(sheet.path).resolve()
+
+        def joined(row: SheetRow, cells: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+            values = {name: value for name, value in row.cells.items() if name not in gone}
+            # A table may name the documents under its own folder, which may be of any length.
+            if sheet.of_documents and folder.is_relative_to(home):
+                values["text"] = (folder.relative_to(home) / str(row.record.id)).as_posix()
+            values |= {new[name]: _typed(cells.get(name), added[name]) for name in added}
+            return getattr(row.cells, "number", 0), values
+
+        self.rows = starmap(joined, rows)
+
+    @property
+    def titles(self) -> list[str]:
+        """The header's cells. A column that had no name has none again."""
+        return ["" if name.startswith("(column ") else as_text(name) for name in self.header]
+
+    def spread(self) -> Iterator[list[Any]]:
+        """Yields each row's values in the order of `header`."""
+        repeated = [name for name, count in Counter(self.header).items() if count > 1]
+        for _, row in self.rows:
+            each = {name: iter(row[name]) for name in repeated}
+            yield [next(each[name]) if name in each else row.get(name) for name in self.header]
+
+
+def _unused(name: str, taken: Iterable[str]) -> str:
+    """Takes the longest spelling, by which `earlier_output` will know the column."""
+    clashes = [other for other in taken if re.fullmatch(f"(predicted_)*{re.escape(name)}", other)]
+    return f"predicted_{max(clashes, key=len)}" if clashes else name
+
+
+def _typed(value: Any, kind: type) -> Any:
+    """Labels that a person has typed stay as typed."""
+    if value is None or (kind is LabelList and isinstance(value, str)):
+        return value
+    return kind(value)

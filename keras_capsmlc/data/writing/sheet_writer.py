@@ -5,20 +5,16 @@ import csv
 import datetime
 import json
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from keras_capsmlc.data.columns import own_columns as ours
-from keras_capsmlc.data.columns.own_columns import GUESSED, PREDICTED, guarded
-from keras_capsmlc.data.documents import folder_from
+from keras_capsmlc.data.columns.own_columns import guarded
 from keras_capsmlc.data.opening import PathLike
-from keras_capsmlc.data.writing.sheet import Sheet, SheetRow
-from keras_capsmlc.data.writing.values import LabelList, Output, as_json, as_text, plain
-from keras_capsmlc.data.writing.workbook_writer import write_workbook
+from keras_capsmlc.data.writing.sheet import NewCells, Output, Sheet
+from keras_capsmlc.data.writing.values import LabelList, as_json, as_text, plain
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.files import replacing, require_absent, require_room
 
@@ -53,7 +49,7 @@ def check_output(path: PathLike, *inputs: PathLike, overwrite: bool = False) -> 
 def write_sheet(
     path: PathLike,
     sheet: Sheet,
-    rows: Iterable[tuple[SheetRow, Mapping[str, Any]]],
+    rows: NewCells,
     added: Mapping[str, type],
     overwrite: bool = False,
 ) -> None:
@@ -70,56 +66,23 @@ def write_sheet(
         overwrite: Whether to replace a file that is there.
     """
     check_output(path, sheet.path, overwrite=overwrite)
-    review = ours.Review(sheet.header).columns
-    replaced = ours.earlier_output(sheet.header) - {review[x] for x in review if x not in added}
-    kept = [name for name in sheet.header if name not in replaced]
-    kinds = {name: sheet.kinds[name] for name in kept}
-    is_carried = GUESSED in review and GUESSED in added
-    if PREDICTED in replaced and not is_carried:
-        raise InputError(
-            f"{sheet.name}: with no column {GUESSED!r}, corrections in {PREDICTED!r} would be "
-            "lost. Rename that column 'labels' to keep it, or delete it."
-        )
-    new = {name: _unused(name, kept) for name in added}
-    kinds |= {new[name]: {kind} for name, kind in added.items()}
-    for name in {PREDICTED, GUESSED} & {*added} if is_carried else ():
-        kinds[new[name]] |= sheet.kinds[review[name]]
-
-    target = Path(path)
-    folder = folder_from(target, sheet.path) if sheet.of_documents else None
-
-    def joined() -> Iterator[tuple[int, dict[str, Any]]]:
-        for row, cells in rows:
-            values = {name: value for name, value in row.cells.items() if name not in replaced}
-            if folder:  # Their paths stand for documents of any length.
-                values["text"] = (folder / str(row.record.id)).as_posix()
-            values |= {new[name]: _typed(cells.get(name), added[name]) for name in added}
-            yield getattr(row.cells, "number", 0), values
-
-    written = list(new.values())
-    table = Output(os.fspath(path), kept + written, kinds, written, joined())
+    target, table = Path(path), Output(Path(path), sheet, rows, added)
     target.parent.mkdir(parents=True, exist_ok=True)
     with replacing(target, overwrite) as stream:
-        _WRITERS[target.suffix.lower()](stream, table, sheet)
+        _WRITERS[target.suffix.lower()](stream, table)
 
 
-def _unused(name: str, taken: Iterable[str]) -> str:
-    """Takes the longest spelling, by which `earlier_output` will know the column."""
-    clashes = [other for other in taken if re.fullmatch(f"(predicted_)*{re.escape(name)}", other)]
-    return f"predicted_{max(clashes, key=len)}" if clashes else name
+def _workbook(stream: BinaryIO, table: Output) -> None:
+    # Imported on use, because openpyxl takes longer than most writes.
+    from keras_capsmlc.data.writing.workbook_writer import write_workbook
+
+    write_workbook(stream, table)
 
 
-def _typed(value: Any, kind: type) -> Any:
-    """Labels that a person has typed stay as typed."""
-    if value is None or (kind is LabelList and isinstance(value, str)):
-        return value
-    return kind(value)
-
-
-def _write_csv(stream: BinaryIO, table: Output, sheet: Sheet) -> None:
+def _csv(stream: BinaryIO, table: Output) -> None:
     # Excel needs the byte order mark to see UTF-8. Where it separates cells with semicolons, it
     # expects decimal commas.
-    separator, point = ";," if sheet.separator == ";" else ",."
+    separator, point = ";," if table.sheet.separator == ";" else ",."
     writer = csv.writer(codecs.getwriter("utf-8-sig")(stream), delimiter=separator)
     writer.writerow(map(guarded, table.titles))
     for values in table.spread():
@@ -127,12 +90,12 @@ def _write_csv(stream: BinaryIO, table: Output, sheet: Sheet) -> None:
         writer.writerow(guarded(as_text(text)) for text in texts)
 
 
-def _write_jsonl(stream: BinaryIO, table: Output, sheet: Sheet) -> None:
+def _jsonl(stream: BinaryIO, table: Output) -> None:
     for _, row in table.rows:
         stream.write(as_json(row).encode() + b"\n")
 
 
-def _write_parquet(stream: BinaryIO, table: Output, sheet: Sheet) -> None:
+def _parquet(stream: BinaryIO, table: Output) -> None:
     import pyarrow as pa  # Imported on use, because it takes longer than most writes.
     import pyarrow.parquet
 
@@ -140,14 +103,15 @@ def _write_parquet(stream: BinaryIO, table: Output, sheet: Sheet) -> None:
         **{bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()},
         **{datetime.datetime: pa.timestamp("us"), LabelList: pa.list_(pa.string())},
     }
-    given = {field.name: field for field in sheet.schema or () if field.name not in table.added}
+    old = table.sheet.schema or pa.schema([])
+    given = {field.name: field for field in old if field.name not in table.added}
     found = {name: each - {type(None)} for name, each in table.kinds.items() if name not in given}
     # A column of mixed types becomes text, unless they are all numbers.
     common = {frozenset([kind]): kind for kind in types} | {frozenset([int, float]): float}
     kinds = {name: common.get(frozenset(each), str) for name, each in found.items()}
     schema = pa.schema(given.get(name) or (name, types[kinds[name]]) for name in table.kinds)
     # pandas keeps its index and its types here, and Hugging Face the names of its classes.
-    metadata = dict(sheet.schema.metadata or {}) if sheet.schema else {}
+    metadata = dict(old.metadata or {})
     with suppress(LookupError, TypeError, ValueError):
         known = json.loads(metadata.pop(b"pandas"))
         known["columns"] = [each for each in known["columns"] if each["field_name"] in given]
@@ -169,9 +133,4 @@ def _as_kind(value: Any, kind: type) -> Any:
     return as_text(value) if kind is str else float(plain(value)) if kind is float else plain(value)
 
 
-_WRITERS = {
-    ".xlsx": write_workbook,
-    ".csv": _write_csv,
-    ".jsonl": _write_jsonl,
-    ".parquet": _write_parquet,
-}
+_WRITERS = {".xlsx": _workbook, ".csv": _csv, ".jsonl": _jsonl, ".parquet": _parquet}

@@ -11,21 +11,26 @@ import io
 import math
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any, BinaryIO
 from xml.dom import minidom
 from xml.sax.saxutils import escape, quoteattr
+
+import openpyxl
+from openpyxl.formula.translate import Translator
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
+from openpyxl.reader.workbook import WorkbookParser
+from openpyxl.utils.cell import coordinate_to_tuple
+from openpyxl.utils.datetime import to_excel
 
 from keras_capsmlc.data.columns.own_columns import CUT, GUESSED, PREDICTED, REVIEWED
 from keras_capsmlc.data.columns.usual_names import column_letters
 from keras_capsmlc.data.limits import Limit
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.record import Shown
-from keras_capsmlc.data.writing import sheet_xml
-from keras_capsmlc.data.writing.sheet import Sheet
-from keras_capsmlc.data.writing.sheet_xml import attribute, cells_of, element, rows_of
-from keras_capsmlc.data.writing.values import Output, as_text
+from keras_capsmlc.data.writing.sheet import Output
+from keras_capsmlc.data.writing.values import as_text
 from keras_capsmlc.errors import InputError
 
 # A row's number, and its values in the order of the columns.
@@ -43,14 +48,15 @@ _TIME_FORMATS = {datetime.datetime: "yyyy-mm-dd h:mm:ss", datetime.date: "yyyy-m
 _NOTES = re.compile("([cC]omments?|vmlDrawing)$")
 _STYLES = "xl/styles.xml"
 
+# A formula's strings and other sheets' cells, which stay as they are, or a cell of its own sheet.
+_REFERENCE = re.compile(r'"[^"]*"|\'[^\']*\'|![\w$:]+|(?<![\w.])(\$?[A-Z]{1,3}\$?)(\d+)(?![\w(!])')
+_ROW_NUMBER = re.compile(r"(\sr(?:ef)?=.[A-Z]*|:[A-Z]+|<\w+:Row>)(\d+)")
 
-def write_workbook(stream: BinaryIO, table: Output, sheet: Sheet) -> None:
+
+def write_workbook(stream: BinaryIO, table: Output) -> None:
     """Adds the new columns to the sheet's own workbook, or writes all of them into a new one."""
-    import openpyxl  # Imported on use, because it takes longer than most writes.
-    from openpyxl.packaging.relationship import get_dependents, get_rels_path
-    from openpyxl.reader.workbook import WorkbookParser
-
-    (title, top), source, slots, moves = sheet.page or ("Texts", 1), io.BytesIO(), {}, {}
+    sheet, source = table.sheet, io.BytesIO()
+    (title, top), slots, moves = sheet.page or ("Texts", 1), {}, {}
     if sheet.page is None:
         book = openpyxl.Workbook()
         book.active.title, book.active.freeze_panes = title, "A2"
@@ -79,10 +85,10 @@ def write_workbook(stream: BinaryIO, table: Output, sheet: Sheet) -> None:
         parts = {name: old.read(name) for name in old.namelist()}
         xml, styles = parts.pop(page).decode(), _Styles(parts.pop(_STYLES, None))
         if moves:
-            xml = sheet_xml.with_rows_moved(xml, top, moves)
+            xml = _with_rows_moved(xml, top, moves)
             links = get_dependents(old, get_rels_path(page)) if get_rels_path(page) in parts else ()
             for name in (x.target for x in links if _NOTES.search(x.Type)):
-                notes = sheet_xml.with_notes_moved(parts[name].decode("latin-1"), top, moves)
+                notes = _with_notes_moved(parts[name].decode("latin-1"), top, moves)
                 parts[name] = notes.encode("latin-1")
             # The list of the cells that have formulas is out of date, and Excel makes it anew.
             parts.pop("xl/calcChain.xml", None)
@@ -107,9 +113,9 @@ class _Styles:
 
     def __init__(self, xml: bytes | None) -> None:
         self.document: Any = minidom.parseString(xml) if xml else None
-        self.attribute = functools.cache(self._attribute)
+        self.attribute = functools.cache(self._new)
 
-    def _attribute(self, number_format: str | None, fill: str | None = None) -> str:
+    def _new(self, number_format: str | None, fill: str | None = None) -> str:
         if not self.document or not (number_format or fill):
             return ""
         code = font = pattern = 0
@@ -144,11 +150,10 @@ class _Page:
         self, xml: str, table: Output, names: list[str], slots: dict[str, int], styles: _Styles
     ) -> None:
         self._table, self._names, self._styles, self.cut = table, names, styles, 0
-        data = sheet_xml.DATA.search(xml)
-        assert data
+        data, self._prefix = _rows_element(xml)
         self._before, self._after = xml[: data.start()], xml[data.end() :]
-        self._data, self._prefix = data[2] or "", data[0][1 : data[0].index("sheetData")]
-        filled = (p for _, row in rows_of(self._data) for p, cell in cells_of(row) if cell[2])
+        self._data = data[2] or ""
+        filled = (p for _, row in _rows_of(self._data) for p, cell in _cells_of(row) if cell[2])
         self._start = max(chain(filled, slots.values()), default=-1) + 1
         free = iter(range(self._start, self._start + len(names)))
         self._places = [slots[name] if name in slots else next(free) for name in names]
@@ -159,19 +164,19 @@ class _Page:
         """Yields the XML with these rows, of which the first is the header, written into it."""
         head, p = list(islice(rows, _MEASURED_ROWS)), self._prefix
         yield f"{self._with_widths(values for _, values in head)}<{p}sheetData>"
-        old_rows, top = rows_of(self._data), head[0][0]
+        old_rows, top = _rows_of(self._data), head[0][0]
         for number, values in chain(head, rows):
             _ROWS.check(number, self._table.name)
             attributes, old = f' r="{number}"', {}
             for old_number, row in old_rows:
                 if old_number == number:
-                    attributes, old = re.sub(r"\sspans=(.).*?\1", "", row[1]), dict(cells_of(row))
+                    attributes, old = re.sub(r"\sspans=(.).*?\1", "", row[1]), dict(_cells_of(row))
                     break
                 yield row[0]
             cells = {place: cell[0] for place, cell in old.items()}
             for name, place, value in zip(self._names, self._places, values, strict=True):
                 is_ours = place in old and place < self._start  # A person may have coloured it.
-                style = attribute(old[place][1], "s") if is_ours else None
+                style = _attribute(old[place][1], "s") if is_ours else None
                 where = f"{column_letters(place)}{number}"
                 cells[place] = self._cell(where, name, value, number == top, style)
             yield f"<{p}row{attributes}>{''.join(map(cells.__getitem__, sorted(cells)))}</{p}row>"
@@ -203,8 +208,8 @@ class _Page:
     def _with_widths(self, rows: Iterable[list[Any]]) -> str:
         """Returns what stands before the rows, with a width for each new column."""
         p, columns = self._prefix, []
-        for old in element("col").finditer(self._before):
-            first, last = (int(attribute(old[1], end) or 0) for end in ("min", "max"))
+        for old in _element("col").finditer(self._before):
+            first, last = (int(_attribute(old[1], end) or 0) for end in ("min", "max"))
             if first <= self._start:
                 columns.append(re.sub(r"(?<=\smax=.)\d+", str(min(last, self._start)), old[0]))
         for place, values in zip(self._places, zip(*rows, strict=True), strict=True):
@@ -212,7 +217,7 @@ class _Page:
                 width = min(max(len(as_text(value)) for value in values) + 5, _WIDEST)
                 size = f'min="{place + 1}" max="{place + 1}" width="{width}" customWidth="1"'
                 columns.append(f"<{p}col {size}/>")
-        before = element("(?:dimension|cols)").sub("", self._before)
+        before = _element("(?:dimension|cols)").sub("", self._before)
         return before + (f"<{p}cols>{''.join(columns)}</{p}cols>" if columns else "")
 
     def _with_filter(self, top: int, bottom: int) -> str:
@@ -225,8 +230,6 @@ class _Page:
 
 def _stored(value: Any) -> tuple[Any, str | None]:
     """Returns a text or a number that Excel holds exactly, and its number format if it has one."""
-    from openpyxl.utils.datetime import to_excel
-
     cell, number_format = value, _TIME_FORMATS.get(type(value))
     if isinstance(value, Shown):
         value, number_format = value.value, value.number_format
@@ -241,3 +244,93 @@ def _stored(value: Any) -> tuple[Any, str | None]:
     elif isinstance(value, float) and math.isfinite(value):
         return value, number_format
     return as_text(cell), None
+
+
+def _element(name: str) -> re.Pattern[str]:
+    """Matches an element that never holds another of its name: its attributes, and its body."""
+    return re.compile(rf"<(?:\w+:)?{name}\b([^>]*?)(?:/>|>(.*?)</(?:\w+:)?{name}>)", re.DOTALL)
+
+
+_ROW, _CELL, _FORMULA = map(_element, ("row", "c", "f"))
+_ANCHORED = _element("(?:hyperlink|comment|threadedComment|shape)")
+
+
+def _attribute(attributes: str, name: str) -> str | None:
+    """Returns the value of one of an element's attributes."""
+    match = re.search(rf"\s{name}\s*=\s*['\"]([^'\"]*)", attributes)
+    return match[1] if match else None
+
+
+def _rows_element(xml: str) -> tuple[re.Match[str], str]:
+    """Returns the element that holds a sheet's rows, and the prefix of its namespace."""
+    data = next(_element("sheetData").finditer(xml))
+    return data, data[0][1 : data[0].index("sheetData")]
+
+
+def _rows_of(xml: str) -> Iterator[tuple[int, re.Match[str]]]:
+    """Yields each row with its number. One that does not give it follows the one before."""
+    number = 0
+    for row in _ROW.finditer(xml):
+        yield (number := int(float(_attribute(row[1], "r") or number + 1))), row
+
+
+def _cells_of(row: re.Match[str]) -> Iterator[tuple[int, re.Match[str]]]:
+    """Yields each of a row's cells with its place, from 0."""
+    place = -1
+    for cell in _CELL.finditer(row[2] or ""):
+        where = _attribute(cell[1], "r")
+        yield (place := coordinate_to_tuple(where)[1] - 1 if where else place + 1), cell
+
+
+def _with_rows_moved(xml: str, top: int, moves: Mapping[int, int]) -> str:
+    """Returns a sheet in which, below the row `top`, only the keys of `moves` are left, renumbered.
+
+    A formula goes with its row. One that reads other rows of the table would then compute
+    something else, so only its value is kept.
+    """
+    data, p = _rows_element(xml)
+    shared: dict[str | None, Translator] = {}
+
+    def moved(cell: re.Match[str], old: int, new: int) -> str:
+        where, start = _attribute(cell[1], "r") or "A1", cell[0].index(">")
+        body = cell[0][start:]
+        if formula := _FORMULA.search(body):
+            text, key = formula[2], _attribute(formula[1], "si")
+            if key and text:  # Excel writes a filled-down formula once, in its first cell.
+                shared[key] = Translator(f"={text}", where)
+            text = shared[key].translate_formula(where)[1:] if key in shared else text or ""
+            read = {int(match[2]) for match in _REFERENCE.finditer(text) if match[2]}
+            text = _REFERENCE.sub(lambda m: f"{m[1]}{new}" if m[2] == str(old) else m[0], text)
+            kind = "" if key else _renumbered(formula[1], new)
+            is_kept = all(number <= top or number == old for number in read)
+            body = body.replace(formula[0], f"<{p}f{kind}>{text}</{p}f>" if is_kept else "")
+        return _renumbered(cell[0][:start], new) + body
+
+    rows = {}
+    for old, row in _rows_of(xml):
+        new = moves.get(old, 0)
+        cells = "".join(moved(cell, old, new) for _, cell in _cells_of(row))
+        others = re.sub(r"\sr=(.).*?\1", "", row[1])
+        if old <= top or new:
+            rows[new or old] = f'<{p}row r="{new}"{others}>{cells}</{p}row>' if new else row[0]
+    xml = xml[: data.start(2)] + "".join(map(rows.__getitem__, sorted(rows))) + xml[data.end(2) :]
+    return _with_notes_moved(xml, top, moves)
+
+
+def _with_notes_moved(xml: str, top: int, moves: Mapping[int, int]) -> str:
+    """Moves the links, notes and notes' boxes in one part of a workbook. Merged cells part."""
+
+    def moved(found: re.Match[str]) -> str:
+        is_box = "Row>" in found[0]  # It counts its rows from 0.
+        end = len(found[0]) if is_box else found[0].index(">")
+        old = max((int(n) + is_box for _, n in _ROW_NUMBER.findall(found[0][:end])), default=0)
+        if old <= top or old not in moves or "mergeCell" in found[0][:end]:
+            return found[0] if old <= top else ""
+        return _renumbered(found[0][:end], moves[old] - is_box) + found[0][end:]
+
+    xml = _element("mergeCell").sub(moved, _ANCHORED.sub(moved, xml))
+    return re.sub(r"<(\w+:)?(mergeCells|hyperlinks)\b[^>]*>\s*</[^>]*>", "", xml)
+
+
+def _renumbered(tags: str, number: int) -> str:
+    return _ROW_NUMBER.sub(rf"\g<1>{number}", tags)
