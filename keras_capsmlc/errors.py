@@ -7,15 +7,25 @@ class InputError(ValueError):
     """A file, folder or setting cannot be used. The message names it and the cause.
 
     The command line prints the message alone, with no traceback.
+
+    Example:
+
+    >>> isinstance(InputError("books.csv, line 7: no label."), ValueError)
+    True
     """
 
 
 class TrainingStopped(RuntimeError):
     """Ctrl-C, or a loss that is not a number, ended training early.
 
-    Attributes:
-        model: The best model so far, calibrated and ready to use.
-        interrupted: Whether the cause was Ctrl-C.
+    Args:
+        model: The best model so far, calibrated and ready to use. It is kept as `model`.
+        cause: What ended training. The attribute `interrupted` says whether that was Ctrl-C.
+
+    Example:
+
+    >>> TrainingStopped(None, KeyboardInterrupt()).interrupted
+    True
     """
 
     def __init__(self, model: Any, cause: BaseException) -> None:
@@ -24,7 +34,5 @@ class TrainingStopped(RuntimeError):
 
     def __reduce__(self) -> tuple[type, tuple[None, BaseException]]:
         # A worker process reports the cause. The model stays with that process's classifier.
-        return type(self), (
-            None,
-            KeyboardInterrupt() if self.interrupted else Exception(self.args[0]),
-        )
+        cause = KeyboardInterrupt() if self.interrupted else Exception(self.args[0])
+        return type(self), (None, cause)

@@ -17,13 +17,16 @@ PARTIAL = ".partial"
 
 @contextlib.contextmanager
 def replacing(path: Path, overwrite: bool = True) -> Iterator[BinaryIO]:
-    """Yields a stream whose bytes become `path` in one step, once they are all on the disk.
+    """Writes a file atomically: it appears in one step, once all its bytes are on the disk.
 
     Until then they lie in a file with no name, of which a killed process leaves nothing.
 
     Args:
         path: The file. If it is a link, its target is written. If it exists, it keeps its mode.
         overwrite: Whether a file that is there by the end may be replaced.
+
+    Returns:
+        A context manager that gives the binary stream to write to.
 
     Raises:
         OSError: It cannot be written. `filename` is then `path`.

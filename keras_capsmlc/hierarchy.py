@@ -54,23 +54,58 @@ class Hierarchy:
         return self._labels
 
     def parents(self, label: str) -> tuple[str, ...]:
-        """Returns the labels directly above `label`, sorted."""
+        """Looks one level up.
+
+        Args:
+            label: Any label's name.
+
+        Returns:
+            The labels directly above it, sorted.
+        """
         return tuple(self._parents.get(label, ()))
 
     def children(self, label: str) -> tuple[str, ...]:
-        """Returns the labels directly below `label`, sorted."""
+        """Looks one level down.
+
+        Args:
+            label: Any label's name.
+
+        Returns:
+            The labels directly below it, sorted.
+        """
         return tuple(self._children.get(label, ()))
 
     def ancestors(self, label: str) -> tuple[str, ...]:
-        """Returns every label above `label`, nearest first."""
+        """Looks all the way up.
+
+        Args:
+            label: Any label's name.
+
+        Returns:
+            Every label above it, nearest first.
+        """
         return tuple(self.close([label])[1:])
 
     def depth(self, label: str) -> int:
-        """Returns the number of edges on the longest path from a root to `label`."""
+        """Finds a label's level, which is 0 for a root.
+
+        Args:
+            label: Any label's name.
+
+        Returns:
+            The number of edges on the longest path from a root to it.
+        """
         return self._depths.get(label, 0)
 
     def close(self, labels: Iterable[str]) -> list[str]:
-        """Returns the distinct `labels` in their order, then the ancestors that they lack."""
+        """Takes the transitive closure of some labels.
+
+        Args:
+            labels: Any labels' names.
+
+        Returns:
+            The distinct labels in their order, then the ancestors that they lack.
+        """
         closed = list(dict.fromkeys(labels))
         seen = set(closed)
         for label in closed:  # The list is also the queue of a breadth-first walk.
@@ -108,15 +143,13 @@ class Hierarchy:
         chosen = {label for label, score in scores.items() if score >= threshold}
 
         def is_kept(label: str) -> bool:
-            if method == "extension":
-                return True
             ancestors = self.ancestors(label)
             if chosen.issuperset(ancestors):
                 return True
             mean = sum(scores.get(ancestor, 0.0) for ancestor in ancestors) / len(ancestors)
             return method == "threshold" and mean >= ancestor_threshold
 
-        closed = self.close(filter(is_kept, chosen))
+        closed = self.close(chosen if method == "extension" else filter(is_kept, chosen))
         return sorted(closed, key=lambda label: (-scores.get(label, 0.0), label))
 
     def __or__(self, other: "Hierarchy") -> "Hierarchy":

@@ -74,8 +74,7 @@ class Label:
     def names(self) -> tuple[str, ...]:
         """All its names and synonyms, as a model reads them. The code stands in for no name."""
         given = (self.name, *dict(self.translations).values(), *self.synonyms)
-        spaced = (re.sub(r"[_\s]+", " ", name).strip() for name in given)
-        name, *synonyms = spaced
+        name, *synonyms = (re.sub(r"[_\s]+", " ", each).strip() for each in given)
         return tuple(dict.fromkeys([name or self.code.replace("_", " "), *filter(None, synonyms)]))
 
 
@@ -116,9 +115,7 @@ class Labels:
             if self._labels.setdefault(label.code, label) is not label:
                 raise InputError(f"Expected each label once. Received twice: {label.code!r}")
         self._known = {label.code: label for label in retired} | self._labels
-        self._hierarchy = Hierarchy(
-            (parent, label.code) for label in self for parent in label.parents
-        )
+        self._hierarchy = Hierarchy((up, label.code) for label in self for up in label.parents)
 
     @classmethod
     def read(
@@ -134,6 +131,9 @@ class Labels:
                 and `parent`.
             language: A code such as "en", for a file that has names in several languages.
             options: What to do where a table is ambiguous.
+
+        Returns:
+            The vocabulary.
         """
         # Here, since the readers import this module.
         from keras_capsmlc.data import read_labels
@@ -156,20 +156,34 @@ class Labels:
         return self._hierarchy
 
     def names(self, language: str | None = None) -> dict[str, str]:
-        """Returns each name that is not its label's code: in `language`, where there is one."""
+        """Looks up the labels' names.
+
+        Args:
+            language: A code such as "en". A label with no name in it keeps its usual name.
+
+        Returns:
+            Each name that differs from its label's code, by that code.
+        """
         tag = re.split("[-_]", language or "")[0].lower()
         named = ((x.code, dict(x.translations).get(tag, x.name)) for x in self)
         return {code: name for code, name in named if name not in ("", code)}
 
     def notations(self) -> dict[str, str]:
-        """Returns the notation of each label that has one."""
+        """Looks up the labels' numbers in their classification.
+
+        Returns:
+            The notation of each label that has one, by its code.
+        """
         return {label.code: label.notation for label in self if label.notation}
 
     def resolve(self, spellings: Iterable[str]) -> list[str]:
-        """Returns the codes that a text's labels stand for.
+        """Finds the labels that a text's labels stand for.
 
-        A name that only one label has stands for that label, and a retired label for those that
-        replace it. What the vocabulary does not know stays as it is.
+        Args:
+            spellings: Codes, or names that only one label has. Anything else stays as it is.
+
+        Returns:
+            The codes, with each retired label's replacements in its place.
 
         >>> old = Label("w", "Wireless", deprecated=True, replaced_by=["r"])
         >>> Labels([old, Label("r", "Radio"), Label("b", "Boats")]).resolve(["w", "boats", "x"])
@@ -195,7 +209,14 @@ class Labels:
         return {name: min(codes) for name, codes in best.items() if len(codes) == 1}
 
     def select(self, codes: Iterable[str]) -> "Labels":
-        """Returns these labels, in this order. One that the vocabulary lacks is a bare code."""
+        """Picks some of the labels.
+
+        Args:
+            codes: Which, and in what order. One that the vocabulary lacks becomes a bare code.
+
+        Returns:
+            A vocabulary of those.
+        """
         chosen = (self._known.get(code, code) for code in codes)
         return Labels(chosen, self.is_thesaurus, self.retired, self.language)
 

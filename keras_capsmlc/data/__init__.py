@@ -11,9 +11,8 @@ from keras_capsmlc.data.summary import corpus_statistics, format_summary, summar
 from keras_capsmlc.data.vocabulary.hierarchy_file import hierarchy_warning, read_hierarchy
 from keras_capsmlc.data.vocabulary.vocabulary_file import read_labels
 from keras_capsmlc.data.writing.predictions import OUTPUT_FORMATS, write_predictions
-from keras_capsmlc.data.writing.sheet import Sheet, SheetRow
+from keras_capsmlc.data.writing.sheet import LabelList, Sheet, SheetRow
 from keras_capsmlc.data.writing.sheet_writer import check_output, write_sheet
-from keras_capsmlc.data.writing.values import LabelList
 
 SAMPLE_PATH = Path(__file__).with_name("sample")
 

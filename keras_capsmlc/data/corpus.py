@@ -13,11 +13,13 @@ from more_itertools import consume
 from keras_capsmlc.data.columns.cells import LabelPath, edges_from_paths
 from keras_capsmlc.data.columns.label_parser import LabelParser
 from keras_capsmlc.data.folders import SPLIT_NAMES, find_layout
+from keras_capsmlc.data.formats.papers import ZHIHU_TOPICS, zhihu_edges
 from keras_capsmlc.data.notices import built
 from keras_capsmlc.data.opening import InputFile, PathLike
 from keras_capsmlc.data.reader import with_records
 from keras_capsmlc.data.record import Record, Row
 from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, ReadContext, Reading, ReadOptions
+from keras_capsmlc.data.vocabulary.hierarchy_file import read_hierarchy
 from keras_capsmlc.data.vocabulary.vocabulary_file import read_labels
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
@@ -107,23 +109,39 @@ class Corpus:
         return tuple(path for layout in self._layouts for path in layout.unlabelled)
 
     def records(self, split: str) -> Iterator[Record]:
-        """Reads a split from its start, and yields its records."""
+        """Reads a split from its start.
+
+        Args:
+            split: One of `splits`.
+
+        Returns:
+            Its records, as they are read.
+        """
         self._require(split)
         return (record for record, row in self._rows(split) if not row.left_out)
 
     def labels(self) -> Labels | None:
-        """Returns the vocabulary in the folder's `labels.*`, if there is one."""
+        """Reads the folder's `labels.*`.
+
+        Returns:
+            The vocabulary, or `None` if there is none.
+        """
         return self._labels
 
     def hierarchy(self) -> Hierarchy | None:
-        """Returns the edges of the hierarchy file, the vocabulary and the training labels' paths.
+        """Finds the hierarchy. That reads the training split, unless it has been read to its end.
 
-        This reads the training split, unless `records("train")` has been run to its end.
+        Returns:
+            The edges of the hierarchy file, the vocabulary and the labels' paths, or `None`.
         """
         return self._hierarchy
 
     def known_labels(self) -> Iterator[str]:
-        """Yields the first texts' labels, as `read_hierarchy` and `read_labels` take them."""
+        """Samples the labels, for the `known` of `read_hierarchy` and `read_labels`.
+
+        Returns:
+            The labels of the first 2,000 texts, with repeats.
+        """
         for record in islice(self.records(self.splits[0]), _SAMPLED_TEXTS):
             yield from record.labels
 
@@ -136,8 +154,11 @@ class Corpus:
     @cached_property
     def _hierarchy(self) -> Hierarchy | None:
         edges = list(self._labels.hierarchy.edges) if self._labels else []
-        for layout in self._layouts:
-            edges += layout.hierarchy(self.known_labels()).edges if layout.hierarchy else ()
+        for path in filter(None, (layout.hierarchy for layout in self._layouts)):
+            if path.name == ZHIHU_TOPICS:
+                edges += zhihu_edges(path, self.options.encoding)
+            else:
+                edges += read_hierarchy(path, self.options, self.known_labels()).edges
         consume(self._rows("train") if self._label_paths is None else ())
         edges += edges_from_paths(self._label_paths or (), self.name)
         return built(Hierarchy, edges, self.name) if edges else None

@@ -35,13 +35,16 @@ _UNSEEN = (
 
 
 def read_document(path: PathLike, encoding: str | None = None) -> str:
-    """Returns the text of a PDF, a Word document, a web page or a plain text file.
+    """Reads a PDF, a Word document, a web page or a plain text file.
 
     A form feed parts a PDF's pages. One that cannot be read holds `UNREAD_PAGE`, with a warning.
 
     Args:
         path: The file, whose suffix tells its kind.
         encoding: That of a plain text, by default UTF-8, or of a web page that states none.
+
+    Returns:
+        Its text.
 
     Raises:
         InputError: It is missing, broken, encrypted, past a limit, or a scan with no text.

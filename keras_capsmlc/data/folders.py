@@ -19,13 +19,9 @@ from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.reader import read_rows
 from keras_capsmlc.data.record import Levels, Row
 from keras_capsmlc.data.request import ReadContext, Reading
-from keras_capsmlc.data.vocabulary.hierarchy_file import read_hierarchy
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.support.printable import printable
 
-# For each file, the folders above it.
-ClassFiles = dict[Path, Levels]
 Reader = Callable[[], Iterator[Row]]
 
 _COMPARED_ROWS = 3
@@ -48,14 +44,14 @@ class Layout:
     Args:
         readers: For each split that has files of its own, a function that reads it.
         is_single: Whether the user gave one body of records, with no split named.
-        hierarchy: A function that reads the hierarchy, given the texts' labels.
+        hierarchy: The file that gives the labels' parents.
         vocabulary: The file that describes the labels.
         unlabelled: The files of texts that nobody has labelled.
     """
 
     readers: dict[str, Reader]
     is_single: bool = False
-    hierarchy: Callable[[Iterable[str]], Hierarchy] | None = None
+    hierarchy: Path | None = None
     vocabulary: Path | None = None
     unlabelled: tuple[Path, ...] = ()
 
@@ -101,15 +97,12 @@ def find_layout(path: opening.PathLike, context: ReadContext) -> Layout:
     vocabulary = _vocabulary_file(entries) if candidates else None
     unlabelled = _set_aside(candidates, _UNLABELLED)
     entries = _without(entries, [tree, vocabulary, *unlabelled, *_set_aside(candidates, "tuning")])
-    hierarchy: Callable[[Iterable[str]], Hierarchy] | None
-    hierarchy = partial(read_hierarchy, tree, context.options) if tree else None
 
     splits: dict[str, Reader] = dict(paper := papers.paper_splits(folder, context.options.encoding))
     found = {} if paper or is_classes or _documents(entries) else _split_files(entries)
     if paper:
         unread = _without(entries, _named(entries, papers.FILES))
-        if (topics := folder / papers.ZHIHU_TOPICS).exists():
-            hierarchy = partial(papers.zhihu_hierarchy, topics, context.options.encoding)
+        tree = topics if (topics := folder / papers.ZHIHU_TOPICS).exists() else tree
     elif found:
         unread = _without(entries, chain(*found.values()))
         for split, paths in found.items():
@@ -126,7 +119,7 @@ def find_layout(path: opening.PathLike, context: ReadContext) -> Layout:
             f"{folder}: not read: {listed(str(path.relative_to(folder)) for path in unread)}. To "
             "read a file, give it as a further --data, or name it as a split, such as test.csv."
         )
-    return Layout(splits, not (paper or found), hierarchy, vocabulary, tuple(unlabelled))
+    return Layout(splits, not (paper or found), tree, vocabulary, tuple(unlabelled))
 
 
 def _without(entries: Sequence[Path], others: Iterable[Path | None]) -> list[Path]:
@@ -167,7 +160,7 @@ def _file_for_each_text(
     if not texts or _documents(opening.entries_of(classes[0])):
         return None, []
     unread = _without(entries, classes) + others
-    return partial(_read_class_files, texts, str(folder), context), unread
+    return partial(_read_class_files, texts, folders[0].parent, context), unread
 
 
 def _read_shards(paths: Sequence[Path], context: ReadContext) -> Iterator[Row]:
@@ -256,25 +249,24 @@ def _only(paths: Sequence[Path], role: str) -> Path | None:
     return paths[0] if paths else None
 
 
-def _class_files(folders: Sequence[Path]) -> tuple[ClassFiles, list[Path]]:
+def _class_files(folders: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """Returns the texts in the folders, and the other files. If most are no texts, none is."""
-    paths = (path for folder in folders for path in opening.files_under(folder))
-    found = {path: Levels(path.relative_to(folders[0].parent).parts[:-1]) for path in paths}
+    paths = [path for folder in folders for path in opening.files_under(folder)]
     # The newsgroups' texts have numbers for names.
-    texts = {p: found[p] for p in found if is_document(p.name) or not p.suffix.strip(".0123456789")}
-    if len(texts) * 2 <= len(found):
-        return {}, list(folders)
-    return texts, [path for path in found if path not in texts]
+    texts = [x for x in paths if is_document(x.name) or not x.suffix.strip(".0123456789")]
+    return (texts, _without(paths, texts)) if len(texts) * 2 > len(paths) else ([], [*folders])
 
 
-def _read_class_files(files: ClassFiles, source: str, context: ReadContext) -> Iterator[Row]:
+def _read_class_files(files: list[Path], folder: Path, context: ReadContext) -> Iterator[Row]:
     """Yields a row for each text. Copies of one file in several folders have all those labels."""
-    context.on_read(Reading(source, layout="a folder for each label, and a file for each text"))
+    layout = "a folder for each label, and a file for each text"
+    context.on_read(Reading(str(folder), layout=layout))
     for paths in map_reduce(files, lambda path: path.name).values():
         copies: dict[str, Row] = {}
         for path in paths:
-            row = document_row(path, context, [], "/".join([*files[path], path.name]))
-            cast(list, copies.setdefault(row.text, row).labels).append(files[path])
+            parts = path.relative_to(folder).parts
+            row = document_row(path, context, [], "/".join(parts))
+            cast(list, copies.setdefault(row.text, row).labels).append(Levels(parts[:-1]))
         yield from copies.values()
 
 

@@ -1,7 +1,7 @@
 """Texts and labels given in Python: lists, arrays, tensors and columns."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -74,12 +74,15 @@ def plain_labels(labels: Any) -> Any:
         labels = scipy.sparse.coo_array((labels.values, labels.indices.numpy().T), labels.shape)
     if scipy.sparse.issparse(labels):
         return labels.tocsr()
-    labels = _as_numpy_or_pandas(labels)
+    if isinstance(labels, pd.api.extensions.ExtensionArray):
+        labels = pd.Series(labels)
+    # NumPy would make floats of a column's integers, and a matrix of a ragged tensor's equal rows.
+    labels = labels.to_list() if hasattr(type(labels), "to_list") else _as_numpy_or_pandas(labels)
     if hasattr(labels, "__array__") and not isinstance(labels, pd.DataFrame):
         if (labels := np.asarray(labels)).ndim == 2 and labels.dtype.kind in "biuf":
             return labels
         labels = labels.tolist()
-    if isinstance(labels, list | tuple | Iterator):
+    if isinstance(labels, list | tuple):
         return [each if type(each) is str else plain_labels(each) for each in labels]
     try:
         return labels.decode() if isinstance(labels, bytes) else labels

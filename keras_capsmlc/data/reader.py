@@ -49,7 +49,7 @@ def read_records(
     columns: Mapping[str, Any] | None = None,
     on_read: OnRead | None = None,
 ) -> Iterator[Record]:
-    """Yields the records of one file, in order, as they are read.
+    """Reads one file.
 
     Args:
         path: The file, or `"-"` for standard input. If not `labelled`, it may also be a document
@@ -61,6 +61,9 @@ def read_records(
             `options` names others.
         on_read: Is given a `Reading` before the first record, and another if a later JSON
             record brings a further key for the text, the labels or the id.
+
+    Returns:
+        The records in order, as they are read.
 
     Raises:
         InputError: The file is missing, empty, broken or ambiguous. This is raised on

@@ -70,6 +70,11 @@ class Record:
         labels: Its distinct label names, in the file's order.
         id: Its identifier, or `None` if the file gives none. A JSON number stays a number.
         where: Its place, as in `books.csv, line 7`, if it was read. Equality ignores it.
+
+    Example:
+
+    >>> Record("Dune", ("Fiction", "SF"), id=7).labels
+    ('Fiction', 'SF')
     """
 
     text: str

@@ -95,6 +95,9 @@ def _head_and_tail(counts: Mapping[str, int]) -> tuple[list[str], list[str]]:
 def corpus_statistics(corpus: Corpus) -> dict[str, dict[str, Any]]:
     """Computes both papers' Table 1. Words are what white space separates.
 
+    Args:
+        corpus: The corpus, of which every split is read.
+
     Returns:
         Under `"chen"`, the columns of Chen et al. (2020) by their symbols: the texts
         (`N_train`, `N_test`) and their mean words (`W_train`, `W_test`); labels a training
@@ -216,8 +219,15 @@ def _check(
 
 
 def format_summary(summary: Mapping[str, Any]) -> str:
-    """Lays out the result of `summarise` for a terminal."""
-    table = [["", "Texts", "Labels", "Labels a text", "Words: median", "95%", "most"]]
+    """Lays out a corpus's summary for a terminal.
+
+    Args:
+        summary: What `summarise` returns.
+
+    Returns:
+        The text that `capsmlc inspect` prints.
+    """
+    table = [["", "Texts", "Labels", "Labels per text", "Words: median", "95%", "most"]]
     for name, split in summary["splits"].items():
         sizes = (f"{split[key]:,}" for key in ("texts", "distinct_labels"))
         words = (f"{split['words'][key]:,.0f}" for key in ("median", "p95", "max"))
@@ -278,7 +288,7 @@ def _findings(summary: Mapping[str, Any]) -> Iterable[str]:
     if broken := hierarchy.get("breaks"):
         breaks = [f"{each['label']} without {each['missing_parent']}" for each in broken]
         count, examples = hierarchy["texts_with_breaks"], ", ".join(breaks[:_EXAMPLES])
-        yield f"Texts that break the hierarchy: {count:,} ({examples})"
+        yield f"Texts that have a label but not its parent: {count:,} ({examples})"
     kinds = {f"in {x} but not in train": y["labels_not_in_train"] for x, y in splits.items()} | {
         "with one text": [label for label, count in summary["labels"].items() if count == 1],
         "spelled almost alike": [" / ".join(group) for group in summary["similar_labels"]],

@@ -33,7 +33,9 @@ def test_summary(corpus):
     assert summary["hierarchy"]["labels_not_in_train"] == ["unused"]
 
 
-@pytest.mark.parametrize("other", ["Fish", "fish.", "\uff46\uff49\uff53\uff48", "\ufb01sh"])
+@pytest.mark.parametrize(
+    "other", ["Fish", "fish.", "fi-sh", "\uff46\uff49\uff53\uff48", "\ufb01sh"]
+)
 def test_labels_spelled_almost_alike_are_pointed_out(write, other):
     summary = summarise(Corpus(write("a.csv", f"text,labels\na,fish|C+\nb,{other}|C++\n")))
     assert summary["similar_labels"] == [sorted(["fish", other])]

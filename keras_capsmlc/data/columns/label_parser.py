@@ -122,7 +122,7 @@ class LabelParser:
         limits.PATH.check(len(path), where)
         for name in path:
             if SURROGATE.search(name):
-                raise InputError(f"{where}: the label {name[:60]!r} holds half a character.")
+                raise InputError(f"{where}: the label {name[:60]!r} is not valid Unicode.")
             limits.LABEL.check(len(name), where)
             self._places.setdefault(name, where)
         self._parsed[label] = path
@@ -161,7 +161,7 @@ def _check_pieces(places: dict[str, str], separator: str, options: ReadOptions) 
             flag = "" if stated else f" or pass --label_separator={_JOINERS.get(mark, mark)!r}"
             raise InputError(
                 f"{pieces[joined[-1]]}: {listed(joined[::-1], 3)} may each be several labels. If "
-                f"so, write ['a', 'b']{flag}. If not, write ['a b'] or pass {as_typed}."
+                f"so, write a list such as ['a', 'b']{flag}. If each is one label, pass {as_typed}."
             )
 
 

@@ -9,14 +9,7 @@ from keras_capsmlc.data.columns import usual_names as usual
 from keras_capsmlc.data.columns.cells import as_mark
 from keras_capsmlc.data.columns.header import Header, at_path, filled
 from keras_capsmlc.data.columns.own_columns import PREDICTED, own_output
-from keras_capsmlc.data.columns.usual_names import (
-    LABELS,
-    TEXT,
-    TITLE,
-    is_among,
-    is_unnamed,
-    plain_name,
-)
+from keras_capsmlc.data.columns.usual_names import LABELS, TEXT, TITLE, is_unnamed, plain_name
 from keras_capsmlc.data.documents import is_document_name, names_documents
 from keras_capsmlc.data.notices import listed, refuse_or_warn
 from keras_capsmlc.data.record import Fields, Repeated
@@ -294,14 +287,14 @@ def check_columns(
             marks = list(map(str, header.values(name)))
             is_constant = len(set(marks)) == 1 and len(marks) == len(header.sample)
             return len(set(marks)) <= 3 and max(map(len, marks)) <= 12 and not is_constant
-        is_named = is_among(name, LABELS) or _LABEL_NAME.fullmatch(usual.plain_name(name))
+        is_named = usual.is_among(name, LABELS) or _LABEL_NAME.fullmatch(usual.plain_name(name))
         return bool(is_named or name in levels or (are_numbers and usual.suggests_labels(name)))
 
     if others := [*filter(is_rival, ignored)]:
         flag = "--label_column, which also takes several columns ('a,b') or levels ('a>b')"
         flag = "--indicator_columns, whose marks are 0 and 1" if columns.indicators else flag
         # A column called `labels` states them, unless a later record changes to another key.
-        is_stated = is_among(columns.labels[0], LABELS[:1]) and not late
+        is_stated = usual.is_among(columns.labels[0], LABELS[:1]) and not late
         cause = f"{listed(others)} may hold labels too, but is not read"
         refuse_or_warn(not is_stated, f"{header.where}: {cause}. Pass {flag}.")
 
@@ -314,6 +307,6 @@ def _refuse_a_row_for_each_label(header: Header, columns: Columns) -> None:
     is_rule = len(again) * 10 > len(rows) and (len(again) > 2 or columns.id)
     if is_rule and not columns.indicators:
         raise InputError(
-            f"{header.where}: the same texts have several rows, with other labels in each. Give a "
-            f"text one row, with a|b. If each row is an example, pass --label_column={name!r}."
+            f"{header.where}: the same texts have several rows, with other labels in each. List "
+            f"a text's labels in one row, as a|b, or pass --label_column={name!r} to keep the rows."
         )

@@ -17,7 +17,7 @@ from keras_capsmlc.errors import InputError
 _ANNOTATIONS = ("annotations", "completions")
 _ANSWERS = ("accept", "reject", "ignore")
 _PRODIGY_KEYS = {"label", "accept", "_input_hash", "_task_hash", "_view_id"}
-_IS_COPY = "they are annotators' copies. A text gets the labels that most gave it, or is disputed"
+_IS_COPY = "they repeat a text for other annotators. It is read once, by their majority vote"
 
 
 def flattened(records: Items, source: str, context: ReadContext) -> tuple[Items, ReadContext]:

@@ -196,8 +196,8 @@ class _LabelCells:
             return cell, ""
         if not (is_done or self._trusts or shows_corrections):
             raise InputError(
-                f"{where}: with no column {ours.GUESSED!r}, a correction does not show. Put it "
-                "back, keep only the rows marked under 'reviewed', or pass --trust_unreviewed."
+                f"{where}: with no column {ours.GUESSED!r}, corrected rows look like unchecked "
+                "ones. Put it back, keep only the reviewed rows, or pass --trust_unreviewed."
             )
         if not (is_done or self._trusts):
             return None, _UNREVIEWED

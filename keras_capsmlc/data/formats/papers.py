@@ -9,11 +9,9 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
-from keras_capsmlc.data.notices import built
 from keras_capsmlc.data.opening import InputFile
 from keras_capsmlc.data.record import Row
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.hierarchy import Hierarchy
 
 ZHIHU_TOPICS = "topic_info.txt"
 FILES = r"(X|Y|YL[12]|question_(topic_)?train_set|topic_info)\.txt|(text|label)_(train|val|test)"
@@ -79,12 +77,11 @@ def _zhihu(folder: Path, encoding: str | None) -> Iterator[Row]:
         yield Row(where, text, topics[question].split(","), question)
 
 
-def zhihu_hierarchy(path: Path, encoding: str | None, known: object = ()) -> Hierarchy:
+def zhihu_edges(path: Path, encoding: str | None) -> list[tuple[str, str]]:
     """Reads each topic's parents, which stand before the codes of its characters and words."""
-    edges = [
+    return [
         (parent, topic)
         for _, (topic, *rest) in _tabbed(path, encoding)
         for parent in ",".join(rest).split(",")
         if parent and not re.fullmatch(r"[cw]\d+", parent)
     ]
-    return built(Hierarchy, edges, str(path))

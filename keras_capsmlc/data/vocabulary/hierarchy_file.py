@@ -39,6 +39,9 @@ def read_hierarchy(
         known: The labels of the texts. Of a table's ids, codes and names, those that match
             them become the labels.
 
+    Returns:
+        The hierarchy.
+
     Raises:
         InputError: The file cannot be read, has a header that is not understood, has no edges,
             or has a cycle.

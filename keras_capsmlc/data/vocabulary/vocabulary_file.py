@@ -50,7 +50,10 @@ def read_labels(
         options: What to do where a table is ambiguous.
         known: The labels of the texts. Of a table's ids, codes and names, those that match
             them become the codes.
-        may_be_new: Whether it is right for it to have none of those.
+        may_be_new: Whether to accept a vocabulary that has none of the `known` labels.
+
+    Returns:
+        The vocabulary.
 
     Raises:
         InputError: The file cannot be read, has no labels or none of the `known`, or is a table

@@ -13,8 +13,15 @@ from typing import Any, BinaryIO
 
 from keras_capsmlc.data.columns.own_columns import guarded
 from keras_capsmlc.data.opening import PathLike
-from keras_capsmlc.data.writing.sheet import NewCells, Output, Sheet
-from keras_capsmlc.data.writing.values import LabelList, as_json, as_text, plain
+from keras_capsmlc.data.writing.sheet import (
+    LabelList,
+    NewCells,
+    Output,
+    Sheet,
+    as_json,
+    as_text,
+    plain,
+)
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.files import replacing, require_absent, require_room
 
@@ -40,7 +47,9 @@ def check_output(path: PathLike, *inputs: PathLike, overwrite: bool = False) -> 
     if target.exists():
         files = (file for each in map(Path, inputs) for file in chain([each], each.rglob("*")))
         if any(file.exists() and target.samefile(file) for file in files):
-            raise InputError(f"{target}: this input is never replaced. Choose another name.")
+            raise InputError(
+                f"{target}: is an input, which is never replaced. Choose another name."
+            )
     if not overwrite:
         require_absent(target)
     require_room(target.parent)

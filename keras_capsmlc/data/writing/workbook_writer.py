@@ -29,8 +29,7 @@ from keras_capsmlc.data.columns.usual_names import column_letters
 from keras_capsmlc.data.limits import Limit
 from keras_capsmlc.data.notices import warn
 from keras_capsmlc.data.record import Shown
-from keras_capsmlc.data.writing.sheet import Output
-from keras_capsmlc.data.writing.values import as_text
+from keras_capsmlc.data.writing.sheet import Output, as_text
 from keras_capsmlc.errors import InputError
 
 # A row's number, and its values in the order of the columns.
