@@ -52,7 +52,8 @@ def as_labels(labels: Any, count: int, known: Iterable[str] = ()) -> tuple[list,
         marks = labels.rename(columns=str).astype(object).fillna(0).to_dict("records")
         cells: list[Any] = [Marks(row) for row in marks]
     elif isinstance(labels, Iterable) and not isinstance(labels, str | Mapping):
-        cells = [_as_cell(plain_labels(cell), names) for cell in labels]
+        lists = labels if isinstance(labels, list) else plain_labels([*labels])
+        cells = [_as_cell(cell, names) for cell in lists]
     else:
         raise InputError(f"Expected a list of labels for each text. Received: labels={labels!r}")
     if len(cells) != count:
@@ -70,6 +71,8 @@ def plain_labels(labels: Any) -> Any:
 
     A data frame stays one, and so does a matrix of numbers, whether it is sparse or dense.
     """
+    if isinstance(labels, list | tuple):
+        return [each if type(each) is str else plain_labels(each) for each in labels]
     if hasattr(type(labels), "dense_shape"):  # TensorFlow's sparse tensor.
         labels = scipy.sparse.coo_array((labels.values, labels.indices.numpy().T), labels.shape)
     if scipy.sparse.issparse(labels):
@@ -82,8 +85,8 @@ def plain_labels(labels: Any) -> Any:
         if (labels := np.asarray(labels)).ndim == 2 and labels.dtype.kind in "biuf":
             return labels
         labels = labels.tolist()
-    if isinstance(labels, list | tuple):
-        return [each if type(each) is str else plain_labels(each) for each in labels]
+    if isinstance(labels, list):
+        return plain_labels(labels)
     try:
         return labels.decode() if isinstance(labels, bytes) else labels
     except UnicodeDecodeError:
