@@ -18,14 +18,10 @@ from keras_capsmlc.data.formats.annotations import once_each
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.reader import read_rows
 from keras_capsmlc.data.record import Levels, Row
-from keras_capsmlc.data.request import Reading, Request
-from keras_capsmlc.data.vocabulary.hierarchy_file import read_hierarchy
+from keras_capsmlc.data.request import ReadContext, Reading
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.support.printable import printable
 
-# For each file, the folders above it.
-ClassFiles = dict[Path, Levels]
 Reader = Callable[[], Iterator[Row]]
 
 _COMPARED_ROWS = 3
@@ -48,14 +44,14 @@ class Layout:
     Args:
         readers: For each split that has files of its own, a function that reads it.
         is_single: Whether the user gave one body of records, with no split named.
-        hierarchy: A function that reads the hierarchy, given the texts' labels.
+        hierarchy: The file that gives the labels' parents.
         vocabulary: The file that describes the labels.
         unlabelled: The files of texts that nobody has labelled.
     """
 
     readers: dict[str, Reader]
     is_single: bool = False
-    hierarchy: Callable[[Iterable[str]], Hierarchy] | None = None
+    hierarchy: Path | None = None
     vocabulary: Path | None = None
     unlabelled: tuple[Path, ...] = ()
 
@@ -84,14 +80,14 @@ class Layout:
             yield from self.readers[name]()
 
 
-def find_layout(path: opening.PathLike, request: Request) -> Layout:
+def find_layout(path: opening.PathLike, context: ReadContext) -> Layout:
     """Returns the layout of a file or a folder, from names alone, and says what is not read."""
-    source, folder = opening.Source(path), Path(path)
+    source, folder = opening.InputFile(path), Path(path)
     if not source.is_folder:
         if source.folder:  # It is not standard input.
             with opening.reading(source.name):
                 folder.stat()
-        return Layout({"train": partial(read_rows, source, request)}, is_single=True)
+        return Layout({"train": partial(read_rows, source, context)}, is_single=True)
     entries = _data_in(folder)
     is_classes = _are_classes(entries)
     # Among classes, `tuning` may be one.
@@ -101,32 +97,29 @@ def find_layout(path: opening.PathLike, request: Request) -> Layout:
     vocabulary = _vocabulary_file(entries) if candidates else None
     unlabelled = _set_aside(candidates, _UNLABELLED)
     entries = _without(entries, [tree, vocabulary, *unlabelled, *_set_aside(candidates, "tuning")])
-    hierarchy: Callable[[Iterable[str]], Hierarchy] | None
-    hierarchy = partial(read_hierarchy, tree, request.options) if tree else None
 
-    splits: dict[str, Reader] = dict(paper := papers.paper_splits(folder, request.options.encoding))
+    splits: dict[str, Reader] = dict(paper := papers.paper_splits(folder, context.options.encoding))
     found = {} if paper or is_classes or _documents(entries) else _split_files(entries)
     if paper:
         unread = _without(entries, _named(entries, papers.FILES))
-        if (topics := folder / papers.ZHIHU_TOPICS).exists():
-            hierarchy = partial(papers.zhihu_hierarchy, topics, request.options.encoding)
+        tree = topics if (topics := folder / papers.ZHIHU_TOPICS).exists() else tree
     elif found:
         unread = _without(entries, chain(*found.values()))
         for split, paths in found.items():
             inside = [x for each in paths for x in (_data_in(each) if each.is_dir() else [each])]
             if not inside:
                 raise InputError(f"{paths[0]}: the folder is empty.")
-            reader, left = _file_for_each_text(paths[0], inside, request)
-            splits[split], unread = reader or partial(_read_shards, inside, request), unread + left
+            reader, left = _file_for_each_text(paths[0], inside, context)
+            splits[split], unread = reader or partial(_read_shards, inside, context), unread + left
     else:
-        reader, unread = _file_for_each_text(folder, entries, request)
-        splits["train"] = reader or partial(_read_shards, _shards(folder, entries), request)
+        reader, unread = _file_for_each_text(folder, entries, context)
+        splits["train"] = reader or partial(_read_shards, _shards(folder, entries), context)
     if unread:
         warn(
             f"{folder}: not read: {listed(str(path.relative_to(folder)) for path in unread)}. To "
             "read a file, give it as a further --data, or name it as a split, such as test.csv."
         )
-    return Layout(splits, not (paper or found), hierarchy, vocabulary, tuple(unlabelled))
+    return Layout(splits, not (paper or found), tree, vocabulary, tuple(unlabelled))
 
 
 def _without(entries: Sequence[Path], others: Iterable[Path | None]) -> list[Path]:
@@ -154,11 +147,11 @@ def _are_classes(entries: Sequence[Path]) -> bool:
 
 
 def _file_for_each_text(
-    folder: Path, entries: list[Path], request: Request
+    folder: Path, entries: list[Path], context: ReadContext
 ) -> tuple[Reader | None, list[Path]]:
     """Returns the reader of classes' folders or of Annif's full texts, and what it leaves."""
     if documents := _documents(entries):
-        reader = partial(_read_full_texts, _full_texts(entries), request)
+        reader = partial(_read_full_texts, _full_texts(entries), context)
         return reader, _without(entries, documents)
     folders = [entry for entry in entries if entry.is_dir()]
     classes = _without(folders, _named(folders, f"{_UNLABELLED}|unsup"))  # IMDb has `unsup`.
@@ -167,19 +160,21 @@ def _file_for_each_text(
     if not texts or _documents(opening.entries_of(classes[0])):
         return None, []
     unread = _without(entries, classes) + others
-    return partial(_read_class_files, texts, str(folder), request), unread
+    return partial(_read_class_files, texts, folders[0].parent, context), unread
 
 
-def _read_shards(paths: Sequence[Path], request: Request) -> Iterator[Row]:
+def _read_shards(paths: Sequence[Path], context: ReadContext) -> Iterator[Row]:
     """Some may be empty, as Spark's are. doccano's hold the same texts, one for each annotator."""
-    rows = (read_rows(opening.Source(path), request, may_be_empty=len(paths) > 1) for path in paths)
+    rows = (
+        read_rows(opening.InputFile(path), context, may_be_empty=len(paths) > 1) for path in paths
+    )
     shards = ((head, rest) for rest in rows if (head := list(islice(rest, _COMPARED_ROWS))))
     if not (firsts := list(islice(shards, 2))):
         raise InputError(f"{paths[0].parent}: no records. Each of its shards is empty.")
     joined = (row for shard in chain(firsts, shards) for row in chain(*shard))
     heads = [[(row.id, row.text) for row in head] for head, _ in firsts]
     are_annotators = heads[1:] == heads[:1] and heads[0][0][0] is not None
-    yield from once_each(joined, lambda row: row.table.name, request) if are_annotators else joined
+    yield from once_each(joined, lambda row: row.table.name, context) if are_annotators else joined
 
 
 def _shards(folder: Path, entries: list[Path]) -> list[Path]:
@@ -254,25 +249,24 @@ def _only(paths: Sequence[Path], role: str) -> Path | None:
     return paths[0] if paths else None
 
 
-def _class_files(folders: Sequence[Path]) -> tuple[ClassFiles, list[Path]]:
+def _class_files(folders: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """Returns the texts in the folders, and the other files. If most are no texts, none is."""
-    paths = (path for folder in folders for path in opening.files_under(folder))
-    found = {path: Levels(path.relative_to(folders[0].parent).parts[:-1]) for path in paths}
+    paths = [path for folder in folders for path in opening.files_under(folder)]
     # The newsgroups' texts have numbers for names.
-    texts = {p: found[p] for p in found if is_document(p.name) or not p.suffix.strip(".0123456789")}
-    if len(texts) * 2 <= len(found):
-        return {}, list(folders)
-    return texts, [path for path in found if path not in texts]
+    texts = [x for x in paths if is_document(x.name) or not x.suffix.strip(".0123456789")]
+    return (texts, _without(paths, texts)) if len(texts) * 2 > len(paths) else ([], [*folders])
 
 
-def _read_class_files(files: ClassFiles, source: str, request: Request) -> Iterator[Row]:
+def _read_class_files(files: list[Path], folder: Path, context: ReadContext) -> Iterator[Row]:
     """Yields a row for each text. Copies of one file in several folders have all those labels."""
-    request.on_read(Reading(source, layout="a folder for each label, and a file for each text"))
+    layout = "a folder for each label, and a file for each text"
+    context.on_read(Reading(str(folder), layout=layout))
     for paths in map_reduce(files, lambda path: path.name).values():
         copies: dict[str, Row] = {}
         for path in paths:
-            row = document_row(path, request, [], "/".join([*files[path], path.name]))
-            cast(list, copies.setdefault(row.text, row).labels).append(files[path])
+            parts = path.relative_to(folder).parts
+            row = document_row(path, context, [], "/".join(parts))
+            cast(list, copies.setdefault(row.text, row).labels).append(Levels(parts[:-1]))
         yield from copies.values()
 
 
@@ -288,15 +282,17 @@ def _full_texts(entries: Sequence[Path]) -> dict[Path, Path | None]:
     return pairs if sum(map(bool, pairs.values())) * 2 >= len(pairs) else {}
 
 
-def _read_full_texts(pairs: dict[Path, Path | None], request: Request) -> Iterator[Row]:
+def _read_full_texts(pairs: dict[Path, Path | None], context: ReadContext) -> Iterator[Row]:
     """Yields a row for each text. A subject is its URI or, where it has none, its name."""
     folder = str(next(iter(pairs)).parent)
-    request.on_read(Reading(folder, layout="Annif's full texts, each with a file of subjects"))
+    context.on_read(Reading(folder, layout="Annif's full texts, each with a file of subjects"))
     for path, subjects in pairs.items():
         labels = []
-        for _, line in opening.Source(subjects).lines(request.options.encoding) if subjects else ():
+        for _, line in (
+            opening.InputFile(subjects).lines(context.options.encoding) if subjects else ()
+        ):
             cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
             uris = [cell[1:-1] for cell in cells if cell[0] + cell[-1] == "<>"]
             labels += (uris or cells)[:1]
-        row = document_row(path, request, labels, path.stem)
+        row = document_row(path, context, labels, path.stem)
         yield row if subjects else row._replace(left_out=_NOT_INDEXED)

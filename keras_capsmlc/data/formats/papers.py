@@ -9,11 +9,9 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
-from keras_capsmlc.data.notices import built
-from keras_capsmlc.data.opening import Source
+from keras_capsmlc.data.opening import InputFile
 from keras_capsmlc.data.record import Row
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.hierarchy import Hierarchy
 
 ZHIHU_TOPICS = "topic_info.txt"
 FILES = r"(X|Y|YL[12]|question_(topic_)?train_set|topic_info)\.txt|(text|label)_(train|val|test)"
@@ -33,7 +31,7 @@ def paper_splits(folder: Path, encoding: str | None) -> dict[str, partial[Iterat
 def _aligned(paths: list[Path], encoding: str | None) -> Iterator[tuple[str, list[str]]]:
     """Yields the files' lines side by side. Blank lines at the ends do not count."""
     is_empty = True
-    for number, lines in enumerate(zip_longest(*(Source(x).lines(encoding) for x in paths)), 1):
+    for number, lines in enumerate(zip_longest(*(InputFile(x).lines(encoding) for x in paths)), 1):
         if any(cells := [line[1].strip() if line else "" for line in lines]):
             if None in lines:
                 raise InputError(
@@ -62,7 +60,7 @@ def _aapd(folder: Path, ending: str, encoding: str | None) -> Iterator[Row]:
 
 
 def _tabbed(path: Path, encoding: str | None) -> Iterator[tuple[str, list[str]]]:
-    for number, line in Source(path).lines(encoding):
+    for number, line in InputFile(path).lines(encoding):
         if line.strip():
             # The padding stands for the empty cells that end a line.
             yield f"{path}, line {number}", [cell.strip() for cell in line.split("\t")] + [""] * 4
@@ -79,12 +77,11 @@ def _zhihu(folder: Path, encoding: str | None) -> Iterator[Row]:
         yield Row(where, text, topics[question].split(","), question)
 
 
-def zhihu_hierarchy(path: Path, encoding: str | None, known: object = ()) -> Hierarchy:
+def zhihu_edges(path: Path, encoding: str | None) -> list[tuple[str, str]]:
     """Reads each topic's parents, which stand before the codes of its characters and words."""
-    edges = [
+    return [
         (parent, topic)
         for _, (topic, *rest) in _tabbed(path, encoding)
         for parent in ",".join(rest).split(",")
         if parent and not re.fullmatch(r"[cw]\d+", parent)
     ]
-    return built(Hierarchy, edges, str(path))

@@ -1,24 +1,53 @@
-"""A user's file as a whole table: each row as it came, with the record that is read from it."""
+"""A user's file as a whole table: its rows as they came, and as they are written back."""
 
+import math
+import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from keras_capsmlc.data.columns import own_columns as ours
+from keras_capsmlc.data.columns.cells import labels_cell
 from keras_capsmlc.data.corpus import Corpus
-from keras_capsmlc.data.opening import PathLike, Source
+from keras_capsmlc.data.opening import SURROGATE, InputFile, PathLike
 from keras_capsmlc.data.reader import read_file
-from keras_capsmlc.data.record import Record, Row
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, ReadOptions, Request
-from keras_capsmlc.data.writing.values import LabelList, kind_of
+from keras_capsmlc.data.record import Record, Row, Shown
+from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, ReadContext, ReadOptions
+from keras_capsmlc.data.writing.predictions import json_line
+from keras_capsmlc.errors import InputError
+
+
+class LabelList(list):
+    """Labels for a new cell. A table gets `a|b`, and JSON Lines and Parquet get a list.
+
+    Example:
+
+    >>> LabelList(["Fiction", "SF"])
+    ['Fiction', 'SF']
+    """
 
 
 class SheetRow(NamedTuple):
-    """A row's record, and its cells by column, which `write_sheet` writes back as they came."""
+    """One row of a `Sheet`.
+
+    Args:
+        record: What is read from it.
+        cells: Its cells by column, which `write_sheet` writes back as they came.
+
+    Example:
+
+    >>> SheetRow(Record("Dune"), {"title": "Dune", "year": 1965}).cells["year"]
+    1965
+    """
 
     record: Record
     cells: Mapping[str, Any]
+
+
+NewCells = Iterable[tuple[SheetRow, Mapping[str, Any]]]
 
 
 class Sheet:
@@ -61,9 +90,9 @@ class Sheet:
         columns: Mapping[str, Any] | None = None,
         on_read: OnRead | None = None,
     ) -> None:
-        self.path, self.source = path, Source(path)
+        self.path, self.source = path, InputFile(path)
         self.name, self.of_documents = self.source.name, self.source.is_folder
-        self._request = Request.of(options, labelled, columns, on_read)
+        self._context = ReadContext.of(options, labelled, columns, on_read)
         self.header: list[str] = []
         self.kinds: dict[str, set[type]] = {}
         self._length = 0
@@ -93,7 +122,7 @@ class Sheet:
             yield row
 
     def _read(self) -> Iterator[tuple[Record, Row]]:
-        return read_file(self.source, self._request)
+        return read_file(self.source, self._context)
 
     def _cells(self, record: Record, row: Row) -> Mapping[str, Any]:
         cells = {"id": row.id, "text": row.text, "labels": row.labels}
@@ -116,9 +145,11 @@ class CorpusSheet(Sheet):
         self._corpus = corpus
         rows = ((row.where, row.left_out, row.columns) for _, row in self._read())
         self.places, self.left_out, roles = zip(*rows, strict=True)
-        self._same_text = len({each.text for each in roles}) == 1
+        self._same_text = len({tuple(each.text) for each in roles}) == 1
         self._same_id = len({each.id for each in roles}) == 1
-        is_alike = self._same_text and self._same_id and len({each.labels for each in roles}) == 1
+        is_alike = (
+            self._same_text and self._same_id and len({tuple(each.labels) for each in roles}) == 1
+        )
         self._is_mixed = not is_alike or len(corpus.paths) > 1
         self._has_guesses = any(self.left_out)
         self._tree = corpus.hierarchy() if corpus._label_paths else None
@@ -156,3 +187,110 @@ class CorpusSheet(Sheet):
         while self._tree and (parents := self._tree.parents(path[0])):
             path.insert(0, parents[0])
         return " > ".join(path)
+
+
+class Output:
+    """The table that `write_sheet` gives to a format's writer, from the same arguments.
+
+    Attributes:
+        header: The column names in order, with any repeats.
+        kinds: The types of each column's values.
+        added: The names of the columns that are not the user's.
+        rows: Each row's number in its workbook, and its values by column. It can be read once.
+    """
+
+    def __init__(self, path: Path, sheet: Sheet, rows: NewCells, added: Mapping[str, type]) -> None:
+        review = ours.Review(sheet.header).columns
+        gone = ours.earlier_output(sheet.header) - {review[x] for x in review if x not in added}
+        is_carried = ours.GUESSED in review and ours.GUESSED in added
+        if ours.PREDICTED in gone and not is_carried:
+            raise InputError(
+                f"{sheet.name}: with no column {ours.GUESSED!r}, corrections in {ours.PREDICTED!r} "
+                "would be lost. Rename that column 'labels' to keep it, or delete it."
+            )
+        kept = [name for name in sheet.header if name not in gone]
+        new = {name: _unused(name, kept) for name in added}
+        self.name, self.sheet, self.added = str(path), sheet, [*new.values()]
+        self.header = kept + self.added
+        self.kinds = {x: sheet.kinds[x] for x in kept} | {new[x]: {added[x]} for x in added}
+        for name in {ours.PREDICTED, ours.GUESSED} & {*added} if is_carried else ():
+            self.kinds[new[name]] |= sheet.kinds[review[name]]
+        home, folder = path.resolve().parent, Path(sheet.path).resolve()
+
+        def joined(row: SheetRow, cells: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+            values = {name: value for name, value in row.cells.items() if name not in gone}
+            # A table may name the documents under its own folder, which may be of any length.
+            if sheet.of_documents and folder.is_relative_to(home):
+                values["text"] = (folder.relative_to(home) / str(row.record.id)).as_posix()
+            values |= {new[name]: _typed(cells.get(name), added[name]) for name in added}
+            return getattr(row.cells, "number", 0), values
+
+        self.rows = starmap(joined, rows)
+
+    @property
+    def titles(self) -> list[str]:
+        """The header's cells. A column that had no name has none again."""
+        return ["" if name.startswith("(column ") else as_text(name) for name in self.header]
+
+    def spread(self) -> Iterator[list[Any]]:
+        """Yields each row's values in the order of `header`."""
+        repeated = [name for name, count in Counter(self.header).items() if count > 1]
+        for _, row in self.rows:
+            each = {name: iter(row[name]) for name in repeated}
+            yield [next(each[name]) if name in each else row.get(name) for name in self.header]
+
+
+def _unused(name: str, taken: Iterable[str]) -> str:
+    """Takes the longest spelling, by which `earlier_output` will know the column."""
+    clashes = [other for other in taken if re.fullmatch(f"(predicted_)*{re.escape(name)}", other)]
+    return f"predicted_{max(clashes, key=len)}" if clashes else name
+
+
+def _typed(value: Any, kind: type) -> Any:
+    """Labels that a person has typed stay as typed."""
+    if value is None or (kind is LabelList and isinstance(value, str)):
+        return value
+    return kind(value)
+
+
+def plain(value: Any) -> Any:
+    """Returns a cell's own value. Where no number format can go with it, `007` is text."""
+    if isinstance(value, list) and not isinstance(value, LabelList):
+        return list(map(plain, value))
+    if not isinstance(value, Shown):
+        return value
+    is_padded = value.number_format and re.fullmatch(r"0\d[\d.]*", value)
+    return str(value) if is_padded else value.value
+
+
+def kind_of(value: Any) -> type:
+    """Returns the type that a typed column needs for a value. `LabelList` is for strings."""
+    value = plain(value)
+    if isinstance(value, list) and all(type(item) is str for item in value):
+        return LabelList
+    return object if type(value) is int and abs(value) >= 2**63 else type(value)
+
+
+def as_text(value: Any) -> str:
+    """Returns a value as one cell of text."""
+    if isinstance(value, str):
+        return str(value) if value.isascii() else SURROGATE.sub("\ufffd", value)
+    if isinstance(value, LabelList):
+        return labels_cell(value)
+    if isinstance(value, list | dict):
+        return as_json(value)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return value.hex() if isinstance(value, bytes) else str(value).removesuffix(" 00:00:00")
+
+
+def as_json(value: Any) -> str:
+    """Returns a value as JSON on one line. A number keeps its spelling."""
+    if isinstance(value, dict):
+        pairs = (f"{json_line(str(key))}: {as_json(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(as_json, value)) + "]"
+    if isinstance(own := plain(value), float) and math.isfinite(own):
+        return json_line(own) if getattr(value, "number_format", None) else str(value)
+    return json_line(own if isinstance(own, str | int | None) else as_text(value) or None)
