@@ -88,7 +88,6 @@ def test_a_document_with_an_unread_page_needs_review(desk):
 @pytest.fixture
 def exported(monkeypatch, tmp_path):
     """Returns a function that exports with no graph, and gives the version's operating point."""
-    monkeypatch.setattr("keras_capsmlc.serving.server_files.write_warm_up", lambda *_: None)
     monkeypatch.setattr("keras_capsmlc.serving.export_writer.servable", weights_alone)
     folder = tmp_path / "Größe [1]"
     return lambda model, **more: TextClassifier.load(model.export(folder, **more)).model_.point

@@ -4,7 +4,7 @@ import re
 import urllib.parse
 from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from starlette.requests import Request
@@ -20,14 +20,13 @@ from keras_capsmlc.serving.versions import VersionManager
 
 PATHS = ("/v1/", "/v1/vocabs", "/v1/projects", "/v1/projects/{rest:path}", "/v1/detect-language")
 _FORM = "application/x-www-form-urlencoded"
-_UNDETERMINED = "und"  # BCP 47's code for a language that nobody has stated.
 _TITLES = {403: "Learning not allowed", 503: "Service unavailable"}
 
 Rank = Callable[[str, ModelVersion, list[bytes], int], Awaitable[Outputs]]
 """Gives a named model's outputs for some texts, with at least so many labels if it has them."""
-_Checked = TypeVar("_Checked")
 
 
+# Annif's schema allows fields besides these, so they are ignored.
 class _Parameters(msgspec.Struct):
     limit: Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)] = 10
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0
@@ -48,19 +47,13 @@ class AnnifApi:
 
     Args:
         models: Each model's versions, under its project's id, which is its vocabulary's too.
-        language: The language of the labels' names, where a request asks for none.
         rank: Runs a model.
     """
 
-    def __init__(
-        self, models: Mapping[str, VersionManager], language: str | None, rank: Rank
-    ) -> None:
-        self._models, self._language, self._rank = models, language, rank
+    def __init__(self, models: Mapping[str, VersionManager], rank: Rank) -> None:
+        self._models, self._rank = models, rank
 
-    async def answer(self, request: Request, body: bytes) -> bytes:
-        return rest.to_json(await self._route(request, body))
-
-    async def _route(self, request: Request, body: bytes) -> Any:
+    async def answer(self, request: Request, body: bytes) -> Any:
         match request.method, request.scope["path"].split("/")[2:]:
             case "GET", [""]:
                 return {"title": "Annif REST API", "version": __version__}
@@ -74,9 +67,9 @@ class AnnifApi:
                 return self._project(name)
             case "POST", ["projects", name, "suggest"]:
                 fields = _form(request, body)
-                return (await self._suggest(name, [_checked(fields, _Document)], fields))[0]
+                return (await self._suggest(name, [rest.checked(fields, _Document)], fields))[0]
             case "POST", ["projects", name, "suggest-batch"]:
-                documents = _checked(rest.parse_body(body), _Documents).documents
+                documents = rest.parse_body(body, _Documents).documents
                 found = await self._suggest(name, documents, request.query_params)
                 pairs = zip(found, documents, strict=True)
                 return [each | {"document_id": d.document_id} for each, d in pairs]
@@ -92,19 +85,14 @@ class AnnifApi:
         message = f"Expected the method {allowed}. Received: {request.method}"
         raise Refusal(message, HTTPStatus.METHOD_NOT_ALLOWED, Allow=allowed)
 
-    def _languages(self, version: ModelVersion) -> list[str]:
-        """The default language, and then the others."""
-        stated = [self._language, *version.languages]
-        return list(dict.fromkeys(filter(None, stated))) or [_UNDETERMINED]
-
     def _project(self, name: str) -> dict[str, Any]:
         version = self._models[name].current
-        languages, size = self._languages(version), len(version.classifier.classes_)
+        languages, size = version.languages, len(version.model.labels)
         return {
             "project_id": name,
             "name": name,
             "language": languages[0],
-            "backend": {"backend_id": version.classifier.architecture},
+            "backend": {"backend_id": version.model.settings["architecture"]},
             "vocab": {"vocab_id": name, "languages": languages, "size": size, "loaded": True},
             "vocab_language": languages[0],
             "is_trained": True,
@@ -115,15 +103,14 @@ class AnnifApi:
     async def _suggest(
         self, name: str, documents: list[_Document], parameters: Mapping[str, str]
     ) -> list[dict[str, Any]]:
-        version, asked = self._models[name].current, _checked(parameters, _Parameters)
-        languages = self._languages(version)
-        language = asked.language or languages[0]
-        if language not in languages:
+        version, asked = self._models[name].current, rest.checked(parameters, _Parameters, False)
+        language = asked.language or version.languages[0]
+        if language not in version.languages:
             raise Refusal(f'language "{language:.80}" not supported by vocabulary')
         if not documents:
             return []
         outputs = await self._rank(name, version, [x.text.encode() for x in documents], asked.limit)
-        vocabulary, found = version.classifier.model_.labels, []
+        vocabulary, found = version.model.labels, []
         columns = (outputs[key] for key in ("labels", "scores", "review_reason"))
         for codes, scores, reason in zip(*columns, strict=True):
             results = [
@@ -164,11 +151,3 @@ def _form(request: Request, body: bytes) -> dict[str, str]:
     if [name for name, _ in fields].count("text") > 1:
         raise Refusal("Expected one `text`. For several, use suggest-batch.")
     return dict(fields)
-
-
-def _checked(fields: Mapping[str, Any], kind: type[_Checked]) -> _Checked:
-    """Reads the fields that `kind` has. Annif's schema allows others, so they are ignored."""
-    try:
-        return msgspec.convert(dict(fields), kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise Refusal(str(error)) from None

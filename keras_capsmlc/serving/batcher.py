@@ -1,7 +1,7 @@
 import asyncio
-import dataclasses
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,9 @@ Outputs = dict[str, np.ndarray]
 Function = Callable[[Sequence[bytes]], Outputs]
 
 
-@dataclasses.dataclass
-class _Job:
+class _Job(NamedTuple):
     function: Function
-    texts: list[bytes]
+    texts: Sequence[bytes]
     answer: "asyncio.Future[Outputs]"
 
 
@@ -35,17 +34,13 @@ class Batcher:
         self._worker: asyncio.Task[None] | None = None
 
     async def run(self, function: Function, texts: Sequence[bytes]) -> Outputs:
-        """Returns `function(texts)`, for one text or more.
-
-        Raises:
-            Refusal: The queue is full.
-        """
+        """Returns `function(texts)` for one text or more, or refuses if the queue is full."""
         with self._room.holding(len(texts)):
             # Each part queues after the last is done, so short requests pass a long one.
             parts = [await self._enqueue(function, part) for part in capacity.in_parts(texts)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _enqueue(self, function: Function, texts: list[bytes]) -> "asyncio.Future[Outputs]":
+    def _enqueue(self, function: Function, texts: Sequence[bytes]) -> "asyncio.Future[Outputs]":
         job = _Job(function, texts, asyncio.get_running_loop().create_future())
         self._waiting.append(job)
         if self._worker is None or self._worker.done():
@@ -64,7 +59,8 @@ class Batcher:
             if job.answer.cancelled():  # Its client has left.
                 continue
             grown = count + len(job.texts), size + sum(map(len, job.texts))
-            if not batch or (job.function == batch[0].function and capacity.fits_batch(*grown)):
+            fits = grown[0] <= capacity.BATCH_TEXTS and grown[1] <= capacity.BATCH_BYTES
+            if not batch or (fits and job.function == batch[0].function):
                 batch.append(job)
                 count, size = grown
             else:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import AnyStr
 
+from more_itertools import constrained_batches
+
 MAX_BODY_BYTES = 16_000_000
 MAX_HEADER_SECONDS = 10
 MAX_BODY_SECONDS = 60
@@ -49,20 +51,6 @@ class Allowance:
             self._held -= amount
 
 
-def in_parts(texts: Sequence[AnyStr]) -> Iterator[list[AnyStr]]:
+def in_parts(texts: Sequence[AnyStr]) -> Iterator[Sequence[AnyStr]]:
     """Yields the texts in order, a batch's worth at a time. A very long text goes alone."""
-    part: list[AnyStr] = []
-    size = 0
-    for text in texts:
-        if part and not fits_batch(len(part) + 1, size + len(text)):
-            yield part
-            part, size = [], 0
-        part.append(text)
-        size += len(text)
-    if part:
-        yield part
-
-
-def fits_batch(texts: int, size: int) -> bool:
-    """Whether that many texts, of that length in all, may run together."""
-    return texts <= BATCH_TEXTS and size <= BATCH_BYTES
+    return constrained_batches(texts, BATCH_BYTES, BATCH_TEXTS, strict=False)

@@ -125,7 +125,7 @@ def _in_time(ask: Callable[[list[str]], Rows], texts: list[str]) -> Rows:
     most = BATCH_TEXTS
     while part := next(in_parts(texts[len(rows) : len(rows) + most]), None):
         try:
-            rows += _patiently(ask, part)
+            rows += _patiently(ask, list(part))
         except InputError as error:
             error.rows = rows  # type: ignore[attr-defined]
             if not isinstance(error, _TooSlow):

@@ -1,10 +1,15 @@
+"""Writes a model as a SavedModel that takes raw text, with what TensorFlow Serving reads beside."""
+
 import dataclasses
+import itertools
 import json
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
+from tensorflow_serving.apis import prediction_log_pb2
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation.operating_point import overridden
@@ -12,12 +17,38 @@ from keras_capsmlc.files import PARTIAL, replacing, require_room
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.saving import model_folder
 from keras_capsmlc.saving.storage import asked_of, manifest_of
-from keras_capsmlc.serving import server_files
+from keras_capsmlc.serving.capacity import BATCH_TEXTS, MAX_QUEUED_TEXTS, MAX_REQUEST_TEXTS
+from keras_capsmlc.serving.client import predict_request
 from keras_capsmlc.serving.signatures import servable
+from keras_capsmlc.serving.versions import served_name
 
 _LOCK = ".export.lock"
 _SECONDS_FOR_ANOTHER = 600
 _STAGED = f".{'[a-z0-9_]' * 8}{PARTIAL}"  # As `tempfile` names it.
+
+WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
+WARM_UP_TEXT = "A first request, in café German or 中文, makes the server prepare its kernels!"
+_BATCH_SIZES = (1, 32)
+
+BATCHING = f"""\
+# For --enable_batching --batching_parameters_file=THIS_FILE.
+# A request of more texts than max_batch_size is refused. A smaller one is split to run.
+max_batch_size {{ value: {MAX_REQUEST_TEXTS} }}
+enable_large_batch_splitting {{ value: true }}
+max_execution_batch_size {{ value: {BATCH_TEXTS} }}
+batch_timeout_micros {{ value: 1000 }}
+max_enqueued_batches {{ value: {MAX_QUEUED_TEXTS // BATCH_TEXTS} }}
+num_batch_threads {{ value: 4 }}
+"""
+_MODELS = """\
+model_config_list {
+  config {
+    name: "NAME"
+    base_path: "/models/NAME"
+    model_platform: "tensorflow"
+  }
+}
+"""
 
 
 def export_model(model: TrainedModel, folder: Path, reset: bool = False) -> Path:
@@ -29,8 +60,8 @@ def export_model(model: TrainedModel, folder: Path, reset: bool = False) -> Path
     """
     require_room(folder)
     settings = {
-        "models.config": server_files.models_config([server_files.served_name(folder)]),
-        "batching.config": server_files.BATCHING,
+        "models.config": _MODELS.replace("NAME", served_name(folder)),
+        "batching.config": BATCHING,
     }
     try:
         with model_folder.locked(folder / _LOCK, _SECONDS_FOR_ANOTHER):
@@ -44,6 +75,18 @@ def export_model(model: TrainedModel, folder: Path, reset: bool = False) -> Path
     except (OSError, tf.errors.OpError) as error:
         raise InputError(f"{folder}: cannot export the model: {error}") from error
     return version
+
+
+def write_saved_model(module: tf.Module, signatures: dict[str, Any], folder: Path) -> None:
+    """Writes the graph, the weights, and a warm-up request for each signature and batch size."""
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(folder), signatures, options)
+    (folder / WARM_UP).parent.mkdir(exist_ok=True)
+    with tf.io.TFRecordWriter(str(folder / WARM_UP)) as writer:
+        for signature, size in itertools.product(signatures, _BATCH_SIZES):
+            log, texts = prediction_log_pb2.PredictionLog(), [WARM_UP_TEXT] * size
+            log.predict_log.request.CopyFrom(predict_request(texts, signature=signature))
+            writer.write(log.SerializeToString())
 
 
 def _like_the_last(model: TrainedModel, folder: Path) -> TrainedModel:
@@ -70,9 +113,6 @@ def _write_version(model: TrainedModel, folder: Path) -> Path:
     module, signatures = servable(model)
     with tempfile.TemporaryDirectory(PARTIAL, ".", folder) as scratch:
         staged = Path(scratch, "version")
-        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(module, str(staged), signatures, options)
-        (staged / model_folder.EXPORTED_MANIFEST).parent.mkdir()
+        write_saved_model(module, signatures, staged)
         (staged / model_folder.EXPORTED_MANIFEST).write_text(json.dumps(manifest_of(model)))
-        server_files.write_warm_up(staged, signatures)
         return staged.rename(folder / str(max(model_folder.versions(folder), default=0) + 1))

@@ -1,6 +1,7 @@
 """What `/metrics` tells Prometheus: counts and times, and nothing of any text."""
 
 import collections
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -21,26 +22,19 @@ class Monitor:
     """Counts one server's traffic. With several `models`, their metrics have a `model` label."""
 
     def __init__(self, models: Mapping[str, VersionManager]) -> None:
-        self._registry = registry = CollectorRegistry()
-        self._by_model = by_model = ["model"] if len(models) > 1 else []
-        self._requests = Counter(
-            "capsmlc_requests", "Requests under /v1/.", ["status"], registry=registry
+        self._registry = CollectorRegistry()
+        kinds: Any = Counter, Gauge, Histogram
+        counter, gauge, histogram = (
+            functools.partial(kind, namespace="capsmlc", registry=self._registry) for kind in kinds
         )
-        self._seconds = Histogram(
-            "capsmlc_request_seconds", "The time that they took.", registry=registry
-        )
-        self._texts = Counter("capsmlc_texts", "Texts labelled.", by_model, registry=registry)
-        self._to_review = Counter(
-            "capsmlc_texts_handed_over",
-            "Texts that need review.",
-            [*by_model, "reason"],
-            registry=registry,
-        )
+        self._by_model = by = ["model"] if len(models) > 1 else []
+        self._requests = counter("requests", "Requests under /v1/.", ["status"])
+        self._seconds = histogram("request_seconds", "The time that they took.")
+        self._texts = counter("texts", "Texts labelled.", by)
+        self._to_review = counter("texts_handed_over", "Texts that need review.", [*by, "reason"])
         meaning = f"The share of the last {_RECENT_TEXTS:,} texts that need review."
-        self._share = Gauge("capsmlc_handed_over_share", meaning, by_model, registry=registry)
-        self._version = Gauge(
-            "capsmlc_model_version", "The version that answers.", by_model, registry=registry
-        )
+        self._share = gauge("handed_over_share", meaning, by)
+        self._version = gauge("model_version", "The version that answers.", by)
         self._models = models
         self._recent = {name: collections.deque[bool](maxlen=_RECENT_TEXTS) for name in models}
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_capsmlc.models.text_model import TextModel
 from keras_capsmlc.pipeline.choosing import MOST_CHOSEN
-from keras_capsmlc.serving import server_files
+from keras_capsmlc.serving.export_writer import write_saved_model
 from keras_capsmlc.support.strategies import outside_strategy
 from keras_capsmlc.text.words import TEXTS
 
@@ -33,7 +33,4 @@ def _export(model: TextModel, folder: Path) -> None:
         module, function = tf.Module(), tf.function(serve, autograph=False)
         module.weights = [copy for _, copy in copies] + [x.value for x in preprocessor.variables]
         signatures = {"serving_default": function.get_concrete_function(TEXTS)}
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(module, str(folder), signatures, options)
-    (folder / "assets.extra").mkdir(exist_ok=True)
-    server_files.write_warm_up(folder, signatures)
+    write_saved_model(module, signatures, folder)

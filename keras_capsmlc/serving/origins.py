@@ -4,14 +4,13 @@ Such a page can post to any address, which its `Origin` header shows. It can als
 name at this machine, and then read the answers, which its `Host` header shows.
 """
 
-import dataclasses
 import ipaddress
 import re
 import socket
 from collections.abc import Iterable
 from http import HTTPStatus
-from typing import Self
 
+from more_itertools import always_iterable
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse
@@ -23,31 +22,25 @@ _HOST = r"(?P<name>[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])\.?(?::[0-9]+)?
 _DOCKERS_HOST = "host.docker.internal"
 
 
-@dataclasses.dataclass(frozen=True)
 class Admission:
     """Whose requests are answered.
 
-    Attributes:
-        hosts: The names by which the server may be called, besides this machine's own.
+    Args:
+        host: The address that the server listens on.
+        hosts: The names by which it may be called, besides this machine's own.
         origins: The other sites whose pages may call it.
-        is_public: Whether it listens to other machines, as it must in a container.
     """
 
-    hosts: frozenset[str]
-    origins: frozenset[str]
-    is_public: bool
-
-    @classmethod
-    def of(cls, host: str, hosts: Iterable[str], origins: Iterable[str]) -> Self:
-        """Takes the address that the server listens on, `--allow_host` and `--allow_origin`."""
-        names, sites = {host.lower()}, set()
-        for each in [hosts] if isinstance(hosts, str) else hosts:
+    def __init__(self, host: str, hosts: Iterable[str], origins: Iterable[str]) -> None:
+        self.hosts, self.origins = {host.lower()}, set[str]()
+        self.is_public = not _is_loopback(host.lower())  # As it must be in a container.
+        for each in always_iterable(hosts):
             if not (name := _name(each)):
                 raise InputError(
                     f"Expected a name such as tagger.example.org. Received: allow_host={each!r}"
                 )
-            names.add(name)
-        for each in [origins] if isinstance(origins, str) else origins:
+            self.hosts.add(name)
+        for each in always_iterable(origins):
             # A browser writes it in lower case, with no final slash and no default port.
             site = re.sub(r"^(http:.*):80$|^(https:.*):443$", r"\1\2", each.lower().rstrip("/"))
             if not re.fullmatch(rf"[a-z][a-z-]*://{_HOST}", site):
@@ -55,14 +48,13 @@ class Admission:
                     "Expected a site with no path, such as https://desk.example.org. "
                     f"Received: allow_origin={each!r}"
                 )
-            sites.add(site)
-        return cls(frozenset(names), frozenset(sites), not _is_loopback(host.lower()))
+            self.origins.add(site)
 
     def objection(self, headers: Headers) -> str | None:
         """Returns why a request is refused, or None. Every browser sends `Host`."""
         host, origin = headers.get("host", "localhost"), headers.get("origin")
         if not self._knows(_name(host)):
-            return f"This server is not called {host!r:.80}. If it is, start it with --allow_host."
+            return f"This server does not answer to {host!r:.80}, unless --allow_host names it."
         if origin is None or origin in self.origins or origin.partition("://")[2] == host:
             return None
         # Behind a proxy that rewrites `Host`, only the browser can tell that the page is ours.

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -30,13 +29,12 @@ class Routes:
 
     Args:
         models: Each model's versions, under its name in paths. The page opens with the first.
-        language: The language of the labels' names, for Annif's API.
 
     Attributes:
         app: The ASGI application.
     """
 
-    def __init__(self, models: Mapping[str, VersionManager], language: str | None = None) -> None:
+    def __init__(self, models: Mapping[str, VersionManager]) -> None:
         self._models, self._first = models, next(iter(models))
         # Explaining for the page can take seconds, so it has a thread apart from the batches'.
         self._model_thread, self._page_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
@@ -44,7 +42,7 @@ class Routes:
         self._page_texts = capacity.Allowance(capacity.MAX_QUEUED_PAGE_TEXTS, "of the page's texts")
         room = capacity.Allowance(capacity.MAX_QUEUED_BYTES, "bytes")
         self._monitor = Monitor(models)
-        count, annif = self._monitor.count_request, AnnifApi(models, language, self._best)
+        count, annif = self._monitor.count_request, AnnifApi(models, self._best)
         subjects = JsonEndpoint(annif.answer, room, annif_api.problem, count)
         self.app = Starlette(
             routes=[
@@ -60,40 +58,37 @@ class Routes:
             lifespan=self._lifespan,
         )
 
-    async def _v1(self, request: Request, body: bytes) -> bytes:
+    async def _v1(self, request: Request, body: bytes) -> dict[str, Any]:
         target = rest.parse_path(request.method, request.scope["path"])
         if target.action == "status":
-            return rest.to_json({"model_version_status": self._statuses(target)})
+            return {"model_version_status": self._statuses(target)}
+        version = self._find(target)
         if target.action == "metadata":
-            version = self._find(target)
             spec = {"name": target.name, "signature_name": "", "version": str(version.number)}
-            metadata = {"signature_def": version.metadata}
-            return rest.to_json({"model_spec": spec, "metadata": metadata})
-        document = rest.parse_body(body)
-        signature_name, version = rest.signature_of(document), self._find(target)
-        signature = version.signature(signature_name)
+            return {"model_spec": spec, "metadata": {"signature_def": version.metadata}}
         if target.action != "predict":
-            raise Refusal(
-                f"Expected :predict, which every signature is. Received: :{target.action}"
-            )
-        texts, point = rest.texts_of(document), rest.point_of(document)
-        rest.require_known(request.query_params, (), "query parameter")
-        if point and signature_name != DEFAULT_SIGNATURE:
-            raise Refusal(f"The signature {signature_name} does not take {', '.join(point)}.")
+            raise Refusal(f"This server answers only :predict. Received: :{target.action}")
+        if request.query_params:
+            raise Refusal(f"Expected {min(request.query_params)!r:.40} in the body, not the URL.")
+        asked = rest.parse_body(body, rest.PredictBody)
+        signature = version.signature(name := asked.signature_name or DEFAULT_SIGNATURE)
+        texts, point = asked.texts(), asked.point()
+        if point and name != DEFAULT_SIGNATURE:
+            raise Refusal(f"The signature {name} does not take {', '.join(point)}.")
         # Checking many labels to exclude takes too long for the event loop.
         function = await asyncio.to_thread(version.at, point) if point else signature
         if not texts:
-            return rest.answer_to(document, dict.fromkeys(signature.outputs, np.empty(0)))
+            return asked.answer(dict.fromkeys(signature.outputs, np.empty(0)))
         outputs = await self._batcher.run(function, texts)
         self._monitor.count_answers(target.name, outputs)
-        return rest.answer_to(document, outputs)
+        return asked.answer(outputs)
 
     async def _best(
         self, name: str, version: ModelVersion, texts: list[bytes], count: int
     ) -> Outputs:
         outputs = await self._batcher.run(version.signature(DEFAULT_SIGNATURE), texts)
         self._monitor.count_answers(name, outputs)
-        if outputs["labels"].shape[1] < min(count, len(version.classifier.classes_)):
+        if outputs["labels"].shape[1] < min(count, len(version.model.labels)):
             return await self._batcher.run(version.at({"top_k": count}), texts)
         return outputs
 
@@ -127,26 +122,26 @@ class Routes:
         versions = {name: each.current for name, each in self._models.items()}
         return HTMLResponse(try_page.document(versions))
 
-    async def _page_labels(self, request: Request, body: bytes) -> bytes:
+    async def _page_labels(self, request: Request, body: bytes) -> dict[str, Any]:
         version, _text, answer = await self._rank_one(request, body)
-        return rest.to_json(try_page.labels(version, answer))
+        return try_page.labels(version, answer)
 
-    async def _page_words(self, request: Request, body: bytes) -> bytes:
+    async def _page_words(self, request: Request, body: bytes) -> dict[str, Any]:
         with self._page_texts.holding(1):
             version, text, answer = await self._rank_one(request, body)
             if request.query_params.get("edition", version.edition) != version.edition:
                 news = f"The server moved to version {version.number}, and labelled the text again."
                 raise Refusal(news, HTTPStatus.CONFLICT)
             label, loop = request.query_params.get("label", ""), asyncio.get_running_loop()
-            weigh = functools.partial(try_page.words, version, text, answer, label)
-            return rest.to_json(await loop.run_in_executor(self._page_thread, weigh))
+            asked = version, text, answer, label
+            return await loop.run_in_executor(self._page_thread, try_page.words, *asked)
 
     async def _rank_one(
         self, request: Request, body: bytes
     ) -> tuple[ModelVersion, str, dict[str, Any]]:
         name = request.query_params.get("model", self._first)
-        version = self._find(rest.Target("predict", name, None, None))
-        if len(texts := rest.texts_of(rest.parse_body(body))) != 1:
+        version = self._find(rest.Target("predict", name))
+        if len(texts := rest.parse_body(body, rest.PredictBody).texts()) != 1:
             raise Refusal(f"Expected one text. Received: {len(texts)}")
         outputs = await self._batcher.run(version.signature(DEFAULT_SIGNATURE), texts)
         answer = {key: rows.tolist()[0] for key, rows in outputs.items()}
@@ -158,7 +153,8 @@ class Routes:
 
     @contextlib.asynccontextmanager
     async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
-        with self._model_thread, self._page_thread, contextlib.ExitStack() as watchers:
-            for versions in self._models.values():
-                watchers.enter_context(versions.watching())
+        watchers = [asyncio.create_task(versions.watch()) for versions in self._models.values()]
+        with self._model_thread, self._page_thread:
             yield
+        for watcher in watchers:
+            watcher.cancel()

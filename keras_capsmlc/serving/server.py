@@ -1,6 +1,5 @@
 """Serves models over HTTP, without Docker. TensorFlow is imported once the arguments are sound."""
 
-import dataclasses
 import importlib.util
 import os
 import re
@@ -10,12 +9,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from more_itertools import always_iterable
+
 from keras_capsmlc.data.opening import PathLike
-from keras_capsmlc.data.vocabulary.languages import in_language
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
-from keras_capsmlc.serving.server_files import served_name
-from keras_capsmlc.serving.versions import VersionFolders, VersionManager
+from keras_capsmlc.serving.versions import VersionFolders, VersionManager, served_name
 
 _LIBRARIES = ("httptools", "msgspec", "orjson", "prometheus_client", "starlette", "uvicorn")
 
@@ -60,25 +59,27 @@ def serve(
     from keras_capsmlc.serving.http_server import HttpServer, announced_url, listen
     from keras_capsmlc.serving.origins import Admission
 
-    admission = Admission.of(host, allow_host, allow_origin)
-    folders = [VersionFolders(os.fspath(each)) for each in _listed(model)]
-    names = [served_name(each.home) for each in folders] if name is None else _listed(name)
+    admission = Admission(host, allow_host, allow_origin)
+    folders = [VersionFolders(os.fspath(each)) for each in always_iterable(model)]
+    names = list(always_iterable(name)) or [served_name(each.home) for each in folders]
     _check_names(names, len(folders))
-    point = threshold, top_k, allow_empty, precision
+    rule: dict[str, Any] = {"threshold": threshold, "top_k": top_k, "precision": precision}
+    rule["allow_empty"] = allow_empty
     # Whether a precision can be reached depends on the version, so here every one can.
-    OperatingPoint(0.5).changed(*point, curve=[(0.5, 1.0, 1.0)])
+    OperatingPoint(0.5).changed(**rule, curve=[(0.5, 1.0, 1.0)])
     # The port opens for good only when the model is ready, since that is how probes tell.
     listen(host, port).close()
 
-    from keras_capsmlc.classifier import TextClassifier
+    from keras_capsmlc.saving.storage import load_model
     from keras_capsmlc.serving.model_version import ModelVersion
     from keras_capsmlc.serving.routes import Routes
+    from keras_capsmlc.support.runtime import require_tensorflow
 
     def load(number: int, folder: Path) -> ModelVersion:
-        classifier = TextClassifier.load(folder).set_operating_point(*point, exclude)
-        labels = in_language(classifier.model_.labels, language)
-        classifier.model_ = dataclasses.replace(classifier.model_, labels=labels)
-        return ModelVersion(number, classifier)
+        require_tensorflow()
+        loaded = load_model(os.fspath(folder))
+        loaded.point = loaded.point_for(exclude, **rule)
+        return ModelVersion(number, loaded, language)
 
     models = {}
     for each, home in zip(names, folders, strict=True):
@@ -86,7 +87,7 @@ def serve(
             models[each] = VersionManager(home, load)
         except InputError as error:
             raise InputError(f"Cannot serve {each}. {error}") from error
-    server = HttpServer(admission.guarding(Routes(models, language).app))
+    server = HttpServer(admission.guarding(Routes(models).app))
     # Signals are caught from before the message, upon which a script may send one at once.
     with listen(host, port) as listener, server.capture_signals():
         url = announced_url(listener)
@@ -95,10 +96,6 @@ def serve(
         lines += [f"  Post texts to {url}/v1/models/{quote(each)}:predict" for each in names]
         print("\n".join(lines), file=sys.stderr, flush=True)
         server.run([listener])
-
-
-def _listed(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
 def _check_names(names: Sequence[str], models: int) -> None:

@@ -45,16 +45,21 @@ def servable(model: TrainedModel) -> tuple[tf.Module, dict[str, Any]]:
         }
 
 
+def spellings(model: TrainedModel) -> dict[str, list[str]]:
+    """Returns the outputs that spell each label. An empty first one stands for padding."""
+    columns = {"labels": model.classes, "names": [x.name or x.code for x in model.labels]}
+    if any(notations := [label.notation for label in model.labels]):
+        columns["notations"] = notations
+    return {name: ["", *column] for name, column in columns.items()}
+
+
 def _answer(model: TrainedModel, chosen: Answer, count: int) -> dict[str, tf.Tensor]:
     """Returns the best `count` labels, as the data spells them and by name."""
     labels, scores, selected = (
         tf.ensure_shape(part[:, :count], [None, count]) for part in chosen[:3]
     )
-    notations = ["", *(label.notation for label in model.labels)]
     return {
-        **({"notations": tf.gather(notations, labels + 1)} if any(notations) else {}),
-        "labels": tf.gather(["", *model.classes], labels + 1),
-        "names": tf.gather(["", *(label.name or label.code for label in model.labels)], labels + 1),
+        **{name: tf.gather(column, labels + 1) for name, column in spellings(model).items()},
         "scores": scores,
         "selected": selected,
         "doubt": chosen.doubt,

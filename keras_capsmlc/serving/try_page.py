@@ -9,6 +9,7 @@ from string import Template
 from typing import Any
 from urllib.parse import quote
 
+from keras_capsmlc.pipeline.explaining import explain
 from keras_capsmlc.reports.explanation_views import review_in_words
 from keras_capsmlc.reports.page import counted, escape
 from keras_capsmlc.serving.capacity import Refusal
@@ -25,9 +26,8 @@ Answer = Mapping[str, Any]
 
 def document(versions: Mapping[str, ModelVersion]) -> str:
     """Returns the page, which needs no other file."""
-    own, report = (
-        resources.files(f"keras_capsmlc.{part}") / "assets" for part in ("serving", "reports")
-    )
+    package = resources.files("keras_capsmlc")
+    own, report = package / "serving" / "assets", package / "reports" / "assets"
     script = (own / "try.js").read_text("utf-8")
     options = (
         f'<option value="{escape(name)}" data-path="v1/models/{quote(name)}:predict" '
@@ -50,7 +50,7 @@ def labels(version: ModelVersion, answer: Answer) -> dict[str, Any]:
     count = sum(answer["selected"]) + _RUNNERS_UP
     places = {label: place for place, label in enumerate(answer["labels"][:count]) if label}
     names = [printable(name) for name in answer["names"]]
-    hierarchy, rows = version.classifier.model_.hierarchy, []
+    hierarchy, rows = version.model.hierarchy, []
     for label, place in places.items():
         every_parent = () if hierarchy is None else hierarchy.parents(label)
         parents = sorted(places[parent] for parent in every_parent if parent in places)
@@ -59,7 +59,7 @@ def labels(version: ModelVersion, answer: Answer) -> dict[str, Any]:
                 "label": label,
                 "name": names[place],
                 "code": "" if names[place] == printable(label) else printable(label),
-                "notation": printable(version.classifier.model_.labels[label].notation),
+                "notation": printable(version.model.labels[label].notation),
                 "score": answer["scores"][place],
                 "shown": f"{answer['scores'][place]:.3f}",
                 "selected": answer["selected"][place],
@@ -83,7 +83,7 @@ def words(version: ModelVersion, text: str, answer: Answer, label: str) -> dict[
     if label in answer["labels"]:
         # Labels whose scores tie may stand in another order there.
         top_k = answer["labels"].index(label) + 1 + _RUNNERS_UP
-        explanation = version.classifier.explain(text[:MAX_CHARACTERS], top_k)
+        explanation = explain(version.model, text[:MAX_CHARACTERS], top_k)
         for evidence in explanation.labels:
             if evidence.label == label:
                 pieces, strongest = explanation.pieces(evidence), explanation.strongest(evidence)
@@ -98,4 +98,4 @@ def words(version: ModelVersion, text: str, answer: Answer, label: str) -> dict[
 
 
 def _summary(version: ModelVersion) -> str:
-    return f"Version {version.number}, {counted(len(version.classifier.model_.classes), 'label')}."
+    return f"Version {version.number}, {counted(len(version.model.classes), 'label')}."

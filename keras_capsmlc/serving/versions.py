@@ -1,11 +1,12 @@
 """Which versions of a model there are, and which one answers. No TensorFlow is imported."""
 
+import asyncio
 import contextlib
 import gc
+import re
 import sys
-import threading
 import warnings
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ class VersionFolders:
 
     Attributes:
         home: The folder after which the model is named.
+        may_change: Whether it is a folder of exports, which may gain and lose versions.
 
     Raises:
         InputError: `model` is none of those.
@@ -32,16 +34,12 @@ class VersionFolders:
         self.home = Path(model)
         self._fixed: dict[int, Path] = {}
         # `open_model` looks at the newest version alone, which may be the one that is broken.
-        if not any(map(_opens, self.list().values())):
+        self.may_change = any(map(_opens, self.list().values()))
+        if not self.may_change:
             folder = model_folder.open_model(model)[0].resolve()
             exported = folder.name.isdecimal() and (folder / "variables").is_dir()
             self.home = folder.parent if exported else folder
             self._fixed = {int(folder.name) if exported else 1: folder}
-
-    @property
-    def may_change(self) -> bool:
-        """Whether it is a folder of exports, which may gain and lose versions."""
-        return not self._fixed
 
     def list(self) -> dict[int, Path]:
         """Returns today's versions by number, newest first."""
@@ -49,6 +47,11 @@ class VersionFolders:
             int(path.name): path for path in self.home.glob("*/") if path.name.isdecimal()
         }
         return dict(sorted(found.items(), reverse=True))
+
+
+def served_name(folder: Path) -> str:
+    """Returns the name in the model's URL: its folder's, less what a URL's path cannot hold."""
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", folder.resolve().name)
 
 
 def fingerprint(folder: Path) -> frozenset[tuple[Path, int, int]]:
@@ -117,23 +120,12 @@ class VersionManager:
             if number == self.current.number:
                 return
 
-    @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
-        """Refreshes in another thread, while the block runs."""
-        stopped = threading.Event()
-
-        def watch() -> None:
-            while self._folders.may_change and not stopped.wait(_POLL_SECONDS):
-                with contextlib.suppress(OSError):  # A shared disk may be away for a while.
-                    self.refresh()
-
-        thread = threading.Thread(target=watch, name="capsmlc-versions")
-        thread.start()
-        try:
-            yield
-        finally:
-            stopped.set()
-            thread.join()
+    async def watch(self) -> None:
+        """Refreshes in another thread, again and again, until it is cancelled."""
+        while self._folders.may_change:
+            await asyncio.sleep(_POLL_SECONDS)
+            with contextlib.suppress(OSError):  # A shared disk may be away for a while.
+                await asyncio.to_thread(self.refresh)
 
     def statuses(self) -> dict[int, dict[str, Any]]:
         """Returns each version that was ever tried, newest first, as a `ModelVersionStatus`."""
@@ -160,11 +152,7 @@ class VersionManager:
         self._states[old] = "END", ""
         if old != version.number:
             del self._tried[old]  # It loads again if the new one is deleted.
-        print(
-            f"{self._folders.home}: now serving version {version.number}.",
-            file=sys.stderr,
-            flush=True,
-        )
+        print(f"{self._folders.home}: now serving version {version.number}.", file=sys.stderr)
         gc.collect()  # A model is full of cycles, so nothing else frees the old weights soon.
 
     def _warn_of(self, number: int) -> None:

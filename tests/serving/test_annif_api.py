@@ -80,7 +80,7 @@ def test_names_come_in_the_language_asked_for(url, asked, name):
         ("suggest", b"text=Gr%F6%DFe", 400, "UTF-8"),
         ("suggest?limit=1", b"text=a", 400, "limit"),
         ("suggest", None, 405, "GET"),
-        ("suggest-batch", b"[]", 400, "object"),
+        ("suggest-batch", b"[]", 400, "Expected `object`"),
         ("suggest-batch", b'{"documents": [{"text": 1}]}', 400, "$.documents[0].text"),
         ("suggest-batch", json.dumps({"documents": [{"text": ""}] * 33}).encode(), 400, "<= 32"),
         ("suggest-batch?limit=x", b'{"documents": []}', 400, "$.limit"),

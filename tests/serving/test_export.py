@@ -107,7 +107,7 @@ def test_a_new_version_has_its_own_operating_point_and_a_failed_or_killed_one_le
         assert sorted(path.name for path in folder.glob("[0-9]*")) == ["1", "2"]
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("keras_capsmlc.serving.server_files.write_warm_up", fail_while_checking)
+    monkeypatch.setattr("keras_capsmlc.serving.export_writer.manifest_of", fail_while_checking)
     with pytest.raises(InputError, match="No space"):
         TextClassifier.load(quick_model).export(folder)
     assert {path.name for path in folder.iterdir()} == {

@@ -53,7 +53,7 @@ def test_an_allowed_name_is_answered_and_an_allowed_site_may_read_the_answer(url
 )
 def test_the_names_that_need_no_flag(host, locally, in_a_container):
     for address, expected in (("127.0.0.1", locally), ("0.0.0.0", in_a_container)):
-        objection = Admission.of(address, (), ()).objection(Headers({"host": host}))
+        objection = Admission(address, (), ()).objection(Headers({"host": host}))
         assert (objection is None) == expected
 
 
@@ -69,4 +69,4 @@ def test_the_names_that_need_no_flag(host, locally, in_a_container):
 )
 def test_only_the_servers_own_page_needs_no_flag(origin, site, admitted):
     headers = Headers({"host": "127.0.0.1:8501", "origin": origin, "sec-fetch-site": site})
-    assert (Admission.of("127.0.0.1", (), ()).objection(headers) is None) == admitted
+    assert (Admission("127.0.0.1", (), ()).objection(headers) is None) == admitted

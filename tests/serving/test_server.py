@@ -72,7 +72,7 @@ def test_it_takes_its_flags_logs_no_text_and_finishes_a_request_on_sigterm(
     ],
 )
 def test_a_mistake_is_named_before_the_model_loads(flag, message, taken_port, capsmlc, monkeypatch):
-    monkeypatch.setattr(TextClassifier, "load", None)
+    monkeypatch.setattr("keras_capsmlc.saving.storage.load_model", None)
     given = {"--model": "goemotions", "--port": taken_port} | dict([flag.split("=")])
     status, _, err = capsmlc("serve", *(f"{name}={value}" for name, value in given.items()))
     assert status == 1 and message in err and err.count("\n") == 1

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from keras_capsmlc.serving.server_files import BATCHING
+from keras_capsmlc.serving.export_writer import BATCHING
 
 ROOT = Path(__file__).parents[2]
 

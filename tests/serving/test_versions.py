@@ -34,7 +34,7 @@ def books(exports, tmp_path):
 
 def manager(folder):
     return VersionManager(
-        VersionFolders(folder), lambda n, path: ModelVersion(n, TextClassifier.load(path))
+        VersionFolders(folder), lambda n, path: ModelVersion(n, TextClassifier.load(path).model_)
     )
 
 
@@ -88,7 +88,7 @@ def test_a_broken_version_is_passed_over_until_it_is_whole_and_a_deleted_one_is_
     books, exports
 ):
     versions = manager(books)
-    first = weakref.ref(versions.current.classifier.model_)
+    first = weakref.ref(versions.current.model)
     (books / "2").mkdir()
     with pytest.warns(
         UserWarning, match="version 2 in .*books did not load, so version 1 is served"
@@ -131,4 +131,4 @@ def test_a_model_whose_scores_are_not_numbers_is_broken(quick_model):
         if weight.dtype.is_floating:
             weight.assign(weight * np.nan)
     with pytest.raises(InputError, match="not numbers"):
-        ModelVersion(1, classifier)
+        ModelVersion(1, classifier.model_)
