@@ -3,11 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from keras_capsmlc.encoders.model_files import Arrays
-from keras_capsmlc.encoders.packed_transformer import Pretrained
-from keras_capsmlc.encoders.refusals import require_setting
+from keras_capsmlc.encoders.model_files import Arrays, require_setting
+from keras_capsmlc.encoders.packed_transformer import PackedTransformer
 
 _ACTIVATIONS = {"gelu": "gelu", "gelu_python": "gelu", "relu": "relu"}
 _ACTIVATIONS |= dict.fromkeys(("gelu_new", "gelu_fast", "gelu_pytorch_tanh"), "gelu_tanh")
@@ -56,13 +53,11 @@ class Bert:
     SEGMENTS = True
     """Whether there is an embedding for the segment that a piece is in."""
 
+    first_place = 0
+    """The row of the position table that a text's first piece reads."""
+
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.config = {**self.DEFAULTS, **config}
-
-    @property
-    def first_place(self) -> int:
-        """The row of the position table that a text's first piece reads."""
-        return 0
 
     def arguments(self) -> dict[str, Any]:
         """Returns the transformer's arguments, or refuses a setting that it cannot follow."""
@@ -73,8 +68,9 @@ class Bert:
         positions = found["positions"] - self.first_place
         return found | {"activation": _ACTIVATIONS[activation], "positions": positions}
 
-    def weights(self, arrays: Arrays, positions: int) -> Pretrained:
-        """Returns the weights for texts of up to `positions` pieces."""
+    def fill(self, transformer: PackedTransformer, arrays: Arrays) -> None:
+        """Gives the checkpoint's weights to a transformer that was made from `arguments`."""
+        positions = transformer.positions
         places = arrays["embeddings.position_embeddings.weight"][self.first_place :][:positions]
         if self.SEGMENTS:  # Every text is one segment, so that one's embedding joins the places'.
             places = places + arrays["embeddings.token_type_embeddings.weight"][0]
@@ -83,13 +79,7 @@ class Bert:
                 part: arrays.pair(*(f"{self.BLOCK}.{number}.{name}" for name in names))
                 for part, names in self.PARTS.items()
             }
-            for number in range(self.arguments()["depth"])
+            for number in range(transformer.depth)
         )
         table, norm = arrays["embeddings.word_embeddings.weight"], "embeddings.LayerNorm"
-        return Pretrained(
-            table, places, arrays.pair(norm), blocks, self.distances(arrays, positions)
-        )
-
-    def distances(self, arrays: Arrays, positions: int) -> np.ndarray | None:
-        """Returns `Pretrained.distances`."""
-        return None
+        transformer.fill(table, places, arrays.pair(norm), blocks)

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import unicodedata
 from collections.abc import Iterable
 
 AUTO = "auto"
@@ -12,12 +11,12 @@ ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _MOST_TEXTS, _MOST_CHARACTERS = 5_000, 1_000
-_FOREIGN_SHARE = 0.1  # Of the texts whose language shows. English names and quotes stay below it.
+_FOREIGN_SHARE = 0.1  # Of the texts. English names and quotes stay below it.
 
 # Frequent words that one side has and the other lacks: "in", "is", "was", "die" and "a" are out.
 _ENGLISH_WORDS = """
     the and with that this you your are have has from not but what how why when where which who
-    it its it's i'm don't can't my they she his our their there been were would should could
+    it its my they she his our their there been were would should could
     about just like can does did to of for at by or be get got please thanks
 """
 _OTHER_WORDS = """
@@ -33,52 +32,30 @@ _OTHER_WORDS = """
     bir ve bu ile yang dan untuk tidak saya dengan ini itu ang mga ng kwa ya wa katika
 """
 _ENGLISH, _OTHER = (frozenset(words.split()) for words in (_ENGLISH_WORDS, _OTHER_WORDS))
-# For label names and titles, which have no small words: spellings that English all but lacks.
-_OTHER_SPELLING = re.compile(
-    r"(ung|ungen|heit|keit|schaft|schaften|isch|ische|lich|liche|ik|ologie|ique|iques|cion|ciones"
-    r"|dad|dades|zione|zioni|heid|inen|ssa|uus|owy|owa)$|ij[dfknv]|zw|cz|sz|^pf|schl|schw|tsch"
-)
-_ENGLISH_SPELLING = re.compile(r"(ing|ed|ly|ness|ship|ics|ity|ogy|ry|cy|th|ght)$|^(wh|sh|th)|ea|oo")
-# Addresses, and codes such as `cs.lo`.
-_NOT_PROSE = re.compile(r"(?<![!-~])[!-~]*(@|[a-z][.:]+/*[A-Za-z])[!-~]*")
-_WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
+# Label names have no such words, so these endings count too.
+_OTHER_ENDING = re.compile(r".{3}(ung|ungen|heit|keit|schaft|isch|lich|ik|ologie|cion|dad|zione)$")
+# No part of an address or of a code such as `cs.lo` is a word. Nor is "UN", or one Greek letter.
+_SYMBOL = re.compile("[A-Z]{2}|[Α-ω]")
+_WORD = re.compile(r"(?<![A-Za-z][.@])(?<![\w/])[^\W\d_]+(?![A-Za-z]*[.@][A-Za-z])")
 
 
 def choose_encoder(texts: Iterable[str]) -> str:
     """Returns the name of the English encoder for English texts, or else the multilingual one's.
 
-    It reads the beginnings of the first 5,000 texts. Where nothing shows a language, as in a
-    list of codes, it takes English.
+    It reads the beginnings of the first 5,000 texts. A text that shows no language is English.
 
     >>> choose_encoder(["lost card", "refund"]) == ENGLISH
     True
     >>> choose_encoder(["Wo ist meine Karte?"]) == MULTILINGUAL
     True
     """
-    leanings = [_leaning(text) for text in itertools.islice(texts, _MOST_TEXTS)]
-    foreign = sum(leaning > 0 for leaning in leanings)
-    # A text that shows no language may be in either, so it counts for less.
-    english = sum(1 if leaning < 0 else 0.5 for leaning in leanings if leaning <= 0)
-    return MULTILINGUAL if foreign > _FOREIGN_SHARE * (foreign + english) else ENGLISH
+    foreign = [_is_foreign(text) for text in itertools.islice(texts, _MOST_TEXTS)]
+    return MULTILINGUAL if sum(foreign) > _FOREIGN_SHARE * len(foreign) else ENGLISH
 
 
-def _leaning(text: str) -> float:
-    """Returns a text's signs of another language, less its signs of English."""
-    text = unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).replace("’", "'")
-    return sum(map(_sign, _WORD.findall(_NOT_PROSE.sub(" ", text))))
-
-
-def _sign(typed: str) -> float:
-    word = typed.lower()
-    if max(word) >= "\u0370" and not unicodedata.name(max(word), "").startswith("LATIN"):
-        # Some scripts have no spaces, so letters count. One Greek letter is likely a symbol.
-        return 0 if len(word) == 1 and word < "\u0400" else max(len(word) / 2, 1)
-    if word in _ENGLISH:
-        return -1
-    if word in _OTHER:
-        return 0 if typed.isupper() else 1  # Such as "UN" and "OS".
-    if not word.isascii():
-        return 1
-    if len(word) > 5 and _OTHER_SPELLING.search(word):
-        return 1
-    return -0.5 if _ENGLISH_SPELLING.search(word) else 0
+def _is_foreign(text: str) -> bool:
+    """Whether more of a text's words are typical of other languages than of English."""
+    typed = _WORD.findall(text[:_MOST_CHARACTERS].replace("_", " "))
+    words = [word.lower() for word in typed if not _SYMBOL.fullmatch(word)]
+    others = sum(x in _OTHER or not x.isascii() or bool(_OTHER_ENDING.search(x)) for x in words)
+    return others > sum(word in _ENGLISH for word in words)

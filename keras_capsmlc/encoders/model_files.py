@@ -1,6 +1,7 @@
 import json
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,6 @@ import numpy as np
 from keras_capsmlc.errors import InputError
 
 WEIGHTS = "model.safetensors"
-
-
-class _Absent(InputError):
-    """The model has no such file, as opposed to one that could not be fetched."""
 
 
 class ModelFiles:
@@ -47,14 +44,9 @@ class ModelFiles:
 
     def json(self, file: str, optional: bool = False) -> dict[str, Any]:
         """Returns a file's contents, or nothing for an `optional` file that the model lacks."""
+        path = self._find(file) if optional else self._path(file)
         try:
-            path = self._path(file)
-        except _Absent:
-            if optional:
-                return {}
-            raise
-        try:
-            return dict(json.loads(path.read_bytes()))
+            return dict(json.loads(path.read_bytes())) if path else {}
         except (TypeError, ValueError) as error:
             raise InputError(f"{file} must hold a JSON object, but: {error}") from error
 
@@ -66,15 +58,19 @@ class ModelFiles:
             raise InputError(f"{WEIGHTS} is damaged, or is a Git LFS pointer: {error}") from error
 
     def _path(self, file: str) -> Path:
+        if (path := self._find(file)) is None:
+            raise InputError(f"the model has no {file}.")
+        return path
+
+    def _find(self, file: str) -> Path | None:
+        """Returns None if the model has no such file, and raises if it could not be fetched."""
         if self.folder is not None:
-            if not os.path.lexists(self.folder / file):
-                raise _Absent(f"the folder has no {file}.")
-            return self.folder / file
+            return self.folder / file if os.path.lexists(self.folder / file) else None
         try:
             path = Path(self._hub.hf_hub_download(self.repository, file, revision=self.revision))
         except Exception as error:  # The hub's client lets its HTTP libraries' errors through.
             if self._is_absent(file, error):
-                raise _Absent(f"the model on the Hugging Face hub has no {file}.") from error
+                return None
             raise InputError(
                 f"it is no folder, and its {file} could not be fetched from the Hugging Face hub: "
                 f"{' '.join(str(error).split()) or type(error).__name__}"
@@ -120,3 +116,16 @@ class Arrays:
             np.concatenate([self[f"{name}.weight"].T for name in names], axis=-1),
             np.concatenate([self[f"{name}.bias"] for name in names]),
         )
+
+
+def refusal(name: str, value: Any, expected: str) -> InputError:
+    """Returns the error for a setting in a model's files that would not be honoured."""
+    spelled = json.dumps(value, ensure_ascii=False)
+    return InputError(f"`{name}` must be {expected}. Received: {name}={spelled}")
+
+
+def require_setting(name: str, value: Any, honoured: Collection[Any]) -> Any:
+    """Returns `value`, if it is one of those that are `honoured`."""
+    if value not in list(honoured):
+        raise refusal(name, value, " or ".join(json.dumps(x, ensure_ascii=False) for x in honoured))
+    return value

@@ -3,8 +3,8 @@ from typing import Any
 import numpy as np
 
 from keras_capsmlc.encoders.bert import Bert
-from keras_capsmlc.encoders.model_files import Arrays
-from keras_capsmlc.encoders.refusals import require_setting
+from keras_capsmlc.encoders.model_files import Arrays, require_setting
+from keras_capsmlc.encoders.packed_transformer import PackedTransformer
 
 _BUCKETS, _EXACT, _FARTHEST = 32, 8, 128
 
@@ -18,21 +18,19 @@ class MpNet(Bert):
         "first_norm": ("attention.LayerNorm",),
     }
     SEGMENTS = False
-
-    @property
-    def first_place(self) -> int:
-        return 2  # After padding's id, which is always 1 here.
+    first_place = 2  # After padding's id, which is always 1 here.
 
     def arguments(self) -> dict[str, Any]:
         name = "relative_attention_num_buckets"
         require_setting(name, self.config.get(name, _BUCKETS), (_BUCKETS,))
         return super().arguments() | {"relative": True}
 
-    def distances(self, arrays: Arrays, positions: int) -> np.ndarray:
-        """Each direction has half the buckets: one for each short distance, then wider ones."""
-        signed = np.arange(1 - positions, positions)
+    def fill(self, transformer: PackedTransformer, arrays: Arrays) -> None:
+        super().fill(transformer, arrays)
+        # Each direction has half the buckets: one for each short distance, then wider ones.
+        signed = np.arange(1 - transformer.positions, transformer.positions)
         apart, half = np.abs(signed), _BUCKETS // 2
         growth = np.log2(np.maximum(apart, _EXACT) / _EXACT) / np.log2(_FARTHEST / _EXACT)
         far = np.minimum(_EXACT + (growth * (half - _EXACT)).astype(int), half - 1)
         buckets = np.where(apart < _EXACT, apart, far) + half * (signed > 0)
-        return arrays["encoder.relative_attention_bias.weight"][buckets]
+        transformer.distances.assign(arrays["encoder.relative_attention_bias.weight"][buckets])

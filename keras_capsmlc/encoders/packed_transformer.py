@@ -1,4 +1,3 @@
-import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -17,26 +16,7 @@ MASKED = -1e9
 
 _GROUP_PIECES = 4096  # Enough for quick products, and it bounds the memory that attention takes.
 _STEP = 16  # Sizes are multiples of this, because oneDNN compiles a kernel for each shape.
-
-
-@dataclasses.dataclass(frozen=True)
-class Pretrained:
-    """A transformer's weights in float32, whatever family they come from.
-
-    Attributes:
-        table: `[pieces, width]`, each piece's embedding.
-        places: `[positions, width]`, what is added at each place in a text.
-        norm: Normalises their sum.
-        blocks: Each block's `BLOCK_PARTS`.
-        distances: `[2 * positions - 1, heads]`, added to attention by the key's place minus the
-            query's, from the most negative. None for a family that has no such term.
-    """
-
-    table: np.ndarray
-    places: np.ndarray
-    norm: Pair
-    blocks: Iterable[Mapping[str, Pair]]
-    distances: np.ndarray | None = None
+_Blocks = Iterable[Mapping[str, Pair]]
 
 
 class PackedTransformer(keras.layers.Layer):
@@ -88,7 +68,7 @@ class PackedTransformer(keras.layers.Layer):
         self.table = self.add_weight((pieces, width), "zeros", held, trainable=False)
         self.row_scales = self.add_weight((pieces,), "zeros", trainable=False)
         self.places = self.add_weight((positions, width), "zeros", trainable=False)
-        if relative:
+        if relative:  # By the key's place minus the query's, from the most negative.
             self.distances = self.add_weight((2 * positions - 1, heads), "zeros", trainable=False)
         self.norm = Norm(width, epsilon)
         self.blocks = [
@@ -96,9 +76,15 @@ class PackedTransformer(keras.layers.Layer):
         ]
         self.built = True
 
-    def fill(self, weights: Pretrained) -> None:
-        """Takes pretrained weights, rounded to this layer's precision."""
-        table, places = weights.table, weights.places[: self.positions]
+    def fill(self, table: np.ndarray, places: np.ndarray, norm: Pair, blocks: _Blocks) -> None:
+        """Takes float32 weights, and rounds them to this layer's precision.
+
+        Args:
+            table: `[pieces, width]`, each piece's embedding.
+            places: `[positions, width]`, what is added at each place in a text.
+            norm: Normalises their sum.
+            blocks: Each block's `BLOCK_PARTS`.
+        """
         scales = np.ones(len(table), np.float32)
         if self.precision == "bfloat16":
             # What all rows share moves to the places, and leaves the 8 bits for what differs.
@@ -110,10 +96,8 @@ class PackedTransformer(keras.layers.Layer):
         self.table.assign(table)
         self.row_scales.assign(scales)
         self.places.assign(places)
-        if self.relative:
-            self.distances.assign(weights.distances)
-        self.norm.fill(*weights.norm)
-        for block, pairs in zip(self.blocks, weights.blocks, strict=True):
+        self.norm.fill(*norm)
+        for block, pairs in zip(self.blocks, blocks, strict=True):
             block.fill(pairs)
 
     def call(self, token_ids: tf.Tensor) -> tf.Tensor:
@@ -199,7 +183,7 @@ class PackedTransformer(keras.layers.Layer):
 
 
 def distance_bias(distances: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
-    """Returns the `[heads, length, length]` term that `Pretrained.distances` adds to attention."""
+    """Returns the `[heads, length, length]` term that distances between pieces add to attention."""
     places, farthest = tf.range(length), distances.shape[0] // 2
     apart = tf.clip_by_value(places - places[:, tf.newaxis], -farthest, farthest)
     return tf.gather(tf.transpose(distances), apart + farthest, axis=1)

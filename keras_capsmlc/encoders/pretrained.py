@@ -6,9 +6,8 @@ from typing import Any
 from keras_capsmlc.encoders.bert import Bert
 from keras_capsmlc.encoders.distilbert import DistilBert
 from keras_capsmlc.encoders.encoder import Encoder
-from keras_capsmlc.encoders.model_files import ModelFiles
+from keras_capsmlc.encoders.model_files import ModelFiles, refusal, require_setting
 from keras_capsmlc.encoders.mpnet import MpNet
-from keras_capsmlc.encoders.refusals import refusal, require_setting
 from keras_capsmlc.encoders.tokenizing.tokenizer_json import read_tokenizer
 from keras_capsmlc.encoders.xlm_roberta import XlmRoberta
 from keras_capsmlc.errors import InputError
@@ -57,36 +56,30 @@ def _read(files: ModelFiles, max_length: int | None, precision: str) -> Encoder:
     arguments = family.arguments()
     stated = files.json("sentence_bert_config.json", optional=True)
     if max_length is None:
-        trained_on = stated.get("max_seq_length") or _tokenizers_length(files)
-        require_counts(max_seq_length=trained_on)
-        max_length = min(USUAL_LENGTH, trained_on)
+        # Sentence Transformers 6 keeps the length with the tokeniser's settings.
+        own = stated.get("max_seq_length")
+        own = own or files.json("tokenizer_config.json", optional=True).get("model_max_length")
+        max_length = min(USUAL_LENGTH, own or USUAL_LENGTH)
     require_counts(max_length=max_length)
     length = min(max_length, arguments["positions"])
-    tokenizer = read_tokenizer(_tokenizer_file(files, stated), length, _prefix(files))
-    if tokenizer.last_id > arguments["pieces"]:
-        expected = f"at least {tokenizer.last_id}, as in tokenizer.json"
-        raise refusal("vocab_size", arguments["pieces"], expected)
+    described, tokenizer = read_tokenizer(_tokenizer_file(files, stated), length, _prefix(files))
+    special = *tokenizer.added_ids, *tokenizer.opening, *tokenizer.closing
+    if (last := max(tokenizer.model.ids.numpy().max(), *special)) > arguments["pieces"]:
+        raise refusal("vocab_size", arguments["pieces"], f"at least {last}, as in tokenizer.json")
     encoder = Encoder(
-        {"kind": "tokenizer", "config": tokenizer.config},
+        {"kind": "tokenizer", "config": described},
         {"kind": "packed", "config": arguments | {"positions": length, "precision": precision}},
     )
-    tokenizer.fill(encoder.tokenizer)
-    encoder.transformer.fill(family.weights(files.arrays(), length))
+    encoder.tokenizer.set_weights(tokenizer.get_weights())
+    family.fill(encoder.transformer, files.arrays())
     return encoder
 
 
-def _tokenizers_length(files: ModelFiles) -> int:
-    """Sentence Transformers 6 keeps the length here. A tokeniser with no limit states 1e30."""
-    stated = files.json("tokenizer_config.json", optional=True)
-    return min(stated.get("model_max_length") or USUAL_LENGTH, USUAL_LENGTH)
-
-
 def _tokenizer_file(files: ModelFiles, stated: dict[str, Any]) -> dict[str, Any]:
-    name = "do_lower_case"  # Sentence Transformers would lower the text before it is tokenised.
-    lowers = stated.get(name, False)
+    """Adds the lower-casing that Sentence Transformers would do before it tokenises."""
     file = files.json("tokenizer.json")
     normalizer = file.get("normalizer") or {}
-    if lowers and not normalizer.get("lowercase"):
+    if stated.get("do_lower_case") and not normalizer.get("lowercase"):
         steps = [step for step in (normalizer, {"type": "Lowercase"}) if step]
         file["normalizer"] = {"type": "Sequence", "normalizers": steps}
     return file

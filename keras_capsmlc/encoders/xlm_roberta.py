@@ -7,5 +7,5 @@ class XlmRoberta(Bert):
     DEFAULTS = {**Bert.DEFAULTS, "pad_token_id": 1}
 
     @property
-    def first_place(self) -> int:
+    def first_place(self) -> int:  # type: ignore[override]
         return self.config["pad_token_id"] + 1

@@ -22,15 +22,12 @@ def traced_once(model: keras.Model, keras_step: Callable[..., Any]) -> Callable[
     """
     if model.run_eagerly or model.jit_compile or model.steps_per_execution > 1:
         return keras_step
-    traced: dict[str, Any] = {}
+    trace = _tracer(tf.function(lambda batch: keras_step([batch]), autograph=False))
 
     def step(batches: Any) -> Any:
         if not hasattr(batches, "element_spec"):
             return keras_step(batches)
-        if (key := repr(batches.element_spec)) not in traced:
-            function = tf.function(lambda batch: keras_step([batch]), autograph=False)
-            traced[key] = function.get_concrete_function(batches.element_spec)
-        return traced[key](next(batches))
+        return trace(batches.element_spec)(next(batches))
 
     return step
 
@@ -40,7 +37,7 @@ def for_any_size(model: keras.Model) -> Callable[..., Any]:
     keras_step = model.predict_function
     if model.run_eagerly or model.jit_compile or model.inputs[0].shape[1] is not None:
         return keras_step
-    traced: dict[str, Any] = {}
+    trace = _tracer(keras_step)
 
     def opened(x: Any) -> tf.TensorSpec:
         return tf.TensorSpec([None, None, *x.shape[2:]][: x.shape.rank], x.dtype)
@@ -48,8 +45,18 @@ def for_any_size(model: keras.Model) -> Callable[..., Any]:
     def step(batches: Any) -> Any:
         if not all(isinstance(each, tf.Tensor) for each in tf.nest.flatten(batches)):
             return keras_step(batches)
-        if (key := repr(specs := tf.nest.map_structure(opened, batches))) not in traced:
-            traced[key] = keras_step.get_concrete_function(specs)
-        return traced[key](batches)
+        return trace(tf.nest.map_structure(opened, batches))(batches)
 
     return step
+
+
+def _tracer(function: Any) -> Callable[[Any], Any]:
+    """Returns a `tf.function`'s trace for some specs, sooner than its own cache finds it."""
+    traced: dict[str, Any] = {}
+
+    def trace(specs: Any) -> Any:
+        if (key := repr(specs)) not in traced:
+            traced[key] = function.get_concrete_function(specs)
+        return traced[key]
+
+    return trace

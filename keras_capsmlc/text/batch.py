@@ -6,10 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.support.look_up import at_places, row_ids
 from keras_capsmlc.text.key_passages import as_read, reading_order
-from keras_capsmlc.text.ngrams import Counts, Ngrams, count_ngrams, find_ngrams
+from keras_capsmlc.text.ngrams import Counts, Ngrams, count_ngrams
+from keras_capsmlc.text.states import PieceEncoder
 from keras_capsmlc.text.words import OPENING_WORDS, Words, in_capitals, split_words
 
 
@@ -30,7 +30,7 @@ class Batch:
     def __init__(
         self,
         words: Words,
-        encoder: Encoder | None = None,
+        encoder: PieceEncoder | None = None,
         states: Any = None,
         rearranges: bool = True,
     ) -> None:
@@ -147,9 +147,5 @@ class Batch:
         own = tf.range(tf.size(read.keys, tf.int64)) + tf.gather(skipped, row_ids(read.typed))
         return ids, at_places(tf.gather(self.order, own), places)
 
-    def _counted(self, bigrams: bool, characters: bool) -> tuple[Ngrams, Counts, tf.Tensor]:
-        def count() -> tuple[Ngrams, Counts, tf.Tensor]:
-            ngrams = find_ngrams(self.words, bigrams, characters)
-            return ngrams, *count_ngrams(self.words, ngrams)
-
-        return self.once((bigrams, characters), count)
+    def _counted(self, *kinds: bool) -> tuple[Ngrams, Counts, tf.Tensor]:
+        return self.once(kinds, lambda: count_ngrams(self.words, *kinds))

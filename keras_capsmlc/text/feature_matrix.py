@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras_capsmlc.support.overlap import overlapped
 from keras_capsmlc.support.spool import Rows, Spool
 from keras_capsmlc.text.key_counter import KeyCounter
-from keras_capsmlc.text.ngrams import Counts, count_ngrams, find_ngrams
+from keras_capsmlc.text.ngrams import Counts, count_ngrams
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.text.words import Words
@@ -31,7 +31,7 @@ class NgramRows:
     @classmethod
     def of(cls, texts: Texts, bigrams: bool, characters: bool) -> Self:
         def count(words: Words) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            found, _ = count_ngrams(words, find_ngrams(words, bigrams, characters))
+            found = count_ngrams(words, bigrams, characters)[1]
             rows, grams, times = (part.numpy() for part in found)
             order = np.argsort(rows.astype(np.uint16), kind="stable")
             sizes = np.bincount(rows, minlength=int(words.typed.nrows()))

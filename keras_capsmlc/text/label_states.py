@@ -5,24 +5,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.slots import slots_of
-from keras_capsmlc.text.states import States, unit
+from keras_capsmlc.text.states import PieceEncoder, States, unit
 from keras_capsmlc.text.texts import Texts
 
-_MOST_NAMES, _MOST_DESCRIBED = 4, 300
-
+_MOST_NAMES, _MOST_DESCRIBED, _MOST_KEPT = 4, 300, 4
 
 # A run asks for the same labels several times.
-_LATEST: weakref.WeakKeyDictionary[Encoder, dict[tuple[str, ...], States]] = (
-    weakref.WeakKeyDictionary()
-)
-_MOST_KEPT = 4
+_LATEST = weakref.WeakKeyDictionary[PieceEncoder, dict[tuple[str, ...], States]]()
 
 
-def encoded(phrases: Sequence[str], encoder: Encoder) -> States:
+def encoded(phrases: Sequence[str], encoder: PieceEncoder) -> States:
     """Returns the states of short texts."""
     known, key = _LATEST.setdefault(encoder, {}), tuple(phrases)
     if key not in known:
@@ -32,18 +27,17 @@ def encoded(phrases: Sequence[str], encoder: Encoder) -> States:
     return known[key]
 
 
-def label_meanings(labels: Labels, encoder: Encoder) -> np.ndarray:
+def label_meanings(labels: Labels, encoder: PieceEncoder) -> np.ndarray:
     """Returns `[labels, width]` unit vectors: the mean of a label's name and of all its words."""
     longer = {label.code: text for label in labels if (text := _in_full(label)) != label.names[0]}
     meanings = encoded([label.names[0] for label in labels], encoder).pooled()
     if longer:
-        meanings[[code in longer for code in labels.codes]] += encoded(
-            [*longer.values()], encoder
-        ).pooled()
+        in_full = encoded([*longer.values()], encoder).pooled()
+        meanings[[code in longer for code in labels.codes]] += in_full
     return unit(meanings)
 
 
-def name_states(labels: Labels, encoder: Encoder) -> States:
+def name_states(labels: Labels, encoder: PieceEncoder) -> States:
     """Returns the states of each label's first few names, one label after another."""
     return encoded([name for label in labels for name in label.names[:_MOST_NAMES]], encoder)
 

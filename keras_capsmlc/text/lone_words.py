@@ -43,7 +43,7 @@ def without_lone_words(texts: Texts, names: Texts, knows: Knows | None = None) -
     if knows is not None:
         for length in range(_LEAST_START, _LONGEST_START):
             is_known = knows(keys_of([words[place][:length] for place in lone]))
-            lengths = np.maximum(lengths, length * is_known)
+            lengths = np.where(is_known, np.maximum(lengths, length), lengths)
 
     forms, keys = texts.forms.copy(), texts.keys.copy()
     lengths = np.where(lengths < _LEAST_START, 0, lengths)

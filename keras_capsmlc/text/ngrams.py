@@ -37,26 +37,21 @@ class Counts(NamedTuple):
     counts: tf.Tensor
 
 
-def find_ngrams(words: Words, bigrams: bool, characters: bool) -> Ngrams:
-    """Lists the words and, if asked, their bigrams and their character 4-grams."""
-    places = tf.range(tf.size(words.keys, tf.int64))
+def count_ngrams(words: Words, bigrams: bool, characters: bool) -> tuple[Ngrams, Counts, tf.Tensor]:
+    """Returns the words and any other n-grams, their counts, and the entry that counts each."""
+    places, texts = tf.range(tf.size(words.keys, tf.int64)), row_ids(words.typed)
     found = [Ngrams(ngram_key(words.keys, WORDS), places, places)]
     if bigrams:
-        texts = row_ids(words.typed)
         first = tf.where(texts[:-1] == texts[1:])[:, 0]
         pairs = mix(tf.gather(words.keys, first), tf.gather(words.keys, first + 1))
         found.append(Ngrams(ngram_key(pairs, BIGRAMS), first, first + 1))
     if characters:
         found.append(_character_grams(words))
-    return Ngrams(*(tf.concat(parts, 0) for parts in zip(*found, strict=True)))
-
-
-def count_ngrams(words: Words, ngrams: Ngrams) -> tuple[Counts, tf.Tensor]:
-    """Returns the counts, and for each of `ngrams` the entry that counts it."""
-    texts = tf.gather(row_ids(words.typed), ngrams.first)
+    ngrams = Ngrams(*(tf.concat(parts, 0) for parts in zip(*found, strict=True)))
+    texts = tf.gather(texts, ngrams.first)
     pairs, entry_of, counts = tf.unique_with_counts(texts * KEY_RANGE + ngrams.keys)
     texts, keys = (tf.cast(part, tf.int32) for part in (pairs // KEY_RANGE, pairs % KEY_RANGE))
-    return Counts(texts, keys, counts), entry_of
+    return ngrams, Counts(texts, keys, counts), entry_of
 
 
 def _character_grams(words: Words) -> Ngrams:

@@ -1,17 +1,28 @@
 """An encoder's states for many texts, computed once and kept on disk."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows, Spool
 
 _BATCH_TOKENS = 1_500
 _SAMPLED_PIECES = 20_000
+
+
+class PieceEncoder(Protocol):
+    """What this folder needs of a pretrained model. `Encoder` describes each part."""
+
+    width: int
+    tokenizer: Any
+    transformer: Any
+
+    def ids(self, texts: Sequence[str]) -> np.ndarray: ...
+
+    def states(self, ids: np.ndarray) -> np.ndarray: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,25 +41,22 @@ class States:
     def of(
         cls,
         pieces: Rows,
-        encoder: Encoder,
+        encoder: PieceEncoder,
         progress: Progress,
         encode: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> Self:
         """Runs the encoder, or `encode` in its place, over each text's ids."""
         encode, table = encode or encoder.states, Spool(np.float16)
         order = np.argsort(pieces.lengths, kind="stable")
-        ends = np.cumsum(pieces.lengths[order])
+        ends = np.cumsum(lengths := pieces.lengths[order])
         table.append(np.zeros(encoder.width))
         batches = np.split(order, np.flatnonzero(np.diff(ends // _BATCH_TOKENS)) + 1)
         for rows in progress.track(batches if len(order) else [], "Encoder"):
             ids = pieces.padded(rows)
             table.append(encode(ids)[ids > 0])
 
-        firsts = np.empty_like(ends)
-        firsts[order] = ends - pieces.lengths[order] + 1
-        shifts = np.repeat(firsts - pieces.starts[:-1], pieces.lengths)
-        places = (np.arange(len(pieces.values)) + shifts).astype(np.int32)
-        return cls(Rows.of(places, pieces.lengths), table.finish().reshape(-1, encoder.width))
+        by_length = Rows.of(np.arange(len(pieces.values), dtype=np.int32) + 1, lengths)
+        return cls(by_length.take(np.argsort(order)), table.finish().reshape(-1, encoder.width))
 
     def take(self, rows: np.ndarray) -> Self:
         """Returns those of some texts."""

@@ -9,13 +9,12 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows, runs
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.key_counter import KeyCounter
 from keras_capsmlc.text.key_passages import DOCUMENT, as_read, reading_order
-from keras_capsmlc.text.states import States
+from keras_capsmlc.text.states import PieceEncoder, States
 from keras_capsmlc.text.words import (
     KEY_RANGE,
     TEXTS,
@@ -70,13 +69,13 @@ class Texts:
     def __len__(self) -> int:
         return len(self.strings)
 
-    def encoded(self, encoder: Encoder | None, progress: Progress) -> Self:
+    def encoded(self, encoder: PieceEncoder | None, progress: Progress) -> Self:
         """Returns these texts with their states, if there is an encoder."""
         if encoder is None or not self:
             return self
         return dataclasses.replace(self, states=States.of(self.pieces(encoder), encoder, progress))
 
-    def pieces(self, encoder: Encoder) -> Rows:
+    def pieces(self, encoder: PieceEncoder) -> Rows:
         """Returns each text's ids from the encoder's tokeniser."""
         pieces = Rows(np.int32)
         for first, stop in runs(len(self)):
@@ -142,9 +141,9 @@ class Texts:
         """Yields the words of each run of texts, in lower case, without splitting them again."""
         for first, stop in self.words.runs():
             forms, rows = self.words.span(first, stop)
-            used, form_of = tf.unique(forms)
-            distinct = tf.constant(self.forms[used.numpy()], tf.string)
-            yield Words.of_forms(distinct, form_of, self.keys[forms], rows, stop - first)
+            rows = tf.cast(rows, tf.int64)
+            typed = tf.RaggedTensor.from_value_rowids(forms, rows, stop - first, validate=False)
+            yield Words(None, typed, **self._as_words(forms), raw=None, is_cut=None)
 
     def tensors(self, step: int = 1) -> Iterator[tuple[np.ndarray, tf.Tensor]]:
         """Yields every `step`th text, in batches of like length, with their rows."""
@@ -158,13 +157,14 @@ class Texts:
             words = split_words(texts)
             if self.is_lone.any():
                 forms = np.concatenate([self.words[row] for row in rows])
-                used, form_of = tf.unique(forms)
-                words = words._replace(
-                    forms=tf.constant(self.forms[used.numpy()], tf.string),
-                    form_of=form_of,
-                    keys=tf.constant(self.keys[forms]),
-                )
+                words = words._replace(**self._as_words(forms))
             yield rows, Batch(words, states=self.states and self.states.padded(rows))
+
+    def _as_words(self, forms: np.ndarray) -> dict[str, tf.Tensor]:
+        """Returns the fields of `Words` that some places in `self.forms` stand for."""
+        used, form_of = tf.unique(forms)
+        distinct = tf.constant(self.forms[used.numpy()], tf.string)
+        return {"forms": distinct, "form_of": form_of, "keys": tf.constant(self.keys[forms])}
 
     def _as_read(self, row: int) -> str:
         """Returns a text as an encoder reads it."""

@@ -8,14 +8,7 @@ import tensorflow as tf
 from keras_capsmlc.support.look_up import look_up
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.key_counter import KeyCounter
-from keras_capsmlc.text.ngrams import (
-    BIGRAMS,
-    CHARACTERS,
-    KINDS,
-    WORDS,
-    Counts,
-    ngram_key,
-)
+from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, KINDS, WORDS, Counts, ngram_key
 from keras_capsmlc.text.words import KEY_RANGE, stop_word_keys
 
 
@@ -54,7 +47,7 @@ class TfIdf(keras.layers.Layer):
         """
         keys, counts = seen.totals()
         if not stop_words:
-            counts = counts * ~np.isin(keys, ngram_key(stop_word_keys(), WORDS))
+            counts = np.where(np.isin(keys, ngram_key(stop_word_keys(), WORDS)), 0, counts)
         kept = []
         for kind in KINDS:
             usable = (keys % len(KINDS) == kind) & (counts >= 2)

@@ -63,13 +63,6 @@ class Words(NamedTuple):
     raw: tf.Tensor
     is_cut: tf.Tensor
 
-    @classmethod
-    def of_forms(cls, forms: tf.Tensor, form_of: Any, keys: Any, rows: Any, count: int) -> "Words":
-        """Returns the words of `count` texts, of which only the forms and `rows` were kept."""
-        rows = tf.cast(rows, tf.int64)
-        typed = tf.RaggedTensor.from_value_rowids(form_of, rows, count, validate=False)
-        return cls(None, typed, forms, form_of, tf.constant(keys, tf.int64), None, None)
-
 
 def split_words(texts: tf.Tensor, plain_i: bool = True, most_words: int = MAX_WORDS) -> Words:
     """Splits `[texts]` strings of any script into words.
@@ -82,6 +75,9 @@ def split_words(texts: tf.Tensor, plain_i: bool = True, most_words: int = MAX_WO
         texts: The strings.
         plain_i: Whether "İstanbul" is the word "istanbul". Format 1 models keep its dot.
         most_words: The words read from a text.
+
+    Returns:
+        `Words`, whose `typed` has each text's words as it spells them, and `keys` their hashes.
     """
     # Cleaning is slow, and leaves plain ASCII as it is.
     others = tf.where(~tf.strings.regex_full_match(texts, r"[ -~\s]*"))
@@ -146,7 +142,14 @@ def like_lengths(
 
 
 def as_tensor(texts: Sequence[str]) -> tf.Tensor:
-    """Encodes texts. A lone surrogate, which JSON allows, becomes a separator as when served."""
+    """Encodes texts for `split_words`.
+
+    Args:
+        texts: Strings. A lone surrogate, which JSON allows, becomes a separator as when served.
+
+    Returns:
+        A `[texts]` tensor of strings.
+    """
     encoded = [text[: MAX_CHARACTERS + 1].encode("utf-8", "surrogatepass") for text in texts]
     return tf.constant(encoded, tf.string)
 

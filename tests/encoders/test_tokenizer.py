@@ -38,9 +38,9 @@ def spliced(sentence, count=100):
 
 
 def ours(file, prefix=""):
-    read = read_tokenizer(file, LENGTH, prefix)
-    tokenizer = Tokenizer(**json.loads(json.dumps(read.config)))
-    read.fill(tokenizer)
+    config, read = read_tokenizer(file, LENGTH, prefix)
+    tokenizer = Tokenizer(**json.loads(json.dumps(config)))
+    tokenizer.set_weights(read.get_weights())
     return lambda texts: [part.numpy() for part in tokenizer.encode(split_words(as_tensor(texts)))]
 
 

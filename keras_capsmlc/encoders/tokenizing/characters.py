@@ -94,11 +94,6 @@ def rank_within(groups: tf.Tensor) -> tf.Tensor:
     return tf.range(tf.size(groups)) - tf.gather(places_of(opens), count_up(opens) - 1)
 
 
-def range_of(starts: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
-    """Returns which range each code point is in, given the ranges' ascending first points."""
-    return tf.searchsorted(tf.convert_to_tensor(starts), points, side="right") - 1
-
-
 def encode(points: tf.Tensor, opens: tf.Tensor) -> tf.Tensor:
     """Returns each run of code points as a string."""
     splits = tf.concat([places_of(opens), [tf.size(opens)]], 0)

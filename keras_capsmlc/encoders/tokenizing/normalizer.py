@@ -1,12 +1,7 @@
 import keras
 import tensorflow as tf
 
-from keras_capsmlc.encoders.tokenizing.characters import (
-    Characters,
-    count_up,
-    previous,
-    range_of,
-)
+from keras_capsmlc.encoders.tokenizing.characters import Characters, count_up, previous
 from keras_capsmlc.support.look_up import look_up, row_ids
 
 ITSELF = -1
@@ -50,13 +45,12 @@ class Normalizer(keras.layers.Layer):
 
     def has(self, points: tf.Tensor, *traits: int) -> list[tf.Tensor]:
         """Returns, for each of the traits, which of the code points have it."""
-        bits = tf.gather(self.range_traits.value, range_of(self.range_starts.value, points))
+        bits = tf.gather(self.range_traits.value, self._range_of(points))
         return [tf.bitwise.bitwise_and(bits, trait) > 0 for trait in traits]
 
     def normalize(self, characters: Characters) -> Characters:
         """Replaces every character that is not in an added token."""
-        ranges = range_of(self.range_starts.value, characters.points)
-        chosen = tf.gather(self.range_replacements.value, ranges)
+        chosen = tf.gather(self.range_replacements.value, self._range_of(characters.points))
         if self.clusters:
             chosen = self._by_cluster(characters, chosen)
         chosen = tf.where(characters.added, KEPT, chosen)
@@ -67,6 +61,9 @@ class Normalizer(keras.layers.Layer):
         characters = characters.take(row_ids(cells))
         letters = tf.gather(self.letters.value, cells.values)
         return characters._replace(points=tf.where(letters == ITSELF, characters.points, letters))
+
+    def _range_of(self, points: tf.Tensor) -> tf.Tensor:
+        return tf.searchsorted(tf.convert_to_tensor(self.range_starts.value), points, "right") - 1
 
     def _by_cluster(self, characters: Characters, chosen: tf.Tensor) -> tf.Tensor:
         """Replaces each short cluster by the rule for its shortest beginning, as Hugging Face does.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_capsmlc.encoders.refusals import refusal
+from keras_capsmlc.encoders.model_files import refusal
 from keras_capsmlc.encoders.tokenizing import normalizer
 
 # From each of these code points up to the next, Unicode treats all alike.
@@ -113,12 +113,13 @@ def _lower(text: str) -> str:
 def _traits(character: str) -> int:
     category = unicodedata.category(character)
     extends = category[0] == "M" or character in _JOINERS
-    return (
-        normalizer.WHITE * _is_white(character)
-        + normalizer.PUNCTUATION * (category[0] == "P" or character in string.punctuation)
-        + normalizer.EXTENDS * extends
-        + normalizer.CONTROL * (category in ("Cc", "Cf", "Zl", "Zp") and not extends)
-    )
+    traits = {
+        normalizer.WHITE: _is_white(character),
+        normalizer.PUNCTUATION: category[0] == "P" or character in string.punctuation,
+        normalizer.EXTENDS: extends,
+        normalizer.CONTROL: category in ("Cc", "Cf", "Zl", "Zp") and not extends,
+    }
+    return sum(bit for bit, has in traits.items() if has)
 
 
 def _key(cluster: str) -> int:

@@ -16,8 +16,7 @@ from keras_capsmlc.encoders.tokenizing.characters import (
     word_places,
 )
 from keras_capsmlc.encoders.tokenizing.normalizer import PUNCTUATION, WHITE, Normalizer
-from keras_capsmlc.encoders.tokenizing.unigram import Unigram
-from keras_capsmlc.encoders.tokenizing.word_piece import WordPiece
+from keras_capsmlc.encoders.tokenizing.subwords import Unigram, WordPiece
 from keras_capsmlc.support.checks import require_choice, require_counts
 from keras_capsmlc.text.words import Words
 

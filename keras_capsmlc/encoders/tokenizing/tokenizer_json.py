@@ -1,12 +1,11 @@
 """Reads a `tokenizer.json`. Each of its settings is honoured, or refused by name."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from keras_capsmlc.encoders.refusals import refusal, require_setting
+from keras_capsmlc.encoders.model_files import refusal, require_setting
 from keras_capsmlc.encoders.tokenizing.normalizer_tables import normalizer_tables
 from keras_capsmlc.encoders.tokenizing.tokenizer import SPACE_MARK, Tokenizer
 
@@ -19,39 +18,8 @@ _USUAL = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
-class TokenizerFile:
-    """What a `Tokenizer` is made from.
-
-    Attributes:
-        config: Its arguments.
-        ids: The id of each piece.
-        scores: For Unigram, each piece's log probability.
-        tables: The normaliser's weights, by name.
-    """
-
-    config: dict[str, Any]
-    ids: dict[str, int]
-    scores: list[float]
-    tables: dict[str, np.ndarray]
-
-    @property
-    def last_id(self) -> int:
-        """The highest id that the tokeniser can give."""
-        added = (token["id"] for token in self.config["added"])
-        return max(*self.ids.values(), *added, *self.config["opening"], *self.config["closing"])
-
-    def fill(self, tokenizer: Tokenizer) -> None:
-        """Gives its weights to a `Tokenizer(**config)`."""
-        tokenizer.model.fill(self.ids)
-        if self.scores:
-            tokenizer.model.fill_scores(self.scores)
-        for name, table in self.tables.items():
-            getattr(tokenizer.normalizer, name).assign(table)
-
-
-def read_tokenizer(file: Json, max_length: int, prefix: str = "") -> TokenizerFile:
-    """Reads the contents of a `tokenizer.json`. `max_length` takes the place of its truncation."""
+def read_tokenizer(file: Json, max_length: int, prefix: str = "") -> tuple[Json, Tokenizer]:
+    """Returns the config and the tokeniser of a file. `max_length` replaces its truncation."""
     model, ids, scores = _model(file["model"])
     pre_tokenizer, first, last = _USUAL[model["kind"]]
     by_character, steps = _normalizer(file.get("normalizer"))
@@ -60,12 +28,12 @@ def read_tokenizer(file: Json, max_length: int, prefix: str = "") -> TokenizerFi
     if steps and any(token["normalized"] for token in added):
         raise refusal("added_tokens.normalized", True, "false beside Strip or Replace")
     if "post_processor" in file:
-        opening, closing = _frame(file["post_processor"])
+        opening, closing = _frame(file["post_processor"] or {})
     else:
         opening, closing = [ids[first]], [ids[last]]
     if max_length <= len(opening + closing):
         raise refusal("max_length", max_length, f"more than {len(opening + closing)}")
-    config = {
+    config: dict[str, Any] = {
         "max_length": max_length,
         "prefix": prefix,
         "added": added,
@@ -80,7 +48,13 @@ def read_tokenizer(file: Json, max_length: int, prefix: str = "") -> TokenizerFi
         "opening": opening,
         "closing": closing,
     }
-    return TokenizerFile(config, ids, scores, tables)
+    tokenizer = Tokenizer(**config)
+    tokenizer.model.fill(ids)
+    if scores:
+        tokenizer.model.fill_scores(scores)
+    for name, table in tables.items():
+        getattr(tokenizer.normalizer, name).assign(table)
+    return config, tokenizer
 
 
 def _model(model: Json) -> tuple[dict[str, Any], dict[str, int], list[float]]:
@@ -143,12 +117,10 @@ def _pre_tokenizer(pre_tokenizer: Json | None) -> list[str]:
     return steps
 
 
-def _frame(processor: Json | None) -> tuple[list[int], list[int]]:
+def _frame(processor: Json) -> tuple[list[int], list[int]]:
     """Returns the ids that go before and after a text's."""
     kinds = ("TemplateProcessing", "BertProcessing", "RobertaProcessing")
-    require_setting("post_processor.type", processor and processor["type"], kinds)
-    assert processor is not None
-    if processor["type"] != "TemplateProcessing":
+    if require_setting("post_processor.type", processor.get("type"), kinds) != kinds[0]:
         return [processor["cls"][1] + 1], [processor["sep"][1] + 1]
     sides: list[list[int]] = [[]]
     for part in processor["single"]:
