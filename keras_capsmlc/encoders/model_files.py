@@ -72,7 +72,7 @@ class ModelFiles:
             if self._is_absent(file, error):
                 return None
             raise InputError(
-                f"it is no folder, and its {file} could not be fetched from the Hugging Face hub: "
+                f"it is not a folder, and its {file} could not be fetched from the Hugging Face hub: "
                 f"{' '.join(str(error).split()) or type(error).__name__}"
             ) from error
         # The other files come from the same commit, even if its branch moves on meanwhile.
