@@ -72,8 +72,8 @@ class ModelFiles:
             if self._is_absent(file, error):
                 return None
             raise InputError(
-                f"it is not a folder, and its {file} could not be fetched from the Hugging Face hub: "
-                f"{' '.join(str(error).split()) or type(error).__name__}"
+                f"it is not a folder, and its {file} could not be fetched from the Hugging Face "
+                f"hub: {' '.join(str(error).split()) or type(error).__name__}"
             ) from error
         # The other files come from the same commit, even if its branch moves on meanwhile.
         self.revision = path.parent.name

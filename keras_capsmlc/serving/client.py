@@ -120,32 +120,26 @@ def ask_grpc(
 
 
 def _in_time(ask: Callable[[list[str]], Rows], texts: list[str]) -> Rows:
-    """Asks part by part. After a part that took too long, the rest are a quarter of its size."""
+    """Asks part by part, and makes the parts smaller for a server that is slow or busy."""
     rows: Rows = []
-    most = BATCH_TEXTS
-    while part := next(in_parts(texts[len(rows) : len(rows) + most]), None):
+    most, tries = BATCH_TEXTS, 0
+    # Each further try of a busy server sends half as much. After a timeout, all parts are smaller.
+    while part := next(in_parts(texts[len(rows) : len(rows) + max(1, most >> tries)]), None):
         try:
-            rows += _patiently(ask, list(part))
+            rows += ask(list(part))
+            tries = 0
         except InputError as error:
-            error.rows = rows  # type: ignore[attr-defined]
-            if not isinstance(error, _TooSlow):
+            if isinstance(error, _Busy) and tries < len(_PAUSES):
+                time.sleep(_PAUSES[tries])
+                tries += 1
+            elif isinstance(error, _TooSlow) and len(part) > 1:
+                most = max(1, len(part) // 4)
+            else:
+                if isinstance(error, _TooSlow):
+                    error.args = (f"texts[{len(rows)}] ran out of time even alone. {error}",)
+                error.rows = rows  # type: ignore[attr-defined]
                 raise
-            if len(part) == 1:
-                error.args = (f"texts[{len(rows)}] ran out of time even alone. {error}",)
-                raise
-            most = max(1, len(part) // 4)
     return rows
-
-
-def _patiently(ask: Callable[[list[str]], Rows], part: list[str]) -> Rows:
-    """Asks a busy server again and again, each time for the first half of the last part."""
-    for seconds in _PAUSES:
-        try:
-            return ask(part)
-        except _Busy:
-            time.sleep(seconds)
-            part = part[: max(1, len(part) // 2)]
-    return ask(part)
 
 
 def _sendable(texts: Any, **settings: str) -> list[str]:
