@@ -138,6 +138,11 @@ class SparseBlocks(keras.layers.Layer):
     ) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
         """Searches only for each distinct feature, and lays its rows out by their blocks."""
         used, place_of = tf.unique(columns)
+        order = tf.argsort(used)  # In order, the searches and the rows' reads stay in the cache.
+        used, place_of = (
+            tf.gather(used, order),
+            tf.gather(tf.math.invert_permutation(order), place_of),
+        )
         cells = place_of[:, tf.newaxis] * self.blocks + tf.cast(blocks, tf.int32)
         size = tf.size(used) * self.blocks
         is_wanted = tf.math.unsorted_segment_sum(tf.ones_like(cells), cells, size) > 0
