@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from keras_capsmlc import evaluation
-from keras_capsmlc.data import Corpus, Record
+from keras_capsmlc.data import Corpus
 from keras_capsmlc.data.in_memory import as_labels, as_texts
 from keras_capsmlc.errors import InputError, TrainingStopped
 from keras_capsmlc.hierarchy import Hierarchy
@@ -24,11 +24,9 @@ from keras_capsmlc.serving.export_writer import export_model
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.runtime import is_forked, require_tensorflow
 from keras_capsmlc.support.strategies import outside_strategy
-from keras_capsmlc.training.amending import amended
-from keras_capsmlc.training.calibrating import calibrated
-from keras_capsmlc.training.reading import Material, Weighted, read
-from keras_capsmlc.training.run import Run
-from keras_capsmlc.training.seeding import seeded
+from keras_capsmlc.training.incremental import with_texts
+from keras_capsmlc.training.reading import Material, read
+from keras_capsmlc.training.run import Outcome, Run, calibrated
 from keras_capsmlc.training.settings import Settings
 from keras_capsmlc.training.strategy import choose_strategy
 from keras_capsmlc.training.updating import updated
@@ -51,17 +49,18 @@ class TextClassifier(BaseEstimator):
         epochs: The most passes over the texts. By default it depends on how many there are.
         seed: The same seed, texts and machine give the same model.
         options: Overrides for the recipe's numbers and the network's arguments.
-        verbose: Whether training shows its progress on standard error.
+        verbose: Whether training shows its progress on standard error. 2 prints all of the plan.
         labels: A vocabulary. Its labels all belong to the model, with or without texts.
         single_label: Whether each text gets exactly one label, or one path of the hierarchy.
-        distil: Whether the encoder's model, on `unlabelled` texts, teaches one that needs none.
+        distil: Whether the encoder's model gives `unlabelled` texts pseudo-labels, from which a
+            model with no encoder is trained: knowledge distillation.
         parents: "implied" adds a label's ancestors to each answer. With "related" they are only
             evidence. By default a taxonomy's are implied, and a SKOS thesaurus' related.
 
     Attributes:
         classes_: The label names, in the order of `predict_proba`'s columns.
         model_: The `TrainedModel`.
-        held_out_: After `fit`, the `Ranking` and the `Truth` of the texts that judged the model.
+        held_out_: After `fit`, the `Ranking` and the `Truth` of the held-out texts.
         out_of_fold_: After cross-validation, that ranking, of the texts that it learned, in order.
 
     Example:
@@ -85,7 +84,7 @@ class TextClassifier(BaseEstimator):
         epochs: int | None = None,
         seed: int = 0,
         options: Mapping[str, Any] | None = None,
-        verbose: bool = True,
+        verbose: int = True,
         labels: Labels | None = None,
         single_label: bool = False,
         distil: bool = False,
@@ -111,7 +110,7 @@ class TextClassifier(BaseEstimator):
         sample_weight: Any = None,
         off_topic: Any = None,
     ) -> Self:
-        """Trains on texts `X` and their labels `y` or, with none, on the vocabulary alone.
+        """Trains on texts `X` and their labels `y` or, zero-shot, on the vocabulary alone.
 
         Args:
             X: Strings, such as a pandas column. A data frame's title and text are joined.
@@ -119,21 +118,17 @@ class TextClassifier(BaseEstimator):
                 Labels such as `"Fiction > Fantasy"` give the hierarchy, if there is no other.
             validation: Other texts and their labels. By default up to 2,000 texts are
                 cross-validated, and of more, a tenth is set aside.
-            unlabelled: More strings of the same kind, which nobody has labelled.
+            unlabelled: More strings of the same kind, which nobody has labelled, for self-training.
             sample_weight: How many texts each counts as. One of weight 0 is left out.
-            off_topic: Strings on no known topic, which sharpen the gate.
+            off_topic: Strings on no known topic, to improve out-of-distribution rejection.
+
+        Returns:
+            This classifier.
         """
-        known = self._vocabulary().codes
-        records, implied = _records(*(([], []) if X is None and y is None else (X, y)), known=known)
-        material = Material(
-            records if sample_weight is None else Weighted.of(records, sample_weight),
-            None if validation is None else _records(*validation, known=known)[0],
-            _stream(unlabelled),
-            _stream(off_topic),
-            self._vocabulary(),
-            lambda: implied if self.hierarchy is None else self.hierarchy,
-        )
-        return self._fit(material, has_texts=bool(records) or not known)
+        known, (X, y) = self._vocabulary().codes, ([], []) if X is None and y is None else (X, y)
+        held = None if validation is None else Material.of_lists(*validation, known).records
+        material = Material.of_lists(X, y, known, sample_weight)._replace(validation=held)
+        return self._fit(material, unlabelled, off_topic)
 
     def fit_corpus(
         self,
@@ -152,19 +147,17 @@ class TextClassifier(BaseEstimator):
             resume: Whether to continue from that state.
             strategy: A `tf.distribute` strategy. By default, all the GPUs or workers.
             unlabelled: Texts that nobody has labelled.
-            off_topic: Texts on no known topic, which sharpen the gate.
+            off_topic: Texts on no known topic, to improve out-of-distribution rejection.
+
+        Returns:
+            This classifier.
         """
         data = corpus if isinstance(corpus, Corpus) else Corpus(corpus)
-        material = Material(
-            data.records("train"),
-            data.records("validation") if "validation" in data.splits else None,
-            _stream(unlabelled),
-            _stream(off_topic),
-            self._vocabulary() or data.labels() or Labels(),
-            data.hierarchy if self.hierarchy is None else lambda: self.hierarchy,
-            lambda: data.columns,
+        material = Material.of_corpus(data)._replace(
+            validation=data.records("validation") if "validation" in data.splits else None,
+            vocabulary=self._vocabulary() or data.labels() or Labels(),
         )
-        return self._fit(material, True, strategy, checkpoints and Path(checkpoints), resume)
+        return self._fit(material, unlabelled, off_topic, strategy, checkpoints, resume)
 
     def update(
         self,
@@ -173,7 +166,7 @@ class TextClassifier(BaseEstimator):
         y: Any = None,
         whole_vocabulary: bool | None = None,
     ) -> Self:
-        """Learns more, in seconds and without the earlier texts, and forgets nothing.
+        """An incremental update: learns more without the earlier texts, and forgets nothing.
 
         Args:
             labels: A vocabulary with new labels, names or parents, or with retired labels.
@@ -181,50 +174,85 @@ class TextClassifier(BaseEstimator):
             y: Their labels.
             whole_vocabulary: Whether the model's labels that `labels` lacks are retired. You must
                 say so, one way or the other, if it has most of them but not all.
+
+        Returns:
+            This classifier.
         """
         model = self._fitted()
         if labels is not None or data is None or whole_vocabulary:
             model = updated(model, labels, whole_vocabulary)
         if data is not None:
             if y is None:
-                corpus = data if isinstance(data, Corpus) else Corpus(data)
-                material = Material(
-                    corpus.records("train"),
-                    find_hierarchy=corpus.hierarchy,
-                    find_columns=lambda: corpus.columns,
-                )
+                material = Material.of_corpus(data if isinstance(data, Corpus) else Corpus(data))
             else:
-                records, implied = _records(data, y, known=model.classes)
-                material = Material(records, find_hierarchy=lambda: implied)
+                material = Material.of_lists(data, y, model.classes)
             by_default = None if y is None else False
             are_unlabelled = model.settings["options"].get("blank_is_unlabelled", by_default)
-            model = amended(model, material, are_unlabelled, Progress(self.verbose))
+            model = with_texts(model, material, are_unlabelled, Progress(bool(self.verbose)))
         self.model_ = model
         return self
 
     def rank(self, X: Any) -> evaluation.Ranking:
-        """Returns each text's labels, best first, as places in `classes_`."""
+        """Ranks the labels, and says which answers need review.
+
+        Args:
+            X: Strings, as for `fit`.
+
+        Returns:
+            Each text's labels, best first, as places in `classes_`, with their scores.
+        """
         return self._fitted().rank(as_texts(X))
 
     def predict(self, X: Any) -> list[list[str]]:
-        """Returns each text's chosen labels, best first."""
+        """Labels texts.
+
+        Args:
+            X: Strings, as for `fit`.
+
+        Returns:
+            Each text's chosen labels, best first.
+        """
         return self.rank(X).chosen(self.model_.classes)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Returns `[texts, classes]` probabilities. With very many labels, prefer `rank`."""
+        """Scores every label. With very many labels, prefer `rank`.
+
+        Args:
+            X: Strings, as for `fit`.
+
+        Returns:
+            `[texts, classes]` probabilities.
+        """
         ranking = self.rank(X)
         table = np.zeros((len(ranking), len(self.classes_) + 1), np.float32)  # -1 lands last.
         np.put_along_axis(table, ranking.labels, ranking.scores, axis=1)
         return table[:, :-1]
 
     def evaluate(self, X: Any, y: Any) -> dict[str, float | None]:
-        """Returns P@k, nDCG@k, F1 and the other headline figures, as fractions."""
+        """Measures the model on labelled texts.
+
+        Args:
+            X: Strings, as for `fit`.
+            y: Their true labels.
+
+        Returns:
+            P@k, nDCG@k, F1 and the other headline figures, as fractions.
+        """
         ranking = self.rank(X)
         labels, _ = as_labels(y, len(ranking), self.model_.classes)
         return evaluation.figures(ranking, self.model_.truth(labels))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Returns micro-F1, which scikit-learn's searches then maximise."""
+        """Measures the model by the one figure that scikit-learn's searches maximise.
+
+        Args:
+            X: Strings, as for `fit`.
+            y: Their true labels.
+            sample_weight: How many texts each counts as.
+
+        Returns:
+            Micro-F1.
+        """
         ranking = self.rank(X)
         truth = self.model_.truth(as_labels(y, len(ranking), self.model_.classes)[0])
         weights = np.ones(len(ranking)) if sample_weight is None else np.asarray(sample_weight)
@@ -232,19 +260,31 @@ class TextClassifier(BaseEstimator):
         return float(2 * right / (weights @ (truth.sizes + ranking.selected.sum(axis=1)) or 1))
 
     def set_params(self, **params: Any) -> Self:
-        """As scikit-learn's. `options__NAME` sets one option, and leaves the others."""
-        nested = {
-            x.removeprefix("options__"): params.pop(x)
-            for x in [*params]
-            if x.startswith("options__")
-        }
+        """Changes the constructor's arguments, as any estimator's does.
+
+        Args:
+            **params: `options__NAME` sets one option, and leaves the others.
+
+        Returns:
+            This classifier.
+        """
+        names = [name for name in params if name.startswith("options__")]
+        nested = {name.removeprefix("options__"): params.pop(name) for name in names}
         super().set_params(**params)
         if nested:
             self.options = {**(self.options or {}), **nested}
         return self
 
     def explain(self, text: str, top_k: int | None = None) -> evaluation.Explanation:
-        """Returns the words behind each chosen label or, if given, the best `top_k`."""
+        """Finds the words that speak for and against a text's labels.
+
+        Args:
+            text: One string.
+            top_k: Explains this many best labels, in place of the chosen ones.
+
+        Returns:
+            Each word's weight for each of those labels.
+        """
         return explain(self._fitted(), as_texts([text])[0], top_k)
 
     def set_operating_point(
@@ -255,29 +295,55 @@ class TextClassifier(BaseEstimator):
         precision: float | None = None,
         exclude: Iterable[str] | None = None,
     ) -> Self:
-        """Changes which labels are chosen, without training again. See `OperatingPoint`."""
+        """Changes which labels are chosen, without training again. See `OperatingPoint`.
+
+        Args:
+            threshold: The least probability of a chosen label.
+            top_k: Chooses this many best labels instead.
+            allow_empty: Whether a text may get no label.
+            precision: A target, from which the held-out texts give the threshold.
+            exclude: Labels that are never chosen, nor are their descendants.
+
+        Returns:
+            This classifier.
+        """
         check_is_fitted(self)
         rule = {"threshold": threshold, "top_k": top_k, "precision": precision}
         self.model_.point = self.model_.point_for(exclude, allow_empty=allow_empty, **rule)
         return self
 
     def save(self, folder: PathLike, overwrite: bool = False) -> None:
-        """Saves the model in one step. A model already there is replaced only if `overwrite`."""
+        """Saves the model in one step.
+
+        Args:
+            folder: Where.
+            overwrite: Whether to replace a model that is there.
+        """
         save_model(self._fitted(), Path(folder), overwrite)
 
     def export(self, folder: PathLike, reset: bool = False) -> Path:
-        """Writes the next version of a SavedModel that takes raw text, and returns its folder.
+        """Writes the next version of a SavedModel that takes raw text.
 
         Args:
             folder: The one that the server watches.
             reset: Whether to drop what `set_operating_point` gave the last version there.
                 Otherwise each such setting is kept, unless this classifier has its own.
+
+        Returns:
+            That version's folder.
         """
         return export_model(self._fitted(), Path(folder), reset)
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
-        """Opens a saved model, an exported one or a preset. None of its files is run as code."""
+        """Opens a model. None of its files is run as code.
+
+        Args:
+            folder: A saved model, an exported one or a preset's name.
+
+        Returns:
+            A fitted classifier.
+        """
         require_tensorflow()
         model = load_model(os.fspath(folder))
         classifier = cls(hierarchy=model.hierarchy, labels=model.vocabulary, **model.settings)
@@ -286,7 +352,14 @@ class TextClassifier(BaseEstimator):
 
     @classmethod
     def from_preset(cls, name: str) -> Self:
-        """Opens one of the trained models that come with the package."""
+        """Opens one of the trained models that come with the package.
+
+        Args:
+            name: One from `capsmlc models`.
+
+        Returns:
+            A fitted classifier.
+        """
         presets = model_folder.presets()
         if name not in presets:
             raise InputError(f"`name` must be one of {', '.join(presets)}. Received: {name=}")
@@ -322,10 +395,10 @@ class TextClassifier(BaseEstimator):
                 f"Received: model={model!r:.80}"
             )
         classifier = cls("keras", hierarchy=hierarchy, labels=vocabulary, single_label=single_label)
-        records, implied = _records(texts, labels, known=model.label_names)
         known = Labels(model.label_names) | classifier._vocabulary()
-        material = Material(records, vocabulary=known, find_hierarchy=lambda: hierarchy or implied)
+        material = Material.of_lists(texts, labels, model.label_names)._replace(vocabulary=known)
         held = read(material, Labels(), False, Progress(False))
+        held = held._replace(hierarchy=hierarchy or held.hierarchy)
         outcome = outside_strategy(calibrated, model, held, classifier._settings())
         classifier.model_, classifier.held_out_ = outcome.model, (outcome.ranking, outcome.truth)
         return classifier
@@ -359,31 +432,38 @@ class TextClassifier(BaseEstimator):
         given["options"] = dict(self.options or {})
         return Settings(**Settings(**given).to_json())
 
-    def _fit(self, material: Material, has_texts: bool, strategy: Any = None, *stages: Any) -> Self:
-        settings = self._settings()
+    def _fit(
+        self,
+        material: Material,
+        unlabelled: Any,
+        off_topic: Any,
+        strategy: Any = None,
+        checkpoints: PathLike | None = None,
+        resume: bool = False,
+    ) -> Self:
+        settings, progress = self._settings(), Progress(bool(self.verbose))
+        others: dict = {"unlabelled": _stream(unlabelled), "off_topic": _stream(off_topic)}
+        material = material._replace(vocabulary=self._vocabulary() or material.vocabulary, **others)
+        if self.hierarchy is not None:
+            material = material._replace(find_hierarchy=lambda: self.hierarchy)
         require_tensorflow()
-        if settings.start_from and has_texts:
-            return self._fit_from(settings, material)
-        run = Run(settings, strategy or choose_strategy(), Progress(self.verbose), *stages)
-        try:
-            with seeded(settings.seed):
-                outcome = run.train(material) if has_texts else run.from_vocabulary(material)
-        except TrainingStopped as stopped:
-            self.model_ = stopped.model
-            raise
+        if settings.start_from and material.records != []:
+            settings.request()
+            model = load_model(settings.start_from)
+            settings.require_like(model.settings, others)
+            are_unlabelled = settings.options.get("blank_is_unlabelled")
+            outcome = Outcome(with_texts(model, material, are_unlabelled, progress))
+            outcome.model.settings = model.settings | {"start_from": settings.start_from}
+        else:
+            folder, full = Path(checkpoints) if checkpoints else None, self.verbose == 2
+            run = Run(settings, strategy or choose_strategy(), progress, folder, resume, full)
+            try:
+                outcome = run.train(material)
+            except TrainingStopped as stopped:
+                self.model_ = stopped.model
+                raise
         self.model_, self.held_out_ = outcome.model, (outcome.ranking, outcome.truth)
         self.out_of_fold_ = outcome.ranking if self.model_.training.get("folds") else None
-        return self
-
-    def _fit_from(self, settings: Settings, material: Material) -> Self:
-        settings.request()
-        model = load_model(str(settings.start_from))
-        others = {"unlabelled": material.unlabelled, "off_topic": material.off_topic}
-        settings.require_like(model.settings, others)
-        are_unlabelled = settings.options.get("blank_is_unlabelled")
-        model = amended(model, material, are_unlabelled, Progress(self.verbose))
-        model.settings = model.settings | {"start_from": settings.start_from}
-        self.model_, self.held_out_, self.out_of_fold_ = model, (None, None), None
         return self
 
     def _fitted(self) -> TrainedModel:
@@ -394,9 +474,3 @@ class TextClassifier(BaseEstimator):
 
 def _stream(texts: Iterable[str] | None) -> Iterable[str]:
     return () if texts is None else texts if isinstance(texts, Iterator) else as_texts(texts)
-
-
-def _records(texts: Any, labels: Any, *, known: Iterable[str]) -> tuple[list[Record], Hierarchy]:
-    texts = as_texts(texts)
-    lists, hierarchy = as_labels(labels, len(texts), known)
-    return list(map(Record, texts, lists)), hierarchy

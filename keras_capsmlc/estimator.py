@@ -42,13 +42,29 @@ class SklearnClassifier(ClassifierMixin, BaseEstimator):
         self.classifier = classifier
 
     def set_params(self, **params: Any) -> Self:
-        """As any estimator's. `classifier__epochs` and the like also reach the default."""
+        """Changes the constructor's arguments, as any estimator's does.
+
+        Args:
+            **params: `classifier__epochs` and the like also reach the default classifier.
+
+        Returns:
+            This estimator.
+        """
         if params.get("classifier", self.classifier) is None and any("__" in x for x in params):
             params["classifier"] = TextClassifier(verbose=False)
         return super().set_params(**params)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Trains on texts `X`, and on `y`: a class for each, or a 0/1 matrix, dense or sparse."""
+        """Trains a clone of `classifier`.
+
+        Args:
+            X: Strings.
+            y: A class for each, or a 0/1 matrix, dense or sparse.
+            sample_weight: How many texts each counts as.
+
+        Returns:
+            This estimator.
+        """
         self._is_matrix = _is_matrix(y)
         if self._is_matrix:
             self.classes_ = np.arange(np.shape(y)[1])
@@ -65,7 +81,14 @@ class SklearnClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Returns each text's class, or a 0/1 matrix if it was fitted on one."""
+        """Classifies texts.
+
+        Args:
+            X: Strings.
+
+        Returns:
+            Each text's class, or a 0/1 matrix if it was fitted on one.
+        """
         check_is_fitted(self)
         if not self._is_matrix:
             return self.classes_[self.predict_proba(X).argmax(axis=1)]
@@ -73,7 +96,14 @@ class SklearnClassifier(ClassifierMixin, BaseEstimator):
         return self._spread(ranking.labels, ranking.selected.astype(int))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Returns `[texts, classes]` probabilities. A column that no text had in training is 0."""
+        """Scores every class.
+
+        Args:
+            X: Strings.
+
+        Returns:
+            `[texts, classes]` probabilities. A column that no text had in training is 0.
+        """
         check_is_fitted(self)
         ranking = self.classifier_.rank(X)
         table = self._spread(ranking.labels, ranking.scores.astype(float))

@@ -1,4 +1,7 @@
-"""The parts of a `PackedTransformer`, written in the patterns that oneDNN fuses into one op."""
+"""A transformer's block, written in the patterns that oneDNN fuses into one op.
+
+It is frozen in a `PackedTransformer`, and learns in `TopLayers`.
+"""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -25,16 +28,19 @@ Pair = tuple[np.ndarray, np.ndarray]
 class Projection(keras.layers.Layer):
     """`x @ kernel + bias`. A bfloat16 kernel is held as its bits, since NumPy cannot save it."""
 
-    def __init__(self, inputs: int, outputs: int, precision: str) -> None:
+    def __init__(self, inputs: int, outputs: int, precision: str, learns: bool) -> None:
         super().__init__(dtype="float32")
         self.precision = precision
         held = "uint16" if precision == "bfloat16" else "float32"
-        self.kernel = self.add_weight((inputs, outputs), "zeros", held, trainable=False)
-        self.bias = self.add_weight((outputs,), "zeros", trainable=False)
+        self.kernel = self.add_weight((inputs, outputs), "zeros", held, trainable=learns)
+        self.bias = self.add_weight((outputs,), "zeros", trainable=learns)
         self.built = True
 
     def apply(self, rows: tf.Tensor) -> tf.Tensor:
-        kernel = tf.cast(tf.bitcast(self.kernel.value, self.precision), rows.dtype)
+        kernel = self.kernel.value
+        if self.precision == "bfloat16":  # No gradient passes a cast of bits.
+            kernel = tf.bitcast(kernel, self.precision)
+        kernel = tf.cast(kernel, rows.dtype)
         return tf.nn.bias_add(tf.matmul(rows, kernel), tf.cast(self.bias.value, rows.dtype))
 
     def fill(self, kernel: np.ndarray, bias: np.ndarray) -> None:
@@ -49,14 +55,17 @@ class Projection(keras.layers.Layer):
 class Norm(keras.layers.Layer):
     """Layer normalisation, whose sums are in float32 whatever the rows' precision."""
 
-    def __init__(self, width: int, epsilon: float) -> None:
+    def __init__(self, width: int, epsilon: float, learns: bool = False) -> None:
         super().__init__(dtype="float32")
         self.width, self.epsilon = width, epsilon
-        self.scale = self.add_weight((width,), "zeros", trainable=False)
-        self.offset = self.add_weight((width,), "zeros", trainable=False)
+        self.scale = self.add_weight((width,), "zeros", trainable=learns)
+        self.offset = self.add_weight((width,), "zeros", trainable=learns)
         self.built = True
 
     def apply(self, rows: tf.Tensor) -> tf.Tensor:
+        if self.scale.trainable:
+            normal = keras.ops.layer_normalization(rows, self.scale, self.offset, -1, self.epsilon)
+            return tf.cast(normal, rows.dtype)
         # TensorFlow has no such op, but turns batch normalisation of this shape into oneDNN's.
         shape = tf.shape(rows)
         normal = tf.raw_ops.FusedBatchNormV3(
@@ -82,23 +91,32 @@ class FrozenBlock(keras.layers.Layer):
     """Self-attention and a feed-forward layer, each added to its input and then normalised."""
 
     def __init__(
-        self, width: int, inner: int, epsilon: float, activation: str, precision: str
+        self,
+        width: int,
+        inner: int,
+        epsilon: float,
+        activation: str,
+        precision: str,
+        learns: bool = False,
     ) -> None:
         super().__init__(dtype="float32")
         self.activation = activation
-        self.attend = Projection(width, 3 * width, precision)
-        self.mix = Projection(width, width, precision)
-        self.first_norm = Norm(width, epsilon)
-        self.widen = Projection(width, inner, precision)
-        self.narrow = Projection(inner, width, precision)
-        self.second_norm = Norm(width, epsilon)
+        self.attend = Projection(width, 3 * width, precision, learns)
+        self.mix = Projection(width, width, precision, learns)
+        self.first_norm = Norm(width, epsilon, learns)
+        self.widen = Projection(width, inner, precision, learns)
+        self.narrow = Projection(inner, width, precision, learns)
+        self.second_norm = Norm(width, epsilon, learns)
         self.built = True
 
-    def apply(self, rows: tf.Tensor, attention: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
+    def apply(
+        self, rows: tf.Tensor, attention: Callable, dropout: Callable = lambda x: x
+    ) -> tf.Tensor:
         """Transforms `[pieces, width]` states. Only `attention` knows which text each is from."""
-        rows = self.first_norm.apply(self.mix.apply(attention(self.attend.apply(rows))) + rows)
+        read = attention(self.attend.apply(rows))
+        rows = self.first_norm.apply(dropout(self.mix.apply(read)) + rows)
         inner = ACTIVATIONS[self.activation](self.widen.apply(rows))
-        return self.second_norm.apply(self.narrow.apply(inner) + rows)
+        return self.second_norm.apply(dropout(self.narrow.apply(inner)) + rows)
 
     def fill(self, pairs: Mapping[str, Pair]) -> None:
         for name in BLOCK_PARTS:

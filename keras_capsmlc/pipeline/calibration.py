@@ -63,11 +63,7 @@ class Calibration(keras.layers.Layer):
         return dict(zip(self.names, tf.unstack(slopes, count, axis=-1), strict=True))
 
     def fit(
-        self,
-        named: Mapping[str, np.ndarray],
-        hits: np.ndarray,
-        counted: np.ndarray,
-        rivals: Any = True,
+        self, named: Mapping[str, Any], hits: np.ndarray, counted: np.ndarray, rivals: Any = True
     ) -> None:
         """Fits on the `counted` candidates of texts that no source has seen, near where it stands.
 

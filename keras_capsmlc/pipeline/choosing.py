@@ -38,7 +38,7 @@ class Chooser:
         point: The rule. An excluded label takes its descendants with it.
         path_counts: For a model of single labels, each label's training texts. A text then gets
             one label with its ancestors: a leaf, or a label at which some training text ended.
-        knows_none: Whether the model was taught that no label is an answer.
+        knows_none: Whether the model has learned that no label is an answer.
         is_unmeasured: `[labels]`: whether no held-out text vouches for an answer with each.
     """
 
@@ -48,12 +48,10 @@ class Chooser:
         point: OperatingPoint,
         path_counts: Sequence[int] | None = None,
         knows_none: bool = False,
-        is_unmeasured: np.ndarray | None = None,
+        is_unmeasured: np.ndarray | bool = False,
     ) -> None:
         self.point, self._knows_none = point, knows_none
-        self._is_unmeasured = (
-            np.zeros(len(labels), bool) if is_unmeasured is None else is_unmeasured
-        )
+        self._is_unmeasured = np.broadcast_to(is_unmeasured, len(labels))
         self._is_single = path_counts is not None and point.top_k is None
         self.most = max(MOST_CHOSEN, point.top_k or 0)
         if not (point.exclude or self._is_single):
@@ -89,10 +87,9 @@ class Chooser:
         reasons += [~is_known, ~(has_label | is_surely_none), is_doubtful]
         reasons += [is_untried | ~ranked.is_familiar | self._is_unmeasured.all()]
         holds = tf.stack([tf.zeros_like(has_label), *reasons], axis=1)
-        first = tf.reduce_min(
-            tf.where(holds, tf.range(len(REVIEW_REASONS)), len(REVIEW_REASONS)), 1
-        )
-        return Answer(labels, scores, selected, doubt, first % len(REVIEW_REASONS))
+        count = len(REVIEW_REASONS)
+        first = tf.reduce_min(tf.where(holds, tf.range(count), count), axis=1)
+        return Answer(labels, scores, selected, doubt, first % count)
 
     def _untried(self, labels: tf.Tensor) -> tf.Tensor:
         return tf.gather(self._is_unmeasured, tf.maximum(labels, 0))

@@ -31,7 +31,7 @@ def lineages(labels: Labels) -> np.ndarray:
     return np.array([each + each[:1] * (width - len(each)) for each in lines], np.int32)
 
 
-class Correction:
+class HierarchyRule:
     """Makes logits fit the vocabulary: no label scores above an ancestor, and none is retired.
 
     Any threshold, and any number of best labels, then gives a consistent answer: the one that
@@ -47,7 +47,7 @@ class Correction:
         self._depths = np.array([labels.hierarchy.depth(x) for x in labels.codes], np.float32)
 
     @classmethod
-    def of(cls, labels: Labels, method: str) -> "Correction | None":
+    def of(cls, labels: Labels, method: str) -> "HierarchyRule | None":
         """Returns the correction for a model's labels, if they need any."""
         is_needed = labels.hierarchy.edges or any(label.deprecated for label in labels)
         return cls(labels, method) if is_needed else None

@@ -15,16 +15,16 @@ _KNOWN = "/known_words"
 # A text can be sure by its common words alone. So one that knows fewer of its words than nearly
 # all the training texts do is unfamiliar too, unless it knows this share.
 _ENOUGH_KNOWN = 0.7
-# With examples, the cut stops this share of them, if that hands over at most twice the usual share.
+# With examples, the cut stops this share of them, if that rejects at most twice the usual share.
 _STOPPED = 0.95
 # A label with no texts is taken to be rare, so only words that speak for it raise it this far.
 # Beside a likelier label, it would vouch for a text that the other may have taken wrongly.
 _NAMED, _NEAR_THE_BEST = 0.4, 0.9
-_LIKELY, _TAUGHT = 0.7, 2.0
+_LIKELY, _LEAST_TERM = 0.7, 2.0
 
 
 class Gate(keras.layers.Layer):
-    """Judges whether a text is familiar: a weighted sum of a few measures must reach a cut.
+    """Out-of-distribution rejection: a weighted sum of a familiar text's measures reaches a cut.
 
     Args:
         inputs: The names of the measures.
@@ -46,7 +46,7 @@ class Gate(keras.layers.Layer):
         share: float,
         off_topic: Mapping[str, np.ndarray] | None,
     ) -> Self:
-        """Hands over the least familiar `share` of a model's `own` held-out texts.
+        """Rejects the least familiar `share` of a model's `own` held-out texts.
 
         Each measure counts by its spread among those. `off_topic` texts then move the weights.
         `learned` has the first source's measures of some training texts.
@@ -57,17 +57,13 @@ class Gate(keras.layers.Layer):
         weights = np.array([0.5 if name.endswith(_KNOWN) else 1.0 for name in gate.names])
         if off_topic is not None:
             others = np.hstack([off_topic[name] for name in gate.names])
-            terms = np.pad(
-                (np.vstack([measures, others]) - centre) * scale,
-                [(0, 0), (0, 1)],
-                constant_values=1,
-            )
+            terms = (np.vstack([measures, others]) - centre) * scale
+            terms = np.column_stack([terms, np.ones(len(terms))])
             start = np.append(weights, 4 + np.log(len(measures) / len(others)))
-            weights = logistic_regression(terms, np.arange(len(terms)) < len(measures), start)[
-                :-1
-            ].clip(0)
+            is_own = np.arange(len(terms)) < len(measures)
+            weights = logistic_regression(terms, is_own, start)[:-1].clip(0)
         kernel = weights * scale
-        # The doubtful texts are handed over anyway, so the share is mostly of the sure ones.
+        # The doubtful texts go to review anyway, so the share is mostly of the sure ones.
         sureness = expit(own[BEST][:, 0].astype(float)) ** 2
         shares = [share, 2 * share]
         cut, most = np.quantile(measures @ kernel, shares, method="inverted_cdf", weights=sureness)
@@ -91,16 +87,16 @@ class Gate(keras.layers.Layer):
         return {"inputs": list(self.names)}
 
 
-def is_later_topic(chances: tf.Tensor, is_new: tf.Tensor, taught: tf.Tensor | None) -> tf.Tensor:
+def is_later_topic(chances: tf.Tensor, is_new: tf.Tensor, term: tf.Tensor | None) -> tf.Tensor:
     """Returns whether each text is on a topic that a name or `update` brought, which no gate knows.
 
     Args:
         chances: `[batch, k]`, best first.
         is_new: `[batch, k]`: whether each of those labels had no training text.
-        taught: `[batch, n]`: what corrections add to the candidates' log-odds, if there are any.
+        term: `[batch, n]`: what incremental updates add to the candidates' log-odds, if any.
     """
     least = tf.maximum(_NEAR_THE_BEST * chances[:, :1], _NAMED)
     is_named = tf.reduce_any(is_new & (chances > least), axis=1)
-    if taught is None:
+    if term is None:
         return is_named
-    return is_named | ((tf.reduce_max(taught, axis=1) > _TAUGHT) & (chances[:, 0] > _LIKELY))
+    return is_named | ((tf.reduce_max(term, axis=1) > _LEAST_TERM) & (chances[:, 0] > _LIKELY))

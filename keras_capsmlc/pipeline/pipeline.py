@@ -7,14 +7,14 @@ import tensorflow as tf
 from keras_capsmlc.data.formats.pdf import UNREAD_PAGE
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.evaluation.ranking import ranking_width
-from keras_capsmlc.pipeline.blend import CORRECTIONS, Blend
-from keras_capsmlc.pipeline.correction import ABSENT, Correction
+from keras_capsmlc.pipeline.blend import UPDATE_TERM, Blend
+from keras_capsmlc.pipeline.correction import ABSENT, HierarchyRule
 from keras_capsmlc.pipeline.gate import BEST, Gate, is_later_topic
 from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.pipeline.scoring import Scores, score
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.words import MAX_WORDS, OPENING_WORDS, split_words
+from keras_capsmlc.text.words import MAX_WORDS, split_words
 
 # Beyond these log-odds, a best label says no more of how familiar its text is.
 _SURE = 8.0
@@ -55,12 +55,13 @@ class Pipeline:
         sources: By name. If any label has texts, the first ranks those.
         counts: Of each label's training texts.
         blend: Of the sources' scores.
-        routed: The first source's labels that are candidates.
+        routed: How many of the first source's best labels are candidates.
         encoder: The pretrained transformer whose states the sources share, if there is one.
         correction: Makes the scores fit the hierarchy, if there is one.
-        gate: With None, every text is familiar.
+        gate: Rejects out-of-distribution texts. With None, every text is familiar.
         plain_i: For `split_words`.
         most_words: Likewise.
+        reads_key_passages: Whether a network reads those of a document, or only its start.
     """
 
     sources: Mapping[str, Source]
@@ -68,20 +69,16 @@ class Pipeline:
     blend: Blend
     routed: int
     encoder: Encoder | None = None
-    correction: Correction | None = None
+    correction: HierarchyRule | None = None
     gate: Gate | None = None
     plain_i: bool = True
     most_words: int = MAX_WORDS
+    reads_key_passages: bool = True
 
     @property
     def width(self) -> int:
         """The most labels in a text's ranking."""
         return ranking_width(self.counts.num_labels)
-
-    @property
-    def is_earlier(self) -> bool:
-        """Whether it was trained in format 1 or 2, whose models read only a text's opening."""
-        return self.most_words <= OPENING_WORDS
 
     @property
     def first(self) -> tuple[str, Source]:
@@ -110,7 +107,7 @@ class Pipeline:
     def read(self, texts: tf.Tensor) -> Batch:
         """Returns `[texts]` strings as the sources read them."""
         words = split_words(texts, self.plain_i, self.most_words)
-        return Batch(words, self.encoder, rearranges=not self.is_earlier)
+        return Batch(words, self.encoder, rearranges=self.reads_key_passages)
 
     def rank(self, batch: Batch) -> Ranked:
         """As a call, for texts that have been read."""
@@ -118,12 +115,12 @@ class Pipeline:
         labels, chances, measures = self.decide(scores)
         has_words = batch.words.typed.row_lengths() > 0
         is_familiar = self.gate.is_familiar(measures) if self.gate else tf.ones_like(has_words)
-        taught, is_later = scores.named.get(CORRECTIONS), tf.zeros_like(has_words)
-        if self.gate and (self.counts.trained < self.counts.num_labels or taught is not None):
+        update_term, is_later = scores.named.get(UPDATE_TERM), tf.zeros_like(has_words)
+        if self.gate and (self.counts.trained < self.counts.num_labels or update_term is not None):
             is_new = labels >= self.counts.trained
             if self.correction is not None:
                 is_new &= ~self.correction.inherit_from(self.counts.trained, labels)
-            is_later = is_later_topic(chances, is_new, taught)
+            is_later = is_later_topic(chances, is_new, update_term)
         lacks_pages = tf.strings.regex_full_match(batch.words.raw, _UNREAD)
         return Ranked(
             labels, chances, is_familiar, has_words, batch.words.is_cut, is_later, lacks_pages

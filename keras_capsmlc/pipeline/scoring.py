@@ -62,14 +62,19 @@ def score(
     for name, source in others.items():
         found = source.score(batch, candidates._replace(labels=known_to(source, labels, counts)))
         named |= {score_name(name, output): scores for output, scores in found.items()}
-    familiarity = {
+    is_leading = tf.range(tf.shape(labels)[1]) < tf.shape(leading)[1]
+    is_leading = tf.broadcast_to(is_leading, tf.shape(labels))
+    named |= counts.read(labels)
+    return Scores(shortlist, labels, is_leading, named, familiarity(sources, batch))
+
+
+def familiarity(sources: Mapping[str, Source], batch: Batch) -> dict[str, tf.Tensor]:
+    """Returns the sources' `[batch, 1]` measures for the gate, by `score_name`."""
+    return {
         score_name(name, measure): values[:, tf.newaxis]
         for name, source in sources.items()
         for measure, values in source.familiarity(batch).items()
     }
-    is_leading = tf.range(tf.shape(labels)[1]) < tf.shape(leading)[1]
-    is_leading = tf.broadcast_to(is_leading, tf.shape(labels))
-    return Scores(shortlist, labels, is_leading, named | counts.read(labels), familiarity)
 
 
 def known_to(source: Source, labels: tf.Tensor, counts: LabelCounts) -> tf.Tensor:

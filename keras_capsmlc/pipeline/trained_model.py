@@ -176,12 +176,9 @@ class TrainedModel:
         if "baseline_threshold" not in self.training or self.pipeline.blend.with_texts is None:
             return None
         allow_empty = self.training.get("baseline_allows_empty", False)
-        point = OperatingPoint(
-            self.training["baseline_threshold"], allow_empty, None, self.point.exclude
-        )
-        return TrainedModel(
-            self.settings, self.pipeline.first_alone(), self.labels, point, self.training
-        )
+        threshold = self.training["baseline_threshold"]
+        point = OperatingPoint(threshold, allow_empty, None, self.point.exclude)
+        return dataclasses.replace(self, pipeline=self.pipeline.first_alone(), point=point)
 
     def trained_share(self, texts: Iterable[str]) -> float | None:
         """Returns 1 if these are the very texts that the model learned from. It knows no others."""

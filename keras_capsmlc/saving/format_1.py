@@ -11,25 +11,14 @@ import numpy as np
 from keras_capsmlc.encoders.encoder import TOKENIZERS
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.saving import format_1_encoder, format_2, format_3, format_4
+from keras_capsmlc.saving import format_2, format_3, format_4
 from keras_capsmlc.saving.format_1_pieces import Pieces
-from keras_capsmlc.saving.manifest import require_keys
 
 TOKENIZERS["pieces"] = Pieces  # Such a model keeps it when it is saved in a later format.
 
-_NETWORKS = {
-    "hypercaps": "HyperCaps",
-    "capsnet": "CapsNet",
-    "cnn": "CNN",
-    "lstm": "LSTM",
-    "fasttext": "FastText",
-    "xmlcnn": "XMLCNN",
-    "nlpcap": "NLPCap",
-    "reggnn": "RegGNN",
-    "sgm": "SGM",
-}
+_CLASSES = ("HyperCaps", "CapsNet", "CNN", "LSTM", "FastText", "XMLCNN", "NLPCap", "RegGNN", "SGM")
+_NETWORKS = {name.lower(): name for name in _CLASSES}
 _RANKERS = {"hypercaps": "LabelTree", "svm": "LabelTree", "sleec": "SLEEC"}
-_PARTS = ("tokenizer", "network", "features", "ranker", "calibration", "joint_calibration")
 _CALIBRATIONS = {
     f"{old}_{place}": f"{new}/{weight}"
     for old, new in (("calibration", "calibration"), ("joint_calibration", "blend"))
@@ -44,7 +33,7 @@ def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Trai
     model = format_4.build(format_3.translated(format_2.translated(manifest)))
     parts = _parts(model.pipeline)
     if encoder := manifest["pipeline"]["encoder"]:
-        parts["network"][:0] = format_1_encoder.names(encoder)
+        parts["network"][:0] = format_2.bert_names(encoder)
     names = _CALIBRATIONS | {
         f"{part}_{place}": name for part, own in parts.items() for place, name in enumerate(own)
     }
@@ -55,10 +44,8 @@ def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Trai
 
 def _translated(manifest: dict[str, Any]) -> dict[str, Any]:
     """Returns the format 2 manifest of the same model."""
-    old, architecture = manifest["pipeline"], manifest["settings"]["architecture"]
-    require_keys("`pipeline`", old, {"routed": int, "compact": bool, "parts": dict})
-    parts = old["parts"]
-    require_keys("`parts`", parts, {"calibration": dict}, optional=_PARTS)
+    old, architecture = dict(manifest["pipeline"]), manifest["settings"]["architecture"]
+    parts, compact = old.pop("parts"), old.pop("compact")
     is_default = architecture == "hypercaps" and "ranker" in parts
     sources, encoder = [], None
 
@@ -83,16 +70,15 @@ def _translated(manifest: dict[str, Any]) -> dict[str, Any]:
             vocabulary=vocabulary,
             model="ShortlistCaps" if is_default else _NETWORKS[architecture],
             arguments=arguments,
-            compact=old["compact"],
+            compact=compact,
         )
 
     blend = parts.get("joint_calibration")
-    pipeline = {
+    pipeline = old | {
         "sources": sources,
         "encoder": encoder,
         "calibration": _calibration(parts["calibration"], [f"{sources[0]['name']}/score"]),
         "blend": blend and _calibration(blend, _BLENDED),
-        "routed": old["routed"],
         "correction": manifest["correction"] or "extension",
         "plain_i": False,
         "textless": None,

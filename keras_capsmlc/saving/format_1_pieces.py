@@ -70,9 +70,8 @@ class Pieces(keras.layers.Layer):
             parts = [first * ones, rows[:, : self.max_length - 2], last * ones]
             return tf.concat(parts, axis=1).to_tensor(padding)
 
-        return framed(pieces.values, self.special[0], self.special[1], 0), framed(
-            owners, -1, -1, -1
-        )
+        ids = framed(pieces.values, self.special[0], self.special[1], 0)
+        return ids, framed(owners, -1, -1, -1)
 
     def _fold(self, tokens: tf.Tensor) -> tf.Tensor:
         """Normalises each character as the encoder's own tokeniser does."""

@@ -7,13 +7,8 @@ import numpy as np
 
 from keras_capsmlc.evaluation.operating_point import MAX_DOUBT
 from keras_capsmlc.pipeline.trained_model import TrainedModel
-from keras_capsmlc.saving import format_1_encoder, format_3
-from keras_capsmlc.saving.manifest import NOTHING, require_keys
+from keras_capsmlc.saving import format_3
 
-_PIPELINE: dict[str, Any] = {
-    **dict.fromkeys(("encoder", "calibration", "textless", "blend"), (dict, NOTHING)),
-    **{"sources": list, "routed": int, "correction": str, "plain_i": bool},
-}
 _KINDS = {"near_in_words": "stored_texts", "near_in_meaning": "stored_states"}
 _MOVED = {
     "calibration/kernel": "blend/first/kernel",
@@ -21,13 +16,17 @@ _MOVED = {
     "textless/": "sources/textless/",
 }
 _MOST_WORDS = 5_000
+_HOME = "encoder/transformer/"
+_JOINED = ("query", "key", "value")
+_BLOCK = (*_JOINED, "mix", "first_norm", "widen", "narrow", "second_norm")
+_RENAMED = {"table/embeddings": "table", "/gamma": "/scale", "/beta": "/offset"}
 
 
 def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> TrainedModel:
     """Returns the model that was saved as `manifest` and `arrays`."""
-    old, manifest = manifest, translated(manifest)
-    if format_1_encoder.is_old(encoder := old["pipeline"]["encoder"]):
-        arrays = format_1_encoder.repacked(encoder, arrays)
+    encoder, manifest = manifest["pipeline"]["encoder"], translated(manifest)
+    if encoder != manifest["pipeline"]["encoder"]:
+        arrays = _repacked(encoder, arrays)
     moved = {_moved(name): arrays[name] for name in arrays if name != "blend/frequency"}
     frequency = moved.pop("calibration/frequency", np.zeros(0, np.float32))
     untrained = (0, manifest["pipeline"]["counts"]["num_labels"] - len(frequency))
@@ -41,14 +40,15 @@ def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Trai
 
 def translated(manifest: dict[str, Any]) -> dict[str, Any]:
     """Returns the format 3 manifest of the same model."""
-    require_keys("`pipeline`", manifest["pipeline"], _PIPELINE)
     pipeline, training = dict(manifest["pipeline"]), dict(manifest["training"])
     first, blend, textless = (pipeline.pop(name) for name in ("calibration", "blend", "textless"))
     sources = [
         each | {"kind": _KINDS.get(each["kind"], each["kind"])} for each in pipeline["sources"]
     ]
-    if format_1_encoder.is_old(pipeline["encoder"]):
-        pipeline["encoder"] = format_1_encoder.translated(pipeline["encoder"])
+    if (encoder := pipeline["encoder"]) and encoder["transformer"]["kind"] == "transformer":
+        # Format 1's BERT, which format 2 could hold too, becomes a float32 `PackedTransformer`.
+        config = encoder["transformer"]["config"] | {"precision": "float32"}
+        pipeline["encoder"] = encoder | {"transformer": {"kind": "packed", "config": config}}
     trained = num_labels = first["num_labels"] if first else 0
     if textless:
         config = {name: textless[name] for name in ("first", "names", "reference")}
@@ -78,3 +78,27 @@ def translated(manifest: dict[str, Any]) -> dict[str, Any]:
 
 def _moved(name: str) -> str:
     return next((new + name[len(x) :] for x, new in _MOVED.items() if name.startswith(x)), name)
+
+
+def bert_names(encoder: Mapping[str, Any]) -> list[str]:
+    """Returns format 2's names for the weights of format 1's BERT, in their order."""
+    blocks = range(encoder["transformer"]["config"]["depth"])
+    found = ["places", "table/embeddings"]
+    for layer in ["norm", *(f"blocks/{number}/{part}" for number in blocks for part in _BLOCK)]:
+        pair = ("gamma", "beta") if layer.endswith("norm") else ("kernel", "bias")
+        found += [f"{layer}/{weight}" for weight in pair]
+    return [_HOME + name for name in found]
+
+
+def _repacked(
+    encoder: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Returns a model's arrays, with the transformer's as they are now held."""
+    found = dict(arrays)
+    for name in bert_names(encoder):
+        if "/query/" in name:
+            parts = [found.pop(name.replace("query", part)) for part in _JOINED]
+            found[name.replace("query", "attend")] = np.concatenate(parts, axis=-1)
+        for old in filter(name.endswith, _RENAMED):
+            found[name.removesuffix(old) + _RENAMED[old]] = found.pop(name)
+    return found | {f"{_HOME}row_scales": np.ones(len(found[f"{_HOME}table"]), np.float32)}

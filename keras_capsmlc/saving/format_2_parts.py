@@ -6,9 +6,9 @@ from typing import Any
 import tensorflow as tf
 
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.pipeline.correction import ABSENT, Correction, best_in_groups
+from keras_capsmlc.pipeline.correction import ABSENT, HierarchyRule, best_in_groups
 from keras_capsmlc.pipeline.label_counts import ALL_SCORED
-from keras_capsmlc.sources.names import Names
+from keras_capsmlc.sources.names.names_source import Names
 from keras_capsmlc.sources.source import Candidates, Source
 from keras_capsmlc.support.postings import Postings, summed
 from keras_capsmlc.text.batch import Batch
@@ -78,7 +78,7 @@ class TextlessLabels(Source):
         super().__init__(first=first, names=names, reference=reference)
         count, outputs = names["spelling"][0], 3 if names["meaning"] else 1
         self.first, self.num_labels = first, first + count
-        self.names = Names(**names, proposed=_PROPOSED * (count > ALL_SCORED))
+        self.names = Names(**names, proposed=_PROPOSED if count > ALL_SCORED else 0)
         self.reference = Names(**reference)
         self.kernel = self._table((2 * outputs + 2,))
         self.rates, self.in_reference = self._table((count,)), self._table((count,))
@@ -115,7 +115,7 @@ def _stacked(outputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
     return tf.stack([outputs[x] for x in ("spelling", "whole", "pieces") if x in outputs], axis=-1)
 
 
-class CappedCorrection(Correction):
+class CappedHierarchyRule(HierarchyRule):
     """Holds each label from `trained` on below its trained ancestors, and never the reverse."""
 
     def __init__(self, labels: Labels, method: str, trained: int) -> None:

@@ -33,10 +33,8 @@ def translated(manifest: dict[str, Any]) -> dict[str, Any]:
 
 def _asked(point: dict[str, Any], training: Any) -> dict[str, Any]:
     """Returns the arguments of `set_operating_point` that lead to this point."""
-    asked, curve = (
-        {"exclude": point["exclude"]} if point["exclude"] else {},
-        training["precision_curve"],
-    )
+    asked = {"exclude": point["exclude"]} if point["exclude"] else {}
+    curve = training["precision_curve"]
     if point["top_k"] is not None:
         return asked | {"top_k": point["top_k"]}
     if point["only_familiar"]:

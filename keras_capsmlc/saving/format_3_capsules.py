@@ -89,9 +89,8 @@ class ShortlistCaps(ZooModel):
             weights, votes = weights + votes[..., :length], votes[..., length:]
         if self._arguments["global_caps"]:
             run_of = ops.arange(length) // parts.GLOBAL_STRIDE
-            left = ops.sum(present, axis=1, keepdims=True) - ops.cast(
-                run_of * parts.GLOBAL_STRIDE, "float32"
-            )
+            starts = ops.cast(run_of * parts.GLOBAL_STRIDE, "float32")
+            left = ops.sum(present, axis=1, keepdims=True) - starts
             share = present / ops.clip(left, 1, parts.GLOBAL_STRIDE)
             weights += ops.take(votes, run_of, axis=2) * ops.expand_dims(share, 1)
         return weights

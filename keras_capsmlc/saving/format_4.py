@@ -16,7 +16,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.pipeline.blend import Blend
-from keras_capsmlc.pipeline.correction import Correction
+from keras_capsmlc.pipeline.correction import HierarchyRule
 from keras_capsmlc.pipeline.gate import Gate
 from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.pipeline.pipeline import Pipeline
@@ -25,10 +25,11 @@ from keras_capsmlc.saving import format_2_parts
 from keras_capsmlc.saving.format_3_capsules import ShortlistSource
 from keras_capsmlc.saving.manifest import check_manifest
 from keras_capsmlc.sources import registry
-from keras_capsmlc.sources.corrections import Corrections
 from keras_capsmlc.sources.source import Source
+from keras_capsmlc.sources.update_term import UpdateTerm
 from keras_capsmlc.support.checks import require_choice
 from keras_capsmlc.support.weights import named_weights
+from keras_capsmlc.text.words import OPENING_WORDS
 
 CLASSES_DIGEST = "classes"
 """The array that ties the weights to the list of classes that they were saved with."""
@@ -122,11 +123,13 @@ def build(manifest: dict[str, Any]) -> TrainedModel:
             each["name"]: kinds[require_choice("kind", each["kind"], kinds)](**each["config"])
             for each in described["sources"]
         }
-    correction = Correction.of(labels, described["correction"])
+    correction = HierarchyRule.of(labels, described["correction"])
     if correction is not None and "textless" in sources:
         trained = parts["counts"].trained
-        correction = format_2_parts.CappedCorrection(labels, correction.method, trained)
+        correction = format_2_parts.CappedHierarchyRule(labels, correction.method, trained)
     plain = {name: described[name] for name in ("routed", "plain_i", "most_words")}
+    # A model that was trained in format 1 or 2 reads only a text's opening, in its own order.
+    plain["reads_key_passages"] = described["most_words"] > OPENING_WORDS
     pipeline = Pipeline(sources, correction=correction, **parts, **plain)
     point = OperatingPoint(**manifest["operating_point"])
     return TrainedModel(manifest["settings"], pipeline, labels, point, manifest["training"])
@@ -161,11 +164,8 @@ def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Trai
 
 def _source_kinds() -> dict[str, type[Source]]:
     trained = {kind: registry.find_source(kind) for kind in registry.BLENDED | registry.ALONE}
-    return (
-        trained
-        | {"corrections": Corrections, "shortlist_capsules": ShortlistSource}
-        | format_2_parts.KINDS
-    )
+    others = {"corrections": UpdateTerm, "shortlist_capsules": ShortlistSource}
+    return trained | others | format_2_parts.KINDS
 
 
 def _words(label: Label) -> dict[str, Any]:

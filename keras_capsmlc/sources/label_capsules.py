@@ -1,5 +1,5 @@
 import dataclasses
-import functools
+from collections.abc import Iterator, Sequence
 
 import keras
 import numpy as np
@@ -11,8 +11,8 @@ from keras_capsmlc.fitting.options import NetworkOptions
 from keras_capsmlc.layers.label_caps import LabelCaps
 from keras_capsmlc.losses import CrossEntropy
 from keras_capsmlc.models.text_model import TextModel
-from keras_capsmlc.sources.job import Job
-from keras_capsmlc.sources.source import Candidates, Fitted, Source
+from keras_capsmlc.sources.source import Candidates, Fitted, Fold, Setup, Source
+from keras_capsmlc.sources.split import Split
 from keras_capsmlc.support.options import filled
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.label_states import centred, label_meanings
@@ -46,37 +46,25 @@ class LabelCapsules(Source):
         self.capsules.build((None, None, width))
 
     @classmethod
-    def prepare(cls, job: Job) -> Learner:
-        """Tracing takes longer than training, so the folds share one model."""
-        assert job.encoder is not None
-        steps = filled(cls.Options, job.options).label_steps
+    def fit(cls, training: Split, folds: Sequence[Fold], setup: Setup) -> Iterator[Fitted]:
+        count, width = len(setup.trained), setup.encoder.width
+        steps = filled(cls.Options, setup.options).label_steps
         options = NetworkOptions(
             batch_size=_BATCH, epochs=_EPOCHS, min_steps=steps, learning_rate=_RATE
         )
-        build = functools.partial(_network, len(job.trained), job.encoder.width)
-        return Learner(build, CrossEntropy(), options, job.strategy)
-
-    @classmethod
-    def fit(cls, job: Job) -> Fitted:
-        split, states = job.training, job.states
-        assert job.encoder is not None
-        source = cls(len(job.trained), states.table.shape[1])
-        source.capsules.start_from(
-            centred(label_meanings(job.trained, job.encoder)), states.centre()
-        )
-        batches = Batches(
-            Inputs.of(split.texts, None),
-            job.prepared.options,
-            split.labels,
-            split.weights,
-            job.seed,
-        )
-        start = [*source.capsules.get_weights(), np.float32(_PENALTY / len(split))]
-        trained = job.prepared.train(start, batches)
-        if trained.stopped is not None:
-            raise trained.stopped
-        source.capsules.set_weights(job.prepared.model.get_weights()[:-1])
-        return Fitted(source)
+        # Tracing takes longer than training, so the folds share one model.
+        learner = Learner(lambda: _network(count, width), CrossEntropy(), options, setup.strategy)
+        meanings = centred(label_meanings(setup.trained, setup.encoder))
+        for split, *_ in folds:
+            assert split.texts.states is not None
+            source, inputs = cls(count, width), Inputs.of(split.texts, None)
+            source.capsules.start_from(meanings, split.texts.states.centre())
+            start = [*source.capsules.get_weights(), np.float32(_PENALTY / len(split))]
+            batches = Batches(inputs, options, split.labels, split.weights, setup.seed)
+            if stopped := learner.train(start, batches).stopped:
+                raise stopped
+            source.capsules.set_weights(learner.model.get_weights()[:-1])
+            yield Fitted(source)
 
     def score(self, batch: Batch, candidates: Candidates) -> dict[str, tf.Tensor]:
         return {"score": self.capsules(batch.states, candidates.labels, mask=batch.present)}

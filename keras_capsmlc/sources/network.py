@@ -1,4 +1,7 @@
-from collections.abc import Mapping
+"""The sources that train one of the zoo's networks."""
+
+import statistics
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,14 +14,18 @@ from keras_capsmlc.fitting.options import NetworkOptions
 from keras_capsmlc.fitting.start import reading_of, untrained
 from keras_capsmlc.fitting.weight_pieces import fill, pieces_of
 from keras_capsmlc.losses import CrossEntropy
+from keras_capsmlc.models.hypercaps import HyperCaps
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.registry import build_network
 from keras_capsmlc.models.text_model import TextModel
-from keras_capsmlc.sources.job import Job
-from keras_capsmlc.sources.source import Candidates, Fitted, Source
-from keras_capsmlc.support.options import filled
+from keras_capsmlc.sources.source import Candidates, Fitted, Fold, Setup, Source
+from keras_capsmlc.sources.split import Split
+from keras_capsmlc.support.options import among, declared_by, filled
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.vocabulary import Vocabulary
+
+_PROPOSED = 12
+_OF_OTHER_FORMS = {"form", "windows", "compressed", "euclidean_candidates"}
 
 
 class NetworkSource(Source):
@@ -51,55 +58,46 @@ class NetworkSource(Source):
             self.network.get_layer("embedding").quantize("int8", type_check=False)
 
     @classmethod
-    def recipe_of(cls, job: Job) -> tuple[Recipe, Mapping[str, Any]]:
-        """Returns the network's recipe, and its options in this job."""
-        return job.recipe, job.options
-
-    @classmethod
     def option_types(cls, recipe: Recipe) -> dict[str, Any]:
         return recipe.model.option_types() | super().option_types(recipe)
 
     @classmethod
-    def fit(cls, job: Job) -> Fitted:
-        (recipe, given), training, held = cls.recipe_of(job), job.training, job.validation
+    def fit(cls, training: Split, folds: Sequence[Fold], setup: Setup) -> Iterator[Fitted]:
+        best: list[int] = []
+        for fold in folds:
+            # A fit with no validation stops at the median of the other fits' best epochs.
+            epochs = statistics.median_high(best) if best and not fold.validation else None
+            yield (fitted := cls._fit(fold, setup, epochs))
+            best.append(max(fitted.history[::-1], key=lambda x: x["nDCG@5"] or 0)["epoch"])
+
+    @classmethod
+    def _fit(cls, fold: Fold, setup: Setup, most_epochs: int | None) -> Fitted:
+        training, held, checkpoint, progress = fold
+        _, trained, recipe, given, encoder, seed, strategy = setup
         options = filled(NetworkOptions, given)
-        vocabulary = None if job.encoder else Vocabulary.fit(training.texts, **reading_of(options))
-        inputs, width = Inputs.of(training.texts, vocabulary), job.encoder and job.encoder.width
-        levels = list(map(job.trained.hierarchy.depth, job.trained.codes))
+        vocabulary = None if encoder else Vocabulary.fit(training.texts, **reading_of(options))
+        inputs, width = Inputs.of(training.texts, vocabulary), encoder and encoder.width
+        task = training.labels, list(map(trained.hierarchy.depth, trained.codes))
         network = untrained(
-            recipe.model,
-            given,
-            training.labels,
-            levels,
-            vocabulary,
-            inputs.tokens,
-            width,
-            job.seed,
-            job.progress,
+            recipe.model, given, *task, vocabulary, inputs.tokens, width, seed, progress
         )
-        is_plain = job.strategy is tf.distribute.get_strategy() and not tf.distribute.has_strategy()
+        is_plain = strategy is tf.distribute.get_strategy() and not tf.distribute.has_strategy()
         is_plain &= not (options.mixed_precision or tf.config.list_logical_devices("GPU"))
 
         def build() -> TextModel:
             # Compiling the network itself would tie the optimizer's moments to it for good.
-            return (
-                TextModel(network.input, network.output) if is_plain else build_network(*described)
-            )
+            if is_plain:
+                return TextModel(network.input, network.output)
+            return build_network(*network.described())
 
-        described, weights = network.described(), pieces_of(network.weights)
-        learner = Learner(build, (recipe.loss or CrossEntropy)(), options, job.strategy, ranks=True)
-        validation = None
+        learner = Learner(build, (recipe.loss or CrossEntropy)(), options, strategy, ranks=True)
+        batches = Batches(inputs, options, training.labels, training.weights, seed)
+        validation, weights = None, pieces_of(network.weights)
         if held:
-            validation = Batches(
-                Inputs.of(held.texts, vocabulary), options.when_held(), held.labels
-            )
+            held_inputs = Inputs.of(held.texts, vocabulary)
+            validation = Batches(held_inputs, options.when_held(), held.labels)
         history, stopped = learner.train(
-            () if is_plain else weights,
-            Batches(inputs, options, training.labels, training.weights, job.seed),
-            validation,
-            job.checkpoint,
-            job.progress,
-            job.stop_after,
+            () if is_plain else weights, batches, validation, checkpoint, progress, most_epochs
         )
         if not is_plain:
             fill(weights, pieces_of(learner.model.weights))
@@ -115,15 +113,13 @@ class NetworkSource(Source):
         return source
 
     def rank(self, batch: Batch) -> Candidates:
-        chances, labels = tf.math.top_k(
-            self._chances(batch), ranking_width(self.network.output_shape[-1])
-        )
+        width = ranking_width(self.network.output_shape[-1])
+        chances, labels = tf.math.top_k(self._chances(batch), width)
         return Candidates(labels, _log_odds(chances))
 
     def score(self, batch: Batch, candidates: Candidates) -> dict[str, tf.Tensor]:
-        return {
-            "score": _log_odds(tf.gather(self._chances(batch), candidates.labels, batch_dims=1))
-        }
+        chances = tf.gather(self._chances(batch), candidates.labels, batch_dims=1)
+        return {"score": _log_odds(chances)}
 
     def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
         text, places = self._input(batch)
@@ -143,3 +139,25 @@ class NetworkSource(Source):
 def _log_odds(chances: tf.Tensor) -> tf.Tensor:
     chances = tf.clip_by_value(chances, 1e-12, 1 - 1e-7)
     return tf.math.log(chances / (1 - chances))
+
+
+class WordCapsules(NetworkSource):
+    """The network of `HyperCaps.from_texts`, as one of the default model's sources."""
+
+    is_capsules = True
+
+    @classmethod
+    def fit(cls, training: Split, folds: Sequence[Fold], setup: Setup) -> Iterator[Fitted]:
+        recipe = HyperCaps.recipe(reads_states=setup.encoder is not None)
+        options = {**recipe.options, **setup.options}
+        return super().fit(training, folds, setup._replace(recipe=recipe, options=options))
+
+    @classmethod
+    def option_types(cls, recipe: Recipe) -> dict[str, Any]:
+        types = HyperCaps.option_types()
+        return among(types, types.keys() - _OF_OTHER_FORMS) | declared_by(NetworkOptions)
+
+    def propose(self, batch: Batch) -> tf.Tensor | None:
+        if self.network.output_shape[-1] <= self.network.arguments["max_candidates"] * 4:
+            return None  # So few labels are all candidates anyway.
+        return tf.math.top_k(self._chances(batch), min(_PROPOSED, self.network.output_shape[-1]))[1]

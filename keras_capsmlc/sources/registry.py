@@ -6,19 +6,19 @@ from keras_capsmlc.sources.source import Source
 from keras_capsmlc.support.checks import require_choice
 
 BLENDED = {
-    "linear": "keras_capsmlc.sources.ranker:Linear",
-    "opening": "keras_capsmlc.sources.ranker.opening:Opening",
-    "names": "keras_capsmlc.sources.names:Names",
-    "mentions": "keras_capsmlc.sources.mentions:Mentions",
+    "linear": "keras_capsmlc.sources.linear:Linear",
+    "opening": "keras_capsmlc.sources.linear:Opening",
+    "names": "keras_capsmlc.sources.names.names_source:Names",
+    "mentions": "keras_capsmlc.sources.mentions.mentions_source:Mentions",
     "near_in_words": "keras_capsmlc.sources.regressions:NearInWords",
     "near_in_meaning": "keras_capsmlc.sources.regressions:NearInMeaning",
     "label_capsules": "keras_capsmlc.sources.label_capsules:LabelCapsules",
-    "word_capsules": "keras_capsmlc.sources.word_capsules:WordCapsules",
+    "word_capsules": "keras_capsmlc.sources.network:WordCapsules",
 }
 """The default model's sources, in the order of fitting. The first ranks the labels."""
 
 ALONE = {
-    "ranker": "keras_capsmlc.sources.ranker:RankerSource",
+    "ranker": "keras_capsmlc.sources.linear:RankerSource",
     "network": "keras_capsmlc.sources.network:NetworkSource",
 }
 """The sources through which one of the zoo's other models scores alone."""

@@ -1,10 +1,11 @@
 """Sources that learn a few vectors for each label, in a moment, from a few hundred texts.
 
 Each has three outputs. "softmax" lets the labels compete, which suits texts that have one.
-"ridge" judges each label alone, which suits texts that have several. "mean" is the cosine to the
+"ridge" scores each label alone, which suits texts that have several. "mean" is the cosine to the
 label's mean text. Each label's name counts as one of its texts.
 """
 
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ import scipy.sparse
 import tensorflow as tf
 from threadpoolctl import threadpool_limits
 
-from keras_capsmlc.sources.job import Job, Split
-from keras_capsmlc.sources.source import Candidates, Fitted, Source
+from keras_capsmlc.sources.source import Candidates, Fitted, Fold, Setup, Source
+from keras_capsmlc.sources.split import Split
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.label_states import label_meanings
@@ -55,14 +56,6 @@ class _Regressions(Source):
     def _products(self, batch: Batch) -> tf.Tensor:
         raise NotImplementedError
 
-    def _fill(self, vectors: Any, regressions: np.ndarray, targets: scipy.sparse.csr_array) -> None:
-        # The mean of one text and a name would be that text.
-        sums = (targets.T.multiply(((targets > 0).sum(axis=0) > 2)[:, np.newaxis])) @ vectors
-        sums = sums.toarray() if scipy.sparse.issparse(sums) else sums
-        means = _LOG_ODDS * sums.T / np.maximum(np.linalg.norm(sums, axis=1), 1e-6)
-        kernel = np.stack([*np.split(regressions, 2, axis=1), means], axis=-1)
-        self.kernel.assign(kernel.reshape(self.kernel.shape).astype(np.float16))
-
 
 class NearInWords(_Regressions):
     """The regressions on tf-idf, for a few short texts.
@@ -70,34 +63,27 @@ class NearInWords(_Regressions):
     Args:
         features: The arguments of `TfIdf`.
         trained: The number of labels.
+        rows_of: Computes the weights of some features. A fold has this in place of all its
+            weights, which can take hundreds of megabytes, since it is scored once and never saved.
     """
 
     most_texts = 5_000  # The solver has a cell for each pair.
 
-    def __init__(self, features: dict[str, Any], trained: int) -> None:
-        super().__init__(features["size"], trained, features=features)
-        self.features = TfIdf(**features)
+    def __init__(self, features: dict[str, Any], trained: int, rows_of: Any = None) -> None:
+        super().__init__(0 if rows_of else features["size"], trained, features=features)
+        self.features, self._rows_of = TfIdf(**features), rows_of
 
     @classmethod
-    def fit(cls, job: Job) -> Fitted:
-        split, names = job.training, Texts.read([[" ".join(x.names) for x in job.trained]])
-        ngrams = NgramRows.of(split.texts.joined(names), True, True)
-        seen = ngrams.seen(np.append(split.texts.counted(), np.zeros(len(names), bool)))
-        seen.reserve(ngrams.keys.values[ngrams.keys.starts[len(split)] :])
-        features = TfIdf.fit(seen, len(ngrams.keys), _SHARES, _MOST_WEIGHTS // len(job.trained))
-        features.idf.assign(np.sqrt(features.idf.numpy()))  # So few texts give a noisy idf.
-        matrix = scipy.sparse.csr_array(ngrams.matrix(features), copy=True)
-        # The texts span far fewer directions than there are features, so the fit is among those.
-        basis = np.linalg.cholesky(
-            (matrix @ matrix.T).toarray() + _JITTER * np.eye(len(ngrams.keys))
-        )
-        targets, weights = _with_names(split, 2.0)
-        found = regressions(basis.astype(np.float32), targets, weights, _WORDS_PENALTY)
-        found = scipy.linalg.solve_triangular(basis.T, found).astype(np.float32)
-        source = cls(features.get_config(), len(job.trained))
-        source.features.set_weights(features.get_weights())
-        source._fill(matrix, matrix.T @ found, targets)
-        return Fitted(source)
+    def fit(cls, training: Split, folds: Sequence[Fold], setup: Setup) -> Iterator[Fitted]:
+        names = Texts.read([[" ".join(label.names) for label in setup.trained]])
+        for fold in folds:
+            features, rows_of = _fit_on_words(fold.training, names)
+            is_kept = fold is folds[-1]
+            source = cls(features.get_config(), len(names), None if is_kept else rows_of)
+            source.features.set_weights(features.get_weights())
+            if is_kept:
+                source.kernel.assign(rows_of(slice(None)))
+            yield Fitted(source)
 
     def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
         def terms(output: int) -> tf.Tensor:
@@ -113,12 +99,9 @@ class NearInWords(_Regressions):
     def _products(self, batch: Batch) -> tf.Tensor:
         found = self.features.of(batch)
         used, columns = tf.unique(found.indices[:, 1], tf.int64)
-        return tf.raw_ops.SparseTensorDenseMatMul(
-            a_indices=tf.stack([found.indices[:, 0], columns], axis=1),
-            a_values=found.values,
-            a_shape=tf.stack([found.dense_shape[0], tf.size(used, tf.int64)]),
-            b=tf.cast(tf.gather(self.kernel.value, used), tf.float32),
-        )
+        rows = self._rows_of(used.numpy()) if self._rows_of else tf.gather(self.kernel.value, used)
+        entries = tf.stack([found.indices[:, 0], columns], axis=1)
+        return _product(entries, found.values, found.dense_shape[0], tf.cast(rows, tf.float32))
 
 
 class NearInMeaning(_Regressions):
@@ -137,18 +120,17 @@ class NearInMeaning(_Regressions):
         self.proposed = proposed
 
     @classmethod
-    def prepare(cls, job: Job) -> np.ndarray:
-        assert job.encoder is not None
-        return label_meanings(job.trained, job.encoder)
-
-    @classmethod
-    def fit(cls, job: Job) -> Fitted:
-        vectors = np.concatenate([job.states.pooled(), job.prepared])
-        targets, weights = _with_names(job.training, 1.0)
-        count = len(job.trained)
-        source = cls(vectors.shape[1], count, _PROPOSED * (count > job.options["routed"]))
-        source._fill(vectors, regressions(vectors, targets, weights, _MEANING_PENALTY), targets)
-        return Fitted(source)
+    def fit(cls, training: Split, folds: Sequence[Fold], setup: Setup) -> Iterator[Fitted]:
+        names = label_meanings(setup.trained, setup.encoder)
+        proposed = _PROPOSED if len(names) > setup.options["routed"] else 0
+        for split, *_ in folds:
+            assert split.texts.states is not None
+            vectors = np.concatenate([split.texts.states.pooled(), names])
+            targets, weights = _with_names(split, 1.0)
+            found = regressions(vectors, targets, weights, _MEANING_PENALTY)
+            source = cls(vectors.shape[1], len(names), proposed)
+            source.kernel.assign(_kernel(found, _means(vectors, targets)))
+            yield Fitted(source)
 
     def propose(self, batch: Batch) -> tf.Tensor | None:
         if not self.proposed:
@@ -164,6 +146,49 @@ class NearInMeaning(_Regressions):
 
     def _products(self, batch: Batch) -> tf.Tensor:
         return tf.matmul(batch.pooled, tf.cast(self.kernel.value, tf.float32))
+
+
+@tf.function(autograph=False, reduce_retracing=True)  # Op by op, it would round differently.
+def _product(entries: tf.Tensor, values: tf.Tensor, rows: tf.Tensor, dense: tf.Tensor) -> tf.Tensor:
+    """A CSR product is several times quicker than `sparse_dense_matmul`, but needs sorted rows."""
+    order = tf.argsort(entries[:, 0], stable=True)
+    matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+        indices=tf.gather(entries, order),
+        values=tf.gather(values, order),
+        dense_shape=tf.stack([rows, tf.shape(dense, tf.int64)[0]]),
+    )
+    return tf.raw_ops.SparseMatrixMatMul(a=matrix, b=dense)
+
+
+def _fit_on_words(split: Split, names: Texts) -> tuple[TfIdf, Callable[[Any], np.ndarray]]:
+    """Returns the features, and a function from some of them to their rows of the kernel."""
+    ngrams = NgramRows.of(split.texts.joined(names), True, True)
+    seen = ngrams.seen(np.append(split.texts.counted(), np.zeros(len(names), bool)))
+    seen.reserve(ngrams.keys.values[ngrams.keys.starts[len(split)] :])
+    features = TfIdf.fit(seen, len(ngrams.keys), _SHARES, _MOST_WEIGHTS // len(names))
+    features.idf.assign(np.sqrt(features.idf.numpy()))  # So few texts give a noisy idf.
+    matrix = scipy.sparse.csr_array(ngrams.matrix(features), copy=True)
+    # The texts span far fewer directions than there are features, so the fit is among those.
+    basis = np.linalg.cholesky((matrix @ matrix.T).toarray() + _JITTER * np.eye(len(ngrams.keys)))
+    targets, weights = _with_names(split, 2.0)
+    found = regressions(basis.astype(np.float32), targets, weights, _WORDS_PENALTY)
+    found = scipy.linalg.solve_triangular(basis.T, found).astype(np.float32)
+    by_feature, means = matrix.T.tocsr(), scipy.sparse.csr_array(_means(matrix, targets))
+    return features, lambda rows: _kernel(by_feature[rows] @ found, means[rows].toarray())
+
+
+def _means(vectors: Any, targets: scipy.sparse.csr_array) -> np.ndarray:
+    """Returns `[width, labels]`: the direction of each label's mean text, in log-odds."""
+    # The mean of one text and a name would be that text.
+    sums = (targets.T.multiply(((targets > 0).sum(axis=0) > 2)[:, np.newaxis])) @ vectors
+    sums = sums.toarray() if scipy.sparse.issparse(sums) else sums
+    return _LOG_ODDS * sums.T / np.maximum(np.linalg.norm(sums, axis=1), 1e-6)
+
+
+def _kernel(found: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Interleaves what `regressions` has found with the means, label by label."""
+    kernel = np.stack([*np.split(found, 2, axis=1), means], axis=-1, dtype=np.float16)
+    return kernel.reshape(len(kernel), len(_OUTPUTS) * means.shape[1])
 
 
 @threadpool_limits.wrap(1, "blas")  # NumPy's and SciPy's threads would wait for each other.
@@ -183,9 +208,8 @@ def regressions(
         shares = np.exp(logits - most)
         norms = shares.sum(axis=1, keepdims=True)
         pulled = _SOFTMAX_PENALTY * kernel
-        value = (
-            totals @ (most + np.log(norms))[:, 0].astype(float) + flat @ (pulled / 2 - sums).ravel()
-        )
+        value = totals @ (most + np.log(norms))[:, 0].astype(float)
+        value += flat @ (pulled / 2 - sums).ravel()
         slope = vectors.T @ (shares * (totals[:, np.newaxis] / norms)) - sums + pulled
         return value, slope.ravel().astype(float)
 
@@ -200,6 +224,5 @@ def _with_names(split: Split, target: float) -> tuple[scipy.sparse.csr_array, np
     """Returns the targets and the weights of the texts and then of each label's name, as a text."""
     count = split.labels.shape[1]
     names = target * scipy.sparse.eye_array(count, dtype=np.float32)
-    weights = np.ones(len(split)) if split.weights is None else split.weights
     targets = scipy.sparse.vstack([split.labels, names], "csr", np.float32)
-    return targets, np.append(weights, np.ones(count)).astype(np.float32)
+    return targets, np.append(split.all_weights(), np.ones(count)).astype(np.float32)

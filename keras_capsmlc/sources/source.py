@@ -1,9 +1,8 @@
 """What every source of scores does."""
 
-import dataclasses
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import keras
@@ -13,8 +12,10 @@ import tensorflow as tf
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.models.recipe import Recipe
-from keras_capsmlc.sources.job import Job
+from keras_capsmlc.sources.split import Split
+from keras_capsmlc.support.checkpoint import Checkpoint
 from keras_capsmlc.support.options import declared_by
+from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.text.batch import Batch
 
 
@@ -51,9 +52,42 @@ class Fitted(NamedTuple):
     stopped: BaseException | None = None
 
 
-@dataclasses.dataclass(frozen=True)
-class NoOptions:
-    """For a source that has none."""
+class Fold(NamedTuple):
+    """The texts of one fit: a fold of cross-validation, or the last fit, which the model keeps.
+
+    Attributes:
+        training: What to learn from.
+        validation: The texts that are held out. None in a last fit that has them all.
+        checkpoint: Where a slow source keeps what it has finished.
+        progress: Where to report.
+    """
+
+    training: Split
+    validation: Split | None
+    checkpoint: Checkpoint
+    progress: Progress
+
+
+class Setup(NamedTuple):
+    """What is the same for every fit of a model.
+
+    Attributes:
+        labels: All the model's.
+        trained: Those that have texts. They come first, and are the splits' columns.
+        recipe: The architecture's.
+        options: The plan's.
+        encoder: The one whose states the texts have.
+        seed: For anything random.
+        strategy: Where a Keras model trains.
+    """
+
+    labels: Labels
+    trained: Labels
+    recipe: Recipe
+    options: Mapping[str, Any]
+    encoder: Any
+    seed: int
+    strategy: tf.distribute.Strategy
 
 
 class Source(keras.layers.Layer):
@@ -77,8 +111,8 @@ class Source(keras.layers.Layer):
         needs_encoder: Whether it learns from an encoder's states.
         reads_vectors: Whether it can start from a file of word vectors.
         most_texts: The most that it can learn from.
-        by_name: The outputs that hold for a label with no texts. A source that has any is made
-            by `of_names` where there are no texts, and again when the vocabulary changes.
+        by_name: The outputs that are zero-shot: they hold for a label with no texts. A source that
+            has any is made by `of_names` where there are no texts, and when the vocabulary changes.
         details: The outputs that are no scores, and that only the blend's network reads.
         adding_to_shortlist: The outputs that are the first source's score plus a term of their own.
         is_linear: Whether, as a first source, it is the linear baseline.
@@ -87,7 +121,7 @@ class Source(keras.layers.Layer):
         num_labels: The labels that it can score. None is those that have texts, which come first.
     """
 
-    Options: ClassVar[type] = NoOptions
+    Options: ClassVar[type] = object
     is_capsules: ClassVar[bool] = False
     is_slow: ClassVar[bool] = False
     needs_encoder: ClassVar[bool] = False
@@ -110,14 +144,9 @@ class Source(keras.layers.Layer):
         return declared_by(cls.Options)
 
     @classmethod
-    def most_taught(cls, options: Mapping[str, Any]) -> float:
-        """Returns the most texts that it takes, counting those whose labels were guessed."""
+    def most_pseudo_labelled(cls, options: Mapping[str, Any]) -> float:
+        """Returns the most texts that it takes, counting those with pseudo-labels."""
         return cls.most_texts
-
-    @classmethod
-    def prepare(cls, job: Job) -> Any:
-        """Makes what all of a run's fits share, given all its texts. Each gets it as `prepared`."""
-        return None
 
     @classmethod
     def of_names(
@@ -127,14 +156,9 @@ class Source(keras.layers.Layer):
         raise NotImplementedError
 
     @classmethod
-    def fit(cls, job: Job) -> Fitted:
-        """Learns from the job's texts."""
+    def fit(cls, training: Split, folds: Sequence[Fold], setup: Setup) -> Iterator[Fitted]:
+        """Yields a source for each fold in turn. What they share comes of all `training` texts."""
         raise NotImplementedError
-
-    @classmethod
-    def fit_each(cls, jobs: Iterable[Job]) -> Iterator[Fitted]:
-        """Fits the folds in turn. A source with no epochs may take several jobs at once."""
-        return map(cls.fit, jobs)
 
     def rank(self, batch: Batch) -> Candidates:
         """Ranks the labels, best first. Only a first source need do so."""

@@ -5,24 +5,25 @@ their labels score as the labelled ones do, so twice the share of blank texts ab
 texts' median is the share that wait. Those that score lowest are the ones that truly have none.
 """
 
-import dataclasses
-
 import numpy as np
 import scipy.sparse
 
 from keras_capsmlc.data.columns.own_columns import PREDICTED
+from keras_capsmlc.sources.split import Split
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import runs
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.tf_idf import TfIdf
-from keras_capsmlc.training.reading import Labelled, Read
+from keras_capsmlc.training.reading import ReadTexts
 
 _SAMPLE, _LEAST_LABELLED, _PENALTY = 1_500, 20, 0.5
 # An estimate this near to none or to all of them is taken as that. A rough one is always either.
 _MARGIN = 0.3
 
 
-def without_unlabelled(texts: Read, are_unlabelled: bool | None, progress: Progress) -> Read:
+def without_unlabelled(
+    texts: ReadTexts, are_unlabelled: bool | None, progress: Progress
+) -> ReadTexts:
     """Leaves out the blank texts that nobody has labelled, or all that `are_unlabelled`."""
     parts = [part for part in (texts.training, texts.validation) if part is not None]
     count = sum(np.count_nonzero(part.is_blank) for part in parts)
@@ -38,27 +39,28 @@ def without_unlabelled(texts: Read, are_unlabelled: bool | None, progress: Progr
         dropped = _waiting(parts)
     if left_out := sum(map(np.count_nonzero, dropped)):
         progress.say(
-            f"{left_out:,} texts have no label, and are taken as unlabelled."
+            f"{left_out:,} texts have no label, and are treated as not labelled yet."
             if are_unlabelled
-            else f"Left out {left_out:,} texts that have no label but read like those that have. "
-            "If no label applies to them, add --noblank_is_unlabelled."
+            else f"Left out {left_out:,} texts that seem to await their labels, since they read "
+            "like the labelled ones. If no label applies to them, add --noblank_is_unlabelled."
         )
     if count > left_out:
         progress.say(
-            f"Texts with no label, learned as examples that no label applies: {count - left_out:,}."
+            f"The model learns that no label applies to {count - left_out:,} texts that have none. "
+            "If they are just not labelled yet, add --blank_is_unlabelled."
         )
     if are_unlabelled:
         more = texts.training.texts.take(np.flatnonzero(dropped[0]))
         more = more.take(np.flatnonzero(more.words.lengths))
-        texts = dataclasses.replace(texts, unlabelled=more.joined(texts.unlabelled))
+        texts = texts._replace(unlabelled=more.joined(texts.unlabelled))
     kept = [
         x.take(np.flatnonzero(~gone)) if gone.any() else x
         for x, gone in zip(parts, dropped, strict=True)
     ]
-    return dataclasses.replace(texts, training=kept[0], validation=texts.validation and kept[-1])
+    return texts._replace(training=kept[0], validation=texts.validation and kept[-1])
 
 
-def _waiting(parts: list[Labelled]) -> list[np.ndarray]:
+def _waiting(parts: list[Split]) -> list[np.ndarray]:
     """Returns, for each part's texts, whether it is blank and waits for its labels."""
     rows = np.flatnonzero(~parts[0].is_blank)
     sample = parts[0].take(rows[:: len(rows) // _SAMPLE + 1])
@@ -70,7 +72,7 @@ def _waiting(parts: list[Labelled]) -> list[np.ndarray]:
     for each in (ngrams, *blanks):
         seen.reserve(each.keys.values)
     features = TfIdf.fit(seen, len(sample), [1.0, 0.0, 1.0], 2_000_000)
-    known, truth = scipy.sparse.csr_array(ngrams.matrix(features), copy=True), sample.given
+    known, truth = scipy.sparse.csr_array(ngrams.matrix(features), copy=True), sample.labels
     inverse = np.linalg.inv((known @ known.T).toarray() + _PENALTY * np.eye(len(sample)))
     truth = truth[:, np.argsort(-truth.sum(axis=0), kind="stable")[:_SAMPLE]]
     coefficients = inverse @ truth

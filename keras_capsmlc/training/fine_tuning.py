@@ -6,7 +6,6 @@ head that already knows the labels, and there is a frozen figure for the tuned o
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from typing import Annotated
 
 import keras
@@ -20,10 +19,11 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.fitting.batches import Batches, Inputs
 from keras_capsmlc.fitting.epochs import Learner
 from keras_capsmlc.fitting.options import NetworkOptions
-from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.losses import CrossEntropy
 from keras_capsmlc.models.text_model import TextModel
-from keras_capsmlc.sources.job import Job, Split
+from keras_capsmlc.sources.source import Fold, Setup
+from keras_capsmlc.sources.split import Split
+from keras_capsmlc.support.checkpoint import Checkpoint
 from keras_capsmlc.support.options import AtLeast, filled
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows
@@ -56,8 +56,8 @@ class TuningOptions:
     tuned_labels: int = 10_000
 
 
-def fine_tuned(job: Job) -> Encoder:
-    """Returns a copy of `job.encoder` whose top blocks have learned the job's labels.
+def fine_tuned(fold: Fold, setup: Setup) -> Encoder:
+    """Returns a copy of `setup.encoder` whose top blocks have learned the fold's labels.
 
     It has the weights of the epoch that is best on validation. If every epoch ranks the validation
     texts' labels worse than the frozen encoder does, that encoder is returned.
@@ -65,15 +65,15 @@ def fine_tuned(job: Job) -> Encoder:
     Raises:
         InputError: The loss stopped being a number.
     """
-    assert job.encoder is not None
-    encoder, options = job.encoder, filled(TuningOptions, job.options)
-    checkpoint, progress = job.checkpoint.within("tuning"), job.progress.within("Fine-tuning")
+    encoder, options = setup.encoder, filled(TuningOptions, setup.options)
+    checkpoint, progress = fold.checkpoint.within("tuning"), fold.progress.within("Fine-tuning")
     top = encoder.top_layers(min(options.tuned_layers, encoder.depth))
     if saved := checkpoint.read("top"):
         weights = saved[1]
     else:
-        own = dataclasses.replace(_bounded(job, options), checkpoint=checkpoint, progress=progress)
-        weights = _learned(own, top, options)
+        assert fold.validation is not None
+        splits = _bounded([fold.training, fold.validation], options, setup.seed)
+        weights = _learned(top, splits, setup, checkpoint, progress)
         checkpoint.write("top", {}, weights)
     if not weights:
         progress.say("no epoch did better on validation, so the encoder stays as it was.")
@@ -82,25 +82,16 @@ def fine_tuned(job: Job) -> Encoder:
     return encoder.with_top_layers(top)
 
 
-def _bounded(job: Job, options: TuningOptions) -> Job:
-    """Returns the job with no more texts and labels than tuning takes."""
-    assert job.validation is not None
-    random = np.random.default_rng(job.seed)
-
-    def sample(split: Split, most: int) -> Split:
-        if len(split) <= most:
-            return split
-        return split.take(np.sort(random.choice(len(split), most, replace=False)))
-
-    splits = (
-        sample(job.training, options.tuned_texts),
-        sample(job.validation, _MOST_VALIDATION_TEXTS),
-    )
+def _bounded(splits: list[Split], options: TuningOptions, seed: int) -> list[Split]:
+    """Returns the training and validation texts, with no more texts and labels than it takes."""
+    random, limits = np.random.default_rng(seed), (options.tuned_texts, _MOST_VALIDATION_TEXTS)
+    splits = [
+        x if len(x) <= most else x.take(np.sort(random.choice(len(x), most, replace=False)))
+        for x, most in zip(splits, limits, strict=True)
+    ]
     kept = np.sort(np.argsort(-splits[0].counts, kind="stable")[: options.tuned_labels])
-    training, validation = (dataclasses.replace(s, labels=s.labels[:, kept]) for s in splits)
-    codes = job.trained.codes
-    labels = Labels(Label(codes[place]) for place in kept)
-    return dataclasses.replace(job, training=training, validation=validation, labels=labels)
+    codes = [splits[0].codes[place] for place in kept]
+    return [dataclasses.replace(x, labels=x.labels[:, kept], codes=codes) for x in splits]
 
 
 class _Head(keras.layers.Layer):
@@ -129,69 +120,56 @@ def _network(width: int, top: TopLayers | None, head: _Head | None) -> TextModel
     return TextModel(states, found if head is None else head(found))
 
 
-def _learned(job: Job, top: TopLayers, options: TuningOptions) -> list[np.ndarray]:
+def _learned(
+    top: TopLayers, splits: list[Split], setup: Setup, checkpoint: Checkpoint, progress: Progress
+) -> list[np.ndarray]:
     """Returns the weights that `top` should have, or none if it is best as it is."""
-    assert job.encoder is not None and job.validation is not None
-    encoder, width, lower, means = job.encoder, job.encoder.width, [], []
-    encode, pool = (
-        functools.partial(encoder.lower_states, top=len(top.blocks)),
-        _network(width, top, None),
-    )
-    for split in (job.training, job.validation):
-        states = States.of(split.texts.pieces(encoder), encoder, job.progress, encode=encode)
+    (training, held), encoder, width = splits, setup.encoder, setup.encoder.width
+    encode = functools.partial(encoder.lower_states, top=len(top.blocks))
+    pool, lower, means = _network(width, top, None), [], []
+    for split in splits:
+        states = States.of(split.texts.pieces(encoder), encoder, progress, encode=encode)
         lower.append(Inputs(states.tokens, states.table))
         # For the head alone, a text is one token: its mean state. Row 0 is padding.
-        batches, table = (
-            Batches(lower[-1], NetworkOptions()),
-            np.zeros((1 + len(split), width), np.float32),
-        )
+        batches = Batches(lower[-1], NetworkOptions())
+        table = np.zeros((1 + len(split), width), np.float32)
         table[1 + batches.by_length] = pool.predict(batches.whole(), verbose=0)
         tokens = np.arange(1, len(table), dtype=np.int32)
         means.append(Inputs(Rows.of(tokens, np.ones_like(tokens)), table))
 
-    head = functools.partial(_Head, np.asarray(means[0].table)[1:], job.training.counts)
-    quiet = dataclasses.replace(
-        job, checkpoint=job.checkpoint.within("head"), progress=Progress(False)
-    )
-    frozen, weights = _fit(quiet, lambda: _network(width, None, head()), [], _HEAD_ALONE, *means)
-    job.progress.say(f"Frozen: validation nDCG@5 {100 * frozen:.1f}")
-    settings = NetworkOptions(
-        batch_size=options.tuned_batch_size,
-        epochs=options.tuned_epochs,
+    def fit(with_top: bool, start: list, options: NetworkOptions) -> tuple[float, list]:
+        """Returns the best epoch's validation nDCG@5, and its weights."""
+
+        def build() -> TextModel:
+            blocks = TopLayers(**top.sizes) if with_top else None
+            return _network(width, blocks, _Head(np.asarray(means[0].table)[1:], training.counts))
+
+        learner = Learner(build, CrossEntropy(), options, setup.strategy, ranks=True)
+        inputs = lower if with_top else means
+        history, stopped = learner.train(
+            start,
+            Batches(inputs[0], options, training.labels, training.weights, setup.seed),
+            Batches(inputs[1], options.when_held(), held.labels),
+            *((checkpoint, progress) if with_top else (checkpoint.within("head"), Progress(False))),
+        )
+        if isinstance(stopped, FloatingPointError):
+            raise InputError(
+                "Fine-tuning's loss stopped being a number. The likely cause is too high a "
+                "learning rate: lower --options=tuned_learning_rate=X."
+            ) from stopped
+        if stopped is not None:  # An interruption. There is no model yet for it to leave behind.
+            raise stopped
+        return max(epoch["nDCG@5"] for epoch in history), learner.model.get_weights()
+
+    frozen, weights = fit(False, [], _HEAD_ALONE)
+    progress.say(f"With the encoder frozen, validation nDCG@5 is {100 * frozen:.1f}.")
+    chosen = filled(TuningOptions, setup.options)
+    options = NetworkOptions(
+        batch_size=chosen.tuned_batch_size,
+        epochs=chosen.tuned_epochs,
         min_steps=0,
-        learning_rate=options.tuned_learning_rate,
-        mixed_precision=job.options.get("mixed_precision", arithmetic() == "bfloat16"),
+        learning_rate=chosen.tuned_learning_rate,
+        mixed_precision=setup.options.get("mixed_precision", arithmetic() == "bfloat16"),
     )
-    start = [*top.get_weights(), *weights]
-    tuned, weights = _fit(
-        job, lambda: _network(width, TopLayers(**top.sizes), head()), start, settings, *lower
-    )
+    tuned, weights = fit(True, [*top.get_weights(), *weights], options)
     return weights[: len(top.weights)] if tuned >= frozen else []
-
-
-def _fit(
-    job: Job,
-    build: Callable[[], TextModel],
-    start: list[np.ndarray],
-    options: NetworkOptions,
-    training: Inputs,
-    validation: Inputs,
-) -> tuple[float, list[np.ndarray]]:
-    """Returns the best epoch's validation nDCG@5, and its weights."""
-    assert job.validation is not None
-    learner = Learner(build, CrossEntropy(), options, job.strategy, ranks=True)
-    history, stopped = learner.train(
-        start,
-        Batches(training, options, job.training.labels, job.training.weights, job.seed),
-        Batches(validation, options.when_held(), job.validation.labels),
-        job.checkpoint,
-        job.progress,
-    )
-    if isinstance(stopped, FloatingPointError):
-        raise InputError(
-            "Fine-tuning's loss stopped being a number. The likely cause is too high a learning "
-            "rate: lower --options=tuned_learning_rate=X."
-        ) from stopped
-    if stopped is not None:  # An interruption. There is no model yet for it to leave behind.
-        raise stopped
-    return max(epoch["nDCG@5"] for epoch in history), learner.model.get_weights()

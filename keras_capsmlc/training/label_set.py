@@ -11,8 +11,8 @@ from keras_capsmlc.data.vocabulary.languages import in_language, languages_of
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
+from keras_capsmlc.sources.split import Split
 from keras_capsmlc.text.texts import Texts
-from keras_capsmlc.training.reading import Labelled
 
 
 def with_parents(labels: Labels, hierarchy: Hierarchy, parents: str) -> Labels:
@@ -42,7 +42,7 @@ def _with_live_parents(graph: Hierarchy, labels: Labels) -> Hierarchy:
     return Hierarchy((up, child) for parent, child in graph.edges for up in live(parent))
 
 
-def share_with_parents(texts: Labelled, graph: Hierarchy) -> float:
+def share_with_parents(texts: Split, graph: Hierarchy) -> float:
     """Returns how often a text has a parent of its label too, in a sample."""
     lists = map(set, texts.lists(np.arange(0, len(texts), len(texts) // 2_000 + 1)))
     found = [not own.isdisjoint(up) for own in lists for code in own if (up := graph.parents(code))]
@@ -50,7 +50,7 @@ def share_with_parents(texts: Labelled, graph: Hierarchy) -> float:
 
 
 def model_labels(
-    texts: Labelled, vocabulary: Labels, hierarchy: Hierarchy, parents: str, is_asked: bool
+    texts: Split, vocabulary: Labels, hierarchy: Hierarchy, parents: str, is_asked: bool
 ) -> tuple[Labels, int]:
     """Returns the labels, those with training texts first, and how many those are.
 
@@ -94,3 +94,20 @@ def _mentioned_language(vocabulary: Labels, texts: Texts) -> str | None:
         return sum(np.log1p(min(counts[read.words[row]], default=0)) for row in range(len(read)))
 
     return max([None, *languages], key=mentions)
+
+
+def require_single_labels(split: Split, labels: Labels) -> None:
+    """Raises `InputError` if a text has more than one label and its ancestors."""
+    if len(several := with_several(split, labels)):
+        raise InputError(
+            f"`single_label` gives a text one label, or one path of the hierarchy, but "
+            f"{len(several):,} training texts have more, such as "
+            f"{split.texts.string(several[0])[:60]!r}."
+        )
+
+
+def with_several(split: Split, labels: Labels) -> np.ndarray:
+    """Returns the texts that have more than one label and its ancestors."""
+    lineage = np.array([1 + len(labels.hierarchy.ancestors(code)) for code in labels.codes])
+    longest = (split.labels * lineage).tocsr().max(axis=1).toarray().reshape(-1)
+    return np.flatnonzero(np.diff(split.labels.indptr) > longest)

@@ -27,10 +27,8 @@ def copy_groups(texts: Texts) -> np.ndarray:
     weights = np.log1p(len(texts) / counts) * np.minimum(usual / counts, 1) ** 2
     sizes, totals = np.diff(grams.indptr), grams @ weights
     pairs = _candidates(grams, counts)
-    pairs = pairs[
-        sizes[pairs].min(axis=1)
-        >= np.maximum(_LEAST_GRAMS, _LEAST_RATIO * sizes[pairs].max(axis=1))
-    ]
+    shorter, longer = np.sort(sizes[pairs], axis=1).T
+    pairs = pairs[shorter >= np.maximum(_LEAST_GRAMS, _LEAST_RATIO * longer)]
     parts = np.split(pairs, range(_PAIRS_AT_ONCE, len(pairs), _PAIRS_AT_ONCE))
     shared = np.concatenate([grams[x[:, 0]].multiply(grams[x[:, 1]]) @ weights for x in parts])
     pairs = pairs[shared >= _LEAST_SHARED * totals[pairs].min(axis=1)]
@@ -58,9 +56,7 @@ def _grams(texts: Texts) -> tuple[scipy.sparse.csr_array, np.ndarray]:
 
 def _candidates(grams: scipy.sparse.csr_array, counts: np.ndarray) -> np.ndarray:
     rows, columns = (part[counts[grams.indices] > 1] for part in grams.tocoo().coords)
-    order = np.argsort(
-        rows.astype(np.int64) * (grams.shape[0] + 1) + counts[columns], kind="stable"
-    )
+    order = np.lexsort((counts[columns], rows))
     rows, columns = rows[order], columns[order]
     is_rare = np.arange(len(rows)) - np.searchsorted(rows, rows) < _RAREST
     rows, columns, owners = rows[is_rare], columns[is_rare], grams.tocsc()

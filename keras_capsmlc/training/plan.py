@@ -15,7 +15,7 @@ from keras_capsmlc.sources.source import Source
 from keras_capsmlc.support.options import declared_by, filled
 from keras_capsmlc.text.key_passages import DOCUMENT
 from keras_capsmlc.training.fine_tuning import TuningOptions
-from keras_capsmlc.training.settings import Request, TrainerOptions
+from keras_capsmlc.training.settings import CheckedSettings, TrainerOptions
 
 FEW_TEXTS = 2_000
 """Up to this many labelled texts are a small corpus."""
@@ -77,8 +77,7 @@ class Choice(NamedTuple):
     reason: str
 
 
-@dataclasses.dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """What is trained.
 
     Attributes:
@@ -86,7 +85,6 @@ class Plan:
         options: The plan's own, the recipe's over them, and the user's over those.
         folds: The number of folds of the training texts, or 0.
         sets_aside: Whether some of the training texts become the validation split.
-        encoder: The name of the encoder, if there is one.
         choices: Each decision, by the name of its option.
     """
 
@@ -94,7 +92,6 @@ class Plan:
     options: Mapping[str, Any]
     folds: int
     sets_aside: bool
-    encoder: str | None
     choices: Mapping[str, Choice]
 
     @property
@@ -104,15 +101,20 @@ class Plan:
     def to_json(self) -> dict[str, Any]:
         return {name: choice._asdict() for name, choice in self.choices.items()}
 
-    def __str__(self) -> str:
-        lines = (f"  {x}={str(value).lower()}: {why}." for x, (value, why) in self.choices.items())
-        return "\n".join(["The plan:", *lines])
+    def describe(self, in_full: bool) -> str:
+        """Returns the sources that take part or, `in_full`, every decision as its option."""
+        if in_full:
+            lines = [f"{x}={str(value).lower()}: {why}" for x, (value, why) in self.choices.items()]
+        else:
+            lines = [f"{name}: {self.choices[name].reason}" for name in self.sources]
+        title = "The plan:" if in_full else "The model's sources (--full_plan shows every choice):"
+        return "\n".join([title, *(f"  {line}." for line in lines)])
 
 
 def choose_parents(asked: str | None, is_thesaurus: bool, share_with_parents: float) -> Choice:
     """Returns whether a label's parents are "implied" by it, or only "related" to it."""
     if asked:
-        return Choice(asked, "it was asked for")
+        return Choice(asked, "you asked for it")
     if not is_thesaurus:
         return Choice("implied", "the labels are a taxonomy, so an answer has every ancestor")
     if share_with_parents > 0.5:
@@ -120,8 +122,8 @@ def choose_parents(asked: str | None, is_thesaurus: bool, share_with_parents: fl
     return Choice("related", "in a thesaurus, broader terms are evidence and no part of an answer")
 
 
-def make_plan(corpus: Statistics, request: Request, decided: Mapping[str, Choice] = {}) -> Plan:
-    """Returns the plan, which also records what was `decided` before the labels were known.
+def make_plan(corpus: Statistics, request: CheckedSettings, parents: Choice | None = None) -> Plan:
+    """Returns the plan, which also records the choice of `parents` where there is a hierarchy.
 
     Raises:
         InputError: An option cannot be honoured.
@@ -140,54 +142,40 @@ def make_plan(corpus: Statistics, request: Request, decided: Mapping[str, Choice
     choices |= {"linear_ridge": _ridge(corpus, asked, sources)}
     is_slow = corpus.labels > MANY_LABELS and not choices["linear_ridge"].value
     is_slow |= any(source.is_slow for source in sources.values())
-    folds = asked.get("folds") or folded.value * (_SLOW_FOLDS if is_slow else _FOLDS)
+    folds = asked.get("folds") or ((_SLOW_FOLDS if is_slow else _FOLDS) if folded.value else 0)
     choices["folds"] = Choice(folds, folded.reason)
     sized = _sized(corpus, sources, bool(folds), "vectors" in asked)
     sized = {name: choice for name, choice in sized.items() if name not in asked}
     options = {name: choice.value for name, choice in sized.items()} | asked
-    options |= {
-        "linear_ridge": choices["linear_ridge"].value,
-        "routed": filled(TrainerOptions, options).routed,
-    }
-    options |= {"tuned_on_validation": not (folds or asked.get("refit"))}
+    options["linear_ridge"] = choices["linear_ridge"].value
+    options["routed"] = filled(TrainerOptions, options).routed
+    options["tuned_on_validation"] = not (folds or asked.get("refit"))
+    made = (({"parents": parents} if parents else {}) | choices | sized).items()
     shown = {
-        name: x for name, x in (choices | sized).items() if x.reason and (x.value or corpus.texts)
+        name: choice for name, choice in made if choice.reason and (choice.value or corpus.texts)
     }
-    frozen = MappingProxyType
-    return Plan(
-        frozen(sources),
-        frozen(options),
-        folds,
-        sets_aside,
-        corpus.encoder,
-        frozen({**decided, **shown}),
-    )
+    return Plan(sources, MappingProxyType(options), folds, sets_aside, shown)
 
 
-def _folded(corpus: Statistics, request: Request, sets_aside: bool, is_quick: bool) -> Choice:
+def _folded(
+    corpus: Statistics, request: CheckedSettings, sets_aside: bool, is_quick: bool
+) -> Choice:
     if not corpus.texts:
         return Choice(False, "")
     if request.options.get("folds"):
-        return Choice(True, "it was asked for")
+        return Choice(True, "you asked for it")
     if corpus.validation is None and not sets_aside:
-        return Choice(True, "so few texts cannot spare a validation split")
+        return Choice(True, "there are too few texts to set a validation split aside")
     held = corpus.given // 10 if corpus.validation is None else corpus.validation
-    wants_more = (
-        corpus.labels > MANY_LABELS and held < _LABELS_TO_RANK and not request.recipe.source
-    )
-    if (
-        wants_more
-        and is_quick
-        and corpus.texts <= _MOST_FOLDED
-        and not request.options.get("refit")
-    ):
-        return Choice(True, "the validation texts alone are too few to teach the blend's network")
-    return Choice(
-        False, f"{'a tenth of the' if sets_aside else 'the validation'} texts judge the model"
-    )
+    wants_more = corpus.labels > MANY_LABELS and held < _LABELS_TO_RANK
+    can_fold = is_quick and corpus.texts <= _MOST_FOLDED and not request.options.get("refit")
+    if wants_more and can_fold and not request.recipe.source:
+        return Choice(True, "the validation texts alone are too few to train the blend's network")
+    which = "a tenth of the" if sets_aside else "the validation"
+    return Choice(False, f"{which} texts are held out to measure the model")
 
 
-def _taking_part(name: str, corpus: Statistics, request: Request) -> Choice:
+def _taking_part(name: str, corpus: Statistics, request: CheckedSettings) -> Choice:
     """Returns whether a source takes part. The reason is empty where it goes without saying."""
     source, asked = request.sources[name], request.options
     lacks = None
@@ -202,9 +190,9 @@ def _taking_part(name: str, corpus: Statistics, request: Request) -> Choice:
     if lacks:
         return Choice(False, "" if source.needs_encoder else lacks)
     if name == next(iter(request.sources)):
-        return Choice(True, "it ranks the labels that have texts")
+        return Choice(True, "it proposes and scores the labels that have texts")
     if name in asked:
-        return Choice(asked[name], "it was asked for")
+        return Choice(asked[name], "you asked for it")
     if source.is_capsules and "capsules" in asked:
         return Choice(asked["capsules"], "you set `capsules`")
     if own := [x for x in _own_options(source, request) if x in asked and x not in _SHRINKING]:
@@ -220,19 +208,20 @@ def _suits(name: str, corpus: Statistics, is_alone: bool) -> Choice:
             # Over a thin vocabulary, `mentions` already finds what a record's title says.
             least = _SHORT_TEXT if is_whole and not corpus.is_thin else DOCUMENT
             is_long = corpus.mean_words > least
-            return Choice(is_long, "a long text would outweigh its title" if is_long else "")
+            return Choice(
+                is_long,
+                "long texts would outweigh their titles" if is_long else "",
+            )
         case "names" if is_whole and not has_encoder:
-            return Choice(False, f"with over {MANY_LABELS:,} labels, `mentions` does its work")
+            return Choice(False, f"over {MANY_LABELS:,} labels, `mentions` matches the names")
         case "names" | "mentions" if corpus.trained < corpus.labels:
-            return Choice(True, "some labels have no texts")
+            return Choice(True, "some labels have no texts, so only their names can find them")
         case "names" | "mentions" if is_alone:
             return Choice(False, "")
-        case "names" | "mentions" if is_whole:
-            return Choice(True, "most labels have few texts")
-        case "names" if is_few:
-            return Choice(True, "most labels have few texts")
+        case "names" | "mentions" if is_whole or (is_few and name == "names"):
+            return Choice(True, "most labels have few texts, so their names help")
         case "mentions" if is_few or has_encoder:
-            return Choice(False, "with so few labels, `names` does its work")
+            return Choice(False, "with so few labels, `names` is enough to match the names")
         case "names" if has_encoder:
             return Choice(True, "the encoder reads what the names mean")
         case "names" | "mentions":
@@ -246,14 +235,14 @@ def _suits(name: str, corpus: Statistics, is_alone: bool) -> Choice:
         case "near_in_meaning" if corpus.trained * (corpus.texts + corpus.trained) > _MOST_CELLS:
             return Choice(False, "it is too slow for so many texts and labels")
         case "near_in_meaning" | "label_capsules":
-            return Choice(True, "there is an encoder")
+            return Choice(True, "it learns from the encoder's output")
         case "word_capsules" if corpus.trained > _CAPSULE_LABELS:
-            return Choice(
-                False, f"over {_CAPSULE_LABELS:,} labels, it adds much time and little else"
-            )
+            return Choice(False, f"it is too slow for over {_CAPSULE_LABELS:,} labels")
         case "word_capsules":
             least = _CAPSULE_TEXTS
-            return Choice(corpus.texts >= least, f"it learns well from {least:,} texts on")
+            return Choice(
+                corpus.texts >= least, f"this network learns well from {least:,} texts or more"
+            )
     return Choice(True, "it takes part unless you leave it out")
 
 
@@ -262,10 +251,8 @@ def _ridge(corpus: Statistics, asked: Mapping[str, Any], sources: Mapping[str, A
     of_svms = sorted(asked.keys() & LabelTree.option_types())
     if "linear_ridge" in asked:
         if asked["linear_ridge"] and of_svms:
-            raise InputError(
-                f"`linear_ridge=true` cannot be honoured: `{of_svms[0]}` needs the SVMs."
-            )
-        return Choice(asked["linear_ridge"], "it was asked for")
+            raise InputError(f"`linear_ridge=true` cannot be used: `{of_svms[0]}` needs the SVMs.")
+        return Choice(asked["linear_ridge"], "you asked for it")
     suits = "linear" in sources and corpus.is_thin and not of_svms
     reason = "with many labels and few texts, it ranks better than SVMs"
     return Choice(suits, reason if suits else "")
@@ -280,18 +267,16 @@ def _sized(
     """
     found, is_whole = {}, corpus.labels > MANY_LABELS
     if "linear" in sources and corpus.words > _MANY_WORDS and corpus.mean_words > _LONG_TEXT:
-        found["characters"] = Choice(0.0, "on many long texts they triple the cost for nothing")
+        found["characters"] = Choice(0.0, "on many long texts, they are slow and do not help")
         if "word_capsules" in sources and not (corpus.encoder or is_whole):
             smaller = Choice(64, "on many long texts, a smaller network is as good and quicker")
             found |= {"max_length": smaller} | dict.fromkeys(("stems", "pairs"), Choice(0, ""))
             if not is_started:
                 found |= {"embedding_dim": smaller, "capsule_dim": smaller}
     if "linear" in sources and corpus.mean_words > DOCUMENT and is_whole:
-        found["bigrams"] = Choice(
-            0.0, "in whole documents, `mentions` finds the phrases that count"
-        )
+        found["bigrams"] = Choice(0.0, "in long documents, `mentions` finds the useful phrases")
     if "opening" in sources and corpus.mean_words <= DOCUMENT:
-        found["opening_words"] = Choice(16, "a record's title is about that long")
+        found["opening_words"] = Choice(16, "a title is about that many words long")
     if "linear" in sources and corpus.texts <= FEW_TEXTS:
         found["label_names"] = Choice(4.0, "with few texts, the labels' names count for more")
     if "mentions" in sources:
@@ -299,21 +284,20 @@ def _sized(
     if not is_whole and corpus.labels - corpus.trained <= ALL_SCORED:
         found |= {f"{name}_proposed": Choice(0, "") for name in ("names", "mentions")}
     if is_whole or corpus.mean_words > DOCUMENT:
-        found["handed_over"] = Choice(
-            0.01, "texts on new subjects are usual here, so only 1% are rejected as unfamiliar"
-        )
+        why = "texts on new subjects are usual here, so only 1% go to review as out-of-distribution"
+        found["handed_over"] = Choice(0.01, why)
     if not is_whole:
         return found
     if "names" in sources:
-        found["name_parts"] = Choice(False, "their cost would follow the number of labels")
-    held = corpus.given * is_folded + (corpus.validation or corpus.given // 10)
+        found["name_parts"] = Choice(False, "matching parts of so many names would be too slow")
+    held = (corpus.given if is_folded else 0) + (corpus.validation or corpus.given // 10)
     if "linear" in sources and len(sources) > 1 and held >= _LEAST_TO_RANK:
         found["blend_network"] = Choice(True, "there are many labels, and enough held-out texts")
         found["routed"] = Choice(64, "")
     return found
 
 
-def _own_options(source: type[Source], request: Request) -> list[str]:
+def _own_options(source: type[Source], request: CheckedSettings) -> list[str]:
     """Returns the options that nothing but this source reads."""
     first = next(iter(request.sources.values())).option_types(request.recipe)
     shared = {*first, *declared_by(TrainerOptions)}
@@ -322,7 +306,7 @@ def _own_options(source: type[Source], request: Request) -> list[str]:
 
 
 def _require_honoured(
-    request: Request, sources: Mapping[str, type[Source]], choices: Mapping[str, Choice]
+    request: CheckedSettings, sources: Mapping[str, type[Source]], choices: Mapping[str, Choice]
 ) -> None:
     asked = request.options
     if not sources:

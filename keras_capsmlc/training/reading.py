@@ -5,18 +5,20 @@ import functools
 import hashlib
 import itertools
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse
 
-from keras_capsmlc.data import Record
+from keras_capsmlc.data import Corpus, Record
+from keras_capsmlc.data.in_memory import as_labels, as_texts
 from keras_capsmlc.data.record import chunks
 from keras_capsmlc.errors import InputError
+from keras_capsmlc.evaluation import Truth
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.sources.job import Split
+from keras_capsmlc.sources.split import Split
 from keras_capsmlc.support.digest import digest_of
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import Rows
@@ -24,123 +26,8 @@ from keras_capsmlc.text.lone_words import Knows, without_lone_words
 from keras_capsmlc.text.texts import Texts
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
-class Weighted(Record):
-    """A record that counts as `weight` texts."""
-
-    weight: float = 1.0
-
-    @classmethod
-    def of(cls, records: Sequence[Record], sample_weight: Any) -> list[Self]:
-        """Returns the records whose weight is above 0."""
-        try:
-            weights = np.asarray(sample_weight, float)
-        except (TypeError, ValueError):
-            weights = np.array(np.nan)
-        if weights.shape != (len(records),) or not np.all((weights >= 0) & np.isfinite(weights)):
-            raise InputError(
-                f"Expected a number from 0 for each of {len(records):,} texts. "
-                f"Received: sample_weight={sample_weight!r:.80}"
-            )
-        pairs = zip(records, weights.tolist(), strict=True)
-        return [cls(each.text, each.labels, weight=weight) for each, weight in pairs if weight]
-
-
-@dataclasses.dataclass(frozen=True)
-class Labelled:
-    """Texts with their labels as given, before the model's labels are known.
-
-    Attributes:
-        texts: The texts.
-        given: `[texts, len(codes)]`, 1 where a text has a label.
-        codes: The labels, in the order met.
-        digest: Of the texts and their labels.
-        weights: How much each text counts, where not all count as one.
-        unlisted: Where each label that the vocabulary lacks was found.
-    """
-
-    texts: Texts
-    given: scipy.sparse.csr_array
-    codes: list[str]
-    digest: str
-    weights: np.ndarray | None
-    unlisted: dict[str, list[str]]
-
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    @property
-    def is_blank(self) -> np.ndarray:
-        """`[texts]`: whether each has no label."""
-        return np.diff(self.given.indptr) == 0
-
-    @classmethod
-    def read(cls, records: Iterable[Record], vocabulary: Labels, progress: Progress) -> Self:
-        """Reads records once. A label's name, or a retired label, stands for the label."""
-        labels, digest = Rows(np.int32), hashlib.sha256()
-        codes: dict[str, int] = {}
-        weights: list[float] = []
-        unlisted: dict[str, list[str]] = {}
-
-        def texts() -> Iterator[list[str]]:
-            with progress.bar("Reading", unit=" texts") as bar:
-                for chunk in chunks(records):
-                    digest.update(json.dumps([(each.text, each.labels) for each in chunk]).encode())
-                    lists = [
-                        vocabulary.resolve(x.labels) if vocabulary else x.labels for x in chunk
-                    ]
-                    places = [codes.setdefault(code, len(codes)) for own in lists for code in own]
-                    labels.append(np.array(places), list(map(len, lists)))
-                    for number, (record, own) in enumerate(
-                        zip(chunk, lists, strict=True), len(weights) + 1
-                    ):
-                        for code in (x for x in own if vocabulary and x not in vocabulary):
-                            unlisted.setdefault(code, []).append(record.where or f"text {number}")
-                    weights.extend(x.weight if isinstance(x, Weighted) else 1 for x in chunk)
-                    yield [record.text for record in chunk]
-                    bar.update(len(chunk))
-
-        read = Texts.read(texts())
-        places = labels.finish().values
-        parts = (np.ones(len(places), np.float32), places, labels.starts)
-        given = scipy.sparse.csr_array(parts, shape=(len(read), len(codes)))
-        return cls(
-            read,
-            given,
-            list(codes),
-            digest.hexdigest(),
-            np.array(weights) if set(weights) - {1} else None,
-            unlisted,
-        )
-
-    def take(self, rows: np.ndarray) -> Self:
-        """Returns some of the texts."""
-        weights = None if self.weights is None else self.weights[rows]
-        return dataclasses.replace(
-            self, texts=self.texts.take(rows), given=self.given[rows], weights=weights
-        )
-
-    def lists(self, rows: np.ndarray) -> Iterator[list[str]]:
-        """Yields the labels of some texts."""
-        given = self.given[rows]
-        for start, end in itertools.pairwise(given.indptr):
-            yield [self.codes[place] for place in given.indices[start:end]]
-
-    def split(self, labels: Labels) -> Split:
-        """Numbers the labels as `labels` does, with ancestors added. Others are left out."""
-        place = {code: index for index, code in enumerate(labels.codes)}
-        implied = scipy.sparse.lil_array((len(self.codes), len(labels)), dtype=np.float32)
-        for row, code in enumerate(self.codes):
-            implied[row, [place[c] for c in labels.hierarchy.close([code]) if c in place]] = 1
-        found = (self.given @ implied.tocsr() > 0).astype(np.float32).sorted_indices()
-        # With wider indices than the features', a product would copy those into memory.
-        found.indices, found.indptr = found.indices.astype(np.int32), found.indptr.astype(np.int32)
-        return Split(self.texts, found, self.weights)
-
-
-@dataclasses.dataclass(frozen=True)
-class Material:
-    """Each stream is read once.
+class Material(NamedTuple):
+    """The inputs of a run. Each stream is read once.
 
     Attributes:
         records: The training texts.
@@ -150,29 +37,62 @@ class Material:
         vocabulary: Labels that belong to the model, with or without texts.
         find_hierarchy: Called once `records` are read, since their labels may imply it.
         find_columns: Likewise, returns the columns of the table that they came from.
+        weights: How much each of `records` counts, where not all count as one.
     """
 
     records: Iterable[Record]
     validation: Iterable[Record] | None = None
     unlabelled: Iterable[str] = ()
     off_topic: Iterable[str] = ()
-    vocabulary: Labels = dataclasses.field(default_factory=Labels)
-    find_hierarchy: Callable[[], Hierarchy | None] = lambda: None
+    vocabulary: Labels = Labels()
+    find_hierarchy: Callable[[], Hierarchy | None] = Hierarchy
     find_columns: Callable[[], dict[str, Any] | None] = lambda: None
+    weights: np.ndarray | None = None
+
+    @classmethod
+    def of_corpus(cls, corpus: Corpus) -> Self:
+        """Returns a corpus' training texts."""
+        records = corpus.records("train")
+        return cls(records, find_hierarchy=corpus.hierarchy, find_columns=lambda: corpus.columns)
+
+    @classmethod
+    def of_lists(cls, X: Any, y: Any, known: Iterable[str], sample_weight: Any = None) -> Self:
+        """Returns texts that are in memory, less those of weight 0, given the `known` labels."""
+        texts = as_texts(X)
+        lists, hierarchy = as_labels(y, len(texts), known)
+        try:
+            weights = np.array([1] * len(texts) if sample_weight is None else sample_weight, float)
+        except (TypeError, ValueError):
+            weights = np.array(np.nan)
+        is_valid = np.all((weights >= 0) & np.isfinite(weights)) and (weights.any() or not texts)
+        if weights.shape != (len(texts),) or not is_valid:
+            raise InputError(
+                f"Expected a weight of 0 or more for each of the {len(texts):,} texts, not all 0. "
+                f"Received: sample_weight={sample_weight!r:.80}"
+            )
+        records = list(itertools.compress(map(Record, texts, lists), weights))
+        return cls(records, find_hierarchy=lambda: hierarchy, weights=weights[weights > 0])
 
 
-@dataclasses.dataclass(frozen=True)
-class Read:
-    """A `Material`, with its texts on disk."""
+class ReadTexts(NamedTuple):
+    """A `Material`, with its texts on disk, and their labels as they were given.
 
-    training: Labelled
-    validation: Labelled | None
+    Attributes:
+        unlisted: Where each label that the vocabulary lacks was found.
+        digest: Of the labelled texts and their labels, by which a run knows the one it resumes.
+        set_digests: That of the training texts, if they have one, by which a model knows them.
+    """
+
+    training: Split
+    validation: Split | None
     unlabelled: Texts
     off_topic: Texts
     vocabulary: Labels
     hierarchy: Hierarchy
     columns: dict[str, Any] | None
-    set_digest: str | None
+    unlisted: dict[str, list[str]]
+    digest: str
+    set_digests: list[str]
 
     def hiding_lone_words(
         self, labels: Labels, with_validation: bool, knows: Knows | None = None
@@ -182,36 +102,36 @@ class Read:
         parts = [self.training.texts, self.unlabelled, *([held.texts] if held else [])]
         labels = Labels(self.training.codes) | labels
         names = Texts.read([[" ".join((*x.names, x.description)) for x in labels]])
-        whole = without_lone_words(
-            functools.reduce(Texts.joined, filter(None, parts)), names, knows
-        )
+        whole = functools.reduce(Texts.joined, filter(None, parts))
+        whole = without_lone_words(whole, names, knows)
         if len(whole) == len(self.training):
-            return dataclasses.replace(
-                self, training=dataclasses.replace(self.training, texts=whole)
-            )
+            return self._replace(training=dataclasses.replace(self.training, texts=whole))
         rows = np.split(np.arange(len(whole)), np.cumsum([*map(len, parts)]))
-        return dataclasses.replace(
-            self,
-            training=dataclasses.replace(self.training, texts=whole.take(rows[0])),
-            unlabelled=whole.take(rows[1]),
-            validation=dataclasses.replace(held, texts=whole.take(rows[2]))
-            if held
-            else self.validation,
-        )
+        training = dataclasses.replace(self.training, texts=whole.take(rows[0]))
+        held = dataclasses.replace(held, texts=whole.take(rows[2])) if held else self.validation
+        return self._replace(training=training, unlabelled=whole.take(rows[1]), validation=held)
+
+    def truth(self, rows: np.ndarray, labels: Labels, counts: np.ndarray) -> Truth:
+        """Returns the labels at some `rows` of the training and then the validation texts."""
+        count = len(self.training)
+        lists = self.training.lists(rows[rows < count])
+        others = self.validation.lists(rows[rows >= count] - count) if self.validation else ()
+        closed = map(labels.hierarchy.close, itertools.chain(lists, others))
+        return Truth.of(closed, labels.codes, np.pad(counts, (0, len(labels) - len(counts))))
 
     def identity(self) -> dict[str, Any]:
         """Returns what a run must have in common with one that it resumes."""
-        words = json.dumps([dataclasses.astuple(label) for label in self.vocabulary])
+        words = json.dumps([vars(label) for label in self.vocabulary])
         return {
-            "texts": [part and part.digest for part in (self.training, self.validation)],
+            "texts": [self.digest, len(self.training)],
             "unlabelled": hashlib.sha256(self.unlabelled.strings.values.data).hexdigest(),
             "labels": hashlib.sha256(words.encode()).hexdigest(),
             "hierarchy": self.hierarchy.edges,
         }
 
 
-def read(material: Material, earlier: Labels, pooled: bool, progress: Progress) -> Read:
-    """Reads the texts.
+def read(material: Material, earlier: Labels, pooled: bool, progress: Progress) -> ReadTexts:
+    """Reads the texts. A label's name, or a retired label, stands for the label.
 
     Args:
         material: The texts.
@@ -222,16 +142,44 @@ def read(material: Material, earlier: Labels, pooled: bool, progress: Progress) 
     records, held, known = material.records, material.validation, earlier | material.vocabulary
     if pooled:
         records, held = itertools.chain(records, held or ()), None
-    training = Labelled.read(records, known, progress)
+    unlisted: dict[str, list[str]] = {}
+    digest = hashlib.sha256()
+
+    def read_split(records: Iterable[Record]) -> Split:
+        places = Rows(np.int32)
+        codes: dict[str, int] = {}
+
+        def texts() -> Iterator[list[str]]:
+            numbers = itertools.count(1)
+            with progress.bar("Reading", unit=" texts") as bar:
+                for chunk in chunks(records):
+                    digest.update(json.dumps([(each.text, each.labels) for each in chunk]).encode())
+                    lists = [known.resolve(x.labels) if known else x.labels for x in chunk]
+                    columns = [codes.setdefault(code, len(codes)) for own in lists for code in own]
+                    places.append(np.array(columns), list(map(len, lists)))
+                    for record, own, number in zip(chunk, lists, numbers, strict=False):
+                        for code in (x for x in own if known and x not in known):
+                            unlisted.setdefault(code, []).append(record.where or f"text {number}")
+                    yield [record.text for record in chunk]
+                    bar.update(len(chunk))
+
+        found, columns = Texts.read(texts()), places.finish().values
+        parts = np.ones(len(columns), np.float32), columns, places.starts
+        labels = scipy.sparse.csr_array(parts, shape=(len(found), len(codes)))
+        return Split(found, labels, list(codes), None, np.arange(len(found)))
+
+    training = read_split(records)
     if not (training.codes or (earlier and training)):
-        raise InputError("Training needs texts with labels, and none has any.")
-    validation = None if held is None else Labelled.read(held, known, progress)
+        raise InputError("Training needs texts with labels, but none of these texts has a label.")
+    if (weights := material.weights) is not None and np.any(weights != 1):
+        weights = np.pad(weights, (0, len(training) - len(weights)), constant_values=1)
+        training = dataclasses.replace(training, weights=weights)
+    validation = None if held is None else read_split(held)
     unlabelled, off_topic = (
         Texts.read(chunks((text for text in texts if text.strip()), str))
         for texts in (material.unlabelled, material.off_topic)
     )
+    set_digest = digest_of(map(training.texts.string, range(len(training))))
     hierarchy, columns = material.find_hierarchy() or Hierarchy(), material.find_columns()
-    digest = digest_of(map(training.texts.string, range(len(training))))
-    return Read(
-        training, validation, unlabelled, off_topic, material.vocabulary, hierarchy, columns, digest
-    )
+    given = training, validation, unlabelled, off_topic, material.vocabulary, hierarchy, columns
+    return ReadTexts(*given, unlisted, digest.hexdigest(), [set_digest] if set_digest else [])

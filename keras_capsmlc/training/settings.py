@@ -2,7 +2,7 @@ import dataclasses
 import json
 import numbers
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Correction
@@ -22,7 +22,7 @@ class TrainerOptions:
 
     Attributes:
         capsules: False leaves the capsule sources out of the default model.
-        routed: The first source's labels that are candidates, for each text.
+        routed: How many of the first source's best labels are selected as a text's candidates.
         rich_calibration: Whether calibration reads a label's frequency and the other labels'
             scores. Otherwise it is Platt scaling, which leaves the ranking as it is.
         correction: How predictions are made to fit the hierarchy; see `Hierarchy.correct`.
@@ -31,9 +31,10 @@ class TrainerOptions:
         folds: Cross-validates in this many folds, over the training and the validation texts.
             None leaves it to the plan.
         blank_is_unlabelled: Whether a text with no label is one that nobody has labelled yet.
-            None judges each by how like the labelled texts it is.
+            None decides for each by how like the labelled texts it is.
         blend_network: Whether a small network adds to the blend's regression.
-        handed_over: The share of the model's own held-out texts that count as unfamiliar.
+        handed_over: The share of the model's own held-out texts that are rejected as
+            out-of-distribution, and go to review as `unfamiliar`.
         calibrate: False leaves a lone source's scores as they are, and chooses the labels that
             reach 0.5, which may be none. A blend of sources is always calibrated.
         refit: Whether the model is trained again on the training and the validation texts
@@ -55,9 +56,8 @@ class TrainerOptions:
     refit: bool = False
 
 
-@dataclasses.dataclass(frozen=True)
-class Request:
-    """Settings that have been checked.
+class CheckedSettings(NamedTuple):
+    """What a user asks for, once it has been checked.
 
     Attributes:
         recipe: The architecture's.
@@ -74,19 +74,19 @@ class Request:
 class Settings:
     """What a user chose, as a saved model records it. `TextClassifier` describes each field."""
 
-    architecture: str
-    recipe: str
-    vectors: str | None
-    encoder: str | None
-    start_from: str | None
-    epochs: int | None
-    seed: int
-    options: Mapping[str, Any]
+    architecture: str = "hypercaps"
+    recipe: str = "default"
+    vectors: str | None = None
+    encoder: str | None = None
+    start_from: str | None = None
+    epochs: int | None = None
+    seed: int = 0
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     single_label: bool = False
     distil: bool = False
     parents: str | None = None
 
-    def request(self) -> Request:
+    def request(self) -> CheckedSettings:
         """Returns what is asked for, or raises `InputError`."""
         recipe = find_recipe(self.architecture, self.recipe)
         if not isinstance(self.seed, numbers.Integral) or not 0 <= self.seed < 2**31:
@@ -102,20 +102,17 @@ class Settings:
         if self.vectors and not any(source.reads_vectors for source in sources.values()):
             raise InputError(f"This {self.architecture} has no network to read `vectors`.")
         if self.encoder and recipe.source:
-            raise InputError("An `encoder` feeds hypercaps with the default recipe, and no other.")
+            raise InputError("Only hypercaps with the default recipe can use an `encoder`.")
         if options.get("fine_tune") and options.get("folds"):
-            raise InputError(
-                "`fine_tune` learns from every training text, so `folds` cannot judge it."
-            )
+            raise InputError("`fine_tune` needs a validation split, so leave `folds` out.")
         for name in ("single_label", "distil"):
             checked(name, getattr(self, name), bool)
         if self.parents is not None:
             checked("parents", self.parents, Literal["implied", "related"])
         if options.get("handed_over", 0) > 0.5:
             raise InputError("`handed_over` is a share of the texts, and must be at most 0.5.")
-        return Request(
-            recipe, sources, options | ({"vectors": self.vectors} if self.vectors else {})
-        )
+        options |= {"vectors": self.vectors} if self.vectors else {}
+        return CheckedSettings(recipe, sources, options)
 
     def require_like(self, earlier: Mapping[str, Any], others: Mapping[str, Any]) -> None:
         """Raises `InputError` for what could hold only if the `earlier` model were trained anew.
@@ -137,8 +134,8 @@ class Settings:
         if unread := [name for name in given if name not in _HARMLESS_IN_AN_UPDATE]:
             raise InputError(
                 f"`{unread[0]}` cannot be honoured with `start_from`, which keeps the earlier "
-                "model and adds what these texts teach. To train anew, leave `start_from` out, "
-                "and give all the texts."
+                "model and adds what it learns from these texts. To train anew, leave `start_from` "
+                "out, and give all the texts."
             )
 
     def to_json(self) -> dict[str, Any]:

@@ -9,10 +9,16 @@ from keras_capsmlc.errors import InputError
 
 
 def choose_strategy(cpu_replicas: int | None = None) -> tf.distribute.Strategy:
-    """Returns the strategy for this machine. Call it before TensorFlow runs its first op.
+    """Chooses the strategy for this machine. Call it before TensorFlow runs its first op.
 
     That is the one in whose scope this is called; else several workers if `TF_CONFIG` is set;
     else `cpu_replicas` logical CPUs; else all the GPUs.
+
+    Args:
+        cpu_replicas: The number of logical CPUs to train on.
+
+    Returns:
+        A `tf.distribute` strategy.
     """
     if tf.distribute.has_strategy():
         return tf.distribute.get_strategy()
@@ -28,9 +34,8 @@ def choose_strategy(cpu_replicas: int | None = None) -> tf.distribute.Strategy:
         if len(tf.config.get_logical_device_configuration(cpu) or ()) < cpu_replicas:
             replicas = [tf.config.LogicalDeviceConfiguration()] * cpu_replicas
             tf.config.set_logical_device_configuration(cpu, replicas)
-        return _only(
-            tf.distribute.MirroredStrategy, tuple(f"/CPU:{n}" for n in range(cpu_replicas))
-        )
+        devices = tuple(f"/CPU:{n}" for n in range(cpu_replicas))
+        return _only(tf.distribute.MirroredStrategy, devices)
     if len(tf.config.list_physical_devices("GPU")) > 1:
         return _only(tf.distribute.MirroredStrategy)
     return tf.distribute.get_strategy()
@@ -43,5 +48,12 @@ def _only(kind: type, *arguments: object) -> tf.distribute.Strategy:
 
 
 def is_chief(strategy: tf.distribute.Strategy) -> bool:
-    """Whether this process is the one that writes."""
+    """Tells the worker that writes files from the others.
+
+    Args:
+        strategy: The one in use.
+
+    Returns:
+        Whether this process is the one that writes.
+    """
     return bool(strategy.extended.should_checkpoint)

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Label, Labels
+from keras_capsmlc.sources.split import Split
 from keras_capsmlc.support.printable import beside, printable
 from keras_capsmlc.training.plan import MANY_LABELS
-from keras_capsmlc.training.reading import Labelled, Read
+from keras_capsmlc.training.reading import ReadTexts
 
 # Short words, as in cs.CL and cs.CV, often differ in one letter, and long ones in their first.
 _AFTER_THE_FIRST = re.compile(r"(?<=[^\W\d_])[^\W\d_]{4,}")
@@ -19,7 +20,7 @@ _URI, _NUMBERED = re.compile(r"\S+://\S+"), re.compile(r"\S*\d\S*")
 _MOST_SHOWN, _MOST_SEARCHED = 5, 50
 
 
-def refuse_typos(texts: Read, earlier: Labels) -> None:
+def refuse_typos(texts: ReadTexts, earlier: Labels) -> None:
     """Raises `InputError` for the labels that a vocabulary lacks, and that cannot be new ones.
 
     Such a label is spelled like a listed one, or is a name where the vocabulary has identifiers,
@@ -29,23 +30,15 @@ def refuse_typos(texts: Read, earlier: Labels) -> None:
         texts: What was read, with the user's vocabulary.
         earlier: The labels of the model that is being updated.
     """
-    known, parts = earlier | texts.vocabulary, [*filter(None, (texts.training, texts.validation))]
+    known, rows = earlier | texts.vocabulary, texts.unlisted
     parents = {*known.hierarchy.labels, *texts.hierarchy.labels}
-    rows: dict[str, list[str]] = {}
-    for code, places in (item for part in parts for item in part.unlisted.items()):
-        rows[code] = [*rows.get(code, ()), *places]
     # A vocabulary of a few other labels says nothing about those of the texts.
     if not rows or not (earlier or any(code in known for code in texts.training.codes)):
         return
     alike = _alike({x: len(rows[x]) for x in rows if x not in parents}, known)
     pattern = _identifiers(known)
-    wrong = [
-        code
-        for code in rows
-        if code in alike
-        or _NO_LABEL.fullmatch(code)
-        or (code not in parents and not pattern.fullmatch(code))
-    ]
+    is_odd = {code: code not in parents and not pattern.fullmatch(code) for code in rows}
+    wrong = [code for code in rows if code in alike or is_odd[code] or _NO_LABEL.fullmatch(code)]
     if not wrong:
         return
     names = known.names()
@@ -59,15 +52,14 @@ def refuse_typos(texts: Read, earlier: Labels) -> None:
         if _NO_LABEL.fullmatch(code):
             advice = " For no label, clear the cell."
         lines.append(printable(f"  {code!r}, at {_some(rows[code])}.{advice}"))
-    lines.append(
-        "Correct each. If one is new, list it in a file for --labels (in Python, `labels`)."
-    )
-    raise InputError("\n".join(lines))
+    advice = "Correct each. If one is new, list it in a file for --labels (in Python, `labels`)."
+    raise InputError("\n".join([*lines, advice]))
 
 
-def warn_of_typos(texts: Labelled, vocabulary: Labels) -> None:
+def warn_of_typos(texts: Split, vocabulary: Labels) -> None:
     """Names the new labels that a vocabulary of most of them lacks, or that look mistyped."""
-    counts, parents = _counts(texts), set(vocabulary.hierarchy.labels)
+    counts = dict(zip(texts.codes, texts.counts, strict=True))
+    parents = set(vocabulary.hierarchy.labels)
     unlisted = [code for code in counts if code not in vocabulary and code not in parents]
     if 0 < 2 * len(unlisted) < len(counts):
         warn(f"The vocabulary lacks {listed(unlisted)}. Each becomes a label of its own.")
@@ -96,10 +88,6 @@ def _some(items: Iterable[str]) -> str:
     shown = list(items)
     more = len(shown) - _MOST_SHOWN
     return "; ".join(shown[:_MOST_SHOWN] + ([f"and {more:,} more"] if more > 0 else []))
-
-
-def _counts(texts: Labelled) -> dict[str, float]:
-    return dict(zip(texts.codes, texts.given.sum(axis=0), strict=True))
 
 
 def _alike(new: Mapping[str, float], known: Iterable[Label]) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
-"""Makes and changes models from a vocabulary, with no texts."""
+"""Makes a zero-shot model of a vocabulary, and gives a model a newer one, with no texts."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 
 import numpy as np
@@ -15,19 +16,19 @@ from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.pipeline.blend import Blend
 from keras_capsmlc.pipeline.calibration import Calibration
-from keras_capsmlc.pipeline.correction import Correction, lineages
+from keras_capsmlc.pipeline.correction import HierarchyRule, lineages
 from keras_capsmlc.pipeline.label_counts import LabelCounts
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.scoring import score, score_name
 from keras_capsmlc.pipeline.trained_model import TrainedModel, TrainingRecord
-from keras_capsmlc.sources.mentions.stem_counts import mentioning_shares
+from keras_capsmlc.sources.mentions.name_index import mentioning_shares
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.words import as_tensor, split_words
-from keras_capsmlc.training.blending import name_outputs, usual_calibration
 from keras_capsmlc.training.label_set import with_parents
 from keras_capsmlc.training.plan import Plan, Statistics, choose_parents, make_plan
 from keras_capsmlc.training.settings import Settings
+from keras_capsmlc.training.stacking import name_outputs, usual_calibration
 
 # With no texts, nothing measures this. F1 is best near half of its own value.
 _THRESHOLD = 0.25
@@ -37,12 +38,11 @@ def from_vocabulary(
     settings: Settings, plan: Plan, labels: Labels, encoder: Encoder | None
 ) -> TrainedModel:
     """Returns a model that knows the labels by their words alone."""
-    sources = {
-        x: kind.of_names(labels, encoder, plan.options, None) for x, kind in plan.sources.items()
-    }
+    kinds = plan.sources.items()
+    sources = {name: kind.of_names(labels, encoder, plan.options, None) for name, kind in kinds}
     counts = LabelCounts.of(np.zeros(0), 0, len(labels))
     blend = Blend.of(without_texts=_usual(sources, len(labels), encoder))
-    correction = Correction.of(labels, plan.trainer.correction)
+    correction = HierarchyRule.of(labels, plan.trainer.correction)
     pipeline = Pipeline(sources, counts, blend, plan.trainer.routed, encoder, correction)
     training: TrainingRecord = {
         "texts": 0,
@@ -83,12 +83,9 @@ def updated(
         mentioning = _mentioning(model, labels) * (np.array(record["label_counts"]) == 0)
         counts = pipeline.counts.extended(mentioning, record["texts"])
         sources, blend = _with_names(pipeline, labels, counts)
-    correction = Correction.of(
-        labels, pipeline.correction.method if pipeline.correction else "extension"
-    )
-    pipeline = dataclasses.replace(
-        pipeline, sources=sources, counts=counts, blend=blend, correction=correction
-    )
+    method = pipeline.correction.method if pipeline.correction else "extension"
+    parts: dict = {"counts": counts, "blend": blend, "correction": HierarchyRule.of(labels, method)}
+    pipeline = dataclasses.replace(pipeline, sources=sources, **parts)
     model = dataclasses.replace(model, pipeline=pipeline, labels=labels, training=record)
     # What replaces an excluded label is excluded too.
     return dataclasses.replace(model, point=model.point_for(model.point.exclude or None))
@@ -126,13 +123,8 @@ def _as_released(old: Labels, release: Labels) -> Labels:
         heirs = [code for code in release.resolve([name]) if is_its_own and code in release]
         retired.append(dataclasses.replace(label, deprecated=True, replaced_by=tuple(heirs)))
     in_use = {label.code for label in release if not label.deprecated}
-    restored = Labels(
-        (
-            dataclasses.replace(x, deprecated=False, replaced_by=()) if x.code in in_use else x
-            for x in old
-        ),
-        retired=old.retired,
-    )
+    restore = functools.partial(dataclasses.replace, deprecated=False, replaced_by=())
+    restored = Labels((restore(x) if x.code in in_use else x for x in old), retired=old.retired)
     merged = restored | release | Labels(retired)
     if not merged.resolve(old.codes):
         raise InputError(
@@ -188,17 +180,12 @@ def _mentioning(model: TrainedModel, labels: Labels) -> np.ndarray:
 def _with_names(
     pipeline: Pipeline, labels: Labels, counts: LabelCounts
 ) -> tuple[dict[str, Source], Blend]:
-    """Reads the names again and, if the blend cannot judge a label by its name, lets it."""
-    encoder, by_name, sources = (
-        pipeline.encoder,
-        pipeline.blend.without_texts,
-        dict(pipeline.sources),
-    )
+    """Reads the names again and, if the blend cannot score a label by its name, lets it."""
+    encoder, by_name, sources = pipeline.encoder, pipeline.blend.without_texts, {**pipeline.sources}
     corpus = Statistics(0, 0, 0, None, len(labels), counts.trained, encoder and "encoder")
-    plan = make_plan(
-        corpus, Settings("hypercaps", "default", None, None, None, None, 0, {}).request()
-    )
-    if by_name is not None and not name_outputs(sources, by_name.names):  # An older format's.
+    plan = make_plan(corpus, Settings().request())
+    if by_name is not None and not name_outputs(sources, by_name.names):
+        # These sources cannot read new names, so those of the plan take their place.
         sources = {x: each for x, each in sources.items() if score_name(x) not in by_name.names}
         by_name = None
     is_lacking = by_name is None and len(labels) > counts.trained
@@ -208,9 +195,7 @@ def _with_names(
     for name, kind in kinds.items():
         sources[name] = kind.of_names(labels, encoder, options, sources.get(name))
     if is_lacking:
-        by_name = _usual(
-            {x: each for x, each in sources.items() if each.by_name}, len(labels), encoder
-        )
+        by_name = _usual({x: y for x, y in sources.items() if y.by_name}, len(labels), encoder)
     return sources, Blend.of(**pipeline.blend.parts() | {"without_texts": by_name})
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit
 
 from keras_capsmlc import Hierarchy, Label, Labels
-from keras_capsmlc.pipeline.correction import Correction
+from keras_capsmlc.pipeline.correction import HierarchyRule
 
 CLASSES = list("abcdef")
 graphs = st.sets(st.sampled_from(list(itertools.combinations("dfbeac", 2))), min_size=1)
@@ -23,7 +23,7 @@ def test_the_graphs_correction_is_the_hierarchys_at_every_threshold(method, edge
     labels = tf.constant([[CLASSES.index(name) for name in scores]] * 2)
     logits = np.float32([logit(list(scores.values()))] * 2)
     vocabulary = Labels(Label(code, parents=hierarchy.parents(code)) for code in CLASSES)
-    labels, logits = Correction(vocabulary, method)(labels, logits)
+    labels, logits = HierarchyRule(vocabulary, method)(labels, logits)
     order = np.argsort(-logits[1].numpy(), kind="stable")
     names, found = np.array(CLASSES)[labels[1].numpy()[order]], expit(logits[1].numpy()[order])
     for threshold in (0.1, 0.25, 0.5):

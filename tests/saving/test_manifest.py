@@ -15,13 +15,13 @@ EDITS = {
     "removed class": (lambda m: m["classes"].remove("C++"), "`classes` lists 5"),
     "decimal comma": (
         lambda m: m["operating_point"].update(threshold="0,5"),
-        "`threshold` must be a number. Received: threshold='0,5'",
+        "Expected `float`, got `str` - at .*operating_point.threshold",
     ),
-    "percentage": (lambda m: m["operating_point"].update(threshold=50), "from 0 to 1"),
-    "unknown key": (lambda m: m.update(treshold=0.5), "unknown key `treshold`"),
-    "unknown inner key": (lambda m: m["operating_point"].update(topk=3), "unknown key `topk`"),
-    "unknown part": (lambda m: m["pipeline"].update(extra={}), "unknown key `extra`"),
-    "missing key": (lambda m: m.pop("classes"), "lacks the key `classes`"),
+    "percentage": (lambda m: m["operating_point"].update(threshold=50), "<= 1.0 - at .*threshold"),
+    "unknown key": (lambda m: m.update(treshold=0.5), "unknown field `treshold`"),
+    "unknown inner key": (lambda m: m["operating_point"].update(topk=3), "unknown field `topk`"),
+    "unknown part": (lambda m: m["pipeline"].update(extra={}), "unknown field `extra`"),
+    "missing key": (lambda m: m.pop("classes"), "missing required field `classes`"),
 }
 
 

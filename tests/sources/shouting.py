@@ -18,13 +18,14 @@ class Shouting(Source):
         self.pattern, self.label_of = f"[A-Z]{{{shortest},}}", self._table((100,), "int32")
 
     @classmethod
-    def fit(cls, job):
-        source = cls(filled(cls.Options, job.options).shortest_shout)
-        table = source.label_of.numpy() - 1
-        for rows, batch in job.training.texts.batches():
-            table[source._lengths(batch)] = job.training.labels[rows].argmax(axis=1)
-        source.label_of.assign(table)
-        return Fitted(source)
+    def fit(cls, training, folds, setup):
+        for fold in folds:
+            source = cls(filled(cls.Options, setup.options).shortest_shout)
+            table = source.label_of.numpy() - 1
+            for rows, batch in fold.training.texts.batches():
+                table[source._lengths(batch)] = fold.training.labels[rows].argmax(axis=1)
+            source.label_of.assign(table)
+            yield Fitted(source)
 
     def propose(self, batch):
         return tf.gather(self.label_of.value, self._lengths(batch))[:, tf.newaxis]

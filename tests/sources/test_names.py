@@ -3,7 +3,7 @@ import tensorflow as tf
 
 from keras_capsmlc import Labels
 from keras_capsmlc.encoders.pretrained import load_encoder
-from keras_capsmlc.sources.names import Names
+from keras_capsmlc.sources.names.names_source import Names
 from keras_capsmlc.sources.source import Candidates
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.words import as_tensor, split_words

@@ -12,7 +12,7 @@ from keras_capsmlc import InputError, Label, Labels, TextClassifier
 from keras_capsmlc.saving.storage import arrays_of
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.texts import Texts
-from keras_capsmlc.training.amending import dual_logistic
+from keras_capsmlc.training.incremental import dual_logistic
 from tests.corpus import LARGE_CORPUS, WORDS, make_texts
 from tests.serving.served import serve
 
@@ -174,9 +174,9 @@ def test_the_corrections_are_a_logistic_regression():
     truth = chance.random((30, 1)) < 0.4
     kernels = np.stack([part @ part.T for part in (vectors[:, :2], vectors[:, 2:] / 2)])
     mix = np.array([[1.0], [4.0]])
-    pulls = dual_logistic(kernels, mix, np.zeros((30, 1)), truth * 1.0, np.full(30, 3.0))
+    duals = dual_logistic(kernels, mix, np.zeros((30, 1)), truth * 1.0, np.full(30, 3.0))
     expected = LogisticRegression(C=3, fit_intercept=False, tol=1e-9).fit(vectors, truth[:, 0])
-    assert_allclose(pulls.T @ vectors, expected.coef_, atol=2e-3)
+    assert_allclose(duals.T @ vectors, expected.coef_, atol=2e-3)
 
 
 def test_training_deletes_only_its_own_files_from_the_checkpoint(

@@ -230,7 +230,7 @@ def test_texts_with_no_label_teach_an_empty_answer_unless_they_are_unlabelled(ca
         [],
         ["spam"],
     ]
-    assert f"examples that no label applies: {labels.count([])}." in capsys.readouterr().err
+    assert f"no label applies to {labels.count([])} texts" in capsys.readouterr().err
     classifier = TextClassifier("svm", options=QUICK | {"blank_is_unlabelled": True}).fit(
         texts, labels
     )

@@ -8,7 +8,7 @@ import pytest
 
 from keras_capsmlc import InputError, Label, Labels, TextClassifier
 from keras_capsmlc.pipeline.label_counts import LabelCounts
-from keras_capsmlc.sources.mentions.stem_counts import count_stems, mentioning_shares
+from keras_capsmlc.sources.mentions.name_index import count_stems, mentioning_shares
 from keras_capsmlc.text.texts import Texts
 from tests.corpus import LARGE_CORPUS, one_label_each
 from tests.sources.test_mentions import invented

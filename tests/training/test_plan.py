@@ -34,7 +34,9 @@ def plan(corpus, epochs=None, architecture="hypercaps", **options):
 def test_each_kind_of_corpus_gets_its_sources_with_a_reason(corpus, sources, folds):
     found = plan(corpus)
     assert (" ".join(found.sources), found.folds) == (sources, folds)
-    assert all(f"{name}=true: {found.choices[name].reason}" in str(found) for name in found.sources)
+    lines = [f"  {name}: {found.choices[name].reason}." for name in found.sources]
+    assert found.describe(in_full=False).splitlines()[1:] == lines
+    assert all(f"\n  {name}=" in found.describe(in_full=True) for name in found.choices)
     with pytest.raises(TypeError):
         found.options["routed"] = 20
 
@@ -56,7 +58,7 @@ def test_many_long_texts_get_narrow_capsules():
 
 
 def test_an_option_brings_in_the_source_that_reads_it_and_the_plan_says_so():
-    assert "word_capsules=true: you set `epochs`" in str(plan(FEW, epochs=3))
+    assert "word_capsules=true: you set `epochs`" in plan(FEW, epochs=3).describe(True)
     assert "names" in plan(WHOLE, names=True).sources
     assert "word_capsules" not in plan(FEW, compact=True, max_vocabulary=100).sources
     assert plan(LARGE).options["characters"] == 0 < plan(LARGE, characters=2).options["characters"]

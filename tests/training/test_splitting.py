@@ -8,8 +8,8 @@ from keras_capsmlc.data import Record
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.training import near_copies
-from keras_capsmlc.training.reading import Labelled
-from keras_capsmlc.training.splitting import fold_rounds, set_aside
+from keras_capsmlc.training.folds import group_k_fold, set_aside
+from keras_capsmlc.training.reading import Material, read
 
 
 def tickets(count):
@@ -20,7 +20,7 @@ def tickets(count):
 
 
 def labelled(texts, labels):
-    return Labelled.read(map(Record, texts, labels), Labels(), Progress(False))
+    return read(Material(map(Record, texts, labels)), Labels(), False, Progress(False)).training
 
 
 @pytest.mark.parametrize("most", [8_000_000, 12_000])
@@ -42,7 +42,7 @@ def test_a_long_footer_makes_no_copies():
 
 def test_copies_stay_on_one_side_of_every_fold_and_of_the_validation_split():
     texts = labelled(tickets(400), [("ab"[n % 2],) for n in range(1_200)])
-    for each in fold_rounds(texts.split(Labels(["a", "b"])), 5, seed=0):
+    for _, each in group_k_fold(texts.numbered(Labels(["a", "b"])), 5, 0, False):
         assert len(each.rows) == 3 * len(set(each.rows % 400))
     _, held = set_aside(texts, seed=0)
     strings = [held.texts.string(row) for row in range(len(held))]

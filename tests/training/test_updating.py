@@ -10,9 +10,9 @@ import pytest
 from keras_capsmlc import Hierarchy, InputError, Label, Labels, TextClassifier
 from keras_capsmlc.data import Record
 from keras_capsmlc.support.progress import Progress
-from keras_capsmlc.training import amending
+from keras_capsmlc.training import incremental
 from keras_capsmlc.training.label_set import with_parents
-from keras_capsmlc.training.reading import Labelled
+from keras_capsmlc.training.reading import Material, read
 from keras_capsmlc.training.typos import warn_of_typos
 from tests.corpus import LARGE_CORPUS, one_label_each
 
@@ -96,8 +96,8 @@ def test_a_corrections_path_gives_a_parent_to_a_new_label_alone(trained):
 
 
 def test_each_part_of_a_sorted_file_has_all_of_its_labels(trained):
-    spy = mock.patch.object(amending, "_corrections", wraps=amending._corrections)
-    with mock.patch.object(amending, "_TEXTS_AT_ONCE", 40), spy as calls:
+    spy = mock.patch.object(incremental, "_term", wraps=incremental._term)
+    with mock.patch.object(incremental, "_TEXTS_AT_ONCE", 40), spy as calls:
         trained.update(data=TEXTS, y=CLASSES)
     assert [call.args[1].counts.min() for call in calls.call_args_list] == [10, 10]
 
@@ -140,8 +140,9 @@ def test_update_refuses_what_training_would_not_learn(trained, labels, message):
         trained.update(data=["a text"], y=[labels])
 
 
-def read(*label_lists):
-    return Labelled.read([Record("a", x) for x in label_lists], Labels(), Progress(False))
+def labelled(*label_lists):
+    material = Material([Record("a", labels) for labels in label_lists])
+    return read(material, Labels(), False, Progress(False)).training
 
 
 SUBJECTS = Labels(
@@ -164,7 +165,7 @@ def test_every_typed_name_that_a_thesaurus_lacks_is_refused_with_its_row(verb, t
 
 
 def test_training_names_a_label_that_looks_mistyped():
-    texts = read(["a", "card_arrival"], ["b", "card_arrival"], ["card arival"])
+    texts = labelled(["a", "card_arrival"], ["b", "card_arrival"], ["card arival"])
     with pytest.warns(UserWarning, match="one text has 'card arival'"):
         warn_of_typos(texts, Labels())
 

@@ -11,13 +11,8 @@ import keras
 import tensorflow as tf
 
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.sources.mentions.name_index import (
-    HASHES,
-    LEAST_STEM,
-    LONGEST_WORD,
-    WHOLE_WORD,
-    index_names,
-)
+from keras_capsmlc.sources.mentions import name_index
+from keras_capsmlc.sources.mentions.name_index import HASHES, LEAST_STEM, LONGEST_WORD, WHOLE_WORD
 from keras_capsmlc.support.look_up import look_up, row_ids
 from keras_capsmlc.support.postings import Postings
 from keras_capsmlc.text.batch import Batch
@@ -52,7 +47,17 @@ class Found(NamedTuple):
 
 
 class MentionFinder(keras.layers.Layer):
-    """Holds a `NameIndex`. The arguments are the sizes of its tables."""
+    """An index of the labels' names. The arguments are the sizes of its tables.
+
+    Attributes:
+        stem_keys: The sorted hashes of what the words start with.
+        stems: `[words, stems]`: one more than the letters cut, or `WHOLE_WORD`.
+        acronyms: `[words]`, 0 or 1.
+        anchors: `[phrases, words]`: at a phrase's rarest word, one more than its next rarest.
+        shares: `[words, phrases]`: each word's share of a phrase, by its rarity.
+        owners: `[phrases]`: the label of each.
+        traits: `[phrases, 5]`: whether it is strict, then features of its mentions.
+    """
 
     def __init__(
         self, num_labels: int, stems: int, spellings: int, words: int, phrases: int, slots: int
@@ -69,13 +74,12 @@ class MentionFinder(keras.layers.Layer):
 
     @classmethod
     def of(cls, labels: Labels) -> Self:
-        index = index_names(labels)
-        sizes = len(index.stem_keys), index.stems.nnz, *index.shares.shape, index.shares.nnz
-        finder = cls(len(labels), *sizes)
-        for name in ("stem_keys", "acronyms", "owners", "traits"):
-            getattr(finder, name).assign(getattr(index, name))
-        for name in ("stems", "anchors", "shares"):
-            getattr(finder, name).fill(getattr(index, name))
+        tables = name_index.index_names(labels)
+        stems, shares = tables["stems"], tables["shares"]
+        finder = cls(len(labels), stems.shape[1], stems.nnz, *shares.shape, shares.nnz)
+        for name, table in tables.items():
+            part = getattr(finder, name)
+            (part.fill if isinstance(part, Postings) else part.assign)(table)
         return finder
 
     def find(self, batch: Batch) -> Found:
@@ -89,9 +93,8 @@ class MentionFinder(keras.layers.Layer):
 
         anchor_of, phrases = self._anchored(words, spots, positions)
         mention_of, wanted, shares = self.shares.matches(phrases)
-        wanted = tf.cast(wanted, tf.int64) * stride + tf.gather(
-            tf.gather(spots, anchor_of), mention_of
-        )
+        anchors = tf.gather(tf.gather(spots, anchor_of), mention_of)
+        wanted = tf.cast(wanted, tf.int64) * stride + anchors
         nearest, gaps = _nearest(tf.gather(keys, order), wanted)
         nearest, is_near = tf.gather(order, nearest), tf.abs(gaps) <= _WINDOW
         gaps = tf.where(is_near, tf.cast(gaps, tf.float32), 0.0)
@@ -124,28 +127,19 @@ class MentionFinder(keras.layers.Layer):
         size = tf.cast(tf.gather(batch.words.typed.row_lengths(), text), tf.float32)
         marks = [is_whole, is_tight, is_tight & (cover > 0.99)]
         marks += [is_tight & (strength >= tf.gather(longest, at) - 1e-4)]
-        features = [
-            cover,
-            tf.gather(qualities, anchor_of),
-            *(tf.cast(x, tf.float32) for x in marks),
-        ]
+        features = [cover, tf.gather(qualities, anchor_of)]
+        features += [tf.cast(x, tf.float32) for x in marks]
         features += [1 / tf.math.log(position + 3), position / size, tf.math.log(size) / 4]
         features += [tf.gather(self.acronyms.value, tf.gather(words, anchor_of))]
         labels = tf.cast(tf.gather(self.owners.value, phrases), tf.int64)
         pairs, pair_of = tf.unique(text * self.sizes[0] + labels)
 
         used = tf.where(is_near & tf.gather(is_kept, mention_of))[:, 0]
-        mention_of = tf.gather(
-            tf.cumsum(tf.cast(is_kept, tf.int32)) - 1, tf.gather(mention_of, used)
-        )
-        return Found(
-            tf.concat([tf.stack(features, axis=1), traits[:, 1:]], axis=1),
-            pair_of,
-            pairs,
-            tf.gather(taken, used),
-            mention_of,
-            tf.gather(terms, used) / tf.gather(cover, mention_of),
-        )
+        renumbered = tf.cumsum(tf.cast(is_kept, tf.int32)) - 1
+        mention_of = tf.gather(renumbered, tf.gather(mention_of, used))
+        parts = tf.gather(terms, used) / tf.gather(cover, mention_of)
+        features = tf.concat([tf.stack(features, axis=1), traits[:, 1:]], axis=1)
+        return Found(features, pair_of, pairs, tf.gather(taken, used), mention_of, parts)
 
     def _anchored(
         self, words: tf.Tensor, spots: tf.Tensor, positions: tf.Tensor

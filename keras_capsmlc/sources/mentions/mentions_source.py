@@ -1,6 +1,6 @@
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -9,18 +9,19 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
-from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.layers.mention_caps import MentionCaps
-from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.mentions.finder import FEATURES, Found, MentionFinder
-from keras_capsmlc.sources.mentions.stem_counts import count_stems
-from keras_capsmlc.sources.source import Candidates, Fitted, Source
+from keras_capsmlc.sources.mentions.name_index import count_stems, matrix_of
+from keras_capsmlc.sources.source import Candidates, Fitted, Fold, Setup, Source
+from keras_capsmlc.sources.split import Split
 from keras_capsmlc.support.look_up import place_among
 from keras_capsmlc.support.options import AtLeast, filled
 from keras_capsmlc.support.overlap import overlapped
 from keras_capsmlc.support.postings import Postings
+from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.text.batch import Batch
+from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.text.words import TEXTS, split_words
 
@@ -79,11 +80,7 @@ class Mentions(Source):
     num_labels: int
 
     def __init__(
-        self,
-        finder: Sequence[int],
-        links: int,
-        proposed: int,
-        stems: Mapping[str, Any] | None = None,
+        self, finder: Sequence[int], links: int, proposed: int, stems: dict | None = None
     ) -> None:
         super().__init__(finder=finder, links=links, proposed=proposed, stems=stems)
         self.stems = TfIdf(**stems) if stems else None
@@ -94,14 +91,14 @@ class Mentions(Source):
 
     @classmethod
     def of_names(
-        cls, labels: Labels, encoder: Encoder | None, options: Mapping[str, Any], earlier: Any
+        cls,
+        labels: Labels,
+        encoder: Any,
+        options: Mapping[str, Any],
+        earlier: Any,
+        stems: Any = None,
     ) -> Self:
-        return cls._of(labels, options, earlier, earlier and earlier.stems)
-
-    @classmethod
-    def _of(
-        cls, labels: Labels, options: Mapping[str, Any], earlier: Any, stems: TfIdf | None
-    ) -> Self:
+        stems = earlier.stems if earlier else stems
         finder, links = MentionFinder.of(labels), _links(labels)
         proposed = filled(cls.Options, options).mentions_proposed
         source = cls(finder.sizes, links.nnz, proposed, stems and stems.get_config())
@@ -120,38 +117,38 @@ class Mentions(Source):
         return source
 
     @classmethod
-    def prepare(cls, job: Job) -> tuple[Self, scipy.sparse.csr_array]:
-        """Returns the source with no record, and `[texts, labels]` scores for a sample."""
-        texts = job.training.texts
-        source = cls._of(job.labels, job.options, None, count_stems(texts))
+    def fit(cls, training: Split, folds: Sequence[Fold], setup: Setup) -> Iterator[Fitted]:
+        stems = count_stems(training.texts)
+        blank = cls.of_names(setup.labels, None, setup.options, None, stems)
+        all_scores = blank._sampled_scores(training.texts, folds[-1].progress)
+        for split, *_ in folds:
+            known = split.rows >= 0
+            scores, truth = all_scores[split.rows[known]], split.labels[known].copy()
+            truth.resize(scores.shape)
+            source = cls(**blank.get_config())
+            source.set_weights(blank.get_weights())
+            tiers = (scores >= tier for tier in _TIERS)
+            counts = [[said.sum(axis=0), said.multiply(truth).sum(axis=0)] for said in tiers]
+            source.record.assign(np.transpose(counts, (2, 0, 1)))
+            yield Fitted(source)
+
+    def _sampled_scores(self, texts: Texts, progress: Progress) -> scipy.sparse.csr_array:
+        """Returns `[texts, labels]` scores, for a sample of the texts if they are many."""
 
         @tf.function(input_signature=[TEXTS], autograph=False)
         def named(strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            routed = source._routed(Batch(split_words(strings)))
+            routed = self._routed(Batch(split_words(strings)))
             is_said = routed.scores[1:] >= min(_TIERS)
             return routed.found.pairs[is_said], routed.scores[1:][is_said]
 
         def cells(batch: tuple[np.ndarray, tf.Tensor]) -> tuple[np.ndarray, ...]:
             pairs, scores = (part.numpy() for part in traced(batch[1]))
-            return scores, batch[0][pairs // len(job.labels)], pairs % len(job.labels)
+            return scores, batch[0][pairs // self.num_labels], pairs % self.num_labels
 
         traced, step = named.get_concrete_function(), len(texts) // _MOST_TEXTS + 1
-        batches = job.progress.bar("Mentions", iterable=texts.tensors(step), unit=" batches")
+        batches = progress.bar("Mentions", iterable=texts.tensors(step), unit=" batches")
         scores, *places = map(np.concatenate, zip(*overlapped(cells, batches, 4), strict=True))
-        return source, scipy.sparse.csr_array((scores, places), (len(texts), len(job.labels)))
-
-    @classmethod
-    def fit(cls, job: Job) -> Fitted:
-        blank, scores = job.prepared
-        known = job.training.places >= 0
-        scores, truth = scores[job.training.places[known]], job.training.labels[known].copy()
-        truth.resize(scores.shape)
-        source = cls(**blank.get_config())
-        source.set_weights(blank.get_weights())
-        tiers = (scores >= tier for tier in _TIERS)
-        counts = [[said.sum(axis=0), said.multiply(truth).sum(axis=0)] for said in tiers]
-        source.record.assign(np.transpose(counts, (2, 0, 1)))
-        return Fitted(source)
+        return scipy.sparse.csr_array((scores, places), (len(texts), self.num_labels))
 
     def propose(self, batch: Batch) -> tf.Tensor | None:
         if not self.proposed:
@@ -162,9 +159,8 @@ class Mentions(Source):
         def by_text(values: tf.Tensor, blank: float) -> tf.Tensor:
             size = tf.cast(batch.size, tf.int64)
             rows = tf.RaggedTensor.from_value_rowids(values, texts, size, validate=False)
-            return tf.pad(
-                rows.to_tensor(blank), [[0, 0], [0, self.proposed]], constant_values=blank
-            )
+            padding = [[0, 0], [0, self.proposed]]
+            return tf.pad(rows.to_tensor(blank), padding, constant_values=blank)
 
         strengths = by_text(self._strength(routed.scores[1:], labels), -100.0)
         best = tf.math.top_k(strengths, self.proposed)[1]
@@ -175,19 +171,15 @@ class Mentions(Source):
         places = self._places(routed, tf.range(batch.size)[:, tf.newaxis], labels)
         scores, record = tf.gather(routed.scores, places), tf.gather(self.record.value, labels)
         said, right = tf.unstack(record, axis=-1)
-        record = tf.stack([said + 1, right + 1, (right + 0.1) / (said + 1)], axis=-1)
-        columns = [
-            x for tier in tf.unstack(tf.math.log(record), axis=2) for x in tf.unstack(tier, axis=2)
-        ]
+        record = tf.math.log(tf.stack([said + 1, right + 1, (right + 0.1) / (said + 1)], axis=-1))
+        columns = [x for tier in tf.unstack(record, axis=2) for x in tf.unstack(tier, axis=2)]
+        columns += tf.unstack(tf.gather(routed.capsules, places), axis=2)
         length = tf.math.log1p(tf.cast(batch.words.typed.row_lengths(), tf.float32))
         found = {
             "score": scores,
             "strength": tf.where(places > 0, self._strength(scores, labels), -4.0),
             "length": length[:, tf.newaxis] + tf.zeros_like(scores),
-            **dict(zip(_RECORD, columns, strict=True)),
-            **dict(
-                zip(_CAPSULE, tf.unstack(tf.gather(routed.capsules, places), axis=2), strict=True)
-            ),
+            **dict(zip(_RECORD + _CAPSULE, columns, strict=True)),
         }
         if self.links is not None:
             cells, others, _ = self.links.matches(tf.reshape(labels, [-1]))
@@ -207,9 +199,8 @@ class Mentions(Source):
         owners = tf.cast(tf.gather(found.pairs % self.num_labels, pairs), tf.int32)
         asked = tf.gather(labels, tf.gather(batch.texts_of_words, found.words))
         terms = tf.where(asked == owners[:, tf.newaxis], terms[:, tf.newaxis], 0.0)
-        return {
-            "score": tf.math.unsorted_segment_sum(terms, found.words, tf.size(batch.words.keys))
-        }
+        count = tf.size(batch.words.keys)
+        return {"score": tf.math.unsorted_segment_sum(terms, found.words, count)}
 
     def _routed(self, batch: Batch) -> _Routed:
         def route() -> _Routed:
@@ -221,9 +212,8 @@ class Mentions(Source):
             scores = tf.nn.softplus(layer("odds")(layer("hidden")(flat))[:, 0] - _UNMENTIONED)
             activations = tf.gather(capsules[..., 0], found.pair_of)
             couplings = tf.reduce_sum(couplings * activations, 1) / tf.reduce_sum(activations, 1)
-            return _Routed(
-                found, couplings, tf.pad(flat, [[1, 0], [0, 0]]), tf.pad(scores, [[1, 0]])
-            )
+            flat, scores = tf.pad(flat, [[1, 0], [0, 0]]), tf.pad(scores, [[1, 0]])
+            return _Routed(found, couplings, flat, scores)
 
         return batch.once(self, route)
 
@@ -245,7 +235,5 @@ def _links(labels: Labels) -> scipy.sparse.coo_array:
     for label, other in pairs + [pair[::-1] for pair in pairs]:
         if len(linked[label]) < _MOST_LINKS:
             linked[label][other] = None
-    cells = np.array([(o, n) for n, others in enumerate(linked) for o in others], int).reshape(
-        -1, 2
-    )
-    return scipy.sparse.coo_array((np.ones(len(cells)), tuple(cells.T)), (len(place),) * 2)
+    cells = [(1, other, label) for label, others in enumerate(linked) for other in others]
+    return matrix_of(cells, (len(place), len(place)))

@@ -1,18 +1,21 @@
-"""Turns the labels' names into the tables in which `MentionFinder` looks words up."""
+"""The labels' names as stems: the tables of a `MentionFinder`, and how common each name is."""
 
 import collections
 import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.text.words import as_tensor, split_words
+from keras_capsmlc.text.ngrams import WORDS, ngram_key
+from keras_capsmlc.text.texts import Texts, keys_of
+from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.text.words import KEY_RANGE, as_tensor, split_words, stop_word_keys
 
 LEAST_STEM, MOST_CUT, LONGEST_WORD, HASHES = 4, 3, 40, 2**62
 WHOLE_WORD = -1
@@ -20,6 +23,7 @@ WHOLE_WORD = -1
 
 _MOST_WORDS, _LONGEST_ACRONYM = 8, 5
 _QUALIFIER = re.compile(r"\(.*?\)|<.*?>|\[.*?\]")
+_MOST_COUNTED = 20_000
 
 
 class Word(NamedTuple):
@@ -38,29 +42,8 @@ class Phrase(NamedTuple):
     is_qualified: bool
 
 
-class NameIndex(NamedTuple):
-    """
-    Attributes:
-        stem_keys: The sorted hashes of what the words start with.
-        stems: `[words, stems]`: one more than the letters cut, or `WHOLE_WORD`.
-        acronyms: `[words]`, 0 or 1.
-        anchors: `[phrases, words]`: at a phrase's rarest word, one more than its next rarest.
-        shares: `[words, phrases]`: each word's share of a phrase, by its rarity.
-        owners: `[phrases]`: the label of each.
-        traits: `[phrases, 5]`: whether it is strict, then features of its mentions.
-    """
-
-    stem_keys: np.ndarray
-    stems: scipy.sparse.coo_array
-    acronyms: np.ndarray
-    anchors: scipy.sparse.coo_array
-    shares: scipy.sparse.coo_array
-    owners: np.ndarray
-    traits: np.ndarray
-
-
-def index_names(labels: Labels) -> NameIndex:
-    """Indexes every name and synonym."""
+def index_names(labels: Labels) -> dict[str, Any]:
+    """Returns the tables of a `MentionFinder` for every name and synonym, by their attributes."""
     # The last phrase, which no text can have, keeps the tables from being empty.
     phrases = [*dict.fromkeys(phrases_of(labels)), Phrase(0, (Word(" ", False),), True, False)]
     uses = collections.Counter(word for each in phrases for word in dict.fromkeys(each.words))
@@ -82,17 +65,15 @@ def index_names(labels: Labels) -> NameIndex:
     cuts, spellings, owners = zip(*stems, strict=True)
     hashes = tf.strings.to_hash_bucket_fast(spellings, HASHES).numpy()
     keys, columns = np.unique(hashes, return_inverse=True)
-    return NameIndex(
-        keys,
-        scipy.sparse.coo_array(
-            (np.array(cuts, np.float32), (owners, columns)), (len(uses), len(keys))
-        ),
-        np.array([word.is_acronym for word in uses], np.float32),
-        _matrix(anchors, (len(phrases), len(uses))),
-        _matrix(shares, (len(uses), len(phrases))),
-        np.array([phrase.label for phrase in phrases], np.int32),
-        np.array(traits, np.float32),
-    )
+    return {
+        "stem_keys": keys,
+        "stems": matrix_of([*zip(cuts, owners, columns, strict=True)], (len(uses), len(keys))),
+        "acronyms": np.array([word.is_acronym for word in uses], np.float32),
+        "anchors": matrix_of(anchors, (len(phrases), len(uses))),
+        "shares": matrix_of(shares, (len(uses), len(phrases))),
+        "owners": np.array([phrase.label for phrase in phrases], np.int32),
+        "traits": np.array(traits, np.float32),
+    }
 
 
 def has_cases(words: Iterable[str]) -> bool:
@@ -141,7 +122,7 @@ def phrases_of(labels: Labels) -> Iterator[Phrase]:
 
 
 def stems_of(word: Word) -> Iterator[tuple[str, int]]:
-    """Yields what a text's word may start with, and its mark for `NameIndex.stems`."""
+    """Yields what a text's word may start with, and its mark for `MentionFinder.stems`."""
     form = word.form
     if word.is_acronym or form[-1].isdigit():
         yield form, WHOLE_WORD
@@ -151,8 +132,46 @@ def stems_of(word: Word) -> Iterator[tuple[str, int]]:
             yield form[: len(form) - cut], 1 + cut
 
 
-def _matrix(
-    cells: Sequence[tuple[float, int, int]], shape: tuple[int, int]
-) -> scipy.sparse.coo_array:
-    values, *places = zip(*cells, strict=True)
-    return scipy.sparse.coo_array((np.array(values, np.float32), tuple(places)), shape)
+def matrix_of(cells: Sequence[tuple], shape: tuple[int, int]) -> scipy.sparse.coo_array:
+    """Returns the matrix of some `(value, row, column)` cells."""
+    values, *places = np.reshape(cells, (-1, 3)).T
+    return scipy.sparse.coo_array((np.float32(values), np.array(places, int)), shape)
+
+
+def count_stems(texts: Texts) -> TfIdf:
+    """Returns the idf of the commonest words, and of what is left of them without an ending."""
+    keys, counts = texts.word_texts().totals()
+    form_of = dict(zip(texts.keys, texts.forms, strict=True))
+    stems: collections.Counter[str] = collections.Counter()
+    for place in np.argsort(-counts, kind="stable")[: min(np.sum(counts > 1), _MOST_COUNTED)]:
+        form = form_of[keys[place]].decode()
+        for length in range(min(max(len(form) - MOST_CUT, LEAST_STEM), len(form)), len(form) + 1):
+            stems[form[:length]] += counts[place]
+    # No word has the last key, which keeps the table from being empty.
+    keys = np.append(ngram_key(keys_of([*stems]), WORDS), KEY_RANGE)
+    idf = 1 + np.log((1 + len(texts)) / (1 + np.array([*stems.values(), 0])))
+    table = TfIdf(len(keys), (1.0, 0.0, 0.0))
+    table.set_weights([np.sort(keys), idf[np.argsort(keys)]])
+    return table
+
+
+def mentioning_shares(labels: Labels, table: TfIdf) -> np.ndarray:
+    """Returns `[labels]`: about what share of the texts mention each, by their `count_stems`.
+
+    A name is taken to be as common as its rarest word, and a word as its commonest stem.
+    """
+    keys, idf = table.get_weights()
+    share_of = dict(zip(keys.tolist(), np.exp(1 - idf.astype(float).clip(1)), strict=True))
+    phrases = list(phrases_of(labels))
+    stems = [(word, x) for word in {w for p in phrases for w in p.words} for x, _ in stems_of(word)]
+    stop_words = set(stop_word_keys().numpy())
+    words: dict[tuple, float] = {}
+    for (word, _), key in zip(stems, keys_of([stem for _, stem in stems]).tolist(), strict=True):
+        # The table has no capitals, so its count of "who" says nothing about "WHO".
+        is_counted = not (word.is_acronym and key in stop_words)
+        share = share_of.get(ngram_key(key, WORDS), 0.0) if is_counted else 0.0
+        words[word] = max(words.get(word, 0.0), share)
+    shares = np.zeros(len(labels))
+    for phrase in phrases:
+        shares[phrase.label] = max(shares[phrase.label], min(words[x] for x in phrase.words))
+    return shares

@@ -1,5 +1,1 @@
-"""Scores labels by their own words, which needs no labelled text."""
-
-from keras_capsmlc.sources.names.names_source import Names
-
-__all__ = ["Names"]
+"""Zero-shot scores of labels by their own words, which need no labelled text."""

@@ -1,5 +1,5 @@
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -7,10 +7,10 @@ import tensorflow as tf
 
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.sources.job import Job
 from keras_capsmlc.sources.names.meaning import Meaning
 from keras_capsmlc.sources.names.spelling import Spelling
-from keras_capsmlc.sources.source import Candidates, Fitted, Source
+from keras_capsmlc.sources.source import Candidates, Fitted, Fold, Setup, Source
+from keras_capsmlc.sources.split import Split
 from keras_capsmlc.support.options import AtLeast, filled
 from keras_capsmlc.text.batch import Batch
 
@@ -67,35 +67,28 @@ class Names(Source):
         cls, labels: Labels, encoder: Encoder | None, options: Mapping[str, Any], earlier: Any
     ) -> Self:
         chosen = filled(cls.Options, options)
-        if earlier is not None:  # The blend reads the same outputs.
-            chosen = dataclasses.replace(chosen, name_parts=earlier.spelling is not None)
-        spelling = (
-            Spelling.of(labels, chosen.spelled_acronyms)
-            if chosen.name_parts or encoder is None
-            else None
-        )
-        meaning = encoder and Meaning.of(labels, encoder, chosen.name_parts)
+        # After an update, the blend must read the same outputs.
+        has_parts = chosen.name_parts if earlier is None else earlier.spelling is not None
+        is_spelled = has_parts or encoder is None
+        spelling = Spelling.of(labels, chosen.spelled_acronyms) if is_spelled else None
+        meaning = encoder and Meaning.of(labels, encoder, has_parts)
         hubs = None
         if earlier is not None and earlier.hubs is not None:
             hubs = np.pad(earlier.hubs.numpy(), (0, len(labels) - earlier.num_labels), "mean")
         return cls._of(spelling, meaning, min(chosen.names_proposed, len(labels)), hubs)
 
     @classmethod
-    def prepare(cls, job: Job) -> Self:
-        source = cls.of_names(job.labels, job.encoder, job.options, None)
-        if source.meaning is None or source.meaning.has_pieces:
-            return source
-        states = job.training.texts.states or (job.validation and job.validation.texts.states)
-        assert states
-        texts = states.take(np.arange(len(states.tokens))[:_HUB_TEXTS]).pooled()
-        directions = source.meaning.directions.numpy()
-        parts = np.split(directions, range(_LABELS_AT_ONCE, len(directions), _LABELS_AT_ONCE))
-        hubs = [np.sort(part @ texts.T)[:, -_HUB_NEIGHBOURS:].mean(axis=1) for part in parts]
-        return cls._of(source.spelling, source.meaning, source.proposed, np.concatenate(hubs))
-
-    @classmethod
-    def fit(cls, job: Job) -> Fitted:
-        return Fitted(job.prepared)
+    def fit(cls, training: Split, folds: Sequence[Fold], setup: Setup) -> Iterator[Fitted]:
+        source = cls.of_names(setup.labels, setup.encoder, setup.options, None)
+        if source.meaning is not None and not source.meaning.has_pieces:
+            states = training.texts.states or (folds[0].validation or training).texts.states
+            assert states
+            texts = states.take(np.arange(len(states.tokens))[:_HUB_TEXTS]).pooled()
+            directions = source.meaning.directions.numpy()
+            parts = np.split(directions, range(_LABELS_AT_ONCE, len(directions), _LABELS_AT_ONCE))
+            hubs = [np.sort(part @ texts.T)[:, -_HUB_NEIGHBOURS:].mean(axis=1) for part in parts]
+            source = cls._of(source.spelling, source.meaning, source.proposed, np.concatenate(hubs))
+        return (Fitted(source) for _ in folds)
 
     def propose(self, batch: Batch) -> tf.Tensor | None:
         if not self.proposed:
@@ -134,9 +127,8 @@ class Names(Source):
 
     @classmethod
     def _of(cls, spelling: Any, meaning: Any, proposed: int, hubs: np.ndarray | None) -> Self:
-        source = cls(
-            spelling and spelling.sizes, meaning and meaning.sizes, proposed, hubs is not None
-        )
+        sizes = spelling and spelling.sizes, meaning and meaning.sizes
+        source = cls(*sizes, proposed, hubs is not None)
         own = [] if hubs is None else [hubs]
         source.set_weights(own + [w for x in (spelling, meaning) if x for w in x.get_weights()])
         return source

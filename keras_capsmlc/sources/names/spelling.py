@@ -59,9 +59,8 @@ class Spelling(keras.layers.Layer):
         layer = cls(len(slots), slots.shape[1], count, len(keys), len(values))
         layer.slots.assign(slots)
         layer.keys.assign(keys)
-        layer.index.fill(
-            scipy.sparse.coo_array((weights, (rows, columns[:-1])), (count, len(keys)))
-        )
+        cells = weights, (rows, columns[:-1])
+        layer.index.fill(scipy.sparse.coo_array(cells, (count, len(keys))))
         return layer
 
     def scores(self, batch: Batch) -> tf.Tensor:
@@ -101,7 +100,6 @@ def _read(labels: Labels, in_any_case: bool) -> tuple[np.ndarray, NgramRows, lis
     phrases = [phrase for phrases in lists for phrase in phrases]
     minds = not in_any_case and has_cases(word for phrase in phrases for word in phrase.split())
     is_cased = [minds and is_acronym(phrase.replace(".", "")) for phrase in phrases]
-    texts = Texts.read(
-        [[x.replace(".", "") if y else x for x, y in zip(phrases, is_cased, strict=True)]]
-    )
+    phrases = [x.replace(".", "") if y else x for x, y in zip(phrases, is_cased, strict=True)]
+    texts = Texts.read([phrases])
     return slots_of([len(phrases) for phrases in lists]), NgramRows.of(texts, *_KINDS), is_cased

@@ -1,7 +1,7 @@
-"""Teaches a finished model more texts, without its earlier ones, so that it forgets nothing.
+"""An incremental update: a finished model learns more texts, without its earlier ones.
 
-The model stays as it is. A logistic regression on the new texts learns what to add to its
-log-odds, and so changes a label only for texts like those on which the model was wrong about it.
+Its weights stay as they are, so it forgets nothing. A logistic regression on the new texts learns
+what to add to its log-odds, and so changes a label only for texts like those that it got wrong.
 A few texts change the weights of their rarest features, which few other texts have. The larger
 their share of all that the model has seen, of a label or in all, the more they change the others'.
 """
@@ -21,36 +21,35 @@ from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.trained_model import TrainedModel, TrainingRecord
-from keras_capsmlc.sources.corrections import Corrections
-from keras_capsmlc.sources.job import Split, hits
+from keras_capsmlc.sources.split import Split, hits
+from keras_capsmlc.sources.update_term import UpdateTerm
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, KINDS, WORDS, ngram_key
 from keras_capsmlc.text.tf_idf import TfIdf
 from keras_capsmlc.training.blanks import without_unlabelled
-from keras_capsmlc.training.held_out import scored
-from keras_capsmlc.training.hints import require_single_labels
-from keras_capsmlc.training.label_set import with_parents
-from keras_capsmlc.training.reading import Material, Read, read
+from keras_capsmlc.training.label_set import require_single_labels, with_parents
+from keras_capsmlc.training.reading import Material, ReadTexts, read
+from keras_capsmlc.training.stacking import scored
 from keras_capsmlc.training.typos import refuse_typos
 from keras_capsmlc.training.updating import updated
 
 NAME = "corrections"
-_COST, _SWEEPS, _TEXTS_AT_ONCE = 40.0, 8, 1_000
+_COST, _SWEEPS, _TEXTS_AT_ONCE, _BLOCK = 40.0, 8, 1_000, 32
 _RAREST, _BREADTH = 20, 3.0
 _SHARES = (1.0, 0.6, 1.0)
-_UNSCORED, _LEAST_PULL, _MOST_WEIGHTS = -10.0, 0.1, 4_000_000
+_UNSCORED, _LEAST_DUAL, _MOST_WEIGHTS = -10.0, 0.1, 4_000_000
 
 
-def amended(
+def with_texts(
     model: TrainedModel, material: Material, are_unlabelled: bool | None, progress: Progress
 ) -> TrainedModel:
     """Returns the model with the training texts learned too, and with any labels that are new.
 
-    `are_unlabelled` says whether texts with no label wait for theirs. None judges each.
+    `are_unlabelled` says whether texts with no label wait for theirs. None decides for each.
     """
-    texts = read(dataclasses.replace(material, validation=None), model.labels, False, progress)
+    texts = read(material._replace(validation=None), model.labels, False, progress)
     refuse_typos(texts, model.labels)
     knows = functools.partial(_knows, model.pipeline)
     texts = texts.hiding_lone_words(model.labels | texts.vocabulary, False, knows)
@@ -61,19 +60,19 @@ def amended(
         newer = with_parents(newer, hierarchy, "implied")
     model = updated(model, newer)
     pipeline = model.pipeline
-    split = texts.training.split(model.labels)
+    split = texts.training.numbered(model.labels)
     if model.single_label:
         require_single_labels(split, model.labels)
     split = split.encoded(pipeline.encoder, progress)
     parts = math.ceil(len(split) / _TEXTS_AT_ONCE)
-    for part in progress.track(range(parts), "Corrections"):
+    for part in progress.track(range(parts), "Updating"):
         some = split.take(np.arange(part, len(split), parts))  # The file may be sorted by label.
-        source = _corrections(pipeline, some, model.training, len(split))
+        source = _term(pipeline, some, model.training, len(split))
         pipeline = dataclasses.replace(pipeline, sources={**pipeline.sources, NAME: source})
     record = model.training.copy()
     record["texts"] += len(split)
     record["label_counts"] = (split.counts + record["label_counts"]).tolist()
-    record["digests"] = [*record.get("digests", ()), *filter(None, [texts.set_digest])]
+    record["digests"] = [*record.get("digests", ()), *texts.set_digests]
     return dataclasses.replace(model, pipeline=pipeline, training=record)
 
 
@@ -90,7 +89,7 @@ def _network_words(pipeline: Pipeline) -> np.ndarray:
     return np.asarray(getattr(pipeline.tokenizer, "keys", np.zeros(0, np.int64)))
 
 
-def _new_edges(model: TrainedModel, texts: Read) -> Hierarchy:
+def _new_edges(model: TrainedModel, texts: ReadTexts) -> Hierarchy:
     """Returns the texts' hierarchy, but for a known label's new parent that only they imply.
 
     A few paths such as `Fiction > Other` cannot show that `Other` never has another parent.
@@ -99,7 +98,7 @@ def _new_edges(model: TrainedModel, texts: Read) -> Hierarchy:
     if not (known.edges and texts.hierarchy.edges):
         return texts.hierarchy
     column = {code: place for place, code in enumerate(texts.training.codes)}
-    together = (texts.training.given.T @ texts.training.given).tocsr()
+    together = (texts.training.labels.T @ texts.training.labels).tocsr()
 
     def is_doubtful(parent: str, child: str) -> bool:
         if child not in model.labels or not {parent, child} <= column.keys():
@@ -117,9 +116,7 @@ def _new_edges(model: TrainedModel, texts: Read) -> Hierarchy:
     return Hierarchy(set(texts.hierarchy.edges) - doubtful)
 
 
-def _corrections(
-    pipeline: Pipeline, split: Split, record: TrainingRecord, total: int
-) -> Corrections:
+def _term(pipeline: Pipeline, split: Split, record: TrainingRecord, total: int) -> UpdateTerm:
     """Learns a `split` of the `total` new texts. Among many, each is obeyed less strictly."""
     share, cost = total / (total + record["texts"]), _COST / (1 + total / _TEXTS_AT_ONCE)
     earlier, num_labels = pipeline.sources.get(NAME), split.labels.shape[1]
@@ -130,20 +127,18 @@ def _corrections(
     if known is None and len(words := _network_words(pipeline)):  # It has these already.
         seen.reserve(ngram_key(words, WORDS))
     # A feature that the model lacks was rare in its texts too.
-    texts = len(split) + record["texts"] * (known is not None)
+    texts = len(split) + (0 if known is None else record["texts"])
     features = TfIdf.fit(seen, texts, shares, 100_000, known)
     vectors = scipy.sparse.csr_array(ngrams.matrix(features), copy=True)
     labels, logits = _log_odds(pipeline, split)
     is_true = hits(split.labels, labels)
-    active = np.unique(
-        labels[(labels >= 0) & (np.abs(is_true - scipy.special.expit(logits)) > 0.05)]
-    )
+    is_wrong = np.abs(is_true - scipy.special.expit(logits)) > 0.05
+    active = np.unique(labels[(labels >= 0) & is_wrong])
     offsets = np.full((len(split), len(active)), _UNSCORED)
     rows, places = np.nonzero(np.isin(labels, active))
-    offsets[rows, np.searchsorted(active, labels[rows, places])] = logits[rows, places].clip(
-        _UNSCORED
-    )
-    costs = cost * (np.ones(len(split)) if split.weights is None else split.weights)
+    columns = np.searchsorted(active, labels[rows, places])
+    offsets[rows, columns] = logits[rows, places].clip(_UNSCORED)
+    costs = cost * split.all_weights()
     idf = features.idf.numpy().astype(np.float32)
     idf[features.keys.numpy() % len(KINDS) == BIGRAMS] = 0  # They would spell the text out.
     narrow = _directions(vectors, _largest(vectors * idf**3, _RAREST))
@@ -151,21 +146,21 @@ def _corrections(
     kernels = np.stack([(vectors @ each.T).toarray() for each in (narrow, broad)])
     breadth = share + _BREADTH / (1 + np.array(record["label_counts"], np.float32)[active]) ** 2
     mix = np.stack([np.full(len(active), 1 - share), breadth])
-    pulls = dual_logistic(kernels, mix, offsets, split.labels[:, active].toarray(), costs)
+    duals = dual_logistic(kernels, mix, offsets, split.labels[:, active].toarray(), costs)
 
-    def spread(pulls: np.ndarray, directions: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
-        rows, places = np.nonzero(np.abs(pulls) > _LEAST_PULL)
-        cells = np.float32(pulls[rows, places]), (active[places], rows)
+    def spread(duals: np.ndarray, directions: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
+        rows, places = np.nonzero(np.abs(duals) > _LEAST_DUAL)
+        cells = np.float32(duals[rows, places]), (active[places], rows)
         return scipy.sparse.csr_array(cells, (num_labels, len(split))) @ directions
 
-    weights = spread(pulls * (1 - share), narrow) + spread(pulls * breadth, broad)
+    weights = spread(duals * (1 - share), narrow) + spread(duals * breadth, broad)
     if earlier is not None:
         weights += earlier.weights_on(features, num_labels)
     if weights.nnz > _MOST_WEIGHTS:
         sizes = np.abs(weights.data)
         weights.data *= sizes >= np.partition(sizes, -_MOST_WEIGHTS)[-_MOST_WEIGHTS]
         weights.eliminate_zeros()
-    return Corrections.of(features, weights)
+    return UpdateTerm.of(features, weights)
 
 
 def _largest(rows: scipy.sparse.sparray, count: int) -> scipy.sparse.csr_array:
@@ -178,7 +173,7 @@ def _largest(rows: scipy.sparse.sparray, count: int) -> scipy.sparse.csr_array:
 
 
 def _directions(vectors: Any, towards: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
-    """Scales each row of `towards`, so that a pull of 1 on it adds 1 to its own text's score."""
+    """Scales each row of `towards`, so that its product with its own text's vector is 1."""
     own = np.maximum((vectors * towards).sum(axis=1), 1e-6)
     return scipy.sparse.csr_array(towards / own[:, np.newaxis])
 
@@ -187,22 +182,37 @@ def _directions(vectors: Any, towards: scipy.sparse.csr_array) -> scipy.sparse.c
 def dual_logistic(
     kernels: np.ndarray, mix: np.ndarray, offsets: np.ndarray, truth: np.ndarray, costs: np.ndarray
 ) -> np.ndarray:
-    """Returns the `[texts, labels]` pulls for which `offsets + kernel @ pulls` fits the truth.
+    """Returns the `[texts, labels]` duals for which `offsets + kernel @ duals` fits the truth.
 
     A label's kernel is its `[k, labels]` `mix` of the `[k, texts, texts]` `kernels`. At the optimum
-    of a logistic regression, each pull is `cost · (truth - probability)`. Each text in turn solves
-    that for all the labels, by bisection.
+    of a logistic regression, each dual coefficient is `cost · (truth - probability)`. Each text in
+    turn solves that for all the labels, which is dual coordinate descent.
     """
-    pulls = np.zeros(offsets.shape)
-    for text in np.tile(np.arange(len(offsets)), _SWEEPS):
-        own, cost = kernels[:, text, text] @ mix, costs[text]
-        others = offsets[text] + (kernels[:, text] @ pulls * mix).sum(axis=0) - own * pulls[text]
-        pull = cost * (truth[text] - 0.5)
-        for step in cost / 2 ** np.arange(2, 14):
-            wanted = cost * (truth[text] - scipy.special.expit(others + own * pull))
-            pull += step * np.sign(wanted - pull)
-        pulls[text] = pull
-    return pulls
+    duals = np.zeros(offsets.shape)
+    for first in np.tile(np.arange(0, len(offsets), _BLOCK), _SWEEPS):
+        # One product serves a block of texts. Each then adds what those before it have changed.
+        block = slice(first, first + _BLOCK)
+        before, products = duals[block].copy(), kernels[:, block] @ duals
+        for place, text in enumerate(range(len(offsets))[block]):
+            found = products[:, place] + kernels[:, text, block] @ (duals[block] - before)
+            own = kernels[:, text, text] @ mix
+            others = offsets[text] + (found * mix).sum(axis=0) - own * duals[text]
+            duals[text] = _bisected(others, own, truth[text], costs[text])
+    return duals
+
+
+def _bisected(others: np.ndarray, own: np.ndarray, truth: np.ndarray, cost: float) -> np.ndarray:
+    """Solves `dual = cost · (truth - σ(others + own · dual))` for each label."""
+    steps = cost / 2 ** np.arange(2, 14)
+    # Most labels are false and scored so low that every step would go towards zero.
+    duals = np.full(len(truth), -steps[-1])
+    hard = (truth > 0) | (others - 2 * steps[-1] * own > scipy.special.logit(2 * steps[-1] / cost))
+    others, own, truth = others[hard], own[hard], truth[hard]
+    found = cost * (truth - 0.5)
+    for step in steps:
+        found += step * np.sign(cost * (truth - scipy.special.expit(others + own * found)) - found)
+    duals[hard] = found
+    return duals
 
 
 def _log_odds(pipeline: Pipeline, split: Split) -> tuple[np.ndarray, np.ndarray]:

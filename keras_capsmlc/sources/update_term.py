@@ -15,8 +15,8 @@ _PROPOSED = 16
 _LEAST_RISE = 0.5
 
 
-class Corrections(Source):
-    """What later texts taught a finished model: a sparse linear term of each label's log-odds.
+class UpdateTerm(Source):
+    """What incremental updates add to a model: a sparse linear term of each label's log-odds.
 
     Args:
         features: The arguments of `TfIdf`.
