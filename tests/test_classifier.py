@@ -140,7 +140,7 @@ def test_the_capsules_learn_a_word_order_that_the_linear_layer_cannot_see():
 
 
 def test_two_texts_train_with_a_warning():
-    with pytest.warns(match="training texts stand in"):
+    with pytest.warns(match="calibrated on its own training texts"):
         classifier = TextClassifier().fit(["red fruit", "fine weather"], [["fruit"], ["weather"]])
     assert classifier.predict(["a fruit"]) == [["fruit"]]
     assert not classifier.model_.training["validation"]
@@ -188,7 +188,7 @@ def test_vectors_fill_the_word_table(tmp_path, capsys):
     [
         ({}, "one text", [["a"]], "list of texts"),
         ({}, ["a", "b"], [["a"]], "each of 2 texts"),
-        ({}, ["a", "b"], [[], []], "none has any"),
+        ({}, ["a", "b"], [[], []], "none of these texts has a label"),
         ({}, [["a", "b"]], [["a"]], r"texts\[0\]"),
         ({"architecture": "bert"}, ["a"], [["a"]], "one of hypercaps"),
         ({"architecture": "sgm", "recipe": "paper"}, ["a"], [["a"]], "must be default"),

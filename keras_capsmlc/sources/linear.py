@@ -94,7 +94,7 @@ class RankerSource(Source):
     @classmethod
     def _fit_together(cls, folds: list[Fold], setup: Setup, names: Texts) -> Iterator[Fitted]:
         model, since = cls.model_of(setup.recipe, setup.options), time.monotonic()
-        options = filled(cls.Options, setup.options)
+        options: RankerOptions = filled(cls.Options, setup.options)
         prepared = [_prepared(model, options, fold, setup, names) for fold in folds]
         saved = [fold.checkpoint.read("ranker") for fold in folds]
         tasks = [task for (_, task), done in zip(prepared, saved, strict=True) if not done]

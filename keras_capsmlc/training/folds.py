@@ -46,7 +46,8 @@ def fit_sources(
 ) -> Fits:
     """Fits one source after another, so that a run which is stopped has whole ones."""
     sources: list[dict[str, Source]] = [{} for _ in folds]
-    history, stopped, since = [], None, time.monotonic()
+    history: list[dict[str, Any]] = []
+    stopped, since = None, time.monotonic()
     for name, kind in kinds.items():
         own, fits = [], []
         for place, (split, held, checkpoint, progress) in enumerate(folds):

@@ -208,10 +208,7 @@ def _suits(name: str, corpus: Statistics, is_alone: bool) -> Choice:
             # Over a thin vocabulary, `mentions` already finds what a record's title says.
             least = _SHORT_TEXT if is_whole and not corpus.is_thin else DOCUMENT
             is_long = corpus.mean_words > least
-            return Choice(
-                is_long,
-                "long texts would outweigh their titles" if is_long else "",
-            )
+            return Choice(is_long, "long texts would outweigh their titles" if is_long else "")
         case "names" if is_whole and not has_encoder:
             return Choice(False, f"over {MANY_LABELS:,} labels, `mentions` matches the names")
         case "names" | "mentions" if corpus.trained < corpus.labels:
@@ -240,9 +237,7 @@ def _suits(name: str, corpus: Statistics, is_alone: bool) -> Choice:
             return Choice(False, f"it is too slow for over {_CAPSULE_LABELS:,} labels")
         case "word_capsules":
             least = _CAPSULE_TEXTS
-            return Choice(
-                corpus.texts >= least, f"this network learns well from {least:,} texts or more"
-            )
+            return Choice(corpus.texts >= least, f"it learns well from {least:,} texts or more")
     return Choice(True, "it takes part unless you leave it out")
 
 

@@ -217,8 +217,8 @@ class Run:
         has_label = ~(held or training).is_blank
         if texts.off_topic and not validation.can_gate(plan.trainer.handed_over, has_label):
             raise InputError(
-                "`off_topic` cannot be used: rejecting such texts needs `handed_over` above 0, and "
-                f"{validation.LEAST_FOR_A_GATE} held-out texts that have labels."
+                "`off_topic` cannot be honoured: rejecting such texts needs `handed_over` above 0, "
+                f"and {validation.LEAST_FOR_A_GATE} held-out texts that have labels."
             )
         validation.warn_if_few(len(has_label), held is None)
         how = "cross-validated" if held is None else f"{len(held):,} validation texts"

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import resources
 from typing import Any, NamedTuple, Self
 
@@ -60,7 +60,7 @@ class HeldOut:
 
     @staticmethod
     def score(
-        folds: list[tuple[Mapping[str, Source], LabelCounts, Split]], routed: int
+        folds: Sequence[tuple[Mapping[str, Source], LabelCounts, Split]], routed: int
     ) -> tuple[Scores, np.ndarray, int]:
         """Scores each fold's held-out texts by its sources and its counts.
 
@@ -72,8 +72,8 @@ class HeldOut:
         firsts = (next(iter(sources.values())) for sources, *_ in folds)
         routed = min(routed, *(first.rank(probe).labels.shape[1] for first in firsts))
         scores = _joined(
-            (held.rows, scored(held.texts, functools.partial(score, *model, routed=routed)))
-            for *model, held in folds
+            (held.rows, scored(held.texts, functools.partial(score, own, counts, routed=routed)))
+            for own, counts, held in folds
         )
         rows = np.sort(np.concatenate([held.rows for *_, held in folds]))
         members = np.eye(MEMBERS, dtype=np.float32)[np.arange(len(rows)) % MEMBERS]

@@ -166,9 +166,10 @@ def test_weights_hold_when_validation_texts_join_the_folds():
     assert classifier.model_.training["texts"] == 140
 
 
-def test_the_corrections_are_a_logistic_regression():
+def test_an_incremental_update_is_a_logistic_regression(monkeypatch):
     from sklearn.linear_model import LogisticRegression
 
+    monkeypatch.setattr("keras_capsmlc.training.incremental._BLOCK", 8)
     chance = np.random.default_rng(0)
     vectors = chance.normal(size=(30, 200)) / 14
     truth = chance.random((30, 1)) < 0.4
@@ -188,3 +189,8 @@ def test_training_deletes_only_its_own_files_from_the_checkpoint(
     flags = f"--data={corpus_folder}", f"--model={tmp_path}", "--architecture=svm", "--overwrite"
     assert capsmlc("train", *flags)[0] == 0
     assert list(mine.parent.iterdir()) == [mine]
+
+
+def test_weights_that_are_all_zero_do_not_give_a_model_of_the_vocabulary_alone():
+    with pytest.raises(InputError, match="not all 0"):
+        TextClassifier(labels=Labels(WORDS)).fit(*make_texts(5), sample_weight=[0] * 5)

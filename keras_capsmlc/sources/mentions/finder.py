@@ -76,7 +76,8 @@ class MentionFinder(keras.layers.Layer):
     def of(cls, labels: Labels) -> Self:
         tables = name_index.index_names(labels)
         stems, shares = tables["stems"], tables["shares"]
-        finder = cls(len(labels), stems.shape[1], stems.nnz, *shares.shape, shares.nnz)
+        sizes = stems.shape[1], stems.nnz, *shares.shape, shares.nnz
+        finder = cls(len(labels), *sizes)
         for name, table in tables.items():
             part = getattr(finder, name)
             (part.fill if isinstance(part, Postings) else part.assign)(table)
