@@ -52,7 +52,7 @@ def onnx_side(batch: int) -> Side:
 
 def our_sides() -> dict[str, Side]:
     from keras_capsmlc import TextClassifier
-    from keras_capsmlc.encoders.arithmetic import arithmetic
+    from keras_capsmlc.encoders.packed_transformer import arithmetic
     from keras_capsmlc.encoders.pretrained import load_encoder
 
     encoder = load_encoder(ENGLISH, MAX_LENGTH)

@@ -10,8 +10,8 @@ from typing import Any
 from keras_capsmlc.models.hypercaps import HyperCaps
 from keras_capsmlc.models.linear.label_tree import LabelTree
 from keras_capsmlc.models.recipe import Recipe
-from keras_capsmlc.sources import registry
-from keras_capsmlc.sources.word_capsules import WordCapsules
+from keras_capsmlc.sources import kinds
+from keras_capsmlc.sources.network import WordCapsules
 from keras_capsmlc.training.fine_tuning import TuningOptions
 from keras_capsmlc.training.settings import TrainerOptions
 
@@ -34,8 +34,8 @@ def reference() -> str:
         "The whole model": [(TrainerOptions, None)],
         "With `fine_tune=true`": [(TuningOptions, None)],
     }
-    for kind in registry.BLENDED:
-        if (source := registry.find_source(kind)).option_types(Recipe()):
+    for kind in kinds.BLENDED:
+        if (source := kinds.find_source(kind)).option_types(Recipe()):
             groups[f"`{kind}`"] = [(source.Options, None)]
     groups["`linear`"].append((LabelTree.fit, LabelTree.option_types()))
     groups["`word_capsules`"].append(

@@ -52,4 +52,11 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
+def _read_labels(*arguments: Any) -> Labels:
+    from keras_capsmlc.data import read_labels
+
+    return read_labels(*arguments)
+
+
+Labels._reader = _read_labels
 register_with_keras()

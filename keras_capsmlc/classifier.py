@@ -23,7 +23,7 @@ from keras_capsmlc.saving.storage import arrays_of, assemble, load_model, manife
 from keras_capsmlc.serving.export_writer import export_model
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.runtime import is_forked, require_tensorflow
-from keras_capsmlc.support.strategies import outside_strategy
+from keras_capsmlc.support.threads import outside_strategy
 from keras_capsmlc.training.incremental import with_texts
 from keras_capsmlc.training.reading import Material, read
 from keras_capsmlc.training.run import Outcome, Run, calibrated
@@ -109,6 +109,8 @@ class TextClassifier(BaseEstimator):
         unlabelled: Any = None,
         sample_weight: Any = None,
         off_topic: Any = None,
+        checkpoints: PathLike | None = None,
+        resume: bool = False,
     ) -> Self:
         """Trains on texts `X` and their labels `y` or, zero-shot, on the vocabulary alone.
 
@@ -121,6 +123,8 @@ class TextClassifier(BaseEstimator):
             unlabelled: More strings of the same kind, which nobody has labelled, for self-training.
             sample_weight: How many texts each counts as. One of weight 0 is left out.
             off_topic: Strings on no known topic, to improve out-of-distribution rejection.
+            checkpoints: A folder in which to keep the run's state after each epoch.
+            resume: Whether to continue from that state.
 
         Returns:
             This classifier.
@@ -128,7 +132,7 @@ class TextClassifier(BaseEstimator):
         known, (X, y) = self._vocabulary().codes, ([], []) if X is None and y is None else (X, y)
         held = None if validation is None else Material.of_lists(*validation, known).records
         material = Material.of_lists(X, y, known, sample_weight)._replace(validation=held)
-        return self._fit(material, unlabelled, off_topic)
+        return self._fit(material, unlabelled, off_topic, None, checkpoints, resume)
 
     def fit_corpus(
         self,

@@ -10,8 +10,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from keras_capsmlc.classifier import TextClassifier
-from keras_capsmlc.data.columns.paths import split_path
-from keras_capsmlc.data.columns.written_lists import FASTTEXT_PREFIX
+from keras_capsmlc.data.columns.cells import FASTTEXT_PREFIX, split_path
 from keras_capsmlc.errors import InputError
 
 

@@ -8,8 +8,8 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.printable import printable
 
 ANCESTOR_THRESHOLD = 0.2
-Correction = Literal["extension", "removal", "threshold"]
-CORRECTIONS: tuple[str, ...] = get_args(Correction)
+CorrectionMethod = Literal["extension", "removal", "threshold"]
+CORRECTIONS: tuple[str, ...] = get_args(CorrectionMethod)
 
 
 class Hierarchy:

@@ -6,14 +6,11 @@ import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ClassVar
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
-
-if TYPE_CHECKING:
-    from keras_capsmlc.data import ReadOptions
 
 
 def loose_spelling(name: str) -> str:
@@ -99,6 +96,9 @@ class Labels:
     ('Fantasy', ('823',))
     """
 
+    # The readers build on this module, so the package's root supplies the one for `read`.
+    _reader: ClassVar[Callable[..., "Labels"]]
+
     def __init__(
         self,
         labels: Iterable[Label | str] = (),
@@ -122,7 +122,7 @@ class Labels:
         cls,
         path: str | os.PathLike[str],
         language: str | None = None,
-        options: "ReadOptions | None" = None,
+        options: Any = None,
     ) -> "Labels":
         """Reads a table, one of Annif's vocabularies, or SKOS.
 
@@ -130,15 +130,12 @@ class Labels:
             path: A table has the column `label`, and any of `name`, `synonyms`, `description`
                 and `parent`.
             language: A code such as "en", for a file that has names in several languages.
-            options: What to do where a table is ambiguous.
+            options: A `ReadOptions`, for where a table is ambiguous.
 
         Returns:
             The vocabulary.
         """
-        # Here, since the readers import this module.
-        from keras_capsmlc.data import read_labels
-
-        return read_labels(path, language, options)
+        return cls._reader(path, language, options)
 
     @functools.cached_property
     def codes(self) -> tuple[str, ...]:

@@ -31,7 +31,7 @@ HOMES = {
     "PrimaryCaps": "layers.primary_caps",
     "TextConv": "layers.text_conv",
     "WordTable": "layers.word_table",
-    "TextPreprocessor": "text.preprocessor",
+    "TextPreprocessor": "fitting.preprocessor",
     "TextModel": "models.text_model",
     "LazyAdam": "fitting.optimizer",
     "CrossEntropy": "losses",

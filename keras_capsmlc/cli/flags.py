@@ -11,7 +11,7 @@ from typing import Any
 from absl import flags
 
 from keras_capsmlc.data import SAMPLE_PATH, Corpus, ReadOptions, read_hierarchy, read_labels
-from keras_capsmlc.data.request import OnRead
+from keras_capsmlc.data.read_options import OnRead
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.printable import printable
 

@@ -16,8 +16,8 @@ from keras_capsmlc.cli import flags as shared
 from keras_capsmlc.cli.loading import load_classifier, remembered_columns
 from keras_capsmlc.data import OUTPUT_FORMATS, Record, read_records, write_predictions
 from keras_capsmlc.data.documents import read_documents, refuse_path
+from keras_capsmlc.data.read_options import ReadContext
 from keras_capsmlc.data.record import chunks
-from keras_capsmlc.data.request import Request
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.review import inputs, tagging
 from keras_capsmlc.review.tagging import MAX_DOUBT, SUGGESTIONS, TOP_K
@@ -71,7 +71,7 @@ def run(values: shared.Flags, *texts: str) -> None:
         refuse_path(text)
     records: Iterable[Record] = map(Record, texts)
     if values.document:
-        records = read_documents(values.document, Request(options, labelled=False))
+        records = read_documents(values.document, ReadContext(options, labelled=False))
     elif not texts:
         records = read_records(path, options, False, remembered_columns(values.model), shared.say)
     classifier = load_classifier(values)

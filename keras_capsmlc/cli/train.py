@@ -44,6 +44,7 @@ def define_training(values: Flags) -> None:
     flags.DEFINE_integer("epochs", None, "The most passes over the texts.", 1, None, values)
     flags.DEFINE_integer("seed", 0, "The same seed gives the same model.", 0, None, values)
     flags.DEFINE_bool("single_label", False, "Give each text one label, or one path.", values)
+    flags.DEFINE_bool("full_plan", False, "Print every choice of the plan, and why.", values)
     blank = "Treat every text with no label as not yet labelled. By default, its words decide."
     flags.DEFINE_bool("blank_is_unlabelled", False, blank, values)
     flags.DEFINE_bool("mixed_precision", False, "Compute in bfloat16 outside the geometry.", values)
@@ -106,6 +107,7 @@ def classifier_of(values: Flags, corpus: Corpus | None) -> Any:
     from keras_capsmlc.classifier import TextClassifier
 
     settings = {name: getattr(values, name) for name in _PASSED_ON}
+    settings["verbose"] = 2 if values.full_plan else 1
     return TextClassifier(hierarchy=hierarchy, labels=labels, options=options, **settings)
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from keras_capsmlc.data.corpus import Corpus
 from keras_capsmlc.data.documents import read_document
+from keras_capsmlc.data.read_options import Reading, ReadOptions
 from keras_capsmlc.data.reader import read_records
 from keras_capsmlc.data.record import Record
-from keras_capsmlc.data.request import Reading, ReadOptions
 from keras_capsmlc.data.summary import corpus_statistics, format_summary, summarise
 from keras_capsmlc.data.vocabulary.hierarchy_file import hierarchy_warning, read_hierarchy
 from keras_capsmlc.data.vocabulary.vocabulary_file import read_labels

@@ -14,11 +14,17 @@ from keras_capsmlc.data.columns.cells import LabelPath, edges_from_paths
 from keras_capsmlc.data.columns.label_parser import LabelParser
 from keras_capsmlc.data.folders import SPLIT_NAMES, find_layout
 from keras_capsmlc.data.formats.papers import ZHIHU_TOPICS, zhihu_edges
+from keras_capsmlc.data.input_file import InputFile, PathLike
 from keras_capsmlc.data.notices import built
-from keras_capsmlc.data.opening import InputFile, PathLike
+from keras_capsmlc.data.read_options import (
+    DEFAULT_OPTIONS,
+    OnRead,
+    ReadContext,
+    Reading,
+    ReadOptions,
+)
 from keras_capsmlc.data.reader import with_records
 from keras_capsmlc.data.record import Record, Row
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, ReadContext, Reading, ReadOptions
 from keras_capsmlc.data.vocabulary.hierarchy_file import read_hierarchy
 from keras_capsmlc.data.vocabulary.vocabulary_file import read_labels
 from keras_capsmlc.errors import InputError

@@ -10,13 +10,13 @@ from typing import Any
 
 import turbohtml
 
-from keras_capsmlc.data import limits, opening
+from keras_capsmlc.data import input_file, limits
 from keras_capsmlc.data.columns.header import Header
 from keras_capsmlc.data.formats.pdf import UNREAD_PAGE, pdf_pages
+from keras_capsmlc.data.input_file import InputFile, PathLike, files_under, format_suffix, reading
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.opening import InputFile, PathLike, files_under, format_suffix, reading
+from keras_capsmlc.data.read_options import Columns, ReadContext, Reading
 from keras_capsmlc.data.record import Fields, Record, Row
-from keras_capsmlc.data.request import Columns, ReadContext, Reading
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.printable import printable
 
@@ -178,7 +178,7 @@ def read_folder(folder: Path, context: ReadContext) -> Iterator[Row]:
 def _word(data: bytes, name: str, _: str | None) -> Iterator[str]:
     import office_oxide
 
-    if data.startswith(opening.OLD_OFFICE):
+    if data.startswith(input_file.OLD_OFFICE):
         raise InputError(
             f"{name}: is encrypted, or an old .doc. Save it as .docx, with no password."
         )

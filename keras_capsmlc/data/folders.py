@@ -11,14 +11,14 @@ from typing import cast
 
 from more_itertools import map_reduce
 
-from keras_capsmlc.data import opening
+from keras_capsmlc.data import input_file
 from keras_capsmlc.data.documents import document_row, is_document
 from keras_capsmlc.data.formats import papers
 from keras_capsmlc.data.formats.annotations import once_each
 from keras_capsmlc.data.notices import listed, warn
+from keras_capsmlc.data.read_options import ReadContext, Reading
 from keras_capsmlc.data.reader import read_rows
 from keras_capsmlc.data.record import Levels, Row
-from keras_capsmlc.data.request import ReadContext, Reading
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.printable import printable
 
@@ -80,12 +80,12 @@ class Layout:
             yield from self.readers[name]()
 
 
-def find_layout(path: opening.PathLike, context: ReadContext) -> Layout:
+def find_layout(path: input_file.PathLike, context: ReadContext) -> Layout:
     """Returns the layout of a file or a folder, from names alone, and says what is not read."""
-    source, folder = opening.InputFile(path), Path(path)
+    source, folder = input_file.InputFile(path), Path(path)
     if not source.is_folder:
         if source.folder:  # It is not standard input.
-            with opening.reading(source.name):
+            with input_file.reading(source.name):
                 folder.stat()
         return Layout({"train": partial(read_rows, source, context)}, is_single=True)
     entries = _data_in(folder)
@@ -142,7 +142,7 @@ def _are_classes(entries: Sequence[Path]) -> bool:
     others = _without(folders, [*_set_aside(folders, f"{_UNLABELLED}|tuning"), *splits])
     if not others or _named(_without(entries, folders), _ANY_SPLIT) or _named(splits, "train"):
         return False
-    is_nested = any(path.is_dir() for split in splits for path in opening.entries_of(split))
+    is_nested = any(path.is_dir() for split in splits for path in input_file.entries_of(split))
     return not is_nested and bool(_class_files(others)[0])
 
 
@@ -157,7 +157,7 @@ def _file_for_each_text(
     classes = _without(folders, _named(folders, f"{_UNLABELLED}|unsup"))  # IMDb has `unsup`.
     # One folder beside files is more likely their notes than the only class.
     texts, others = _class_files(classes if len(classes) > 1 or folders == entries else [])
-    if not texts or _documents(opening.entries_of(classes[0])):
+    if not texts or _documents(input_file.entries_of(classes[0])):
         return None, []
     unread = _without(entries, classes) + others
     return partial(_read_class_files, texts, folders[0].parent, context), unread
@@ -166,7 +166,8 @@ def _file_for_each_text(
 def _read_shards(paths: Sequence[Path], context: ReadContext) -> Iterator[Row]:
     """Some may be empty, as Spark's are. doccano's hold the same texts, one for each annotator."""
     rows = (
-        read_rows(opening.InputFile(path), context, may_be_empty=len(paths) > 1) for path in paths
+        read_rows(input_file.InputFile(path), context, may_be_empty=len(paths) > 1)
+        for path in paths
     )
     shards = ((head, rest) for rest in rows if (head := list(islice(rest, _COMPARED_ROWS))))
     if not (firsts := list(islice(shards, 2))):
@@ -178,7 +179,7 @@ def _read_shards(paths: Sequence[Path], context: ReadContext) -> Iterator[Row]:
 
 
 def _shards(folder: Path, entries: list[Path]) -> list[Path]:
-    is_alike = len({opening.format_suffix(entry.name) for entry in entries}) == 1
+    is_alike = len({input_file.format_suffix(entry.name) for entry in entries}) == 1
     has_splits = len(entries) > 1 and _named(entries, _ANY_SPLIT)
     if is_alike and not has_splits and not any(entry.is_dir() for entry in entries):
         return entries
@@ -193,7 +194,7 @@ def _shards(folder: Path, entries: list[Path]) -> list[Path]:
 
 def _data_in(folder: Path) -> list[Path]:
     """Leaves out a README, a licence, and the files that a program leaves beside its shards."""
-    entries = [entry for entry in opening.entries_of(folder) if entry.name[0] != "_"]
+    entries = [entry for entry in input_file.entries_of(folder) if entry.name[0] != "_"]
     return [entry for entry in entries if not _NOT_DATA.match(entry.name) or entry.is_dir()]
 
 
@@ -216,7 +217,7 @@ def _hierarchy_file(entries: Sequence[Path]) -> Path | None:
 
 
 def _vocabulary_file(entries: Sequence[Path]) -> Path | None:
-    files = [e for e in entries if _VOCABULARY_SUFFIX.fullmatch(opening.format_suffix(e.name))]
+    files = [e for e in entries if _VOCABULARY_SUFFIX.fullmatch(input_file.format_suffix(e.name))]
     # `books_labels.csv` is one beside `books_train.csv`.
     prefixes = {re.split("(?i)train", entry.name)[0] for entry in _named(files, ".+[-_]train.*")}
     patterns = [rf"{re.escape(prefix)}labels\..+" for prefix in ["", *sorted(prefixes)]]
@@ -235,7 +236,7 @@ def _split_files(entries: Sequence[Path]) -> dict[str, list[Path]]:
         paths = _named(entries, _PLAIN.format(words))
         paths = paths or _named(files, rf".+[-_.]({words})(\.\w+)*", *loose)
         are_shards = paths == _named(paths, f"({words}){_SHARD}")
-        if not are_shards or len({opening.format_suffix(path.name) for path in paths}) > 1:
+        if not are_shards or len({input_file.format_suffix(path.name) for path in paths}) > 1:
             _only(paths, f"{split} split")
         found |= {split: paths} if paths else {}
         files = _without(files, paths)
@@ -251,7 +252,7 @@ def _only(paths: Sequence[Path], role: str) -> Path | None:
 
 def _class_files(folders: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """Returns the texts in the folders, and the other files. If most are no texts, none is."""
-    paths = [path for folder in folders for path in opening.files_under(folder)]
+    paths = [path for folder in folders for path in input_file.files_under(folder)]
     # The newsgroups' texts have numbers for names.
     texts = [x for x in paths if is_document(x.name) or not x.suffix.strip(".0123456789")]
     return (texts, _without(paths, texts)) if len(texts) * 2 > len(paths) else ([], [*folders])
@@ -289,7 +290,7 @@ def _read_full_texts(pairs: dict[Path, Path | None], context: ReadContext) -> It
     for path, subjects in pairs.items():
         labels = []
         for _, line in (
-            opening.InputFile(subjects).lines(context.options.encoding) if subjects else ()
+            input_file.InputFile(subjects).lines(context.options.encoding) if subjects else ()
         ):
             cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
             uris = [cell[1:-1] for cell in cells if cell[0] + cell[-1] == "<>"]

@@ -13,8 +13,8 @@ from keras_capsmlc.data.columns.header import SAMPLED_ROWS, Header
 from keras_capsmlc.data.columns.label_parser import LabelParser
 from keras_capsmlc.data.columns.usual_names import is_text_name, is_title_alone
 from keras_capsmlc.data.notices import built, listed, refuse_or_warn
+from keras_capsmlc.data.read_options import ReadOptions
 from keras_capsmlc.data.record import Marks, Row
-from keras_capsmlc.data.request import ReadOptions
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 

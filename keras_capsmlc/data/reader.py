@@ -17,10 +17,10 @@ from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, grid_table, text
 from keras_capsmlc.data.formats.json_files import JSON_START, JSON_SUFFIXES, json_table
 from keras_capsmlc.data.formats.parquet import parquet_table
 from keras_capsmlc.data.formats.workbook import sheet_grid
+from keras_capsmlc.data.input_file import SURROGATE, Content, InputFile, PathLike
 from keras_capsmlc.data.notices import warn
-from keras_capsmlc.data.opening import SURROGATE, Content, InputFile, PathLike
+from keras_capsmlc.data.read_options import DEFAULT_OPTIONS, OnRead, ReadContext, ReadOptions
 from keras_capsmlc.data.record import Record, Row
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, ReadContext, ReadOptions
 from keras_capsmlc.errors import InputError
 
 # The suffixes and the starts of formats that are refused, or their lines would pass for texts.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from more_itertools import constrained_batches
 
-from keras_capsmlc.data.request import Columns
+from keras_capsmlc.data.read_options import Columns
 from keras_capsmlc.errors import InputError
 
 RecordId = str | int | float | None

@@ -1,11 +1,12 @@
+import os
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.encoders.arithmetic import arithmetic
 from keras_capsmlc.encoders.frozen_block import ACTIVATIONS, FrozenBlock, Norm, Pair
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.checks import require_choice, require_counts
@@ -17,6 +18,11 @@ MASKED = -1e9
 _GROUP_PIECES = 4096  # Enough for quick products, and it bounds the memory that attention takes.
 _STEP = 16  # Sizes are multiples of this, because oneDNN compiles a kernel for each shape.
 _Blocks = Iterable[Mapping[str, Pair]]
+
+SWITCH = "CAPSMLC_BFLOAT16"
+"""The environment variable that overrides the choice: 1 is bfloat16, and 0 is float32."""
+
+_CPU_INFO = Path("/proc/cpuinfo")
 
 
 class PackedTransformer(keras.layers.Layer):
@@ -195,3 +201,16 @@ def _growing(dtype: Any, *shape: int) -> tf.TensorArray:
 
 def _round_up(sizes: tf.Tensor) -> tf.Tensor:
     return sizes + -sizes % _STEP
+
+
+def arithmetic() -> str:
+    """Returns "bfloat16" where oneDNN has the CPU's own instructions for it, else "float32".
+
+    Elsewhere TensorFlow converts each operand to float32 and back, which is slower and less exact.
+    """
+    if chosen := os.environ.get(SWITCH):
+        return "bfloat16" if require_choice(SWITCH, chosen, ("0", "1")) == "1" else "float32"
+    if os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0" or not _CPU_INFO.exists():
+        return "float32"
+    flags = _CPU_INFO.read_text(errors="replace").split()
+    return "bfloat16" if "avx512_bf16" in flags or "amx_bf16" in flags else "float32"

@@ -10,8 +10,8 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.fitting.options import NetworkOptions
-from keras_capsmlc.support.overlap import overlapped
 from keras_capsmlc.support.spool import Rows
+from keras_capsmlc.support.threads import overlapped
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.vocabulary import Vocabulary
 

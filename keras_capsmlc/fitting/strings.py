@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.data.in_memory import as_texts
+from keras_capsmlc.data.in_memory import as_texts, plain_labels
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.fitting.batches import Batches, Inputs, for_workers, with_dropout
 from keras_capsmlc.fitting.epochs import optimizer_for
 from keras_capsmlc.fitting.optimizer import LazyAdam
 from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.preprocessor import TextPreprocessor
 from keras_capsmlc.fitting.start import reading_of, untrained
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.models.text_model import TextModel
 from keras_capsmlc.support.checks import require_counts
 from keras_capsmlc.support.options import among, checked, declared_by, filled
 from keras_capsmlc.support.progress import Progress
-from keras_capsmlc.text.preprocessor import TextPreprocessor, plain_labels
 
 Arguments = dict[str, Any]
 # `capsmlc train` applies these. With `fit`, a callback or Keras' dtype policy does.

@@ -41,4 +41,4 @@ def __getattr__(name: str) -> Any:
     # It needs TensorFlow, which the other layers do not.
     if name != "TextPreprocessor":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module("keras_capsmlc.text.preprocessor").TextPreprocessor
+    return importlib.import_module("keras_capsmlc.fitting.preprocessor").TextPreprocessor

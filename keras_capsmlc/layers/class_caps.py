@@ -9,8 +9,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.spaces import squash
 from keras_capsmlc.layers.votes import cast_votes
 from keras_capsmlc.poincare import Tensor
-from keras_capsmlc.support.checks import require_counts
-from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.checks import require_counts, require_memory
 from keras_capsmlc.support.saveable import saveable
 
 # Labels are routed in groups whose tensors stay in a CPU's cache, which at the paper's size is

@@ -8,8 +8,7 @@ from keras_capsmlc.layers.mobius_sums import SumsOfOwnTerms
 from keras_capsmlc.layers.spaces import by_place, inner_products, label_rows, mask_or_ones
 from keras_capsmlc.layers.votes import cast_votes
 from keras_capsmlc.poincare import Tensor
-from keras_capsmlc.support.checks import require_choice, require_counts
-from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.checks import require_choice, require_counts, require_memory
 from keras_capsmlc.support.saveable import saveable
 
 # A vote is close to a capsule `v` if their squared gap is below this share of `|v|²`.

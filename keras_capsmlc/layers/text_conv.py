@@ -6,8 +6,7 @@ from keras import ops
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.poincare import Tensor
-from keras_capsmlc.support.checks import require_choice, require_counts
-from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.checks import require_choice, require_counts, require_memory
 from keras_capsmlc.support.saveable import saveable
 
 # From this window up, and at a known length, the frequency domain is the cheaper way.

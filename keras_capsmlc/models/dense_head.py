@@ -8,7 +8,7 @@ from keras_capsmlc.initializers import LabelCooccurrence
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.models.zoo_model import ZooModel
 from keras_capsmlc.poincare import Tensor
-from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.checks import require_memory
 
 _NAME = "probabilities"
 

@@ -9,8 +9,7 @@ from keras_capsmlc.models.dense_head import DenseHeadModel, dense_head
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.zoo_model import token_input, word_embedding
 from keras_capsmlc.poincare import Tensor
-from keras_capsmlc.support.checks import require_counts
-from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.checks import require_counts, require_memory
 
 _BUCKETS_PER_WORD = 5
 # A prime, and small enough that its product with any int32 fits an int64.

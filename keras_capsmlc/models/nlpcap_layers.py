@@ -11,8 +11,7 @@ from keras_capsmlc.layers.spaces import squash
 from keras_capsmlc.layers.true_labels import true_labels
 from keras_capsmlc.layers.word_table import take_rows
 from keras_capsmlc.poincare import Tensor, norm
-from keras_capsmlc.support.checks import require_counts, require_non_negative
-from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.checks import require_counts, require_memory, require_non_negative
 
 # A layer cannot know the batch size, so its memory check assumes the votes of this many texts.
 _TEXTS_IN_MEMORY = 128

@@ -10,8 +10,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.layers.true_labels import true_labels
 from keras_capsmlc.models.baseline_layers import GatedMix, TokenMean
 from keras_capsmlc.poincare import Tensor
-from keras_capsmlc.support.checks import require_counts
-from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.checks import require_counts, require_memory
 
 _IMPOSSIBLE = -1e9
 _TINY = 1e-12

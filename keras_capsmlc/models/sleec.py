@@ -13,8 +13,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from keras_capsmlc.models.ranker import Examples, Ranker
 from keras_capsmlc.models.recipe import Recipe
+from keras_capsmlc.support.checks import require_memory
 from keras_capsmlc.support.look_up import look_up, row_ids
-from keras_capsmlc.support.memory import require_memory
 from keras_capsmlc.support.options import AtLeast
 
 _ROUNDS = 10  # Of each solver: k-means, singular value projection and ADMM.

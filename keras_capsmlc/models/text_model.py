@@ -182,7 +182,7 @@ class TextModel(keras.Model):
         if self.preprocessor is None or format != "tf_saved_model" or given.get("input_signature"):
             super().export(**given)
         else:
-            later("serving.network_export").export_network(self, filepath)
+            later("serving.export_writer").export_network(self, filepath)
 
     def get_config(self) -> dict[str, Any]:
         config = self.network_config()

@@ -10,8 +10,7 @@ from keras_capsmlc.layers.word_table import WordTable
 from keras_capsmlc.models.recipe import Recipe, Task
 from keras_capsmlc.models.text_model import TextModel, later
 from keras_capsmlc.poincare import Tensor
-from keras_capsmlc.support.checks import require_choice
-from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.checks import require_choice, require_memory
 from keras_capsmlc.support.options import declared_by
 
 

@@ -13,7 +13,7 @@ from keras_capsmlc.pipeline.choosing import MOST_CHOSEN, Answer, Chooser
 from keras_capsmlc.pipeline.correction import lineages
 from keras_capsmlc.pipeline.pipeline import Pipeline, Ranked
 from keras_capsmlc.support.digest import digest_of
-from keras_capsmlc.support.overlap import overlapped
+from keras_capsmlc.support.threads import overlapped
 from keras_capsmlc.text.words import TEXTS, text_batches, warn_of_cuts
 
 

@@ -11,11 +11,10 @@ from sklearn.base import clone
 
 from keras_capsmlc.data import Corpus
 from keras_capsmlc.data.columns.own_columns import AUDITED
-from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.input_file import PathLike
 from keras_capsmlc.data.record import Record
-from keras_capsmlc.data.writing.sheet import CorpusSheet
+from keras_capsmlc.data.writing.sheet import CorpusSheet, LabelList
 from keras_capsmlc.data.writing.sheet_writer import check_output, write_sheet
-from keras_capsmlc.data.writing.values import LabelList
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import Ranking, Truth
 from keras_capsmlc.evaluation.label_errors import doubts, suggested_labels

@@ -17,10 +17,10 @@ from keras_capsmlc.data.columns.own_columns import PREDICTED
 from keras_capsmlc.data.columns.roles import find_columns
 from keras_capsmlc.data.documents import document_row
 from keras_capsmlc.data.in_memory import as_texts
+from keras_capsmlc.data.input_file import PathLike
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.read_options import DEFAULT_OPTIONS, ReadContext
 from keras_capsmlc.data.record import chunks
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, Request
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation.operating_point import MAX_DOUBT
 from keras_capsmlc.review import inputs
@@ -177,14 +177,18 @@ class BatchTagger:
             return ""
         if not (text and self._of_documents):
             return text
-        return document_row(Path(text).absolute(), Request(DEFAULT_OPTIONS, labelled=False)).text
+        return document_row(
+            Path(text).absolute(), ReadContext(DEFAULT_OPTIONS, labelled=False)
+        ).text
 
 
 def _usual_columns(frame: pd.DataFrame, model: "TrainedModel") -> Sequence[str]:
     """Goes by the columns' names alone, so that every partition is read alike."""
     header = Header("The frame", [name for name in frame.columns if isinstance(name, str)], [{}])
     try:
-        return find_columns(header, Request.of(DEFAULT_OPTIONS, False, model.columns, None)).text
+        return find_columns(
+            header, ReadContext.of(DEFAULT_OPTIONS, False, model.columns, None)
+        ).text
     except InputError:
         raise header.error(
             "no column that clearly holds the texts", "Name it with `text_column`."

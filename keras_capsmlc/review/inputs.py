@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from keras_capsmlc.data import Corpus, Record
-from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.input_file import PathLike
 from keras_capsmlc.data.vocabulary.languages import in_language
 from keras_capsmlc.errors import InputError
 

@@ -12,9 +12,9 @@ from scipy import sparse
 from keras_capsmlc.data import Corpus, ReadOptions, Sheet, check_output
 from keras_capsmlc.data.columns.own_columns import Review
 from keras_capsmlc.data.in_memory import as_texts
-from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.input_file import PathLike
+from keras_capsmlc.data.read_options import DEFAULT_OPTIONS, OnRead
 from keras_capsmlc.data.record import chunks
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation.ranking import PADDING, Ranking
 from keras_capsmlc.review import inputs

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from keras_capsmlc.data import LabelList, ReadOptions, Sheet, SheetRow, check_output, write_sheet
 from keras_capsmlc.data.columns.own_columns import CUT, GUESSED, PREDICTED, REVIEWED, Review, piped
 from keras_capsmlc.data.documents import is_document, read_folder
+from keras_capsmlc.data.input_file import PathLike
 from keras_capsmlc.data.notices import warn
-from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.read_options import DEFAULT_OPTIONS, OnRead, ReadContext
 from keras_capsmlc.data.record import chunks
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, Request
-from keras_capsmlc.data.writing.values import as_text
+from keras_capsmlc.data.writing.sheet import as_text
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint, Ranking
 from keras_capsmlc.evaluation.operating_point import MAX_DOUBT
@@ -115,7 +115,9 @@ def tag_documents(
         raise InputError(f"Expected a suffix that no input has, such as .annif. Received: {suffix}")
     opened, taken, written = inputs.trained(model, options.language), set(), 0
     names, notations = opened.labels.names(), opened.labels.notations()
-    rows = (row for row in read_folder(Path(folder), Request(options, labelled=False)) if row.text)
+    rows = (
+        row for row in read_folder(Path(folder), ReadContext(options, labelled=False)) if row.text
+    )
     for chunk in chunks(rows):
         ranking = opened.rank([row.text for row in chunk])
         for row, labels, scores in zip(chunk, ranking.labels, ranking.scores, strict=True):

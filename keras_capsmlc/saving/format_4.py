@@ -24,11 +24,11 @@ from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.saving import format_2_parts
 from keras_capsmlc.saving.format_3_capsules import ShortlistSource
 from keras_capsmlc.saving.manifest import check_manifest
-from keras_capsmlc.sources import registry
+from keras_capsmlc.sources import kinds
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.sources.update_term import UpdateTerm
 from keras_capsmlc.support.checks import require_choice
-from keras_capsmlc.support.weights import named_weights
+from keras_capsmlc.support.saveable import named_weights
 from keras_capsmlc.text.words import OPENING_WORDS
 
 CLASSES_DIGEST = "classes"
@@ -118,9 +118,9 @@ def build(manifest: dict[str, Any]) -> TrainedModel:
     described = manifest["pipeline"]
     with tf.device("/CPU:0"):
         parts = {name: described[name] and kind(**described[name]) for name, kind in _PARTS.items()}
-        kinds = _source_kinds()
+        known = _source_kinds()
         sources = {
-            each["name"]: kinds[require_choice("kind", each["kind"], kinds)](**each["config"])
+            each["name"]: known[require_choice("kind", each["kind"], known)](**each["config"])
             for each in described["sources"]
         }
     correction = HierarchyRule.of(labels, described["correction"])
@@ -163,7 +163,7 @@ def assemble(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Trai
 
 
 def _source_kinds() -> dict[str, type[Source]]:
-    trained = {kind: registry.find_source(kind) for kind in registry.BLENDED | registry.ALONE}
+    trained = {kind: kinds.find_source(kind) for kind in kinds.BLENDED | kinds.ALONE}
     others = {"corrections": UpdateTerm, "shortlist_capsules": ShortlistSource}
     return trained | others | format_2_parts.KINDS
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.hierarchy import Correction
+from keras_capsmlc.hierarchy import CorrectionMethod
 
 
 def _object(**fields: Any) -> Any:
@@ -41,7 +41,7 @@ _MANIFEST = _object(
         **dict.fromkeys(("encoder", "gate"), dict | None),
         **dict.fromkeys(("counts", "blend"), dict),
         **dict.fromkeys(("most_words", "routed"), _COUNT),
-        correction=Correction,
+        correction=CorrectionMethod,
         plain_i=bool,
     ),
 )

@@ -6,13 +6,13 @@ import numpy as np
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.preprocessor import TextPreprocessor
 from keras_capsmlc.models.hypercaps import HyperCaps
 from keras_capsmlc.saving.storage import load_model
 from keras_capsmlc.support.options import among, declared_by
 from keras_capsmlc.support.runtime import require_tensorflow
-from keras_capsmlc.support.strategies import outside_strategy
-from keras_capsmlc.support.weights import named_weights
-from keras_capsmlc.text.preprocessor import TextPreprocessor
+from keras_capsmlc.support.saveable import named_weights
+from keras_capsmlc.support.threads import outside_strategy
 
 
 def network_of(name: str) -> Any:

@@ -3,17 +3,21 @@
 import dataclasses
 import itertools
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 
+import keras
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation.operating_point import overridden
 from keras_capsmlc.files import PARTIAL, replacing, require_room
+from keras_capsmlc.models.text_model import TextModel
+from keras_capsmlc.pipeline.choosing import MOST_CHOSEN
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.saving import model_folder
 from keras_capsmlc.saving.storage import asked_of, manifest_of
@@ -21,6 +25,8 @@ from keras_capsmlc.serving.capacity import BATCH_TEXTS, MAX_QUEUED_TEXTS, MAX_RE
 from keras_capsmlc.serving.client import predict_request
 from keras_capsmlc.serving.signatures import servable
 from keras_capsmlc.serving.versions import served_name
+from keras_capsmlc.support.threads import outside_strategy
+from keras_capsmlc.text.words import TEXTS
 
 _LOCK = ".export.lock"
 _SECONDS_FOR_ANOTHER = 600
@@ -116,3 +122,26 @@ def _write_version(model: TrainedModel, folder: Path) -> Path:
         write_saved_model(module, signatures, staged)
         (staged / model_folder.EXPORTED_MANIFEST).write_text(json.dumps(manifest_of(model)))
         return staged.rename(folder / str(max(model_folder.versions(folder), default=0) + 1))
+
+
+def export_network(model: TextModel, folder: str | os.PathLike[str]) -> None:
+    """Writes one version, whose `serving_default` gives each text's best `labels` and `scores`."""
+    outside_strategy(_export, model, Path(folder))
+
+
+def _export(model: TextModel, folder: Path) -> None:
+    with tf.device("/CPU:0"):
+        # The model's own variables may be mirrored, so the graph reads plain copies of them.
+        copies = [(each, tf.Variable(each.numpy())) for each in model.variables]
+        count, preprocessor = min(MOST_CHOSEN, len(model.label_names)), model.preprocessor
+
+        def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
+            tokens = preprocessor(text)
+            with keras.StatelessScope(copies):
+                scores, labels = tf.math.top_k(model(tokens, training=False), count)
+            return {"labels": tf.gather(model.label_names, labels), "scores": scores}
+
+        module, function = tf.Module(), tf.function(serve, autograph=False)
+        module.weights = [copy for _, copy in copies] + [x.value for x in preprocessor.variables]
+        signatures = {"serving_default": function.get_concrete_function(TEXTS)}
+    write_saved_model(module, signatures, folder)

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from more_itertools import always_iterable
 
-from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.input_file import PathLike
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.serving.versions import VersionFolders, VersionManager, served_name

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from keras_capsmlc.evaluation.ranking import REVIEW_REASONS
 from keras_capsmlc.pipeline.choosing import Answer
-from keras_capsmlc.pipeline.evidence import has_evidence, word_evidence
+from keras_capsmlc.pipeline.explaining import has_evidence, word_evidence
 from keras_capsmlc.pipeline.trained_model import TrainedModel
 from keras_capsmlc.saving.format_4 import layers_of, variables_of
 from keras_capsmlc.support.look_up import row_ids

@@ -25,9 +25,8 @@ from keras_capsmlc.sources.split import Split
 from keras_capsmlc.support.options import among, declared_by, filled
 from keras_capsmlc.support.progress import duration
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.feature_matrix import NgramRows, feature_matrix
 from keras_capsmlc.text.texts import Texts
-from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.text.tf_idf import NgramRows, TfIdf, feature_matrix
 
 _DESCRIPTION_WEIGHT, _MOST_IN_A_RIDGE = 0.5, 8_000
 _PROPOSED_BY_OPENING = 24

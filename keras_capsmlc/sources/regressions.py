@@ -18,10 +18,9 @@ from threadpoolctl import threadpool_limits
 from keras_capsmlc.sources.source import Candidates, Fitted, Fold, Setup, Source
 from keras_capsmlc.sources.split import Split
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.label_states import label_meanings
 from keras_capsmlc.text.texts import Texts
-from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.text.tf_idf import NgramRows, TfIdf
 
 _OUTPUTS = ("softmax", "ridge", "mean")
 # A fitted value or a cosine, which is from about 0 to 1, times this moves as the log-odds do.

@@ -36,10 +36,6 @@ class Split:
         return self.labels.shape[0]
 
     @property
-    def given(self) -> scipy.sparse.csr_array:
-        return self.labels
-
-    @property
     def counts(self) -> np.ndarray:
         """`[labels]`: the texts that have each."""
         return np.bincount(self.labels.indices, minlength=len(self.codes))

@@ -4,10 +4,10 @@ import weakref
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from keras_capsmlc.labels import Label, Labels
 from keras_capsmlc.support.progress import Progress
-from keras_capsmlc.support.slots import slots_of
 from keras_capsmlc.text.states import PieceEncoder, States, unit
 from keras_capsmlc.text.texts import Texts
 
@@ -55,3 +55,15 @@ def centred(vectors: np.ndarray) -> np.ndarray:
 def _in_full(label: Label) -> str:
     names = ", ".join(label.names)
     return f"{names}: {label.description[:_MOST_DESCRIBED]}" if label.description else names
+
+
+def slots_of(counts: ArrayLike) -> np.ndarray:
+    """Numbers the items of each row in turn. A short row repeats its last, which no maximum sees.
+
+    Example:
+
+    >>> slots_of([1, 3, 2]).tolist()
+    [[0, 0, 0], [1, 2, 3], [4, 5, 5]]
+    """
+    sizes = np.asarray(counts, np.int32)[:, np.newaxis]
+    return np.cumsum(sizes, axis=0) - sizes + np.minimum(np.arange(sizes.max()), sizes - 1)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from keras_capsmlc.data.input_file import SURROGATE, InputFile
 from keras_capsmlc.data.notices import warn
-from keras_capsmlc.data.opening import SURROGATE, Source
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.support.look_up import row_ids
 from keras_capsmlc.text.vocabulary import Vocabulary
@@ -47,7 +47,7 @@ def read_vectors(path: str | Path, vocabulary: Vocabulary) -> tuple[np.ndarray, 
 def _entries(path: str | Path) -> Iterator[tuple[int, str, str]]:
     """Yields each line's number, word and unparsed numbers."""
     size, broken, kept = 0, [], 0
-    for number, line in Source(path).lines(None, strict=False):
+    for number, line in InputFile(path).lines(None, strict=False):
         # fastText can cut a word in the middle of a character.
         if not line.isascii() and SURROGATE.search(line):
             broken.append(number)

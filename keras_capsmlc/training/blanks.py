@@ -12,8 +12,7 @@ from keras_capsmlc.data.columns.own_columns import PREDICTED
 from keras_capsmlc.sources.split import Split
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.spool import runs
-from keras_capsmlc.text.feature_matrix import NgramRows
-from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.text.tf_idf import NgramRows, TfIdf
 from keras_capsmlc.training.reading import ReadTexts
 
 _SAMPLE, _LEAST_LABELLED, _PENALTY = 1_500, 20, 0.5

@@ -12,8 +12,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.encoders.arithmetic import arithmetic
 from keras_capsmlc.encoders.encoder import Encoder
+from keras_capsmlc.encoders.packed_transformer import arithmetic
 from keras_capsmlc.encoders.top_layers import TopLayers
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.fitting.batches import Batches, Inputs

@@ -25,9 +25,8 @@ from keras_capsmlc.sources.split import Split, hits
 from keras_capsmlc.sources.update_term import UpdateTerm
 from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, KINDS, WORDS, ngram_key
-from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.text.tf_idf import NgramRows, TfIdf
 from keras_capsmlc.training.blanks import without_unlabelled
 from keras_capsmlc.training.label_set import require_single_labels, with_parents
 from keras_capsmlc.training.reading import Material, ReadTexts, read

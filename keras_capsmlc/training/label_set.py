@@ -67,7 +67,11 @@ def model_labels(
     implied = _with_live_parents(graph, vocabulary) if parents == "implied" else Hierarchy()
     # A vocabulary's parents may all be those of labels that have no texts.
     is_used = hierarchy.edges or not set(implied.labels).isdisjoint(texts.codes)
-    if is_used and not is_asked and (doubt := hierarchy_warning(implied, texts.given, texts.codes)):
+    if (
+        is_used
+        and not is_asked
+        and (doubt := hierarchy_warning(implied, texts.labels, texts.codes))
+    ):
         raise InputError(f"{doubt} If it is right as it is, pass --parents=implied.")
     if vocabulary and texts.codes and not any(code in vocabulary for code in texts.codes):
         warnings.warn(

@@ -263,6 +263,8 @@ def _sized(
     found, is_whole = {}, corpus.labels > MANY_LABELS
     if "linear" in sources and corpus.words > _MANY_WORDS and corpus.mean_words > _LONG_TEXT:
         found["characters"] = Choice(0.0, "on many long texts, they are slow and do not help")
+        beam = min(max(int(6_000 / corpus.mean_words), 8), 16)
+        found["beam"] = Choice(beam, "a long text is slow to score" if is_whole else "")
         if "word_capsules" in sources and not (corpus.encoder or is_whole):
             smaller = Choice(64, "on many long texts, a smaller network is as good and quicker")
             found |= {"max_length": smaller} | dict.fromkeys(("stems", "pairs"), Choice(0, ""))
@@ -270,8 +272,9 @@ def _sized(
                 found |= {"embedding_dim": smaller, "capsule_dim": smaller}
     if "linear" in sources and corpus.mean_words > DOCUMENT and is_whole:
         found["bigrams"] = Choice(0.0, "in long documents, `mentions` finds the useful phrases")
-    if "opening" in sources and corpus.mean_words <= DOCUMENT:
-        found["opening_words"] = Choice(16, "a title is about that many words long")
+    if "opening" in sources:
+        words = min(max(int(corpus.mean_words / 12), 16), 150)
+        found["opening_words"] = Choice(words, "longer texts have longer titles and summaries")
     if "linear" in sources and corpus.texts <= FEW_TEXTS:
         found["label_names"] = Choice(4.0, "with few texts, the labels' names count for more")
     if "mentions" in sources:

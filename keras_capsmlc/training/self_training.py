@@ -9,9 +9,8 @@ from sklearn import config_context
 from sklearn.neighbors import kneighbors_graph
 
 from keras_capsmlc.sources.split import Split
-from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.texts import Texts
-from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.text.tf_idf import NgramRows, TfIdf
 from keras_capsmlc.training.folds import Fits
 from keras_capsmlc.training.stacking import scored
 from keras_capsmlc.training.validation import Validated

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.hierarchy import Correction
+from keras_capsmlc.hierarchy import CorrectionMethod
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.models.registry import find_recipe
-from keras_capsmlc.sources import registry
+from keras_capsmlc.sources import kinds
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.support.options import AtLeast, checked, declared_by
 from keras_capsmlc.training.fine_tuning import TuningOptions
@@ -45,7 +45,7 @@ class TrainerOptions:
     capsules: bool = True
     routed: Annotated[int, AtLeast(16)] = 96
     rich_calibration: bool = False
-    correction: Correction = "extension"
+    correction: CorrectionMethod = "extension"
     max_length: int | None = None
     fine_tune: bool = False
     folds: Annotated[int | None, AtLeast(2)] = None
@@ -91,10 +91,10 @@ class Settings:
         recipe = find_recipe(self.architecture, self.recipe)
         if not isinstance(self.seed, numbers.Integral) or not 0 <= self.seed < 2**31:
             raise InputError(f"`seed` must be a whole number from 0. Received: seed={self.seed!r}")
-        sources = {name: registry.find_source(name) for name in registry.BLENDED}
+        sources = {name: kinds.find_source(name) for name in kinds.BLENDED}
         if recipe.source:  # Its labels with no texts still need the sources that read names.
             by_name = {name: source for name, source in sources.items() if source.by_name}
-            sources = {recipe.source: registry.find_source(recipe.source), **by_name}
+            sources = {recipe.source: kinds.find_source(recipe.source), **by_name}
         options = self._checked(recipe, sources)
         starts = [name for name in ("vectors", "encoder", "start_from") if getattr(self, name)]
         if len(starts) > 1:

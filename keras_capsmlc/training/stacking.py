@@ -26,7 +26,7 @@ from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.scoring import Scores, score, score_name
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.sources.split import Split, hits
-from keras_capsmlc.support.overlap import overlapped
+from keras_capsmlc.support.threads import overlapped
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.training.settings import TrainerOptions
 

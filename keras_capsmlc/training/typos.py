@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.labels import Label, Labels
+from keras_capsmlc.labels import Label, Labels, loose_spelling
 from keras_capsmlc.sources.split import Split
 from keras_capsmlc.support.printable import beside, printable
 from keras_capsmlc.training.plan import MANY_LABELS
@@ -98,7 +98,7 @@ def _alike(new: Mapping[str, float], known: Iterable[Label]) -> dict[str, list[s
     """
     forms: dict[str, list[str]] = {}
     for code, count in new.items():
-        for form in _slips(code) if count == 1 else [_plain(code)]:
+        for form in _slips(code) if count == 1 else [loose_spelling(code)]:
             forms.setdefault(form, []).append(code)
     same: dict[str, dict[str, None]] = {}
     slipped: dict[str, dict[str, None]] = {}
@@ -106,18 +106,14 @@ def _alike(new: Mapping[str, float], known: Iterable[Label]) -> dict[str, list[s
         names = {label.code, label.name, *label.synonyms, *dict(label.translations).values()}
         for name in {*names, *(_QUALIFIER.sub("", name) for name in names)} - {""}:
             for code in (code for form in _slips(name) for code in forms.get(form, ())):
-                if _plain(code) == _plain(name):
+                if loose_spelling(code) == loose_spelling(name):
                     same.setdefault(code, {})[label.code] = None
                 elif new[code] == 1:
                     slipped.setdefault(code, {})[label.code] = None
     return {code: list(near) for code, near in (slipped | same).items()}
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name.casefold())
-
-
 def _slips(name: str) -> list[str]:
     """Returns the name, and what is left without each letter. Names one slip apart share one."""
     letters = (at for word in _AFTER_THE_FIRST.finditer(name) for at in range(*word.span()))
-    return [_plain(name), *(_plain(name[:at] + name[at + 1 :]) for at in letters)]
+    return [loose_spelling(name), *(loose_spelling(name[:at] + name[at + 1 :]) for at in letters)]

@@ -38,7 +38,7 @@ def test_a_hierarchy_of_other_labels_is_doubted():
 
 def test_training_refuses_a_doubted_hierarchy_until_its_parents_are_asked_for():
     texts = SimpleNamespace(
-        texts=None, given=[[1, 1, 0], [1, 0, 1]], codes=["Birds", "Owls", "Tits"]
+        texts=None, labels=[[1, 1, 0], [1, 0, 1]], codes=["Birds", "Owls", "Tits"]
     )
     wrong = Hierarchy([("Owls", "Birds"), ("Tits", "Birds")])
     with pytest.raises(InputError, match="upside down.*--parents=implied"):

@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 from keras_capsmlc import InputError, TextClassifier
 from keras_capsmlc.models import sleec
 from keras_capsmlc.models.ranker import Examples
-from keras_capsmlc.support import memory
+from keras_capsmlc.support import checks
 from tests.zoo import KEPT
 
 
@@ -104,7 +104,7 @@ def test_ten_texts_with_repeats_blanks_and_no_labels(cluster_size):
 
 
 def test_a_cluster_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(memory, "_memory", lambda: 500_000)
+    monkeypatch.setattr(checks, "_memory", lambda: 500_000)
     with pytest.raises(InputError, match="Lower `cluster_size`"):
         fit(*corpus(200, 4), embedding_dim=2)
 

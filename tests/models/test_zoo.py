@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from keras_capsmlc import TextClassifier, models
 from keras_capsmlc.evaluation import ndcg_at_k
 from keras_capsmlc.models.registry import ARCHITECTURES, find_recipe
-from keras_capsmlc.sources.registry import find_source
+from keras_capsmlc.sources.kinds import find_source
 from keras_capsmlc.support.options import declared_by
-from keras_capsmlc.support.weights import named_weights
+from keras_capsmlc.support.saveable import named_weights
 from keras_capsmlc.training.settings import TrainerOptions
 from tests.corpus import HIERARCHY, ODD_TEXTS, make_texts
 from tests.serving.served import assert_serves_as_it_predicts

@@ -6,8 +6,7 @@ import pytest
 from keras_capsmlc import TextClassifier
 from keras_capsmlc.data import Corpus, Sheet, write_sheet
 from keras_capsmlc.data.columns.own_columns import AUDITED
-from keras_capsmlc.data.writing.sheet import CorpusSheet
-from keras_capsmlc.data.writing.values import as_text
+from keras_capsmlc.data.writing.sheet import CorpusSheet, as_text
 from keras_capsmlc.review.auditing import audit
 from tests.corpus import HIERARCHY, make_texts
 

@@ -8,9 +8,8 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from keras_capsmlc import TextClassifier
 from keras_capsmlc.models.ranker import Examples
 from keras_capsmlc.sources import feature_weights
-from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.texts import Texts
-from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.text.tf_idf import NgramRows, TfIdf
 from tests.corpus import make_texts
 
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from keras_capsmlc import InputError, TextClassifier
-from keras_capsmlc.sources import registry
+from keras_capsmlc.sources import kinds
 from tests.corpus import FILLER, LARGE_CORPUS
 from tests.serving.served import assert_serves_as_it_predicts, serve
 
@@ -29,7 +29,7 @@ def test_a_new_source_is_trained_explained_saved_and_served(monkeypatch, tmp_pat
         classifier = TextClassifier(options={"routed": 16, **LARGE_CORPUS, **options})
         return classifier.fit(*moods(120, 0), validation=moods(120, 1))
 
-    monkeypatch.setitem(registry.BLENDED, "shouting", "tests.sources.shouting:Shouting")
+    monkeypatch.setitem(kinds.BLENDED, "shouting", "tests.sources.shouting:Shouting")
     trained, (texts, labels) = train(shortest_shout=3), moods(40, 2)
     assert trained.evaluate(texts, labels)["P@1"] == 1
     assert train(shouting=False).model_.training["candidate_recall"] < 0.6

@@ -15,7 +15,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.saving.format_4 import fill
 from keras_capsmlc.saving.storage import load_model
-from keras_capsmlc.support.weights import named_weights
+from keras_capsmlc.support.saveable import named_weights
 from keras_capsmlc.text.words import TEXTS, as_tensor, split_words
 from tests.serving.served import serve
 

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from keras_capsmlc.fitting.batches import Inputs
-from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.texts import Texts
-from keras_capsmlc.text.tf_idf import TfIdf
+from keras_capsmlc.text.tf_idf import NgramRows, TfIdf
 from keras_capsmlc.text.vocabulary import Vocabulary
 from keras_capsmlc.text.words import as_tensor, split_words, warn_of_cuts
 from tests.corpus import ODD_TEXTS, make_texts

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 
 from keras_capsmlc import InputError, Label, Labels, TextClassifier
 from keras_capsmlc.saving.storage import arrays_of
-from keras_capsmlc.text.feature_matrix import NgramRows
 from keras_capsmlc.text.texts import Texts
+from keras_capsmlc.text.tf_idf import NgramRows
 from keras_capsmlc.training.incremental import dual_logistic
 from tests.corpus import LARGE_CORPUS, WORDS, make_texts
 from tests.serving.served import serve

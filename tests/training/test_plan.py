@@ -49,7 +49,7 @@ def test_a_thin_vocabulary_gets_a_ridge_unless_an_option_needs_the_svms():
 def test_the_opening_is_a_records_title_or_a_documents_first_paragraphs():
     many = dataclasses.replace(WHOLE, texts=9_000)
     titles, records, documents = (plan(dataclasses.replace(many, words=10**n)) for n in (5, 6, 8))
-    assert records.options["opening_words"] == 16 and "opening_words" not in documents.options
+    assert records.options["opening_words"] == 16 and documents.options["opening_words"] == 150
     assert "opening" not in titles.sources
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.request import NONE
+from keras_capsmlc.data.read_options import NONE
 from keras_capsmlc.errors import InputError
 
 LabelPath = tuple[str, ...]

@@ -9,10 +9,10 @@ from typing import Any
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns import cells
 from keras_capsmlc.data.columns.cells import LabelPath, split, split_path
+from keras_capsmlc.data.input_file import SURROGATE
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.opening import SURROGATE
+from keras_capsmlc.data.read_options import NONE, ReadOptions
 from keras_capsmlc.data.record import Cells, Levels, Marks, Row
-from keras_capsmlc.data.request import NONE, ReadOptions
 from keras_capsmlc.errors import InputError
 
 _JOINERS = {" ": "space", "/": "/", "+": "+", "&": "&", "\t": "tab", "\\": "\\", ":": ":"}

@@ -12,8 +12,8 @@ from keras_capsmlc.data.columns.own_columns import PREDICTED, own_output
 from keras_capsmlc.data.columns.usual_names import LABELS, TEXT, TITLE, is_unnamed, plain_name
 from keras_capsmlc.data.documents import is_document_name, names_documents
 from keras_capsmlc.data.notices import listed, refuse_or_warn
+from keras_capsmlc.data.read_options import NONE, Columns, ReadContext, ReadOptions
 from keras_capsmlc.data.record import Fields, Repeated
-from keras_capsmlc.data.request import NONE, Columns, ReadContext, ReadOptions
 from keras_capsmlc.errors import InputError
 
 _NUMBERED = re.compile(r"(label|tag|category|topic|genre)s?\d+")

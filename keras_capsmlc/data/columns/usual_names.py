@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from keras_capsmlc.data.columns.own_columns import PREDICTED
-from keras_capsmlc.data.request import ReadContext
+from keras_capsmlc.data.read_options import ReadContext
 
 LABEL_WORD = (
     "(?:label|categor(?:y|ies)|cat|class(?:es)?|genre|tag|topic|subject|intent|theme|keyword"

@@ -10,8 +10,8 @@ from typing import Any
 from more_itertools import map_reduce, spy
 
 from keras_capsmlc.data.notices import warn
+from keras_capsmlc.data.read_options import ReadContext
 from keras_capsmlc.data.record import Fields, Items, Row
-from keras_capsmlc.data.request import ReadContext
 from keras_capsmlc.errors import InputError
 
 _ANNOTATIONS = ("annotations", "completions")

@@ -12,9 +12,9 @@ from more_itertools import spy
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.formats import grid as grids
-from keras_capsmlc.data.opening import Lines
+from keras_capsmlc.data.input_file import Lines
+from keras_capsmlc.data.read_options import NONE, STANDARD, ReadContext, ReadOptions
 from keras_capsmlc.data.record import Table
-from keras_capsmlc.data.request import NONE, STANDARD, ReadContext, ReadOptions
 from keras_capsmlc.errors import InputError
 
 SEPARATORS = "\t;,|"

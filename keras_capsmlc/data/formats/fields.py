@@ -16,8 +16,8 @@ from keras_capsmlc.data.columns.roles import check_columns, find_columns, split_
 from keras_capsmlc.data.columns.usual_names import TEXT, TITLE, is_among, is_annotator
 from keras_capsmlc.data.formats import annotations as tools
 from keras_capsmlc.data.notices import listed
+from keras_capsmlc.data.read_options import EACH, JOIN, Columns, ReadContext, Reading, ReadOptions
 from keras_capsmlc.data.record import Fields, Items, RecordId, Row, Shown, Table, check_cell
-from keras_capsmlc.data.request import EACH, JOIN, Columns, ReadContext, Reading, ReadOptions
 from keras_capsmlc.errors import InputError
 
 _UNREVIEWED = (

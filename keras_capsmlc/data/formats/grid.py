@@ -8,8 +8,8 @@ from itertools import chain, dropwhile, islice
 from keras_capsmlc.data.columns.own_columns import is_our_output, respelled, unguarded
 from keras_capsmlc.data.columns.usual_names import USUAL, header_score, plain_name, unnamed
 from keras_capsmlc.data.notices import listed
+from keras_capsmlc.data.read_options import ReadContext, ReadOptions
 from keras_capsmlc.data.record import Items, Numbered, Repeated, Shown, Table
-from keras_capsmlc.data.request import ReadContext, ReadOptions
 from keras_capsmlc.errors import InputError
 
 # A line or row number, and its cells. A blank line has no cells.

@@ -9,9 +9,9 @@ from typing import Any
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.usual_names import LABELS, TEXT, TITLE, header_score, is_among
 from keras_capsmlc.data.formats.annotations import is_task
-from keras_capsmlc.data.opening import Lines
+from keras_capsmlc.data.input_file import Lines
+from keras_capsmlc.data.read_options import ReadContext
 from keras_capsmlc.data.record import Fields, Shown, Table
-from keras_capsmlc.data.request import ReadContext
 from keras_capsmlc.errors import InputError
 
 Values = Iterator[tuple[str, Any]]

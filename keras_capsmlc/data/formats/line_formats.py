@@ -9,10 +9,10 @@ from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.cells import FASTTEXT_PREFIX, URI
 from keras_capsmlc.data.documents import is_document_name, refuse_path
 from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS
+from keras_capsmlc.data.input_file import Lines
 from keras_capsmlc.data.notices import listed
-from keras_capsmlc.data.opening import Lines
+from keras_capsmlc.data.read_options import ReadContext, Reading
 from keras_capsmlc.data.record import Cells, Row
-from keras_capsmlc.data.request import ReadContext, Reading
 from keras_capsmlc.errors import InputError
 
 # Each line's place, for messages, and the line.

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
-from keras_capsmlc.data.opening import InputFile
+from keras_capsmlc.data.input_file import InputFile
 from keras_capsmlc.data.record import Row
 from keras_capsmlc.errors import InputError
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from keras_capsmlc.data import limits
-from keras_capsmlc.data.opening import Content, reading
+from keras_capsmlc.data.input_file import Content, reading
 from keras_capsmlc.data.record import Items, Shown, Table
 
 _BATCH_ROWS = 1024

@@ -12,8 +12,8 @@ from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.own_columns import is_our_output
 from keras_capsmlc.data.columns.usual_names import column_letters
 from keras_capsmlc.data.formats import grid
+from keras_capsmlc.data.input_file import Content, reading
 from keras_capsmlc.data.notices import listed
-from keras_capsmlc.data.opening import Content, reading
 from keras_capsmlc.data.record import UNCOMPUTED, Shown
 from keras_capsmlc.errors import InputError
 

@@ -9,9 +9,9 @@ import scipy.sparse
 
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.columns.cells import URI, edges_from_paths, split_path
+from keras_capsmlc.data.input_file import InputFile, PathLike
 from keras_capsmlc.data.notices import built, listed
-from keras_capsmlc.data.opening import InputFile, PathLike
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, ReadOptions
+from keras_capsmlc.data.read_options import DEFAULT_OPTIONS, ReadOptions
 from keras_capsmlc.data.vocabulary import term_grid
 from keras_capsmlc.data.vocabulary.skos import rdf_syntax, read_skos
 from keras_capsmlc.data.vocabulary.term_grid import TermGrid, is_isolated

@@ -11,8 +11,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from keras_capsmlc.data.columns.cells import clean_name
+from keras_capsmlc.data.input_file import SURROGATE, Content, reading
 from keras_capsmlc.data.notices import listed, warn
-from keras_capsmlc.data.opening import SURROGATE, Content, reading
 from keras_capsmlc.data.vocabulary.languages import Tagged, choose_language, in_use, named_label
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Labels

@@ -17,10 +17,10 @@ from keras_capsmlc.data.formats.grid import HEADER_SEARCH_ROWS, GridRow, Score, 
 from keras_capsmlc.data.formats.json_files import JSON_START, JSON_SUFFIXES, json_records
 from keras_capsmlc.data.formats.parquet import parquet_table
 from keras_capsmlc.data.formats.workbook import sheet_grid
+from keras_capsmlc.data.input_file import SURROGATE, Content
 from keras_capsmlc.data.notices import listed
-from keras_capsmlc.data.opening import SURROGATE, Content
+from keras_capsmlc.data.read_options import ReadOptions
 from keras_capsmlc.data.record import check_cell
-from keras_capsmlc.data.request import ReadOptions
 from keras_capsmlc.errors import InputError
 
 _TERM = f"(?:{usual.LABEL_WORD}|terms?|concepts?|nodes?|begriff)"

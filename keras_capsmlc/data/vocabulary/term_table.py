@@ -20,7 +20,7 @@ from keras_capsmlc.data.columns.cells import (
 )
 from keras_capsmlc.data.columns.usual_names import level_columns, name_words, plain_name
 from keras_capsmlc.data.notices import built, listed
-from keras_capsmlc.data.request import NONE, ReadOptions
+from keras_capsmlc.data.read_options import NONE, ReadOptions
 from keras_capsmlc.data.vocabulary import term_grid
 from keras_capsmlc.data.vocabulary.term_grid import KEY_ROLES, TermGrid, heading, link_kind
 from keras_capsmlc.errors import InputError

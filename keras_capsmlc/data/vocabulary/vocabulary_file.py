@@ -8,9 +8,9 @@ from statistics import fmean
 
 from keras_capsmlc.data.columns import usual_names as usual
 from keras_capsmlc.data.columns.cells import URI, as_mark
+from keras_capsmlc.data.input_file import InputFile, PathLike
 from keras_capsmlc.data.notices import built, listed, warn
-from keras_capsmlc.data.opening import InputFile, PathLike
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, ReadOptions
+from keras_capsmlc.data.read_options import DEFAULT_OPTIONS, ReadOptions
 from keras_capsmlc.data.vocabulary.languages import Words, choose_language, in_use, named_label
 from keras_capsmlc.data.vocabulary.skos import rdf_syntax, read_skos
 from keras_capsmlc.data.vocabulary.term_grid import TermGrid, heading, is_vague_header, read_grid

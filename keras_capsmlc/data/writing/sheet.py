@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from keras_capsmlc.data.columns import own_columns as ours
 from keras_capsmlc.data.columns.cells import labels_cell
 from keras_capsmlc.data.corpus import Corpus
-from keras_capsmlc.data.opening import SURROGATE, InputFile, PathLike
+from keras_capsmlc.data.input_file import SURROGATE, InputFile, PathLike
+from keras_capsmlc.data.read_options import DEFAULT_OPTIONS, OnRead, ReadContext, ReadOptions
 from keras_capsmlc.data.reader import read_file
 from keras_capsmlc.data.record import Record, Row, Shown
-from keras_capsmlc.data.request import DEFAULT_OPTIONS, OnRead, ReadContext, ReadOptions
 from keras_capsmlc.data.writing.predictions import json_line
 from keras_capsmlc.errors import InputError
 

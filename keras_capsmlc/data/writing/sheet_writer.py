@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from keras_capsmlc.data.columns.own_columns import guarded
-from keras_capsmlc.data.opening import PathLike
+from keras_capsmlc.data.input_file import PathLike
 from keras_capsmlc.data.writing.sheet import (
     LabelList,
     NewCells,

@@ -13,7 +13,7 @@ from keras_capsmlc.models.linear.clusters import cluster_labels
 from keras_capsmlc.models.linear.fitting import COSTS, USUAL_COST, fit_block, search_cost
 from keras_capsmlc.models.linear.sparse_blocks import Block, SparseBlocks
 from keras_capsmlc.models.ranker import MIN_SHORTLIST, Examples, Ranker
-from keras_capsmlc.support.memory import require_memory
+from keras_capsmlc.support.checks import require_memory
 from keras_capsmlc.support.options import AtLeast
 
 # A margin of the squared hinge, times this, is about the log-odds.

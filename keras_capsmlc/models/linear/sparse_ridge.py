@@ -9,9 +9,9 @@ import tensorflow as tf
 from threadpoolctl import threadpool_limits
 
 from keras_capsmlc.models.ranker import Examples, Ranker
-from keras_capsmlc.support.memory import require_memory
-from keras_capsmlc.support.overlap import overlapped
+from keras_capsmlc.support.checks import require_memory
 from keras_capsmlc.support.postings import Postings
+from keras_capsmlc.support.threads import overlapped
 
 _PENALTY, _NAMES, _KEPT = 0.5, 0.15, 100
 # A weight below this share of its label's largest is dropped.

@@ -17,9 +17,9 @@ from keras_capsmlc.sources.source import Candidates, Fitted, Fold, Setup, Source
 from keras_capsmlc.sources.split import Split
 from keras_capsmlc.support.look_up import place_among
 from keras_capsmlc.support.options import AtLeast, filled
-from keras_capsmlc.support.overlap import overlapped
 from keras_capsmlc.support.postings import Postings
 from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.support.threads import overlapped
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.text.tf_idf import TfIdf

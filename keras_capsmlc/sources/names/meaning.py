@@ -6,9 +6,14 @@ import tensorflow as tf
 
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.labels import Labels
-from keras_capsmlc.support.slots import slots_of
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.label_states import centred, label_meanings, name_slots, name_states
+from keras_capsmlc.text.label_states import (
+    centred,
+    label_meanings,
+    name_slots,
+    name_states,
+    slots_of,
+)
 from keras_capsmlc.text.states import unit
 
 _MOST_PIECES = 8

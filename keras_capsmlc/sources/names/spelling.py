@@ -9,10 +9,10 @@ from keras_capsmlc.labels import Labels
 from keras_capsmlc.sources.mentions.name_index import has_cases, is_acronym
 from keras_capsmlc.support.look_up import look_up
 from keras_capsmlc.support.postings import Postings, summed
-from keras_capsmlc.support.slots import slots_of
 from keras_capsmlc.text.batch import Batch
-from keras_capsmlc.text.feature_matrix import NgramRows
+from keras_capsmlc.text.label_states import slots_of
 from keras_capsmlc.text.texts import Texts
+from keras_capsmlc.text.tf_idf import NgramRows
 from keras_capsmlc.text.words import KEY_RANGE
 
 _MOST_PHRASES = 256

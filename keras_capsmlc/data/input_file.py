@@ -213,6 +213,3 @@ def files_under(folder: Path, depth: int = 1) -> Iterator[Path]:
     limits.FOLDERS.check(depth, str(folder))
     for path in entries_of(folder):
         yield from files_under(path, depth + 1) if path.is_dir() else [path]
-
-
-Source = InputFile

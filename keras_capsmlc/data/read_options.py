@@ -240,6 +240,3 @@ class ReadContext:
         """Returns this context for a tool's format, whose labels are known to be under `name`."""
         columns = self.remembered._replace(labels=(name,), indicators=False, levels=False)
         return replace(self, remembered=columns)
-
-
-Request = ReadContext

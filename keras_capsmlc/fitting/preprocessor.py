@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
-from keras_capsmlc.data.in_memory import as_labels, as_texts
+from keras_capsmlc.data.in_memory import as_labels, as_texts, plain_labels
 from keras_capsmlc.data.notices import listed, warn
 from keras_capsmlc.data.record import chunks
 from keras_capsmlc.encoders.choice import AUTO, choose_encoder
@@ -15,7 +15,7 @@ from keras_capsmlc.encoders.pretrained import load_encoder
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.hierarchy import Hierarchy
 from keras_capsmlc.support.runtime import require_tensorflow
-from keras_capsmlc.support.strategies import outside_strategy
+from keras_capsmlc.support.threads import outside_strategy
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.lone_words import without_lone_words
 from keras_capsmlc.text.texts import Texts
@@ -107,7 +107,7 @@ class TextPreprocessor(keras.layers.Layer):
         """Returns the layer, the texts as it read them, and their `[texts, labels]` targets."""
         require_tensorflow()
         strings = as_texts(texts)
-        lists, implied = as_labels(plain_labels(labels), len(strings))
+        lists, implied = as_labels(labels, len(strings))
         graph = implied if hierarchy is None else hierarchy
         if not (names := sorted(graph.close({name for own in lists for name in own}))):
             raise InputError("Training needs texts with labels, and none has any.")
@@ -200,20 +200,3 @@ class TextPreprocessor(keras.layers.Layer):
             "vocabulary": self.vocabulary and self.vocabulary.get_config(),
             "encoder": self.encoder and self.encoder.get_config(),
         }
-
-
-def plain_labels(labels: Any) -> Any:
-    """Returns the labels in a tensor, an array or a column as lists, or as a matrix of numbers."""
-    if isinstance(labels, tf.SparseTensor):
-        labels = scipy.sparse.coo_array((labels.values, labels.indices.numpy().T), labels.shape)
-    if scipy.sparse.issparse(labels):
-        return labels.tocsr()
-    if isinstance(labels, tf.RaggedTensor):
-        labels = labels.to_list()
-    elif hasattr(labels, "__array__") and not hasattr(type(labels), "columns"):
-        if (labels := np.asarray(labels)).ndim == 2 and labels.dtype.kind in "biuf":
-            return labels
-        labels = labels.tolist()
-    if isinstance(labels, list):
-        return [plain_labels(each) for each in labels]
-    return labels.decode() if isinstance(labels, bytes) else labels

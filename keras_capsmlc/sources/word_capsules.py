@@ -1,3 +1,0 @@
-from keras_capsmlc.sources.network import WordCapsules
-
-__all__ = ["WordCapsules"]
