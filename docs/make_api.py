@@ -1,5 +1,6 @@
 """Writes `api.md` from the docstrings: `python docs/make_api.py`."""
 
+import dataclasses
 import functools
 import importlib
 import inspect
@@ -37,7 +38,8 @@ PUBLIC = {
 """Each public module's public names. None stands for its `__all__`."""
 
 INTERNAL = """
-AdaptiveRouting.terms TextModel.described TextModel.label_vectors TextModel.network_config
+AdaptiveRouting.terms HyperCaps.evidence HyperCaps.has_evidence
+TextModel.described TextModel.label_vectors TextModel.network_config
 TextModel.recipe_loss TextModel.recipe_options TextPreprocessor.has_numerals
 TextPreprocessor.learned TextPreprocessor.read TextPreprocessor.targets
 """
@@ -89,7 +91,10 @@ def _contents() -> Iterator[str]:
 
 def _members(owner: str, value: Any) -> Iterator[str]:
     """Yields a class's own methods and properties, of those that have a docstring."""
-    for name, member in vars(value).items() if inspect.isclass(value) else ():
+    members = dict(vars(value)) if inspect.isclass(value) else {}
+    if owner == "HyperCaps":  # Every network of the zoo inherits it, and it is shown once.
+        members = {"from_texts": inspect.getattr_static(value, "from_texts"), **members}
+    for name, member in members.items():
         is_property = isinstance(member, property | functools.cached_property)
         is_method = inspect.isfunction(member) or isinstance(member, classmethod)
         is_public = not name.startswith("_") and f"{owner}.{name}" not in INTERNAL.split()
@@ -102,8 +107,7 @@ def _described(name: str, value: Any) -> Iterator[str]:
     if callable(value) and (arguments := _arguments(value)) is not None:
         call = textwrap.fill(f"{name}({arguments})", 96, subsequent_indent="    ")
         yield f"```python\n{call}\n```"
-    # Not `getdoc`, which would fall back on a base class's words.
-    for block in inspect.cleandoc(value.__doc__ or "").split("\n\n"):
+    for block in _docstring(value).split("\n\n"):
         if block.startswith(">>>"):
             yield f"```pycon\n{block}\n```"
         elif section := _SECTION.fullmatch(block):
@@ -117,6 +121,16 @@ def _described(name: str, value: Any) -> Iterator[str]:
             yield f"```\n{textwrap.dedent(block)}\n```"
         elif block != "Example:":
             yield block
+
+
+def _docstring(value: Any) -> str:
+    """Returns its own docstring, with `Args:` from any fields that describe themselves."""
+    # Not `getdoc`, which would fall back on a base class's words.
+    words, mark, example = inspect.cleandoc(value.__doc__ or "").partition("\n\nExample:")
+    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+    if lines := [f"    {x.name}: {x.metadata['help']}" for x in fields if "help" in x.metadata]:
+        words += "\n".join(["\n\nArgs:", *lines])
+    return words + mark + example
 
 
 def _arguments(value: Any) -> str | None:

@@ -43,3 +43,11 @@ def test_the_api_reference_lists_every_released_name():
         names = json.loads(release.read_text())["python"]
         pinned = {re.sub(r"\.\w+$", "", name) for name in names}
         assert {name for name in pinned if name.partition(":")[0] in PUBLIC} <= listed
+
+
+def test_each_entry_of_the_reference_has_its_arguments_and_each_class_an_example():
+    for heading, entry in re.findall(r"^(###+ \S+)\n(.*?)(?=^##|\Z)", reference(), re.M | re.S):
+        if re.match(r"\n```python\n\w+\((?!\)|\*\*)", entry):
+            assert "\nArgs:" in entry, heading
+        if re.fullmatch(r"### [A-Z]\w+", heading):
+            assert ">>> " in entry, heading

@@ -33,7 +33,7 @@ def _option(help: str, default: Any = None) -> Any:
 class ReadOptions:
     """How to read a file. What is left as `None` is found from the file itself.
 
-    Each field is also a command-line flag, described by its `metadata["help"]`.
+    Each field is also a command-line flag.
 
     Example:
 

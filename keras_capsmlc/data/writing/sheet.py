@@ -23,6 +23,9 @@ from keras_capsmlc.errors import InputError
 class LabelList(list):
     """Labels for a new cell. A table gets `a|b`, and JSON Lines and Parquet get a list.
 
+    Args:
+        iterable: The labels' names.
+
     Example:
 
     >>> LabelList(["Fiction", "SF"])
