@@ -7,7 +7,6 @@ from setuptools import find_packages, setup
 
 SERVE = [
     "httptools>=0.6",
-    "msgspec>=0.19",
     "orjson>=3.10",
     "prometheus-client>=0.20",
     "starlette>=0.40",
@@ -48,6 +47,7 @@ setup(
         "joblib>=1.4",
         "keras>=3.15",
         "more-itertools>=10.1",
+        "msgspec>=0.19",
         "numpy>=2.2,<2.6",  # TensorFlow 2.21 and 2.22 admit NumPy 2.6, and fail to import with it.
         "openpyxl>=3.1.5",
         "pandas>=2.2.2",

@@ -34,9 +34,7 @@ class EpochEnds(Progress):
 
 def main(_: list[str]) -> None:
     tune_process()
-    warnings.filterwarnings(
-        "ignore", "Only 2 texts are held out"
-    )  # No figure of the model is read.
+    warnings.filterwarnings("ignore", "Only 2 texts")  # No figure of the model is read.
     from keras_capsmlc.training.reading import Material
     from keras_capsmlc.training.run import Run
     from keras_capsmlc.training.settings import Settings

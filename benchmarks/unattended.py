@@ -1,8 +1,8 @@
 """What a desk gets at a promised precision, with off-topic texts in its stream.
 
-    python benchmarks/unattended.py --data=FOLDER [--encoder=NAME] [--plot=routed.png]
+    python benchmarks/unattended.py --data=FOLDER [--encoder=NAME] [--plot=handled.png]
 
-A test text with no label is off-topic. A text is routed if it needs no review.
+A test text with no label is off-topic. A text is handled if it needs no review.
 """
 
 import dataclasses
@@ -43,7 +43,7 @@ def measure(train: list, test: list, named: list[str]) -> dict[str, float]:
     model = classifier.fit([r.text for r in train], [r.labels for r in train]).model_
     ranking = model.rank([r.text for r in test], model.point_for(precision=PRECISION))
     assert ranking.needs_review is not None and ranking.review_reason is not None
-    is_on_topic, is_routed = np.array([bool(r.labels) for r in test]), ~ranking.needs_review
+    is_on_topic, is_handled = np.array([bool(r.labels) for r in test]), ~ranking.needs_review
     is_right = np.array(
         [model.classes[x] in r.labels for x, r in zip(ranking.labels[:, 0], test, strict=True)]
     )
@@ -51,10 +51,10 @@ def measure(train: list, test: list, named: list[str]) -> dict[str, float]:
         plot(ranking.scores[:, 0], is_right, is_on_topic, ranking.review_reason != "unfamiliar")
     found = {
         "accuracy": is_right[is_on_topic].mean(),
-        "precision": is_right[is_routed].mean(),
-        "on-topic routed": is_routed[is_on_topic].mean(),
-        "off-topic routed": is_routed[~is_on_topic].mean(),
-        "no label, no review": (is_routed & ~ranking.selected.any(axis=1)).mean(),
+        "precision": is_right[is_handled].mean(),
+        "on-topic handled": is_handled[is_on_topic].mean(),
+        "off-topic handled": is_handled[~is_on_topic].mean(),
+        "no label, no review": (is_handled & ~ranking.selected.any(axis=1)).mean(),
     }
     if TIMED.value:
         found["time added by the gate"] = gate_time(model, [r.text for r in test])
@@ -87,7 +87,7 @@ def plot(
             100 * np.cumsum(is_on_topic[order]) / is_on_topic.sum(), 100 * precision, label=title
         )
     axes.set(
-        xlabel="On-topic texts routed, %", ylabel="Precision, %", xlim=(40, 100), ylim=(75, 100.5)
+        xlabel="On-topic texts handled, %", ylabel="Precision, %", xlim=(40, 100), ylim=(75, 100.5)
     )
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower left")

@@ -18,7 +18,7 @@ from keras_capsmlc.training.settings import TrainerOptions
 OPENING = """# Options
 
 Give these as `--options=name=value,name=value`, or as `options={...}` in Python. The plan changes
-some defaults to suit the corpus, and `train` says which.
+some defaults to suit the corpus, and `train --full_plan` says which.
 
 Each [source](design.md#the-sources)'s name is an option too.
 Another architecture takes those of the whole model, those of `linear`'s features or of

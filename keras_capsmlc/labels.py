@@ -98,6 +98,7 @@ class Labels:
 
     # The readers build on this module, so the package's root supplies the one for `read`.
     _reader: ClassVar[Callable[..., "Labels"]]
+    language: str | None = None
 
     def __init__(
         self,

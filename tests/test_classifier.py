@@ -168,7 +168,7 @@ def test_a_network_keeps_what_it_knew_too(tmp_path):
 
 
 def test_starting_from_a_model_refuses_what_only_training_anew_could_honour(model_folder):
-    with pytest.raises(InputError, match="`bigrams` cannot be honoured with `start_from`"):
+    with pytest.raises(InputError, match="`bigrams` cannot be used with `start_from`"):
         TextClassifier(start_from=model_folder, options={"bigrams": 0}).fit(TEXTS, LABELS)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterable
 
 AUTO = "auto"
@@ -33,7 +34,9 @@ _OTHER_WORDS = """
 """
 _ENGLISH, _OTHER = (frozenset(words.split()) for words in (_ENGLISH_WORDS, _OTHER_WORDS))
 # Label names have no such words, so these endings count too.
-_OTHER_ENDING = re.compile(r".{3}(ung|ungen|heit|keit|schaft|isch|lich|ik|ologie|cion|dad|zione)$")
+_OTHER_ENDING = re.compile(
+    r".{3}(ung|ungen|heit|keit|schaft|isch|lich|ik|ologie|cion|dad|zione|iques?|heid|inen|ow[ay])$"
+)
 # No part of an address or of a code such as `cs.lo` is a word. Nor is "UN", or one Greek letter.
 _SYMBOL = re.compile("[A-Z]{2}|[Α-ω]")
 _WORD = re.compile(r"(?<![A-Za-z][.@])(?<![\w/])[^\W\d_]+(?![A-Za-z]*[.@][A-Za-z])")
@@ -55,7 +58,8 @@ def choose_encoder(texts: Iterable[str]) -> str:
 
 def _is_foreign(text: str) -> bool:
     """Whether more of a text's words are typical of other languages than of English."""
-    typed = _WORD.findall(text[:_MOST_CHARACTERS].replace("_", " "))
+    typed = _WORD.findall(unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).replace("_", " "))
     words = [word.lower() for word in typed if not _SYMBOL.fullmatch(word)]
     others = sum(x in _OTHER or not x.isascii() or bool(_OTHER_ENDING.search(x)) for x in words)
+    others += sum(len(x) // 2 for x in words if max(x) >= "\u0e00")  # These scripts join words.
     return others > sum(word in _ENGLISH for word in words)

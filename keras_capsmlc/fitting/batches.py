@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
-from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.network_options import NetworkOptions
 from keras_capsmlc.support.spool import Rows
 from keras_capsmlc.support.threads import overlapped
 from keras_capsmlc.text.texts import Texts

@@ -11,8 +11,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_capsmlc.fitting.batches import Batches
+from keras_capsmlc.fitting.network_options import NetworkOptions
 from keras_capsmlc.fitting.optimizer import LazyAdam
-from keras_capsmlc.fitting.options import NetworkOptions
 from keras_capsmlc.fitting.weight_pieces import fill, pieces_of, snapshot
 from keras_capsmlc.metrics import NDCGAtK
 from keras_capsmlc.support.checkpoint import Checkpoint

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.network_options import NetworkOptions
 from keras_capsmlc.fitting.svd_start import svd_vectors
 from keras_capsmlc.models.recipe import Task
 from keras_capsmlc.support.options import among, declared_by, filled

@@ -11,8 +11,8 @@ from keras_capsmlc.data.in_memory import as_texts, plain_labels
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.fitting.batches import Batches, Inputs, for_workers, with_dropout
 from keras_capsmlc.fitting.epochs import optimizer_for
+from keras_capsmlc.fitting.network_options import NetworkOptions
 from keras_capsmlc.fitting.optimizer import LazyAdam
-from keras_capsmlc.fitting.options import NetworkOptions
 from keras_capsmlc.fitting.preprocessor import TextPreprocessor
 from keras_capsmlc.fitting.start import reading_of, untrained
 from keras_capsmlc.hierarchy import Hierarchy

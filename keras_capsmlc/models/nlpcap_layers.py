@@ -34,7 +34,8 @@ class KDERouting(keras.layers.Layer):
     output is `|v_j|`. Gradients pass through the last round's sum, and not through `c`.
 
     A training step routes to its batch's true labels and to `negatives` random others. The
-    remaining labels score 0 and so cost nothing. Prediction routes to every label.
+    remaining labels score 0 and so cost nothing. Prediction routes to every label. On JAX, whose
+    shapes are fixed, a step routes to `negatives` and 8 for each text, the true ones first.
 
     Args:
         num_labels: The number of labels.

@@ -14,7 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 from keras_capsmlc.models.ranker import Examples, Ranker
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.support.checks import require_memory
-from keras_capsmlc.support.look_up import look_up, row_ids
+from keras_capsmlc.support.look_up import look_up, row_ids, sparse_product
 from keras_capsmlc.support.options import AtLeast
 
 _ROUNDS = 10  # Of each solver: k-means, singular value projection and ADMM.
@@ -203,7 +203,8 @@ class SLEEC(Ranker):
     def _nearest_clusters(self, features: tf.SparseTensor) -> tf.Tensor:
         """Returns each text's `[batch, learners]` clusters, numbered through all the learners."""
         splits = self.member_splits.value
-        cosines = tf.sparse.sparse_dense_matmul(features, self.centroids.value)
+        entries = features.indices, features.values, features.dense_shape[0]
+        cosines = sparse_product(*entries, tf.convert_to_tensor(self.centroids.value))
         cosines = tf.where(splits[1:] > splits[:-1], cosines, -2.0)
         nearest = tf.argmax(tf.reshape(cosines, [-1, self.learners, self.clusters]), axis=-1)
         return nearest + self.clusters * tf.range(self.learners, dtype=tf.int64)

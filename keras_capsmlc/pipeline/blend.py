@@ -57,35 +57,35 @@ class Blend(keras.layers.Layer):
     def parts(self) -> dict[str, Any]:
         return {x: getattr(self, x) for x in ("first", "with_texts", "without_texts", "network")}
 
-    def rank(self, scores: Scores, counts: LabelCounts, routed: int) -> Candidates:
+    def rank(self, scores: Scores, counts: LabelCounts, selected: int) -> Candidates:
         """Returns the candidates and then the rest of the shortlist, with their log-odds."""
         labels, named = scores.labels, scores.named
-        logits = self.regression(scores, counts, routed)
+        logits = self.regression(scores, counts, selected)
         if self.network is not None:
             logits += self.network.residual(scores, logits)
         logits += counts.prior(labels)
-        if counts.trained <= routed:  # The whole shortlist is among the candidates.
+        if counts.trained <= selected:  # The whole shortlist is among the candidates.
             logits += named.get(UPDATE_TERM, 0.0)
             return Candidates(labels, tf.where(labels >= 0, logits, ABSENT))
         shortlist = self._calibrated(scores.shortlist, counts)
-        rest = Candidates(*(part[:, routed:] for part in shortlist))
+        rest = Candidates(*(part[:, selected:] for part in shortlist))
         rest = rest._replace(labels=counts.learned(rest.labels))
         if self.with_texts is not None:  # The rest keep their order, below the leading labels.
-            least = tf.reduce_min(logits[:, : tf.shape(shortlist.labels[:, :routed])[1]], 1, True)
+            least = tf.reduce_min(logits[:, : tf.shape(shortlist.labels[:, :selected])[1]], 1, True)
             excess = tf.reduce_max(rest.scores, 1, True) - least
             rest = rest._replace(scores=rest.scores - tf.nn.relu(excess + 0.01))
-        is_repeat = tf.reduce_any(rest.labels[..., None] == labels[:, None, routed:], axis=2)
+        is_repeat = tf.reduce_any(rest.labels[..., None] == labels[:, None, selected:], axis=2)
         labels = tf.concat([labels, tf.where(is_repeat, -1, rest.labels)], axis=1)
         logits = tf.concat([logits + named.get(UPDATE_TERM, 0.0), rest.scores], axis=1)
         return Candidates(labels, tf.where(labels >= 0, logits, ABSENT))
 
-    def regression(self, scores: Scores, counts: LabelCounts, routed: int) -> tf.Tensor:
+    def regression(self, scores: Scores, counts: LabelCounts, selected: int) -> tf.Tensor:
         """Returns the candidates' `[batch, k]` log-odds, before the network's part."""
         if self.with_texts is not None:
             logits = self.with_texts.logits(scores.named, scores.is_leading)
         else:
             shortlist = self._calibrated(scores.shortlist, counts)
-            logits = for_candidates(shortlist, scores.labels, routed)
+            logits = for_candidates(shortlist, scores.labels, selected)
         if self.without_texts is None:
             return tf.where(scores.labels < counts.trained, logits, ABSENT)
         by_name = self.without_texts.logits(scores.named, scores.labels >= 0)

@@ -55,7 +55,7 @@ class Pipeline:
         sources: By name. If any label has texts, the first ranks those.
         counts: Of each label's training texts.
         blend: Of the sources' scores.
-        routed: How many of the first source's best labels are candidates.
+        selected: How many of the first source's best labels are candidates.
         encoder: The pretrained transformer whose states the sources share, if there is one.
         correction: Makes the scores fit the hierarchy, if there is one.
         gate: Rejects out-of-distribution texts. With None, every text is familiar.
@@ -67,7 +67,7 @@ class Pipeline:
     sources: Mapping[str, Source]
     counts: LabelCounts
     blend: Blend
-    routed: int
+    selected: int
     encoder: Encoder | None = None
     correction: HierarchyRule | None = None
     gate: Gate | None = None
@@ -128,11 +128,11 @@ class Pipeline:
 
     def score(self, batch: Batch, wanted: tf.Tensor | None = None) -> Scores:
         """Scores each text's candidates, and its `[batch, n]` `wanted` labels."""
-        return score(self.sources, self.counts, batch, self.routed, wanted)
+        return score(self.sources, self.counts, batch, self.selected, wanted)
 
     def decide(self, scores: Scores) -> tuple[tf.Tensor, tf.Tensor, dict[str, tf.Tensor]]:
         """Returns sorted labels that fit the hierarchy, their chances, and the gate's measures."""
-        labels, logits = self.blend.rank(scores, self.counts, self.routed)
+        labels, logits = self.blend.rank(scores, self.counts, self.selected)
         if self.correction is not None:
             labels, logits = self.correction(labels, logits)
 

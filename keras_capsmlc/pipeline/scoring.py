@@ -41,22 +41,22 @@ def score(
     sources: Mapping[str, Source],
     counts: LabelCounts,
     batch: Batch,
-    routed: int,
+    selected: int,
     wanted: tf.Tensor | None = None,
 ) -> Scores:
-    """Scores the first source's best `routed` labels, the others' proposals, and any `wanted`."""
+    """Scores the first source's best `selected` labels, the others' proposals, and any `wanted`."""
     others, named = dict(sources), {}
     shortlist = Candidates(tf.zeros([batch.size, 0], tf.int32), tf.zeros([batch.size, 0]))
     if counts.trained:
         first = next(iter(sources))
         shortlist = others.pop(first).rank(batch)
-    leading = counts.learned(shortlist.labels[:, :routed])
+    leading = counts.learned(shortlist.labels[:, :selected])
     proposals = [counts.always(batch.size), wanted]
     for source in others.values():
         if (found := source.propose(batch)) is not None:
             proposals.append(found if source.num_labels else counts.learned(found))
     labels = _united(leading, [each for each in proposals if each is not None], counts.num_labels)
-    candidates = Candidates(labels, for_candidates(shortlist, labels, routed))
+    candidates = Candidates(labels, for_candidates(shortlist, labels, selected))
     if counts.trained:
         named[score_name(first)] = candidates.scores
     for name, source in others.items():
@@ -82,9 +82,9 @@ def known_to(source: Source, labels: tf.Tensor, counts: LabelCounts) -> tf.Tenso
     return tf.clip_by_value(labels, 0, (source.num_labels or counts.trained) - 1)
 
 
-def for_candidates(shortlist: Candidates, labels: tf.Tensor, routed: int) -> tf.Tensor:
+def for_candidates(shortlist: Candidates, labels: tf.Tensor, selected: int) -> tf.Tensor:
     """Returns the scores that a shortlist has for the candidates that it leads."""
-    leading = shortlist.scores[:, :routed]
+    leading = shortlist.scores[:, :selected]
     return tf.concat([leading, shortlist.scores_of(labels[:, tf.shape(leading)[1] :])], axis=1)
 
 

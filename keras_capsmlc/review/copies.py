@@ -35,7 +35,7 @@ def tf_idf_rows(texts: Iterable[str]) -> sparse.csr_array:
 def first_copies(texts: Iterable[str]) -> np.ndarray:
     """Returns, for each text, the place of the first of its copies, or -1 if it has no words.
 
-    Copies are the near-duplicates that training keeps in one fold, whatever their punctuation.
+    Copies are near-duplicates, whatever their punctuation.
 
     >>> first_copies(["Red fox", "A hen", " ", "RED fox!"]).tolist()
     [0, 1, -1, 0]
@@ -46,5 +46,6 @@ def first_copies(texts: Iterable[str]) -> np.ndarray:
     read = Texts.read(chunks((" ".join(words_of(text)) for text in texts), str))
     if not read.words.lengths.any():
         return np.full(len(read), -1)
-    _, firsts, groups = np.unique(copy_groups(read), return_index=True, return_inverse=True)
+    groups = copy_groups(read, quotes=False)  # One that says more may need other labels.
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
     return np.where(read.words.lengths > 0, firsts[groups], -1)

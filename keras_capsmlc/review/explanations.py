@@ -54,9 +54,7 @@ def explain_each(
     if like is not None:
         similar = similar_records(texts, inputs.corpus_of(like, trained), trained.labels)
     for text in texts:
-        _, (verdict,) = rank_for_review(
-            trained, [text], trained.point.max_doubt
-        )  # As `predict` has it.
+        _, (verdict,) = rank_for_review(trained, [text], trained.point.max_doubt)
         yield dataclasses.replace(
             explaining.explain(trained, text, top_k),
             model_name=inputs.name_of(model, ""),

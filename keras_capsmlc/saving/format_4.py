@@ -69,7 +69,7 @@ def manifest_of(model: TrainedModel) -> dict[str, Any]:
         "pipeline": {
             "sources": sources,
             **{name: part and part.get_config() for name, part in parts.items()},
-            "routed": pipeline.routed,
+            "routed": pipeline.selected,
             "correction": pipeline.correction.method if pipeline.correction else "extension",
             "plain_i": pipeline.plain_i,
             "most_words": pipeline.most_words,
@@ -127,10 +127,12 @@ def build(manifest: dict[str, Any]) -> TrainedModel:
     if correction is not None and "textless" in sources:
         trained = parts["counts"].trained
         correction = format_2_parts.CappedHierarchyRule(labels, correction.method, trained)
-    plain = {name: described[name] for name in ("routed", "plain_i", "most_words")}
+    plain = {name: described[name] for name in ("plain_i", "most_words")}
     # A model that was trained in format 1 or 2 reads only a text's opening, in its own order.
     plain["reads_key_passages"] = described["most_words"] > OPENING_WORDS
-    pipeline = Pipeline(sources, correction=correction, **parts, **plain)
+    pipeline = Pipeline(
+        sources, selected=described["routed"], correction=correction, **parts, **plain
+    )
     point = OperatingPoint(**manifest["operating_point"])
     return TrainedModel(manifest["settings"], pipeline, labels, point, manifest["training"])
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from keras_capsmlc.errors import InputError
-from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.network_options import NetworkOptions
 from keras_capsmlc.fitting.preprocessor import TextPreprocessor
 from keras_capsmlc.models.hypercaps import HyperCaps
 from keras_capsmlc.saving.storage import load_model

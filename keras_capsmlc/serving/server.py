@@ -16,7 +16,7 @@ from keras_capsmlc.errors import InputError
 from keras_capsmlc.evaluation import OperatingPoint
 from keras_capsmlc.serving.versions import VersionFolders, VersionManager, served_name
 
-_LIBRARIES = ("httptools", "msgspec", "orjson", "prometheus_client", "starlette", "uvicorn")
+_LIBRARIES = ("httptools", "orjson", "prometheus_client", "starlette", "uvicorn")
 
 
 def serve(

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from keras_capsmlc.fitting.batches import Batches, Inputs
 from keras_capsmlc.fitting.epochs import Learner
-from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.network_options import NetworkOptions
 from keras_capsmlc.layers.label_caps import LabelCaps
 from keras_capsmlc.losses import CrossEntropy
 from keras_capsmlc.models.text_model import TextModel

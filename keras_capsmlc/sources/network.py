@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras_capsmlc.evaluation.ranking import ranking_width
 from keras_capsmlc.fitting.batches import Batches, Inputs
 from keras_capsmlc.fitting.epochs import Learner
-from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.network_options import NetworkOptions
 from keras_capsmlc.fitting.start import reading_of, untrained
 from keras_capsmlc.fitting.weight_pieces import fill, pieces_of
 from keras_capsmlc.losses import CrossEntropy

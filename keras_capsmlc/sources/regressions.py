@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from keras_capsmlc.sources.source import Candidates, Fitted, Fold, Setup, Source
 from keras_capsmlc.sources.split import Split
+from keras_capsmlc.support.look_up import sparse_product
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.label_states import label_meanings
 from keras_capsmlc.text.texts import Texts
@@ -100,7 +101,9 @@ class NearInWords(_Regressions):
         used, columns = tf.unique(found.indices[:, 1], tf.int64)
         rows = self._rows_of(used.numpy()) if self._rows_of else tf.gather(self.kernel.value, used)
         entries = tf.stack([found.indices[:, 0], columns], axis=1)
-        return _product(entries, found.values, found.dense_shape[0], tf.cast(rows, tf.float32))
+        return sparse_product(
+            entries, found.values, found.dense_shape[0], tf.cast(rows, tf.float32)
+        )
 
 
 class NearInMeaning(_Regressions):
@@ -145,18 +148,6 @@ class NearInMeaning(_Regressions):
 
     def _products(self, batch: Batch) -> tf.Tensor:
         return tf.matmul(batch.pooled, tf.cast(self.kernel.value, tf.float32))
-
-
-@tf.function(autograph=False, reduce_retracing=True)  # Op by op, it would round differently.
-def _product(entries: tf.Tensor, values: tf.Tensor, rows: tf.Tensor, dense: tf.Tensor) -> tf.Tensor:
-    """A CSR product is several times quicker than `sparse_dense_matmul`, but needs sorted rows."""
-    order = tf.argsort(entries[:, 0], stable=True)
-    matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
-        indices=tf.gather(entries, order),
-        values=tf.gather(values, order),
-        dense_shape=tf.stack([rows, tf.shape(dense, tf.int64)[0]]),
-    )
-    return tf.raw_ops.SparseMatrixMatMul(a=matrix, b=dense)
 
 
 def _fit_on_words(split: Split, names: Texts) -> tuple[TfIdf, Callable[[Any], np.ndarray]]:

@@ -44,3 +44,17 @@ def row_ids(ragged: tf.RaggedTensor) -> tf.Tensor:
     # Each row that starts at a value moves the values from there on to a later row.
     starts = tf.math.unsorted_segment_sum(tf.ones_like(splits[1:]), splits[1:], splits[-1] + 1)
     return tf.cumsum(starts[:-1])
+
+
+@tf.function(autograph=False, reduce_retracing=True)  # Op by op, it would round differently.
+def sparse_product(
+    entries: tf.Tensor, values: tf.Tensor, rows: tf.Tensor, dense: tf.Tensor
+) -> tf.Tensor:
+    """A CSR product is several times quicker than `sparse_dense_matmul`, but needs sorted rows."""
+    order = tf.argsort(entries[:, 0], stable=True)
+    matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+        indices=tf.gather(entries, order),
+        values=tf.gather(values, order),
+        dense_shape=tf.stack([rows, tf.shape(dense, tf.int64)[0]]),
+    )
+    return tf.raw_ops.SparseMatrixMatMul(a=matrix, b=dense)

@@ -18,7 +18,7 @@ from keras_capsmlc.encoders.top_layers import TopLayers
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.fitting.batches import Batches, Inputs
 from keras_capsmlc.fitting.epochs import Learner
-from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.network_options import NetworkOptions
 from keras_capsmlc.losses import CrossEntropy
 from keras_capsmlc.models.text_model import TextModel
 from keras_capsmlc.sources.source import Fold, Setup

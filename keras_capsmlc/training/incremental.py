@@ -222,6 +222,6 @@ def _log_odds(pipeline: Pipeline, split: Split) -> tuple[np.ndarray, np.ndarray]
 
     def rank(batch: Batch, wanted: np.ndarray) -> tuple[tf.Tensor, tf.Tensor]:
         scores = pipeline.score(batch, tf.constant(wanted))
-        return pipeline.blend.rank(scores, pipeline.counts, pipeline.routed)
+        return pipeline.blend.rank(scores, pipeline.counts, pipeline.selected)
 
     return scored(split.texts, rank, true)

@@ -15,10 +15,11 @@ _LEAST_GRAMS, _LEAST_RATIO = 7, 0.2
 _RAREST, _MOST_GRAMS, _PAIRS_AT_ONCE = 4, 8_000_000, 20_000
 
 
-def copy_groups(texts: Texts) -> np.ndarray:
+def copy_groups(texts: Texts, quotes: bool = True) -> np.ndarray:
     """Returns a number for each text, which it shares with its near copies and with theirs.
 
     A text is compared only with the first and the last that have one of its rarest n-grams.
+    With `quotes`, a text that holds another and says more is a copy too.
     """
     grams, wholes = _grams(texts)
     counts = np.bincount(grams.indices, minlength=grams.shape[1])
@@ -31,7 +32,7 @@ def copy_groups(texts: Texts) -> np.ndarray:
     pairs = pairs[shorter >= np.maximum(_LEAST_GRAMS, _LEAST_RATIO * longer)]
     parts = np.split(pairs, range(_PAIRS_AT_ONCE, len(pairs), _PAIRS_AT_ONCE))
     shared = np.concatenate([grams[x[:, 0]].multiply(grams[x[:, 1]]) @ weights for x in parts])
-    pairs = pairs[shared >= _LEAST_SHARED * totals[pairs].min(axis=1)]
+    pairs = pairs[shared >= _LEAST_SHARED * (np.min if quotes else np.max)(totals[pairs], axis=1)]
     _, firsts, same = np.unique(wholes, return_index=True, return_inverse=True)
     pairs = np.vstack([pairs, np.column_stack([np.arange(len(texts)), firsts[same]])])
     links = scipy.sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (len(texts),) * 2)

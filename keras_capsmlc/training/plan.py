@@ -126,7 +126,7 @@ def make_plan(corpus: Statistics, request: CheckedSettings, parents: Choice | No
     """Returns the plan, which also records the choice of `parents` where there is a hierarchy.
 
     Raises:
-        InputError: An option cannot be honoured.
+        InputError: An option cannot be used.
     """
     asked = {**request.recipe.options, **request.options}
     first = next(iter(request.sources))
@@ -186,7 +186,7 @@ def _taking_part(name: str, corpus: Statistics, request: CheckedSettings) -> Cho
     elif not (corpus.texts or source.by_name):
         lacks = "it needs texts"
     if lacks and asked.get(name):
-        raise InputError(f"`{name}=true` cannot be honoured: {lacks}.")
+        raise InputError(f"`{name}=true` cannot be used: {lacks}.")
     if lacks:
         return Choice(False, "" if source.needs_encoder else lacks)
     if name == next(iter(request.sources)):
@@ -210,7 +210,7 @@ def _suits(name: str, corpus: Statistics, is_alone: bool) -> Choice:
             is_long = corpus.mean_words > least
             return Choice(is_long, "long texts would outweigh their titles" if is_long else "")
         case "names" if is_whole and not has_encoder:
-            return Choice(False, f"over {MANY_LABELS:,} labels, `mentions` matches the names")
+            return Choice(False, f"with over {MANY_LABELS:,} labels, `mentions` matches the names")
         case "names" | "mentions" if corpus.trained < corpus.labels:
             return Choice(True, "some labels have no texts, so only their names can find them")
         case "names" | "mentions" if is_alone:
@@ -263,8 +263,9 @@ def _sized(
     found, is_whole = {}, corpus.labels > MANY_LABELS
     if "linear" in sources and corpus.words > _MANY_WORDS and corpus.mean_words > _LONG_TEXT:
         found["characters"] = Choice(0.0, "on many long texts, they are slow and do not help")
-        beam = min(max(int(6_000 / corpus.mean_words), 8), 16)
-        found["beam"] = Choice(beam, "a long text is slow to score" if is_whole else "")
+        if is_whole:
+            beam = min(max(int(6_000 / corpus.mean_words), 8), 16)
+            found["beam"] = Choice(beam, "the longer a text, the slower each cluster is to score")
         if "word_capsules" in sources and not (corpus.encoder or is_whole):
             smaller = Choice(64, "on many long texts, a smaller network is as good and quicker")
             found |= {"max_length": smaller} | dict.fromkeys(("stems", "pairs"), Choice(0, ""))
@@ -310,7 +311,7 @@ def _require_honoured(
     if not sources:
         raise InputError("With no texts, a model needs `names` or `mentions`.")
     if unread := asked.keys() & declared_by(TuningOptions) if not asked.get("fine_tune") else ():
-        raise InputError(f"`{min(unread)}` cannot be honoured without `fine_tune=true`.")
+        raise InputError(f"`{min(unread)}` cannot be used without `fine_tune=true`.")
     # With no network there are no passes, so a limit on them holds.
     harmless = {"epochs", "min_steps", *_SHRINKING}
     if asked.get("fine_tune"):
@@ -319,6 +320,6 @@ def _require_honoured(
         unread = (asked.keys() & _own_options(source, request)) - harmless
         if name not in sources and unread:
             raise InputError(
-                f"`{min(unread)}` cannot be honoured, since `{name}` takes no part: "
+                f"`{min(unread)}` cannot be used, since `{name}` takes no part: "
                 f"{choices[name].reason or 'it needs an encoder'}."
             )

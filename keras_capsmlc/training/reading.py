@@ -124,6 +124,7 @@ class ReadTexts(NamedTuple):
         words = json.dumps([vars(label) for label in self.vocabulary])
         return {
             "texts": [self.digest, len(self.training)],
+            "sample_weight": hashlib.sha256(self.training.all_weights().tobytes()).hexdigest(),
             "unlabelled": hashlib.sha256(self.unlabelled.strings.values.data).hexdigest(),
             "labels": hashlib.sha256(words.encode()).hexdigest(),
             "hierarchy": self.hierarchy.edges,

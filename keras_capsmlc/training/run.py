@@ -217,7 +217,7 @@ class Run:
         has_label = ~(held or training).is_blank
         if texts.off_topic and not validation.can_gate(plan.trainer.handed_over, has_label):
             raise InputError(
-                "`off_topic` cannot be honoured: rejecting such texts needs `handed_over` above 0, "
+                "`off_topic` cannot be used: rejecting such texts needs `handed_over` above 0, "
                 f"and {validation.LEAST_FOR_A_GATE} held-out texts that have labels."
             )
         validation.warn_if_few(len(has_label), held is None)
@@ -248,9 +248,9 @@ class Run:
             for (own, held, *_), sources in zip(fits.folds, fits.sources, strict=True)
             if held
         ]
-        scores, rows, routed = HeldOut.score(parts, options.routed)
+        scores, rows, selected = HeldOut.score(parts, options.routed)
         truth = texts.truth(rows, labels, training.counts)
-        held_out = HeldOut(scores, truth, rows >= len(training), routed)
+        held_out = HeldOut(scores, truth, rows >= len(training), selected)
         is_alone = setup.recipe.source is not None or len(fits.sources[-1]) == 1
         counts = LabelCounts.of(training.counts, len(training), len(labels))
         sources, size, encoder = fits.sources[-1], len(training), setup.encoder
@@ -329,9 +329,9 @@ def calibrated(network: TextModel, texts: ReadTexts, settings: Settings) -> Outc
         sources = {"network": NetworkSource.of(preprocessor.vocabulary, copy)}
 
     split = texts.training.encoded(encoder, Progress(False))
-    scores, rows, routed = HeldOut.score([(sources, counts, split)], options.routed)
+    scores, rows, selected = HeldOut.score([(sources, counts, split)], options.routed)
     truth = texts.truth(rows, labels, preprocessor.label_counts)
-    held = HeldOut(scores, truth, np.ones(len(rows), bool), routed)
+    held = HeldOut(scores, truth, np.ones(len(rows), bool), selected)
     pipeline = stack(held, sources, counts, size, labels, encoder, options, is_alone=True)
     best = validation.validate(pipeline, held, labels, settings.single_label)
     pipeline = validation.gated(best, options.handed_over, split.texts, texts.off_topic)

@@ -133,7 +133,7 @@ class Settings:
         given += [name for name, value in others.items() if value]
         if unread := [name for name in given if name not in _HARMLESS_IN_AN_UPDATE]:
             raise InputError(
-                f"`{unread[0]}` cannot be honoured with `start_from`, which keeps the earlier "
+                f"`{unread[0]}` cannot be used with `start_from`, which keeps the earlier "
                 "model and adds what it learns from these texts. To train anew, leave `start_from` "
                 "out, and give all the texts."
             )

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from keras_capsmlc.encoders.encoder import Encoder
 from keras_capsmlc.evaluation import Truth
 from keras_capsmlc.fitting.epochs import Learner
-from keras_capsmlc.fitting.options import NetworkOptions
+from keras_capsmlc.fitting.network_options import NetworkOptions
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.pipeline.blend import MEMBERS, Blend, BlendNetwork
 from keras_capsmlc.pipeline.calibration import Calibration
@@ -50,17 +50,17 @@ class HeldOut:
         scores: Each text's, from the sources of the fold that held it out.
         truth: Their true labels.
         is_validation: `[texts]`: whether each is in the validation split.
-        routed: The leading labels among the candidates.
+        selected: The leading labels among the candidates.
     """
 
     scores: Scores
     truth: Truth
     is_validation: np.ndarray
-    routed: int
+    selected: int
 
     @staticmethod
     def score(
-        folds: Sequence[tuple[Mapping[str, Source], LabelCounts, Split]], routed: int
+        folds: Sequence[tuple[Mapping[str, Source], LabelCounts, Split]], selected: int
     ) -> tuple[Scores, np.ndarray, int]:
         """Scores each fold's held-out texts by its sources and its counts.
 
@@ -70,14 +70,17 @@ class HeldOut:
         _, probe = next(Texts.read([[""]]).batches())
         # Folds with different clusters can give shortlists of different widths.
         firsts = (next(iter(sources.values())) for sources, *_ in folds)
-        routed = min(routed, *(first.rank(probe).labels.shape[1] for first in firsts))
+        selected = min(selected, *(first.rank(probe).labels.shape[1] for first in firsts))
         scores = _joined(
-            (held.rows, scored(held.texts, functools.partial(score, own, counts, routed=routed)))
+            (
+                held.rows,
+                scored(held.texts, functools.partial(score, own, counts, selected=selected)),
+            )
             for own, counts, held in folds
         )
         rows = np.sort(np.concatenate([held.rows for *_, held in folds]))
         members = np.eye(MEMBERS, dtype=np.float32)[np.arange(len(rows)) % MEMBERS]
-        return scores._replace(members=members), rows, routed
+        return scores._replace(members=members), rows, selected
 
     @functools.cached_property
     def hits(self) -> np.ndarray:
@@ -94,7 +97,7 @@ class HeldOut:
         if self.is_validation.all() or not (rows := self.is_validation).any():
             return self
         truth = dataclasses.replace(self.truth, matrix=self.truth.matrix[rows])
-        return type(self)(_mapped(lambda x: x[rows], self.scores), truth, rows[rows], self.routed)
+        return type(self)(_mapped(lambda x: x[rows], self.scores), truth, rows[rows], self.selected)
 
     def apply(self, function: Callable[[Scores], Any]) -> Any:
         """Returns the arrays that a function makes of the scores, a batch at a time."""
@@ -167,13 +170,13 @@ def stack(
         network = BlendNetwork(inputs, details, needing)
 
         def read_pairs(some: Scores) -> tuple[tf.Tensor, tf.Tensor]:
-            logits = blend.regression(some, counts, held.routed)
+            logits = blend.regression(some, counts, held.selected)
             return network.features(some, logits), logits
 
         _fit_network(network, held, *held.apply(read_pairs))
         blend.network = network
     rule = HierarchyRule.of(labels, options.correction)
-    return Pipeline(sources, counts, blend, held.routed, encoder, rule)
+    return Pipeline(sources, counts, blend, held.selected, encoder, rule)
 
 
 def name_outputs(sources: Mapping[str, Source], outputs: Iterable[str]) -> list[str]:
@@ -199,7 +202,7 @@ def _fit_by_name(held: HeldOut, inputs: list[str], counts: LabelCounts, texts: i
     counted = is_present & ~has_texts
     if held.zero_shot_hits < ENOUGH_ZERO_SHOT:  # Labels that have texts stand in for them.
         # A label is likelier where it was shortlisted than it is in any text.
-        shortlisted = np.log(max(counts.trained / held.routed, 1)) / 4
+        shortlisted = np.log(max(counts.trained / held.selected, 1)) / 4
         as_new = np.float32(counts.of_new_label(texts) + shortlisted)
         named[FREQUENCY], counted = np.where(has_texts, as_new, named[FREQUENCY]), is_present
     truth, total = held.hits[counted], sum(named[name][counted] for name in inputs)

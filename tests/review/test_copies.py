@@ -51,3 +51,9 @@ def test_many_copies_are_found_and_a_shared_footer_makes_none():
     footer = " ".join(random_words(random.Random(1), 30))
     firsts = first_copies(f"{footer} number{n % 1000}" for n in range(2000))
     assert np.all(firsts == np.arange(2000) % 1000)
+
+
+def test_a_text_that_says_more_than_another_is_no_copy_of_it():
+    asked = "I want to cancel my card"
+    texts = [asked, "I do not want to cancel my card", f"{asked} and get the annual fee back"]
+    assert first_copies(texts).tolist() == [0, 1, 2]

@@ -79,7 +79,7 @@ def test_rows_are_left_out_when_labelling_has_just_begun(capsys):
 
 
 def test_off_topic_texts_are_refused_where_there_would_be_no_gate():
-    with pytest.raises(InputError, match="`off_topic` cannot be honoured"):
+    with pytest.raises(InputError, match="`off_topic` cannot be used"):
         TextClassifier().fit(*make_texts(8), off_topic=OFF_TOPIC)
 
 

@@ -183,3 +183,10 @@ def test_two_workers_and_two_replicas_match_one_device(capsmlc, corpus_folder, t
         losses = ([epoch["loss"] for epoch in model.training["history"]] for model in (one, other))
         # Keras averages the replicas' means, so the batch of one text counts half as much.
         np.testing.assert_allclose(*losses, rtol=0.02)
+
+
+def test_a_run_with_other_sample_weights_is_not_resumed(tmp_path):
+    (texts, labels), classifier = make_texts(60), TextClassifier("svm", verbose=False)
+    classifier.fit(texts, labels, checkpoints=tmp_path)
+    with pytest.raises(InputError, match="made it: sample_weight"):
+        classifier.fit(texts, labels, sample_weight=[1, 2] * 30, checkpoints=tmp_path, resume=True)

@@ -142,9 +142,7 @@ def _check_pieces(places: dict[str, str], separator: str, options: ReadOptions) 
     if options.label_separator:
         return
     as_typed = f"--label_separator={separator if stated else NONE!r}"
-    if odd := [piece for piece in pieces if cells.is_syntax(piece) and piece not in cells.MISSING][
-        ::-1
-    ]:
+    if odd := [x for x in pieces if cells.is_syntax(x) and x not in cells.MISSING][::-1]:
         raise InputError(
             f"{pieces[odd[0]]}: the labels {listed(odd, 3)} hold brackets, quotation marks or "
             f"codes. Write a list as ['a', 'b'] or a|b. If those are their names, pass {as_typed}."

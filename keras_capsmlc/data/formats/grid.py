@@ -26,7 +26,7 @@ _LONGEST_USUAL_NAME = 20
 def text_score(context: ReadContext) -> Score:
     """Returns the score for a table of texts. Given `--columns`, it counts on their number."""
     if columns := context.options.columns:
-        return lambda cells, head: 2 * (len(cells) == len(columns))
+        return lambda cells, head: 2 if len(cells) == len(columns) else 0
     return lambda cells, head: header_score(cells, context)
 
 

@@ -99,7 +99,9 @@ def read_grid(content: Content, options: ReadOptions, is_list: bool = False) -> 
     def score_of(cells: list[str], head: Sequence[GridRow]) -> int:
         if roles:
             return 2 * all(len(row) == len(roles) for _, row in head if row)
-        return 2 * (names <= {*map(usual.plain_name, cells)}) if names else term_score(cells, head)
+        if not names:
+            return term_score(cells, head)
+        return 2 if names <= {*map(usual.plain_name, cells)} else 0
 
     grid = _read(content, options, is_list, score_of)
     if roles:  # With no header, each role stands for its column's name.
