@@ -4,7 +4,8 @@
     python examples/eurlex57k.py --data=EURLEX57K --models=Default,Refitted
 
 The folder is as its authors distribute it, with `train`, `dev` and `test`, or any corpus folder.
-The paper's models read 500 words, and start from `--vectors`. Ours read nothing pretrained.
+The paper's seven models start from `--vectors`, and our two from nothing pretrained. The six
+baselines have the zoo's small recipes: for the paper's length, add `--options=max_length=500`.
 On a CPU it takes hours: stop it at any time, and it continues when you run it again.
 """
 
@@ -36,7 +37,7 @@ def settings_of(name: str, experiment: Experiment) -> dict[str, Any]:
         return {"labels": experiment.vocabulary, "vectors": None, "options": OURS[name]}
     if name == "HyperCaps":
         return {"recipe": "paper"}
-    return {"architecture": name.lower().replace("-", ""), "options": {"max_length": 500}}
+    return {"architecture": name.lower().replace("-", "")}
 
 
 def row_of(name: str, runs: list[Run]) -> dict[str, str]:

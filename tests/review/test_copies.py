@@ -12,7 +12,7 @@ def random_words(chance, count):
     return [f"w{chance.randrange(3000)}" for _ in range(count)]
 
 
-def test_copies_are_the_texts_that_training_keeps_in_one_fold():
+def test_copies_are_found_by_the_rule_that_training_uses():
     chance, texts = random.Random(0), []
     for _ in range(150):
         words = random_words(chance, 60)
@@ -21,7 +21,7 @@ def test_copies_are_the_texts_that_training_keeps_in_one_fold():
             words[place] = random_words(chance, 1)[0]
         texts.append(" ".join(words))
     chance.shuffle(texts)
-    groups = copy_groups(Texts.read([texts])).tolist()
+    groups = copy_groups(Texts.read([texts]), quotes=False).tolist()
     assert 30 < len(texts) - len(set(groups)) < 120
     assert first_copies(texts).tolist() == list(map(groups.index, groups))
 
