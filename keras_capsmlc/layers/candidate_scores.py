@@ -29,6 +29,7 @@ class CandidateScores(keras.layers.Layer):
         self.join = join
 
     def call(self, routing_logits: Tensor, candidates: Tensor, logits: Tensor) -> Tensor:
+        candidates = ops.cast(candidates, "int32")
         texts = ops.expand_dims(ops.arange(ops.shape(candidates)[0]), 1) + 0 * candidates
         places = ops.reshape(ops.stack([texts, candidates], axis=-1), (-1, 2))
         values = ops.reshape(logits if self.join else ops.sigmoid(logits), (-1,))

@@ -67,7 +67,7 @@ class HeldOut:
         Returns:
             The scores, the texts' sorted `rows`, and how many leading labels every fold has.
         """
-        _, probe = next(Texts.read([[""]]).batches())
+        _, probe = next(folds[0][2].texts.take(np.zeros(1, int)).batches())
         # Folds with different clusters can give shortlists of different widths.
         firsts = (next(iter(sources.values())) for sources, *_ in folds)
         selected = min(selected, *(first.rank(probe).labels.shape[1] for first in firsts))
