@@ -2,6 +2,7 @@ import functools
 from typing import Any, Self
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_capsmlc.models.baseline_layers import PackTokens
@@ -78,7 +79,11 @@ class SGM(ZooModel):
     @classmethod
     def for_task(cls, task: Task, **options: Any) -> Self:
         model = super().for_task(task, **options)
-        model.get_layer("decoder").adapt(task.labels)
+        decoder = model.get_layer("decoder")
+        decoder.adapt(task.labels)
+        # From equal biases, the decoder saturates to learn how common each label is, and stays so.
+        counts = np.append(task.labels.sum(axis=0), task.labels.shape[0]) + 0.5
+        decoder.cell.logits.bias.assign(np.log(counts / counts.sum()))
         return model
 
 

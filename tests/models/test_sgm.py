@@ -117,3 +117,9 @@ def test_the_order_follows_the_task():
     task = Task(scipy.sparse.csr_array(np.array([[0, 1], [1, 1]])), [0, 0], 10, 5, 0)
     model = SGM.for_task(task, embedding_dim=2, encoder_units=2, units=2)
     assert model.get_layer("decoder").priority.numpy().tolist() == [1, 2]
+
+
+def test_before_training_the_commoner_labels_are_the_likelier():
+    labels = scipy.sparse.csr_array(np.arange(1000)[:, None] < [10, 1000, 1, 100], dtype="float32")
+    model = SGM.for_task(Task(labels, [0] * 4, 9, 4, seed=0))
+    assert np.argsort(model(np.array([[3, 5]]))[0]).tolist() == [2, 0, 3, 1]
