@@ -1,6 +1,9 @@
 """The sources that train one of the zoo's networks."""
 
+import functools
+import gc
 import statistics
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
@@ -12,7 +15,7 @@ from keras_capsmlc.fitting.batches import Batches, Inputs
 from keras_capsmlc.fitting.epochs import Learner
 from keras_capsmlc.fitting.network_options import NetworkOptions
 from keras_capsmlc.fitting.start import reading_of, untrained
-from keras_capsmlc.fitting.weight_pieces import fill, pieces_of
+from keras_capsmlc.fitting.weight_pieces import fill, is_large, pieces_of
 from keras_capsmlc.losses import CrossEntropy
 from keras_capsmlc.models.hypercaps import HyperCaps
 from keras_capsmlc.models.recipe import Recipe
@@ -26,6 +29,8 @@ from keras_capsmlc.text.vocabulary import Vocabulary
 
 _PROPOSED = 12
 _OF_OTHER_FORMS = {"form", "windows", "compressed", "euclidean_candidates"}
+
+_TRACED: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
 class NetworkSource(Source):
@@ -101,6 +106,9 @@ class NetworkSource(Source):
         )
         if not is_plain:
             fill(weights, pieces_of(learner.model.weights))
+        if any(map(is_large, network.weights)):
+            del learner
+            gc.collect()  # The optimizer's moments lie in a cycle, and are twice the weights' size.
         return Fitted(cls.of(vocabulary, network, options.compact), history, stopped)
 
     @classmethod
@@ -129,7 +137,17 @@ class NetworkSource(Source):
         return self.network.label_vectors()
 
     def _chances(self, batch: Batch) -> tf.Tensor:
-        return batch.once(self, lambda: self.network(self._input(batch)[0], training=False))
+        return batch.once(self, lambda: self._run(self._input(batch)[0]))
+
+    def _run(self, text: tf.Tensor) -> tf.Tensor:
+        # Op by op, every intermediate result is kept: gigabytes, with a matrix for each vote.
+        if tf.executing_eagerly() and any(map(is_large, self.network.weights)):
+            if self.network not in _TRACED:
+                call = functools.partial(weakref.proxy(self.network), training=False)
+                spec = tf.TensorSpec([None, None, *text.shape[2:]], text.dtype)
+                _TRACED[self.network] = tf.function(lambda x: call(x), [spec], autograph=False)
+            return _TRACED[self.network](text)
+        return self.network(text, training=False)
 
     def _input(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:
         """Returns what the network reads and, for token ids, their places among the words."""
