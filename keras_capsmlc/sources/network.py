@@ -1,6 +1,5 @@
 """The sources that train one of the zoo's networks."""
 
-import functools
 import gc
 import statistics
 import weakref
@@ -143,9 +142,11 @@ class NetworkSource(Source):
         # Op by op, every intermediate result is kept: gigabytes, with a matrix for each vote.
         if tf.executing_eagerly() and any(map(is_large, self.network.weights)):
             if self.network not in _TRACED:
-                call = functools.partial(weakref.proxy(self.network), training=False)
+                network: Any = weakref.proxy(self.network)
                 spec = tf.TensorSpec([None, None, *text.shape[2:]], text.dtype)
-                _TRACED[self.network] = tf.function(lambda x: call(x), [spec], autograph=False)
+                _TRACED[self.network] = tf.function(
+                    lambda x: network(x, training=False), [spec], autograph=False
+                )
             return _TRACED[self.network](text)
         return self.network(text, training=False)
 
