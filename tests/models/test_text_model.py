@@ -31,6 +31,7 @@ MARKS = np.array([[1, 0, 1, 0, 0], [0, 1, 0, 0, 0], [0, 0, 0, 0, 0]], "float32")
 
 @pytest.fixture(scope="module")
 def model(two_replicas):
+    keras.utils.set_random_seed(0)
     with two_replicas.scope():
         model = HyperCaps.from_texts(TEXTS, LABELS, min_steps=120, **SMALL)
     model.fit(TEXTS, LABELS, validation_data=HELD, verbose=0)
