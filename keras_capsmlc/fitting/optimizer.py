@@ -94,23 +94,17 @@ class LazyAdam(keras.optimizers.Optimizer):
             square = _ROW_BETA * tf.gather(moments[0], rows) + tf.reduce_mean(summed**2, axis=1)
             moments[0].scatter_update(tf.IndexedSlices(square, rows))
             change = summed * (self.table_gain * rate / (tf.sqrt(square) + 1e-8))[:, tf.newaxis]
-            # On a CPU, this is quicker than `scatter_sub`.
-            variable.scatter_update(tf.IndexedSlices(tf.gather(variable, rows) - change, rows))
+            _subtract(variable, rows, change)
             return
+
+        rate *= tf.sqrt(1 - powers[1]) / (1 - powers[0])
 
         def update(rows: tf.Tensor, summed: tf.Tensor) -> None:
             mean = _BETA_1 * tf.gather(moments[0], rows) + (1 - _BETA_1) * summed
             square = _BETA_2 * tf.gather(moments[1], rows) + (1 - _BETA_2) * tf.square(summed)
             moments[0].scatter_update(tf.IndexedSlices(mean, rows))
             moments[1].scatter_update(tf.IndexedSlices(square, rows))
-            change = (
-                rate
-                * tf.sqrt(1 - powers[1])
-                / (1 - powers[0])
-                * mean
-                / (tf.sqrt(square) + _EPSILON)
-            )
-            variable.scatter_sub(tf.IndexedSlices(change, rows))
+            _subtract(variable, rows, rate * mean / (tf.sqrt(square) + _EPSILON))
 
         def update_one(row: tf.Tensor) -> list[tf.Tensor]:
             update(rows[row : row + 1], summed[row : row + 1])
@@ -119,7 +113,7 @@ class LazyAdam(keras.optimizers.Optimizer):
         if variable.shape[1:].num_elements() < _LARGE_ROW:
             update(rows, summed)
         else:
-            tf.while_loop(lambda row: row < tf.size(rows), update_one, [0])
+            tf.while_loop(lambda row: row < tf.size(rows), update_one, [0], parallel_iterations=1)
 
     def _apply_weight_decay(self, variables: list[keras.Variable]) -> None:
         """`update_step` does so. Keras would go through the word table, at the highest rate."""
@@ -138,3 +132,8 @@ class LazyAdam(keras.optimizers.Optimizer):
     def get_config(self) -> dict[str, Any]:
         own = {"lazy": self.lazy, "decay": self.decay, "table_gain": self.table_gain}
         return super().get_config() | own
+
+
+def _subtract(variable: tf.Variable, rows: tf.Tensor, change: tf.Tensor) -> None:
+    """On a CPU, this is quicker than `scatter_sub`."""
+    variable.scatter_update(tf.IndexedSlices(tf.gather(variable, rows) - change, rows))

@@ -190,7 +190,8 @@ def _distances_to_votes(outputs: Tensor, turned: Tensor, lengths: Tensor) -> Ten
     def error() -> Tensor:
         return ops.sum(ops.square(poincare.expmap0(w) - ops.expand_dims(v, 2)), axis=-1) - rough
 
-    gaps += ops.cond(ops.any(gaps < _CLOSE * vv), error, lambda: ops.zeros_like(rough))
+    is_close = ops.any(gaps < _CLOSE * vv)
+    gaps += ops.stop_gradient(ops.cond(is_close, error, lambda: ops.zeros_like(rough)))
     return poincare.distance_from_norms(uu, vv, gaps)
 
 

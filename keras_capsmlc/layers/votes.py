@@ -27,20 +27,26 @@ def cast_votes(
         axes: Transposes `table` to `[labels, inputs, output_dim, input_dim]`.
     """
 
-    def votes(labels: Tensor | None, inputs: Tensor) -> Tensor:
-        matrices = ops.convert_to_tensor(table) if labels is None else take_rows(table, labels)
-        products = ops.matmul(ops.transpose(matrices, axes), ops.transpose(inputs, (1, 2, 0)))
-        return ops.transpose(products, (3, 0, 1, 2))
+    def matrices(labels: Tensor | None) -> Tensor:
+        rows = ops.convert_to_tensor(table) if labels is None else take_rows(table, labels)
+        return ops.transpose(rows, axes)
+
+    def votes(labels: Tensor | None) -> Tensor:
+        # The input capsule leads, so that each has one large product for all labels and texts.
+        by_input = ops.swapaxes(matrices(labels), 0, 1)
+        products = ops.einsum("ibd,iked->ibke", ops.swapaxes(capsules, 0, 1), by_input)
+        return ops.transpose(products, (1, 2, 0, 3))
 
     if candidates is None:
-        return votes(None, capsules)
+        return votes(None)
     batch, count = ops.shape(candidates)
     texts = ops.arange(batch, dtype="int32")
     shape = (capsules.shape[1], table.shape[axes[2]])
     if not training:
 
         def step(unused: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
-            return unused, ops.squeeze(votes(candidates[text], capsules[text][None]), 0)
+            products = ops.matmul(matrices(candidates[text]), ops.expand_dims(capsules[text], -1))
+            return unused, ops.squeeze(products, -1)
 
         # On TensorFlow, `scan` takes the shape of a step's result from that of its state.
         return ops.scan(step, ops.zeros((count, *shape)), texts)[1]
@@ -50,5 +56,5 @@ def cast_votes(
     labels, places = ops.unique(candidates, return_inverse=True, size=size)
     places = places + ops.expand_dims(texts * ops.size(labels), 1)
     # Taken along axis 0, they would have a sparse gradient in TensorFlow.
-    taken = ops.take(ops.reshape(votes(labels, capsules), (1, -1, *shape)), places, axis=1)
+    taken = ops.take(ops.reshape(votes(labels), (1, -1, *shape)), places, axis=1)
     return ops.squeeze(taken, 0)
