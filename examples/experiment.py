@@ -38,7 +38,7 @@ VECTORS = flags.DEFINE_string("vectors", None, "A GloVe or fastText text file.")
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """A trained model's answers on the test texts, and with what its training took.
+    """A trained model's answers on the test texts, and what its training took.
 
     Attributes:
         seconds: Of CPU time, since training last resumed.

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -32,6 +32,11 @@ class Trained(NamedTuple):
 
     history: tuple[dict[str, Any], ...]
     stopped: BaseException | None
+
+
+def best_epoch(history: Sequence[dict[str, Any]]) -> int:
+    """Returns the number of the best epoch, or 0 if there is none. Of equals, the last counts."""
+    return max(((each["nDCG@5"] or 0, each["epoch"]) for each in history), default=(0, 0))[1]
 
 
 def optimizer_for(options: NetworkOptions) -> LazyAdam:
@@ -154,7 +159,7 @@ class _Watch(keras.callbacks.Callback):
     @property
     def is_over(self) -> bool:
         """Whether validation has stopped improving."""
-        return self._since_best() >= self._patience
+        return len(self.history) - best_epoch(self.history) >= self._patience
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._since = time.monotonic()
@@ -175,7 +180,7 @@ class _Watch(keras.callbacks.Callback):
         if not all(np.isfinite(weight).all() for weight in self._weights):
             raise FloatingPointError(f"A weight became nan in epoch {epoch + 1}. {_NAN_ADVICE}")
         self.history.append({"epoch": epoch + 1, "loss": loss, "nDCG@5": ndcg and float(ndcg)})
-        if self._since_best() == 0:
+        if best_epoch(self.history) == len(self.history):
             self.best = snapshot(self._weights, self._weights)
         self._checkpoint.write("network", {"history": self.history}, [*self._state, *self.best])
         measured = "" if ndcg is None else f", validation nDCG@5 {100 * ndcg:.1f}"
@@ -184,11 +189,6 @@ class _Watch(keras.callbacks.Callback):
             f"({duration(time.monotonic() - self._since)})"
         )
         self.model.stop_training = self.is_over
-
-    def _since_best(self) -> int:
-        """Returns the epochs since the best one. Of equals, the one trained longer counts."""
-        scores = [epoch["nDCG@5"] or 0 for epoch in reversed(self.history)]
-        return scores.index(max(scores)) if scores else 0
 
 
 @contextlib.contextmanager

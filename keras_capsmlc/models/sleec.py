@@ -14,7 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 from keras_capsmlc.models.ranker import Examples, Ranker
 from keras_capsmlc.models.recipe import Recipe
 from keras_capsmlc.support.checks import require_memory
-from keras_capsmlc.support.look_up import look_up, row_ids, sparse_product
+from keras_capsmlc.support.look_up import look_up, spans, sparse_product
 from keras_capsmlc.support.options import AtLeast
 
 _ROUNDS = 10  # Of each solver: k-means, singular value projection and ADMM.
@@ -188,10 +188,9 @@ class SLEEC(Ranker):
         each = self.learners * self.neighbours
         voters, weights = tf.reshape(voters, [-1]), tf.reshape(weights, [-1]) / self.learners
         splits = self.label_splits.value
-        ballots = tf.ragged.range(tf.gather(splits, voters), tf.gather(splits, voters + 1))
-        voter_of = row_ids(ballots)
+        voter_of, ballots = spans(tf.gather(splits, voters), tf.gather(splits, voters + 1))
         votes = tf.scatter_nd(
-            tf.stack([voter_of // each, tf.gather(self.label_ids.value, ballots.values)], axis=1),
+            tf.stack([voter_of // each, tf.gather(self.label_ids.value, ballots)], axis=1),
             tf.gather(weights, voter_of),
             tf.stack([texts, self.num_labels]),
         )

@@ -2,7 +2,6 @@
 
 import gc
 import statistics
-import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
@@ -11,7 +10,7 @@ import tensorflow as tf
 
 from keras_capsmlc.evaluation.ranking import ranking_width
 from keras_capsmlc.fitting.batches import Batches, Inputs
-from keras_capsmlc.fitting.epochs import Learner
+from keras_capsmlc.fitting.epochs import Learner, best_epoch
 from keras_capsmlc.fitting.network_options import NetworkOptions
 from keras_capsmlc.fitting.start import reading_of, untrained
 from keras_capsmlc.fitting.weight_pieces import fill, is_large, pieces_of
@@ -28,8 +27,6 @@ from keras_capsmlc.text.vocabulary import Vocabulary
 
 _PROPOSED = 12
 _OF_OTHER_FORMS = {"form", "windows", "compressed", "euclidean_candidates"}
-
-_TRACED: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
 class NetworkSource(Source):
@@ -72,7 +69,7 @@ class NetworkSource(Source):
             # A fit with no validation stops at the median of the other fits' best epochs.
             epochs = statistics.median_high(best) if best and not fold.validation else None
             yield (fitted := cls._fit(fold, setup, epochs))
-            best.append(max(fitted.history[::-1], key=lambda x: x["nDCG@5"] or 0)["epoch"])
+            best.append(best_epoch(fitted.history))
 
     @classmethod
     def _fit(cls, fold: Fold, setup: Setup, most_epochs: int | None) -> Fitted:
@@ -141,13 +138,7 @@ class NetworkSource(Source):
     def _run(self, text: tf.Tensor) -> tf.Tensor:
         # Op by op, every intermediate result is kept: gigabytes, with a matrix for each vote.
         if tf.executing_eagerly() and any(map(is_large, self.network.weights)):
-            if self.network not in _TRACED:
-                network: Any = weakref.proxy(self.network)
-                spec = tf.TensorSpec([None, None, *text.shape[2:]], text.dtype)
-                _TRACED[self.network] = tf.function(
-                    lambda x: network(x, training=False), [spec], autograph=False
-                )
-            return _TRACED[self.network](text)
+            return tf.constant(self.network.predict_on_batch(text))
         return self.network(text, training=False)
 
     def _input(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:

@@ -3,6 +3,22 @@
 import tensorflow as tf
 
 
+def take(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """As `tf.gather`. For single numbers on a CPU, it takes two thirds of the time."""
+    return tf.gather_nd(values, tf.expand_dims(places, -1))
+
+
+def spans(starts: tf.Tensor, limits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Lists the ranges from each of `starts` up to its limit: each number's range, and itself.
+
+    A range's place rides in the high bits of its numbers, which is far quicker than `row_ids`.
+    """
+    high = tf.range(tf.size(starts, tf.int64)) * 2**32 + 2**31
+    both = tf.ragged.range(*(high + tf.cast(ends, tf.int64) for ends in (starts, limits))).values
+    low = tf.bitwise.bitwise_and(both, 2**32 - 1) - 2**31
+    return tf.bitwise.right_shift(both, 32), tf.cast(low, starts.dtype)
+
+
 def look_up(table: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
     """Returns the place of each of `keys` in the sorted, non-empty `table`, or -1.
 
@@ -14,7 +30,7 @@ def look_up(table: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
     keys = tf.cast(keys, table.dtype)
     places = tf.searchsorted(table[tf.newaxis], keys[tf.newaxis])[0]
     places = tf.minimum(places, tf.size(table) - 1)
-    return tf.where(tf.gather(table, places) == keys, places, -1)
+    return tf.where(take(table, places) == keys, places, -1)
 
 
 def place_among(distinct: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
@@ -27,6 +43,17 @@ def place_among(distinct: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
 def at_places(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
     """Gathers `values`, with -1 where a place is -1."""
     return tf.gather(tf.pad(values, [[1, 0]], constant_values=-1), places + 1)
+
+
+def marked(places: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Returns `[size]`: whether each place is among `[n]` `places`, which may repeat."""
+    return tf.raw_ops.SparseToDense(
+        sparse_indices=places,
+        output_shape=[size],
+        sparse_values=True,
+        default_value=False,
+        validate_indices=False,
+    )
 
 
 def is_first_of(group: tf.Tensor) -> tf.Tensor:
@@ -50,11 +77,20 @@ def row_ids(ragged: tf.RaggedTensor) -> tf.Tensor:
 def sparse_product(
     entries: tf.Tensor, values: tf.Tensor, rows: tf.Tensor, dense: tf.Tensor
 ) -> tf.Tensor:
-    """A CSR product is several times quicker than `sparse_dense_matmul`, but needs sorted rows."""
+    """As `sorted_product`, for `entries` in any order."""
     order = tf.argsort(entries[:, 0], stable=True)
+    return sorted_product(tf.gather(entries, order), tf.gather(values, order), rows, dense)
+
+
+def sorted_product(
+    entries: tf.Tensor, values: tf.Tensor, rows: tf.Tensor, dense: tf.Tensor
+) -> tf.Tensor:
+    """Multiplies a sparse matrix of so many `rows` by `dense`. Its `entries` are in row order.
+
+    A CSR product is several times quicker than `sparse_dense_matmul`.
+    """
+    shape = tf.stack([rows, tf.shape(dense, tf.int64)[0]])
     matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
-        indices=tf.gather(entries, order),
-        values=tf.gather(values, order),
-        dense_shape=tf.stack([rows, tf.shape(dense, tf.int64)[0]]),
+        indices=entries, values=values, dense_shape=shape
     )
     return tf.raw_ops.SparseMatrixMatMul(a=matrix, b=dense)

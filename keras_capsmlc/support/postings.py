@@ -5,7 +5,7 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
-from keras_capsmlc.support.look_up import row_ids
+from keras_capsmlc.support.look_up import spans, take
 
 
 class Postings(keras.layers.Layer):
@@ -35,15 +35,14 @@ class Postings(keras.layers.Layer):
 
     def matches(self, features: tf.Tensor) -> tuple[Any, Any, Any]:
         """Returns, for each stored value of these features: which one, its row, and itself."""
-        places = tf.ragged.range(*(tf.gather(self.starts.value, features + n) for n in (0, 1)))
-        rows, values = (tf.gather(part.value, places.values) for part in (self.rows, self.values))
-        return row_ids(places), rows, values
+        owners, places = spans(*(take(self.starts.value, features + n) for n in (0, 1)))
+        return owners, take(self.rows.value, places), take(self.values.value, places)
 
     def products(self, vectors: tf.SparseTensor, count: int) -> tf.Tensor:
         """Returns `[batch, count]`: each of `[batch, features]` vectors times each stored row."""
         entries, rows, values = self.matches(vectors.indices[:, 1])
         texts = tf.cast(vectors.indices[:, 0], tf.int32)
-        texts, own = (tf.gather(part, entries) for part in (texts, vectors.values))
+        texts, own = (take(part, entries) for part in (texts, vectors.values))
         return summed(own * values, texts, rows, tf.shape(vectors)[0], count)
 
     def values_at(self, vectors: tf.SparseTensor, rows: tf.Tensor) -> tf.Tensor:

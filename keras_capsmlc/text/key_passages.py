@@ -6,7 +6,7 @@ document repeats (Luhn 1958).
 
 import tensorflow as tf
 
-from keras_capsmlc.support.look_up import row_ids
+from keras_capsmlc.support.look_up import spans
 from keras_capsmlc.text.words import KEY_RANGE, OPENING_WORDS, Words
 
 DOCUMENT = 1_000
@@ -19,8 +19,7 @@ _FIRST = 1_000  # No passage weighs as much.
 def reading_order(words: Words) -> tf.Tensor:
     """Returns the places of the batch's words, with each document's own rearranged."""
     lengths, starts = words.typed.row_lengths(), words.typed.row_starts()
-    spans = tf.ragged.range(starts, starts + tf.where(lengths > DOCUMENT, lengths, 0))
-    places, texts = spans.values, row_ids(spans)
+    texts, places = spans(starts, starts + tf.where(lengths > DOCUMENT, lengths, 0))
     positions = places - tf.gather(starts, texts)
     passage_of = tf.cumsum(tf.cast(positions % _PASSAGE == 0, tf.int64)) - 1
     keys = tf.gather(words.keys, places)
@@ -50,7 +49,7 @@ def as_read(words: Words, order: tf.Tensor) -> tf.Tensor:
     lengths, starts = words.typed.row_lengths(), words.typed.row_starts()
     is_document = lengths > DOCUMENT
     kept = tf.where(is_document, tf.minimum(lengths, OPENING_WORDS), 0)
-    spans = tf.ragged.range(starts, starts + kept)
-    typed = tf.gather(words.typed.values, tf.gather(order, spans.values))
-    joined = tf.strings.unsorted_segment_join(typed, row_ids(spans), tf.size(lengths), " ")
+    texts, places = spans(starts, starts + kept)
+    typed = tf.gather(words.typed.values, tf.gather(order, places))
+    joined = tf.strings.unsorted_segment_join(typed, texts, tf.size(lengths), " ")
     return tf.where(is_document, joined, words.raw)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_capsmlc.support.look_up import row_ids
+from keras_capsmlc.support.look_up import row_ids, spans, take
 from keras_capsmlc.text.words import KEY_RANGE, Words
 
 WORDS, BIGRAMS, CHARACTERS = KINDS = range(3)
@@ -43,12 +43,12 @@ def count_ngrams(words: Words, bigrams: bool, characters: bool) -> tuple[Ngrams,
     found = [Ngrams(ngram_key(words.keys, WORDS), places, places)]
     if bigrams:
         first = tf.where(texts[:-1] == texts[1:])[:, 0]
-        pairs = mix(tf.gather(words.keys, first), tf.gather(words.keys, first + 1))
+        pairs = mix(take(words.keys, first), take(words.keys, first + 1))
         found.append(Ngrams(ngram_key(pairs, BIGRAMS), first, first + 1))
     if characters:
         found.append(_character_grams(words))
     ngrams = Ngrams(*(tf.concat(parts, 0) for parts in zip(*found, strict=True)))
-    texts = tf.gather(texts, ngrams.first)
+    texts = take(texts, ngrams.first)
     pairs, entry_of, counts = tf.unique_with_counts(texts * KEY_RANGE + ngrams.keys)
     texts, keys = (tf.cast(part, tf.int32) for part in (pairs // KEY_RANGE, pairs % KEY_RANGE))
     return ngrams, Counts(texts, keys, counts), entry_of
@@ -63,11 +63,10 @@ def _character_grams(words: Words) -> Ngrams:
     hashes = points = tf.cast(points, tf.int64)
     for shift in range(1, _CHARACTERS_IN_GRAM):
         hashes = mix(hashes, tf.roll(points, -shift, 0))
-    starts = tf.gather(splits, words.form_of)
-    limits = tf.gather(splits, words.form_of + 1) - (_CHARACTERS_IN_GRAM - 1)
-    grams = tf.ragged.range(starts, limits)
-    owners = row_ids(grams)
-    return Ngrams(tf.gather(ngram_key(hashes, CHARACTERS), grams.values), owners, owners)
+    starts = take(splits, words.form_of)
+    limits = take(splits, words.form_of + 1) - (_CHARACTERS_IN_GRAM - 1)
+    owners, grams = spans(starts, limits)
+    return Ngrams(take(ngram_key(hashes, CHARACTERS), grams), owners, owners)
 
 
 def mix(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:

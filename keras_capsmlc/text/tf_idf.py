@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
-from keras_capsmlc.support.look_up import look_up
+from keras_capsmlc.support.look_up import look_up, take
 from keras_capsmlc.support.spool import Rows, Spool
 from keras_capsmlc.support.threads import overlapped
 from keras_capsmlc.text.batch import Batch
@@ -91,7 +91,7 @@ class TfIdf(keras.layers.Layer):
         counts = batch.counts(*self.kinds)
         is_word = tf.cast(counts.keys % len(KINDS) == WORDS, tf.float32)
         known = self._weighed(batch)[1]
-        among = (tf.gather(is_word, known), tf.gather(counts.texts, known)), (is_word, counts.texts)
+        among = (take(is_word, known), take(counts.texts, known)), (is_word, counts.texts)
         return tf.math.divide_no_nan(*(tf.math.unsorted_segment_sum(*x, batch.size) for x in among))
 
     def evidence(self, batch: Batch, slopes: Callable[[tf.SparseTensor], tf.Tensor]) -> tf.Tensor:
@@ -106,8 +106,8 @@ class TfIdf(keras.layers.Layer):
         """Returns `[batch, size]` features, and the places in `counts` of their entries."""
         columns = look_up(self.keys.value, counts.keys)
         known = tf.where(columns >= 0)[:, 0]
-        texts, keys, times, columns = (tf.gather(part, known) for part in (*counts, columns))
-        idf = tf.cast(tf.gather(self.idf.value, columns), tf.float32)
+        texts, keys, times, columns = (take(part, known) for part in (*counts, columns))
+        idf = tf.cast(take(self.idf.value, columns), tf.float32)
         values = (1 + tf.math.log(tf.cast(times, tf.float32))) * idf
         values = self.normalise(values, texts, keys, batch)
         indices = tf.cast(tf.stack([texts, columns], axis=1), tf.int64)
@@ -121,7 +121,7 @@ class TfIdf(keras.layers.Layer):
         groups = texts * len(KINDS) + kinds
         squares = tf.math.unsorted_segment_sum(values * values, groups, batch * len(KINDS))
         shares = np.divide(self.shares, np.linalg.norm(self.shares), dtype=np.float32)
-        return values * tf.gather(tf.math.rsqrt(squares), groups) * tf.gather(shares, kinds)
+        return values * take(tf.math.rsqrt(squares), groups) * take(shares, kinds)
 
     def _weighed(self, batch: Batch) -> tuple[tf.SparseTensor, tf.Tensor]:
         return batch.once(self, lambda: self.weigh(batch.counts(*self.kinds), batch.size))

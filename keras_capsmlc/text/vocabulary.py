@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_capsmlc.support.look_up import at_places, is_first_of, look_up, row_ids
+from keras_capsmlc.support.look_up import at_places, is_first_of, look_up, spans, take
 from keras_capsmlc.text.key_counter import KeyCounter
 from keras_capsmlc.text.key_passages import reading_order
 from keras_capsmlc.text.ngrams import mix
@@ -54,7 +54,7 @@ class Vocabulary(keras.layers.Layer):
         counters = {kind: KeyCounter() for kind in reader._limits}
         for words in texts.in_order():
             rows, _, columns = reader._tokens(words, lambda keys: keys)
-            is_own = tf.gather(is_counted, first + rows)
+            is_own = take(is_counted, first + rows)
             for kind, keys in columns:
                 cells, _ = tf.unique((rows * KEY_RANGE + keys)[is_own & (keys >= 0)])
                 counters[kind].add((cells.numpy() % KEY_RANGE).astype(np.int32))
@@ -90,19 +90,19 @@ class Vocabulary(keras.layers.Layer):
         ids = tf.reshape(tf.stack([each for _, each in columns], axis=1), [-1])
         kept = tf.where(ids > 0)[:, 0]
         if self.bag:
-            cells = tf.gather(rows, kept // len(columns)) * self.size
-            cells += tf.cast(tf.gather(ids, kept), tf.int64)
-            kept = tf.gather(kept, tf.where(is_first_of(tf.unique(cells)[1]))[:, 0])
-        own_rows, fits = tf.gather(rows, kept // len(columns)), []
+            cells = take(rows, kept // len(columns)) * self.size
+            cells += tf.cast(take(ids, kept), tf.int64)
+            kept = take(kept, tf.where(is_first_of(tf.unique(cells)[1]))[:, 0])
+        own_rows, fits = take(rows, kept // len(columns)), []
         every_row = tf.range(words.typed.nrows() + 1)
-        firsts = tf.gather(tf.searchsorted(own_rows, every_row), own_rows)
+        firsts = take(tf.searchsorted(own_rows, every_row), own_rows)
         for kind, limit in self._limits.items():
             is_own = tf.gather([each == kind for each, _ in columns], kept % len(columns))
             before = tf.cumsum(tf.cast(is_own, tf.int32), exclusive=True)
-            fits.append(is_own & (before - tf.gather(before, firsts) < limit))
-        kept = tf.gather(kept, tf.where(tf.reduce_any(fits, axis=0))[:, 0])
+            fits.append(is_own & (before - take(before, firsts) < limit))
+        kept = take(kept, tf.where(tf.reduce_any(fits, axis=0))[:, 0])
 
-        splits = tf.searchsorted(tf.gather(rows, kept // len(columns)), every_row)
+        splits = tf.searchsorted(take(rows, kept // len(columns)), every_row)
         lengths = splits[1:] - splits[:-1]
         steps = tf.range(tf.maximum(tf.reduce_max(lengths), 1))
         slots = tf.where(steps < lengths[:, tf.newaxis], splits[:-1, tf.newaxis] + steps, -1)
@@ -122,21 +122,20 @@ class Vocabulary(keras.layers.Layer):
         starts, stops = words.typed.row_starts(), words.typed.row_limits()
         if self.bag:
             stops = tf.minimum(stops, starts + _WORDS_FOR_A_TOKEN * self.max_length)
-        spans = tf.ragged.range(starts, stops)
-        rows = row_ids(spans)
-        places = tf.gather(reading_order(words), spans.values) if self.bag else spans.values
-        keys = tf.gather(words.keys, places)
+        rows, places = spans(starts, stops)
+        places = take(reading_order(words), places) if self.bag else places
+        keys = take(words.keys, places)
         distinct, place_of = tf.unique(keys)
-        columns = [("word", tf.gather(convert(distinct), place_of))]
+        columns = [("word", take(convert(distinct), place_of))]
         if self.stems:
-            used, place_of = tf.unique(tf.gather(words.form_of, places))
-            forms = tf.gather(words.forms, used)
+            used, place_of = tf.unique(take(words.form_of, places))
+            forms = take(words.forms, used)
             lengths = tf.strings.length(forms, unit="UTF8_CHAR")
             for mark, start in (("<", 0 * lengths), (">", tf.maximum(lengths - _STEM, 0))):
                 stem = tf.strings.substr(forms, start, 0 * lengths + _STEM, unit="UTF8_CHAR")
                 hashed = tf.strings.to_hash_bucket_fast(mark + stem, KEY_RANGE)
                 columns.append(
-                    ("stem", tf.gather(convert(tf.where(lengths > _STEM, hashed, -1)), place_of))
+                    ("stem", take(convert(tf.where(lengths > _STEM, hashed, -1)), place_of))
                 )
         if self.pairs:
             has_next = rows == tf.concat([rows, [-1]], 0)[1:]

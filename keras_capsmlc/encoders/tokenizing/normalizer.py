@@ -2,7 +2,7 @@ import keras
 import tensorflow as tf
 
 from keras_capsmlc.encoders.tokenizing.characters import Characters, count_up, previous
-from keras_capsmlc.support.look_up import look_up, row_ids
+from keras_capsmlc.support.look_up import look_up, spans
 
 ITSELF = -1
 """In a replacement, the character that is replaced."""
@@ -55,11 +55,9 @@ class Normalizer(keras.layers.Layer):
             chosen = self._by_cluster(characters, chosen)
         chosen = tf.where(characters.added, KEPT, chosen)
         starts = self.replacement_starts.value
-        cells = tf.ragged.range(
-            tf.gather(starts, chosen), tf.gather(starts, chosen + 1), row_splits_dtype=tf.int32
-        )
-        characters = characters.take(row_ids(cells))
-        letters = tf.gather(self.letters.value, cells.values)
+        owners, cells = spans(tf.gather(starts, chosen), tf.gather(starts, chosen + 1))
+        characters = characters.take(owners)
+        letters = tf.gather(self.letters.value, cells)
         return characters._replace(points=tf.where(letters == ITSELF, characters.points, letters))
 
     def _range_of(self, points: tf.Tensor) -> tf.Tensor:

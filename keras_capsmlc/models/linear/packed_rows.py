@@ -9,6 +9,8 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
+from keras_capsmlc.support.look_up import spans, take
+
 LEVELS = 127
 
 
@@ -61,19 +63,12 @@ class SparseRows(_Rows):
 
     def read(self, rows: tf.Tensor) -> tf.Tensor:
         """Returns `[len(rows), width]` weights, before the scale."""
-        splits, entries = tf.raw_ops.RaggedRange(
-            starts=tf.gather(self.starts.value, rows),
-            limits=tf.gather(self.starts.value, rows + 1),
-            deltas=1,
-            Tsplits=tf.int32,
-        )
-        # A running sum of steps at the rows' starts is much faster than `tf.repeat`.
-        steps = tf.math.unsorted_segment_sum(tf.ones_like(rows), splits[:-1], tf.size(entries))
-        columns = tf.cast(tf.gather(self.columns.value, entries), tf.int32)
+        row_of, entries = spans(*(take(self.starts.value, rows + n) for n in (0, 1)))
+        columns = tf.cast(take(self.columns.value, entries), tf.int64)
         table = tf.raw_ops.SparseToDense(
-            sparse_indices=(tf.cumsum(steps) - 1) * self.width + columns,
-            output_shape=[tf.size(rows) * self.width],
-            sparse_values=_from_levels(tf.gather(self.levels.value, entries)),
+            sparse_indices=row_of * self.width + columns,
+            output_shape=[tf.size(rows, tf.int64) * self.width],
+            sparse_values=_from_levels(take(self.levels.value, entries)),
             default_value=0.0,
             validate_indices=False,
         )

@@ -8,7 +8,7 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_capsmlc.models.linear.packed_rows import LEVELS, FullRows, SparseRows, to_levels
-from keras_capsmlc.support.look_up import look_up, row_ids
+from keras_capsmlc.support.look_up import look_up, marked, sorted_product, spans, take
 
 # A row with weights in this share of its columns is stored whole, which reads far faster.
 _FULL_SHARE = 0.25
@@ -73,21 +73,17 @@ class SparseBlocks(keras.layers.Layer):
         """Returns `[batch, n, width]`: each text's scores in its `[batch, n]` blocks."""
         texts = features.indices[:, 0]
         batch, count = tf.unstack(tf.shape(blocks, tf.int64))
-        # A CSR product is several times quicker than `sparse_dense_matmul`, but takes its rows in
-        # order. So each run of a text's entries is a row, for each of the text's blocks in turn.
+        # The product takes its rows in order. So each run of a text's entries is a row, for each
+        # of the text's blocks in turn.
         run_of = tf.cumsum(tf.cast(texts != tf.concat([[-1], texts], 0)[:-1], tf.int64))
         runs = tf.reduce_max(tf.concat([[0], run_of], 0)) + 1  # The first is empty.
         products = 0.0
         for row_of, table in self._rows(features, tf.gather(blocks, texts)):
             row_of = tf.transpose(row_of)
-            found = tf.where(row_of >= 0)
-            rows = found[:, 0] * runs + tf.gather(run_of, found[:, 1])
-            matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
-                indices=tf.stack([rows, tf.gather_nd(row_of, found)], axis=1),
-                values=tf.gather(features.values, found[:, 1]),
-                dense_shape=tf.stack([count * runs, tf.shape(table, tf.int64)[0]]),
-            )
-            products += tf.raw_ops.SparseMatrixMatMul(a=matrix, b=table)
+            slots, entries = tf.unstack(found := tf.where(row_of >= 0), axis=1)
+            outputs = slots * runs + take(run_of, entries)
+            cells = tf.stack([outputs, tf.cast(tf.gather_nd(row_of, found), tf.int64)], axis=1)
+            products += sorted_product(cells, take(features.values, entries), count * runs, table)
         products = tf.transpose(tf.reshape(products, [count, runs, self.width]), [1, 0, 2])
         owners = tf.math.unsorted_segment_max(texts, run_of, runs)
         summed = tf.math.unsorted_segment_sum(products, owners, batch)
@@ -101,7 +97,7 @@ class SparseBlocks(keras.layers.Layer):
         blocks, columns = tf.gather(blocks, texts), tf.gather(columns, texts)
         weights = tf.zeros_like(blocks, tf.float32)
         for row_of, table in self._rows(features, blocks):
-            cells = row_of * self.width + tf.cast(columns, tf.int64)
+            cells = tf.cast(row_of, tf.int64) * self.width + tf.cast(columns, tf.int64)
             found = tf.where(row_of >= 0)
             values = tf.gather(tf.reshape(table, [-1]), tf.gather_nd(cells, found))
             weights = tf.tensor_scatter_nd_update(weights, found, values)
@@ -120,7 +116,7 @@ class SparseBlocks(keras.layers.Layer):
         stores = self.full, self.sparse
         found = find(columns, tf.cast(blocks, columns.dtype), [x.keys.value for x in stores])
         for store, (row_of, rows) in zip(stores, found, strict=True):
-            yield tf.cast(row_of, tf.int64), store.read(rows)
+            yield row_of, store.read(rows)
 
     def _find_by_key(
         self, columns: tf.Tensor, blocks: tf.Tensor, stores: list[tf.Tensor]
@@ -131,7 +127,7 @@ class SparseBlocks(keras.layers.Layer):
         for stored in stores:
             rows = look_up(stored, keys)
             numbers = tf.where(rows >= 0, tf.cumsum(tf.cast(rows >= 0, tf.int64)) - 1, -1)
-            yield tf.gather(numbers, tf.reshape(key_of, tf.shape(wanted))), rows[rows >= 0]
+            yield take(numbers, tf.reshape(key_of, tf.shape(wanted))), rows[rows >= 0]
 
     def _find_in_grid(
         self, columns: tf.Tensor, blocks: tf.Tensor, stores: list[tf.Tensor]
@@ -145,17 +141,17 @@ class SparseBlocks(keras.layers.Layer):
         )
         cells = place_of[:, tf.newaxis] * self.blocks + tf.cast(blocks, tf.int32)
         size = tf.size(used) * self.blocks
-        is_wanted = tf.math.unsorted_segment_sum(tf.ones_like(cells), cells, size) > 0
+        is_wanted = marked(tf.reshape(cells, [-1]), size)
         bounds = tf.reshape(tf.stack([used, used + 1], axis=1), [-1]) * self.blocks
         for stored in map(tf.convert_to_tensor, stores):
             ends = tf.searchsorted(stored, bounds)
-            rows = tf.ragged.range(ends[::2], ends[1::2], row_splits_dtype=tf.int32)
-            block_of = tf.cast(tf.gather(stored, rows.values) % self.blocks, tf.int32)
-            cell_of = row_ids(rows) * self.blocks + block_of
-            kept = tf.where(tf.gather(is_wanted, cell_of))[:, 0]
+            feature_of, rows = spans(ends[::2], ends[1::2])
+            block_of = tf.cast(take(stored, rows) % self.blocks, tf.int32)
+            cell_of = tf.cast(feature_of, tf.int32) * self.blocks + block_of
+            kept = tf.where(take(is_wanted, cell_of))[:, 0]
             numbers = tf.range(1, tf.size(kept) + 1)
-            grid = tf.math.unsorted_segment_sum(numbers, tf.gather(cell_of, kept), size)
-            yield tf.gather(grid, cells) - 1, tf.gather(rows.values, kept)
+            grid = tf.math.unsorted_segment_sum(numbers, take(cell_of, kept), size)
+            yield take(grid, cells) - 1, take(rows, kept)
 
     def get_config(self) -> dict[str, Any]:
         return {

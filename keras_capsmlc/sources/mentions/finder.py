@@ -13,7 +13,7 @@ import tensorflow as tf
 from keras_capsmlc.labels import Labels
 from keras_capsmlc.sources.mentions import name_index
 from keras_capsmlc.sources.mentions.name_index import HASHES, LEAST_STEM, LONGEST_WORD, WHOLE_WORD
-from keras_capsmlc.support.look_up import look_up, row_ids
+from keras_capsmlc.support.look_up import look_up, marked, spans, take
 from keras_capsmlc.support.postings import Postings
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.words import in_capitals
@@ -87,60 +87,59 @@ class MentionFinder(keras.layers.Layer):
         """Returns the mentions in a batch."""
         places, positions, words, qualities = self._hits(batch)
         texts = batch.texts_of_words
-        # A gap keeps a name from spanning two texts.
-        spots = places + tf.gather(texts, places) * (_WINDOW + 1)
-        stride = tf.size(texts, tf.int64) + tf.cast(batch.size + 2, tf.int64) * (_WINDOW + 1)
+        stride = tf.size(texts, tf.int64) + 2 * (_WINDOW + 1)
+        # Sorted by text first, no name spans two texts, and a text's searches stay in the cache.
+        spots = take(texts, places) * (self.sizes[3] * stride) + places
         order = tf.argsort(keys := words * stride + spots)
 
         anchor_of, phrases = self._anchored(words, spots, positions)
         mention_of, wanted, shares = self.shares.matches(phrases)
-        anchors = tf.gather(tf.gather(spots, anchor_of), mention_of)
+        anchors = take(take(spots, anchor_of), mention_of)
         wanted = tf.cast(wanted, tf.int64) * stride + anchors
-        nearest, gaps = _nearest(tf.gather(keys, order), wanted)
-        nearest, is_near = tf.gather(order, nearest), tf.abs(gaps) <= _WINDOW
+        nearest, gaps = _nearest(take(keys, order), wanted)
+        nearest, is_near = take(order, nearest), tf.abs(gaps) <= _WINDOW
         gaps = tf.where(is_near, tf.cast(gaps, tf.float32), 0.0)
-        terms = tf.where(is_near, tf.gather(qualities, nearest) * shares, 0.0)
+        terms = tf.where(is_near, take(qualities, nearest) * shares, 0.0)
 
         count = tf.size(phrases)
         cover = tf.math.unsorted_segment_sum(terms, mention_of, count)
         is_whole = tf.math.unsorted_segment_min(terms, mention_of, count) > 0
         span = sum(tf.math.unsorted_segment_max(x, mention_of, count) for x in (gaps, -gaps))
-        traits = tf.gather(self.traits.value, phrases)
+        traits = take(self.traits.value, phrases)
         length = tf.exp(traits[:, 1])
         is_tight = is_whole & (span < length - 0.5)
-        is_early = tf.gather(positions < _OPENING, anchor_of)
+        is_early = take(positions < _OPENING, anchor_of)
         is_kept = tf.where(traits[:, 0] > 0, is_tight, is_whole | is_early & (cover > _LEAST_COVER))
 
         # A mention counts for less where a longer or closer name takes the same words.
         strength = tf.where(is_tight, length + cover, 0.0)
-        taken = tf.where(is_near, tf.gather(places, nearest), -1)
-        offered = tf.gather(strength, mention_of)
+        taken = tf.where(is_near, take(places, nearest), -1)
+        offered = take(strength, mention_of)
         longest = tf.math.unsorted_segment_max(offered, taken, tf.size(texts))
 
         kept = tf.where(is_kept)[:, 0]
         cover, is_whole, is_tight, strength, traits, phrases, anchor_of = (
-            tf.gather(x, kept)
-            for x in (cover, is_whole, is_tight, strength, traits, phrases, anchor_of)
+            take(x, kept) for x in (cover, is_whole, is_tight, strength, traits, phrases, anchor_of)
         )
-        at = tf.gather(places, anchor_of)
-        text = tf.gather(texts, at)
-        position = tf.cast(tf.gather(positions, anchor_of), tf.float32)
-        size = tf.cast(tf.gather(batch.words.typed.row_lengths(), text), tf.float32)
+        at = take(places, anchor_of)
+        text = take(texts, at)
+        position = tf.cast(take(positions, anchor_of), tf.float32)
+        size = tf.cast(take(batch.words.typed.row_lengths(), text), tf.float32)
         marks = [is_whole, is_tight, is_tight & (cover > 0.99)]
-        marks += [is_tight & (strength >= tf.gather(longest, at) - 1e-4)]
-        features = [cover, tf.gather(qualities, anchor_of)]
+        marks += [is_tight & (strength >= take(longest, at) - 1e-4)]
+        features = [cover, take(qualities, anchor_of)]
         features += [tf.cast(x, tf.float32) for x in marks]
         features += [1 / tf.math.log(position + 3), position / size, tf.math.log(size) / 4]
-        features += [tf.gather(self.acronyms.value, tf.gather(words, anchor_of))]
-        labels = tf.cast(tf.gather(self.owners.value, phrases), tf.int64)
+        features += [take(self.acronyms.value, take(words, anchor_of))]
+        labels = tf.cast(take(self.owners.value, phrases), tf.int64)
         pairs, pair_of = tf.unique(text * self.sizes[0] + labels)
 
-        used = tf.where(is_near & tf.gather(is_kept, mention_of))[:, 0]
+        used = tf.where(is_near & take(is_kept, mention_of))[:, 0]
         renumbered = tf.cumsum(tf.cast(is_kept, tf.int32)) - 1
-        mention_of = tf.gather(renumbered, tf.gather(mention_of, used))
-        parts = tf.gather(terms, used) / tf.gather(cover, mention_of)
+        mention_of = take(renumbered, take(mention_of, used))
+        parts = take(terms, used) / take(cover, mention_of)
         features = tf.concat([tf.stack(features, axis=1), traits[:, 1:]], axis=1)
-        return Found(features, pair_of, pairs, tf.gather(taken, used), mention_of, parts)
+        return Found(features, pair_of, pairs, take(taken, used), mention_of, parts)
 
     def _anchored(
         self, words: tf.Tensor, spots: tf.Tensor, positions: tf.Tensor
@@ -157,11 +156,11 @@ class MentionFinder(keras.layers.Layer):
             return (tf.cast(words, tf.int64) * _MIX + stretches) % size
 
         taken = tf.stack([cells(words, (spots + n) // stretch) for n in (-_WINDOW, _WINDOW)])
-        table = tf.math.unsorted_segment_max(tf.ones_like(taken, tf.uint8), taken, size)
+        table = marked(tf.reshape(taken, [-1]), size)
         anchor_of, phrases, seconds = self.anchors.matches(words)
-        wanted = cells(seconds - 1, tf.gather(spots // stretch, anchor_of))
-        kept = tf.where((tf.gather(table, wanted) > 0) | tf.gather(positions < _OPENING, anchor_of))
-        return [tf.gather(part, kept[:, 0]) for part in (anchor_of, phrases)]
+        wanted = cells(seconds - 1, take(spots // stretch, anchor_of))
+        kept = tf.where(take(table, wanted) | take(positions < _OPENING, anchor_of))
+        return [take(part, kept[:, 0]) for part in (anchor_of, phrases)]
 
     def _hits(self, batch: Batch) -> tuple[tf.Tensor, ...]:
         """Returns each match of a text's word and a name's.
@@ -171,35 +170,33 @@ class MentionFinder(keras.layers.Layer):
         """
         forms, words, qualities = self._matches(batch.words.forms)
         splits = tf.searchsorted(forms, tf.range(tf.size(batch.words.forms, tf.int64) + 1))
-        spans = tf.ragged.range(*(tf.gather(splits, batch.words.form_of + n) for n in (0, 1)))
-        places = row_ids(spans)
-        words, qualities = (tf.gather(part, spans.values) for part in (words, qualities))
-        firsts = tf.gather(batch.words.typed.row_splits, batch.texts_of_words)
-        positions = places - tf.gather(firsts, places)
-        acronyms = tf.where(tf.gather(self.acronyms.value, words) > 0)
-        typed = tf.gather(batch.words.typed.values, tf.gather(places, acronyms[:, 0]))
+        places, found = spans(*(take(splits, batch.words.form_of + n) for n in (0, 1)))
+        words, qualities = (take(part, found) for part in (words, qualities))
+        firsts = take(batch.words.typed.row_splits, batch.texts_of_words)
+        positions = places - take(firsts, places)
+        acronyms = tf.where(take(self.acronyms.value, words) > 0)
+        typed = take(batch.words.typed.values, take(places, acronyms[:, 0]))
         fits = (positions < _OPENING) | (qualities >= _CLOSE)
         kept = tf.where(tf.tensor_scatter_nd_update(fits, acronyms, in_capitals(typed)))[:, 0]
-        return tuple(tf.gather(part, kept) for part in (places, positions, words, qualities))
+        return tuple(take(part, kept) for part in (places, positions, words, qualities))
 
     def _matches(self, forms: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """As `_hits`, once for each distinct word of the batch, in their order."""
         forms = tf.strings.substr(forms, 0, LONGEST_WORD, unit="UTF8_CHAR")
         lengths = tf.strings.length(forms, unit="UTF8_CHAR")
         # From 0 up, letters are cut from the end, and below it from the start.
-        cuts = tf.ragged.range(
+        form_of, cuts = spans(
             tf.minimum(_LEAST_PART - lengths, 0), tf.maximum(lengths - LEAST_STEM + 2, 1)
         )
-        form_of, cuts = row_ids(cuts), cuts.values
-        left = tf.gather(lengths, form_of) - tf.abs(cuts)
+        left = take(lengths, form_of) - tf.abs(cuts)
         parts = tf.strings.substr(
-            tf.gather(forms, form_of), tf.maximum(-cuts, 0), left, unit="UTF8_CHAR"
+            take(forms, form_of), tf.maximum(-cuts, 0), left, unit="UTF8_CHAR"
         )
         stems = look_up(self.stem_keys.value, tf.strings.to_hash_bucket_fast(parts, HASHES))
         known = tf.where(stems >= 0)[:, 0]
-        entries, words, marks = self.stems.matches(tf.gather(stems, known))
-        entries = tf.gather(known, entries)
-        cut, left = (tf.cast(tf.gather(x, entries), tf.float32) for x in (cuts, left))
+        entries, words, marks = self.stems.matches(take(stems, known))
+        entries = take(known, entries)
+        cut, left = (tf.cast(take(x, entries), tf.float32) for x in (cuts, left))
         own_cut = tf.maximum(marks - 1, 0.0)
 
         is_inflected = (cut <= _MOST_CUT) & (left >= LEAST_STEM) | (cut <= 2) & (own_cut == 0)
@@ -208,7 +205,7 @@ class MentionFinder(keras.layers.Layer):
         closeness = left / (left + (cut + own_cut) / 2)
         qualities = tf.where(is_inflected, closeness, _COMPOUND * tf.cast(is_part, tf.float32))
         count, fits = self.sizes[3], qualities > 0
-        keys = tf.gather(form_of, entries) * count + tf.cast(words, tf.int64)
+        keys = take(form_of, entries) * count + tf.cast(words, tf.int64)
         keys, same = tf.unique(keys[fits])
         best = tf.math.unsorted_segment_max(qualities[fits], same, tf.size(keys))
         return keys // count, keys % count, best
@@ -218,6 +215,6 @@ def _nearest(keys: tf.Tensor, wanted: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the place of the sorted key nearest to each of `wanted`, and how far off it is."""
     after = tf.minimum(tf.searchsorted(keys, wanted), tf.size(keys) - 1)
     before = tf.maximum(after - 1, 0)
-    early, late = (tf.gather(keys, place) - wanted for place in (before, after))
+    early, late = (take(keys, place) - wanted for place in (before, after))
     is_late = tf.abs(late) <= tf.abs(early)
     return tf.where(is_late, after, before), tf.where(is_late, late, early)
