@@ -16,6 +16,7 @@ from absl import app, flags
 from sklearn.metrics import f1_score
 
 import keras_capsmlc
+from keras_capsmlc.cli.flags import parse_options
 from keras_capsmlc.data import Corpus
 from keras_capsmlc.evaluation import figures
 from keras_capsmlc.labels import Labels
@@ -24,6 +25,7 @@ from keras_capsmlc.tuning import tune_process
 DATA = flags.DEFINE_string("data", None, "A corpus folder.", required=True)
 ENCODER = flags.DEFINE_string("encoder", None, "A pretrained encoder.")
 MODEL = flags.DEFINE_string("model", None, "A model to score. By default one is trained.")
+OPTIONS = flags.DEFINE_string("options", None, "The model's: name=value,...")
 TEXTS = flags.DEFINE_integer("texts", 3_000, "The first test texts that are scored.")
 
 
@@ -40,7 +42,8 @@ def named(labels: Labels) -> dict[str, float]:
 
 
 def trained(corpus: Corpus) -> dict[str, float]:
-    model, since = keras_capsmlc.TextClassifier(encoder=ENCODER.value), time.process_time()
+    options, since = parse_options(OPTIONS.value), time.process_time()
+    model = keras_capsmlc.TextClassifier(encoder=ENCODER.value, options=options)
     model = model.load(MODEL.value) if MODEL.value else model.fit_corpus(corpus)
     found = {"training, CPU s": time.process_time() - since}
     test = list(itertools.islice(corpus.records("test"), TEXTS.value))
