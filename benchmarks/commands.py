@@ -19,6 +19,7 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from absl import app, flags
@@ -46,7 +47,7 @@ COMMANDS = {
 
 
 def write(path: str, records: Sequence[Record], labelled: bool = True) -> None:
-    with open(path, "w", encoding="utf-8", newline="") as file:
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
         rows = [("text", "labels"), *((each.text, "|".join(each.labels)) for each in records)]
         csv.writer(file).writerows(row[: 1 + labelled] for row in rows)
 

@@ -5,6 +5,7 @@ import importlib
 import os
 import re
 import sys
+import textwrap
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -84,8 +85,7 @@ def _run_command(name: str, arguments: list[str]) -> int:
     values = flags.FlagValues()
     command.define_flags(values)
     if {"-h", "--help"} & set(arguments):
-        listed = values.get_help(include_special_flags=False).partition(":\n")[2]
-        print(f"{command.__doc__}\n{listed}")
+        print(command.__doc__, *(_help(values[each]) for each in values), sep="\n")
         return 0
     texts = values(["capsmlc", *arguments])[1:]
     for flag in map(values.__getitem__, values):
@@ -101,6 +101,14 @@ def _run_command(name: str, arguments: list[str]) -> int:
     if "output" in values and values.output is not None:
         _check_output(values)
     return command.run(values, *texts) or 0
+
+
+def _help(flag: flags.Flag) -> str:
+    """Describes a flag. absl's own help groups them by module, and repeats what they say."""
+    summary = flag.help.partition(";\n")[0]
+    if flag.default and "Default:" not in summary:
+        summary += f" Default: {flag.default}."
+    return textwrap.fill(f"--{flag.name}: {summary}", 100, subsequent_indent="    ")
 
 
 def _check_output(values: flags.FlagValues) -> None:
