@@ -242,13 +242,14 @@ class Run:
     ) -> tuple[Fits, Validated]:
         """Fits the sources in each fold, and then their blend on the held-out texts."""
         fits, labels = fit_sources(kinds, training, folds, setup, enlarged), setup.labels
-        self.progress.say("Scoring the held-out texts, to calibrate the model.")
+        self.progress.say("Scoring the held-out texts.")
         parts = [
             (sources, LabelCounts.of(own.counts, len(own), len(labels)), held)
             for (own, held, *_), sources in zip(fits.folds, fits.sources, strict=True)
             if held
         ]
-        scores, rows, selected = HeldOut.score(parts, options.routed)
+        scores, rows, selected = HeldOut.score(parts, options.routed, self.progress)
+        self.progress.say("Calibrating the model on those scores.")
         truth = texts.truth(rows, labels, training.counts)
         held_out = HeldOut(scores, truth, rows >= len(training), selected)
         is_alone = setup.recipe.source is not None or len(fits.sources[-1]) == 1
@@ -328,8 +329,8 @@ def calibrated(network: TextModel, texts: ReadTexts, settings: Settings) -> Outc
         copy.set_weights(network.get_weights())
         sources = {"network": NetworkSource.of(preprocessor.vocabulary, copy)}
 
-    split = texts.training.encoded(encoder, Progress(False))
-    scores, rows, selected = HeldOut.score([(sources, counts, split)], options.routed)
+    split = texts.training.encoded(encoder, silent := Progress(False))
+    scores, rows, selected = HeldOut.score([(sources, counts, split)], options.routed, silent)
     truth = texts.truth(rows, labels, preprocessor.label_counts)
     held = HeldOut(scores, truth, np.ones(len(rows), bool), selected)
     pipeline = stack(held, sources, counts, size, labels, encoder, options, is_alone=True)

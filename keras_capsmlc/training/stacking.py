@@ -26,7 +26,9 @@ from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.scoring import Scores, score, score_name
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.sources.split import Split, hits
+from keras_capsmlc.support.progress import Progress
 from keras_capsmlc.support.threads import overlapped
+from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.training.settings import TrainerOptions
 
@@ -60,7 +62,9 @@ class HeldOut:
 
     @staticmethod
     def score(
-        folds: Sequence[tuple[Mapping[str, Source], LabelCounts, Split]], selected: int
+        folds: Sequence[tuple[Mapping[str, Source], LabelCounts, Split]],
+        selected: int,
+        progress: Progress,
     ) -> tuple[Scores, np.ndarray, int]:
         """Scores each fold's held-out texts by its sources and its counts.
 
@@ -71,14 +75,17 @@ class HeldOut:
         # Folds with different clusters can give shortlists of different widths.
         firsts = (next(iter(sources.values())) for sources, *_ in folds)
         selected = min(selected, *(first.rank(probe).labels.shape[1] for first in firsts))
-        scores = _joined(
-            (
-                held.rows,
-                scored(held.texts, functools.partial(score, own, counts, selected=selected)),
-            )
-            for own, counts, held in folds
-        )
         rows = np.sort(np.concatenate([held.rows for *_, held in folds]))
+
+        def counted(sources: Mapping[str, Source], counts: LabelCounts, batch: Batch) -> Scores:
+            bar.update(int(batch.size))
+            return score(sources, counts, batch, selected)
+
+        with progress.bar("Scoring", total=len(rows)) as bar:
+            scores = _joined(
+                (held.rows, scored(held.texts, functools.partial(counted, own, counts)))
+                for own, counts, held in folds
+            )
         members = np.eye(MEMBERS, dtype=np.float32)[np.arange(len(rows)) % MEMBERS]
         return scores._replace(members=members), rows, selected
 
