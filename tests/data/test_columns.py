@@ -188,6 +188,12 @@ def test_rows_between_stray_quotation_marks(read):
     assert read("a.csv", 'text,tag\n"Dear Jo, hi\nbye",a\n') == [("Dear Jo, hi\nbye", ["a"])]
 
 
+def test_a_file_that_quotes_its_line_breaks_is_trusted(read):
+    content = 'text,tag\n"Title\nabstract",a\n"Signs,symbols\nnorms",b\n'
+    expected = [("Title\nabstract", ["a"]), ("Signs,symbols\nnorms", ["b"])]
+    assert read("a.csv", content) == expected
+
+
 @pytest.mark.parametrize("blank", [1, 250])
 @pytest.mark.parametrize(("key", "options"), [("tags", {}), ("Fach", {"label_column": "Fach"})])
 def test_records_may_omit_the_label_key(read, blank, key, options):

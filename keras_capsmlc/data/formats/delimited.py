@@ -68,6 +68,7 @@ def split_lines(
     quoting: Any = csv.QUOTE_NONE if options.quoting == NONE else csv.QUOTE_MINIMAL
     split = functools.partial(csv.reader, delimiter=separator, quoting=quoting)
     reader = split(feed(), skipinitialspace=separator != " ", strict=True)
+    is_trusted = options.quoting is not None
     while True:
         pending.clear()
         try:
@@ -82,8 +83,9 @@ def split_lines(
                     'close it. Double the marks inside a quoted cell (""), or pass --quoting=none.'
                 ) from None
             cells = pending[0][1].rstrip("\n").split(separator)
-        if len(pending) > 1 and options.quoting is None:
+        if len(pending) > 1 and not is_trusted:
             _check_swallowed(pending, len(cells), separator, name)
+            is_trusted = True  # Whatever wrote this file quotes its line breaks.
         number, line = pending[0]
         # The spaces that open a cell are kept, unless they come before a quotation mark.
         if pending[1:] or f"{separator} " in separator + '"'.join(line.split('"')[::2]):
