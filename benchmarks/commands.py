@@ -22,7 +22,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from absl import app, flags
+from absl import app, flags, logging
 
 from keras_capsmlc.data import SAMPLE_PATH, Corpus, Record
 from keras_capsmlc.tuning import tune_process
@@ -99,6 +99,7 @@ def time_server() -> None:
 
 def time_keras(old: Sequence[Record], new: Sequence[Record]) -> None:
     tune_process()
+    logging.set_verbosity(logging.WARNING)
     from keras_capsmlc import HyperCaps
 
     def timed(function: Callable[..., Any], *arguments: Any, **settings: Any) -> Any:

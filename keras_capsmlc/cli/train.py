@@ -35,7 +35,7 @@ def define_training(values: Flags) -> None:
     flags.DEFINE_string("architecture", "hypercaps", "One from `capsmlc models`.", values)
     flags.DEFINE_enum("recipe", "default", ["default", "paper"], "Whose settings to use.", values)
     shared.define_vocabulary(values)
-    parents = "implied: a text with a label has its parents too. related: it need not have them."
+    parents = "Whether a text with a label has that label's parents too, or they are only related."
     flags.DEFINE_enum("parents", None, ["implied", "related"], parents, values)
     flags.DEFINE_string("vectors", None, "A GloVe or fastText text file.", values)
     flags.DEFINE_string("encoder", None, "auto, or a transformer's name or folder.", values)
