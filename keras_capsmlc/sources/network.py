@@ -2,6 +2,7 @@
 
 import gc
 import statistics
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
@@ -27,6 +28,9 @@ from keras_capsmlc.text.vocabulary import Vocabulary
 
 _PROPOSED = 12
 _OF_OTHER_FORMS = {"form", "windows", "compressed", "euclidean_candidates"}
+
+# Not `predict_on_batch`: under a strategy, that gives each text's answer once for each replica.
+_TRACED: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
 class NetworkSource(Source):
@@ -138,7 +142,13 @@ class NetworkSource(Source):
     def _run(self, text: tf.Tensor) -> tf.Tensor:
         # Op by op, every intermediate result is kept: gigabytes, with a matrix for each vote.
         if tf.executing_eagerly() and any(map(is_large, self.network.weights)):
-            return tf.constant(self.network.predict_on_batch(text))
+            if self.network not in _TRACED:
+                network: Any = weakref.proxy(self.network)
+                spec = tf.TensorSpec([None, None, *text.shape[2:]], text.dtype)
+                _TRACED[self.network] = tf.function(
+                    lambda x: network(x, training=False), [spec], autograph=False
+                )
+            return _TRACED[self.network](text)
         return self.network(text, training=False)
 
     def _input(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor | None]:

@@ -125,3 +125,15 @@ def test_a_network_that_is_copied_in_pieces_learns_and_keeps_its_best_epoch(monk
     best = max(epoch["nDCG@5"] for epoch in classifier.model_.training["history"])
     assert best > 0.9
     assert classifier.evaluate(*held)["nDCG@5"] == pytest.approx(best, abs=1e-3)
+
+
+def test_a_large_network_scores_each_held_out_text_once_under_a_strategy(two_replicas, monkeypatch):
+    monkeypatch.setattr("keras_capsmlc.fitting.weight_pieces._LARGE", 100)
+    monkeypatch.setattr("keras_capsmlc.fitting.weight_pieces._PIECE", 40)
+    monkeypatch.setattr("keras_capsmlc.text.texts._BATCH_BYTES", 1_000)
+    options = {"embedding_dim": 8, "buckets": 8, "learning_rate": 0.05, "min_steps": 0}
+    classifier, held = TextClassifier("fasttext", epochs=8, options=options), make_texts(60, 1)
+    with two_replicas.scope():
+        classifier.fit(*make_texts(200), held)
+    reported = classifier.model_.training["validation"]["model"]["nDCG@5"]
+    assert reported == pytest.approx(classifier.evaluate(*held)["nDCG@5"], abs=1e-3)
