@@ -58,13 +58,14 @@ def test_the_gradient_passes_through_the_routing():
 def test_candidates_are_routed_as_if_there_were_no_other_labels(training):
     layer, candidates = built(), np.array([[4, 0, 2], [2, 3, 4]], "int32")
     kernel, mask = layer.kernel.numpy().astype("float64"), tf.sequence_mask([6, 4], 6)
+    inputs = tf.Variable(CAPSULES)
 
-    def expected(kernel):
-        present = CAPSULES * mask.numpy()[..., None]
+    def expected(kernel, capsules=CAPSULES):
+        present = capsules * mask.numpy()[..., None]
         return np.array([route(present[t], kernel[candidates[t]], 3)[0] for t in range(2)])
 
-    with tf.GradientTape() as tape:
-        outputs, couplings = layer(CAPSULES, candidates=candidates, mask=mask, training=training)
+    with tf.GradientTape(persistent=True) as tape:
+        outputs, couplings = layer(inputs * 1, candidates=candidates, mask=mask, training=training)
     np.testing.assert_allclose(outputs, expected(kernel), atol=1e-5)
     np.testing.assert_allclose(np.sum(couplings, axis=2), mask, atol=1e-5)
     direction = np.random.default_rng(1).normal(size=kernel.shape)
@@ -72,6 +73,10 @@ def test_candidates_are_routed_as_if_there_were_no_other_labels(training):
     assert slope == pytest.approx(
         oracle.slope(lambda k: expected(k).sum(), kernel, direction), rel=1e-3
     )
+    direction = np.random.default_rng(2).normal(size=CAPSULES.shape)
+    plain = oracle.slope(lambda x: expected(kernel, x).sum(), CAPSULES.astype(float), direction)
+    found = tf.convert_to_tensor(tape.gradient(outputs, inputs))
+    assert np.sum(found * direction) == pytest.approx(plain, rel=1e-3)
 
 
 def test_a_masked_capsule_is_as_good_as_absent():

@@ -84,8 +84,23 @@ def test_routing_agrees_with_algorithm_1(count, spread, tolerance, training):
     assert (norm(outputs, axis=-1).max() > 1 - 1.01e-5) == (spread > 1)
 
 
-def test_a_vote_at_the_edge_that_is_close_to_its_capsule_gets_its_agreement():
-    capsule, matrices = np.eye(1, DIM) * 0.9, np.random.default_rng(0).normal(size=(2, 1, DIM, DIM))
+@pytest.mark.parametrize("length", [0.5, 0.9999])
+def test_routing_to_every_label_agrees_for_inputs_up_to_the_edge(length):
+    random = np.random.default_rng(0)
+    capsules, matrices = random.normal(size=(2, 5, DIM)), random.normal(0, 0.1, (3, 5, DIM, DIM))
+    capsules *= length / norm(capsules, axis=-1, keepdims=True)
+
+    def plain(capsules, matrices):
+        votes = [[[*map(oracle.matvec, own, text)] for own in matrices] for text in capsules]
+        return np.array([oracle.route(each, 3)[0] for each in np.array(votes)])
+
+    assert_agrees(HyperbolicCaps(3, votes="matrix"), plain, capsules, matrices, 1e-3, training=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_vote_at_the_edge_that_is_close_to_its_capsule_gets_its_agreement(seed):
+    capsule = np.eye(1, DIM) * 0.9
+    matrices = np.random.default_rng(seed).normal(size=(2, 1, DIM, DIM))
     matrices *= 4.5 / norm(matrices[..., :1], axis=2, keepdims=True)
     matrices[1] *= 0.5
     layer = HyperbolicCaps(2, 6, votes="matrix", return_couplings=True)
