@@ -6,6 +6,7 @@
 The folder is as its authors distribute it, with `train`, `dev` and `test`, or any corpus folder.
 The paper's seven models start from `--vectors`, and our two from nothing pretrained. The six
 baselines have the zoo's small recipes: for the paper's length, add `--options=max_length=500`.
+Each network gets the few epochs of `BUDGET`, unless you give `--epochs`.
 On a CPU it takes hours: stop it at any time, and it continues when you run it again.
 """
 
@@ -13,7 +14,7 @@ import statistics
 from typing import Any
 
 from absl import app, flags
-from experiment import Experiment, Run, over_seeds
+from experiment import EPOCHS, Experiment, Run, over_seeds
 
 from keras_capsmlc.evaluation import figures, head_and_tail
 
@@ -27,6 +28,7 @@ PUBLISHED = {
     "NLP-Cap": (90.83, 80.72, 69.14, 84.13, 81.91),
     "HyperCaps": (91.42, 82.18, 70.53, 86.05, 83.28),
 }
+BUDGET = {"FastText": 3, "XML-CNN": 2, "SGM": 2, "RegGNN": 2, "NLP-Cap": 2, "HyperCaps": 4}
 # The paper's models learned from the validation texts too, as "Refitted" does.
 OURS: dict[str, dict[str, Any]] = {"Default": {}, "Refitted": {"refit": True}}
 MODELS = flags.DEFINE_list("models", [*PUBLISHED, *OURS], "Those to train.")
@@ -35,9 +37,13 @@ MODELS = flags.DEFINE_list("models", [*PUBLISHED, *OURS], "Those to train.")
 def settings_of(name: str, experiment: Experiment) -> dict[str, Any]:
     if name in OURS:
         return {"labels": experiment.vocabulary, "vectors": None, "options": OURS[name]}
-    if name == "HyperCaps":
-        return {"recipe": "paper"}
-    return {"architecture": name.lower().replace("-", "")}
+    settings = {
+        "architecture": name.lower().replace("-", ""),
+        "recipe": "paper" if name == "HyperCaps" else "default",
+        "epochs": EPOCHS.value or BUDGET.get(name),
+    }
+    # From pretrained vectors, XML-CNN learns badly at its recipe's rate.
+    return settings | ({"options": {"learning_rate": 0.001}} if name == "XML-CNN" else {})
 
 
 def row_of(name: str, runs: list[Run]) -> dict[str, str]:
