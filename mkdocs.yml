@@ -12,6 +12,7 @@ exclude_docs: |
   !/compose.yaml
   !/docs/**/*.md
   !/docs/images/*
+  !/docs/site.css
   !/examples/*.py
   !/savedmodels/**/README.md
   !/assets/
@@ -22,6 +23,7 @@ theme:
   name: material
   font: false
   features: [navigation.sections, content.code.copy]
+extra_css: [docs/site.css]
 markdown_extensions: [pymdownx.superfences, toc: {permalink: true}]
 validation:
   omitted_files: warn
