@@ -52,9 +52,11 @@ def write(path: str, records: Sequence[Record], labelled: bool = True) -> None:
         csv.writer(file).writerows(row[: 1 + labelled] for row in rows)
 
 
-def start(*arguments: str) -> subprocess.Popen:
+def start(*arguments: str) -> tuple[subprocess.Popen, Any]:
+    """Returns a running command, and the stream of all that it prints."""
     command = [sys.executable, "-u", "-m", "keras_capsmlc", *arguments]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return process, process.stdout
 
 
 def report(name: str, seconds: float, cpu: float, peak: str = "", silence: str = "") -> None:
@@ -62,8 +64,9 @@ def report(name: str, seconds: float, cpu: float, peak: str = "", silence: str =
 
 
 def time_command(name: str) -> None:
-    times, process, said = [time.monotonic()], start(name, *COMMANDS[name]), b""
-    while printed := process.stdout.read1():
+    times, said = [time.monotonic()], b""
+    process, output = start(name, *COMMANDS[name])
+    while printed := output.read1():
         times.append(time.monotonic())
         said += printed
     _, status, used = os.wait4(process.pid, 0)
@@ -78,7 +81,8 @@ def time_command(name: str) -> None:
 def time_server() -> None:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    since, process = time.monotonic(), start("serve", "--model=model", f"--port={port}")
+    since = time.monotonic()
+    process, output = start("serve", "--model=model", f"--port={port}")
     asked = json.dumps({"instances": ["A history of the railways"]}).encode()
     while process.poll() is None:
         try:
@@ -90,7 +94,7 @@ def time_server() -> None:
         except urllib.error.URLError:
             time.sleep(0.05)
     else:
-        raise SystemExit(process.stdout.read().decode())
+        raise SystemExit(output.read().decode())
     seconds = time.monotonic() - since
     process.terminate()
     used = os.wait4(process.pid, 0)[2]
