@@ -7,6 +7,8 @@ import tensorflow as tf
 
 from keras_capsmlc.support.look_up import spans, take
 
+_MATCHES_AT_ONCE = 2_000_000
+
 
 class Postings(keras.layers.Layer):
     """An inverted index: for each feature, the stored rows that have it, and with what value.
@@ -40,10 +42,22 @@ class Postings(keras.layers.Layer):
 
     def products(self, vectors: tf.SparseTensor, count: int) -> tf.Tensor:
         """Returns `[batch, count]`: each of `[batch, features]` vectors times each stored row."""
-        entries, rows, values = self.matches(vectors.indices[:, 1])
-        texts = tf.cast(vectors.indices[:, 0], tf.int32)
-        texts, own = (take(part, entries) for part in (texts, vectors.values))
-        return summed(own * values, texts, rows, tf.shape(vectors)[0], count)
+        texts, features = tf.unstack(tf.cast(vectors.indices, tf.int32), 2, axis=1)
+        lengths = take(self.starts.value, features + 1) - take(self.starts.value, features)
+        # A batch's matches can take gigabytes, so its texts go a few at a time.
+        parts = tf.cast(tf.reduce_sum(tf.cast(lengths, tf.int64)) // _MATCHES_AT_ONCE + 1, tf.int32)
+        size = tf.shape(vectors)[0]
+        step = tf.maximum(-(-size // parts), 1)
+
+        def part(first: tf.Tensor) -> tf.Tensor:
+            own = tf.where((texts >= first) & (texts < first + step))[:, 0]
+            entries, rows, values = self.matches(take(features, own))
+            places, factors = (take(take(x, own), entries) for x in (texts - first, vectors.values))
+            return summed(factors * values, places, rows, step, count)
+
+        firsts = tf.range(0, tf.maximum(size, 1), step)
+        found = tf.map_fn(part, firsts, fn_output_signature=tf.float32, parallel_iterations=1)
+        return tf.reshape(found, [-1, count])[:size]
 
     def values_at(self, vectors: tf.SparseTensor, rows: tf.Tensor) -> tf.Tensor:
         """Returns `[entries, k]`: what a text's `[batch, k]` rows hold at each of its features."""
