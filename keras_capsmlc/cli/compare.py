@@ -20,7 +20,7 @@ def run(values: shared.Flags, *models: str) -> None:
     old, new = map(remembered_columns, models)
     corpus = shared.open_corpus(values, new or old, shared.say)
     start_tensorflow()
-    comparison = review.compare(models[0], models[1], corpus, values.split)
+    comparison = review.compare(models[0], models[1], corpus, values.split, verbose=True)
     print(json_line(comparison.to_json()) if values.json else format_comparison(comparison))
     if values.report:
         write_comparison(values.report, comparison)

@@ -22,7 +22,9 @@ def define_flags(values: shared.Flags) -> None:
 def run(values: shared.Flags) -> None:
     corpus = shared.open_corpus(values, remembered_columns(values.model), shared.say)
     start_tensorflow()
-    report = review.evaluate(values.model, corpus, values.split, **shared.rule(values))
+    report = review.evaluate(
+        values.model, corpus, values.split, verbose=True, **shared.rule(values)
+    )
     out = json_line(report_json(report, values.intervals)) if values.json else format_report(report)
     print(out)
     if values.report:

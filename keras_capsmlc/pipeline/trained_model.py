@@ -145,8 +145,16 @@ class TrainedModel:
             )
         return chooser
 
-    def rank(self, texts: Sequence[str], point: OperatingPoint | None = None) -> Ranking:
-        """Ranks the labels of each text, marks the chosen ones, and says which need review."""
+    def rank(
+        self,
+        texts: Sequence[str],
+        point: OperatingPoint | None = None,
+        advance: Callable[[int], Any] | None = None,
+    ) -> Ranking:
+        """Ranks the labels of each text, marks the chosen ones, and says which need review.
+
+        `advance` is given each batch's size when that is done, as a progress bar wants it.
+        """
         table, graph, choose = (len(texts), self.pipeline.width), self._graph, self.chooser(point)
         answer = Answer(
             *(np.zeros(table, dtype) for dtype in (np.int32, np.float32, bool)),
@@ -156,6 +164,8 @@ class TrainedModel:
         def run(batch: tuple[np.ndarray, tf.Tensor]) -> tuple[np.ndarray, Answer, tf.Tensor]:
             with tf.device("/CPU:0"):
                 ranked = graph(batch[1])
+                if advance:
+                    advance(len(batch[0]))
                 return batch[0], choose(ranked), ranked.is_cut
 
         is_light = self.pipeline.first[1].is_linear and self.pipeline.encoder is None

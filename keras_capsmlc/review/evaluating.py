@@ -14,6 +14,7 @@ from keras_capsmlc.evaluation.report import TRAINED_ON_THESE
 from keras_capsmlc.reports.page import counted
 from keras_capsmlc.review import inputs
 from keras_capsmlc.support.printable import beside, printable
+from keras_capsmlc.support.progress import Progress
 
 if TYPE_CHECKING:
     from keras_capsmlc.pipeline.trained_model import TrainedModel
@@ -27,6 +28,7 @@ def evaluate(
     split: str | None = None,
     name: str | None = None,
     exclude: Iterable[str] | None = None,
+    verbose: bool = False,
     **rule: Any,
 ) -> Report:
     """Ranks labelled texts with a model and with its baseline.
@@ -37,6 +39,7 @@ def evaluate(
         split: A folder's split. The default is `test`.
         name: What the page calls the model.
         exclude: Labels to leave out of the answers, and out of the true labels too.
+        verbose: Whether to show progress on standard error.
         **rule: `threshold`, `top_k`, `allow_empty` or `precision`, as `set_operating_point` takes
             them. The rule holds for the baseline too. Under a `precision`, the baseline gives as
             many labels as the model.
@@ -51,11 +54,12 @@ def evaluate(
     records = inputs.read_split(corpus, split)
     opened = dataclasses.replace(opened, point=point)
     texts, precision = [record.text for record in records], rule.pop("precision", None)
-    ranking, baseline, is_matched = opened.rank(texts), None, False
+    ranking, baseline, is_matched = _ranked(opened, texts, name, verbose), None, False
     choosable = {"Model": _choosable(opened, texts, ranking)}
     if (linear := opened.baseline()) is not None:
         linear.point = dataclasses.replace(linear.point, top_k=point.top_k)
-        baseline, is_matched = linear.rank(texts, linear.point_for(**rule)), point.only_familiar
+        baseline = _ranked(linear, texts, "the baseline", verbose, linear.point_for(**rule))
+        is_matched = point.only_familiar
         choosable["Baseline"] = _choosable(linear, texts, baseline)
         if is_matched:
             baseline = _surest(baseline, choosable["Baseline"], int(ranking.selected.sum()))
@@ -88,6 +92,7 @@ def compare(
     data: inputs.Data,
     split: str | None = None,
     names: tuple[str, str] | None = None,
+    verbose: bool = False,
 ) -> Comparison:
     """Says whether a new model is better than an old one. Each keeps its own operating point.
 
@@ -100,6 +105,7 @@ def compare(
         data: Files, a folder or a `Corpus`, of texts that neither has learned from.
         split: A folder's split. The default is `test`.
         names: What to call the two models.
+        verbose: Whether to show progress on standard error.
 
     Returns:
         Both models' answers, and what changed.
@@ -120,7 +126,7 @@ def compare(
             numbered = Truth.of(kept, model.classes, is_kept * model.training["label_counts"])
         for each in caught or ():
             warnings.warn(f"{printable(name)}: {each.message}", stacklevel=1)
-        ranking, share = model.rank(texts), _trained_share(model, name, texts)
+        ranking, share = _ranked(model, texts, name, verbose), _trained_share(model, name, texts)
         if left_out:
             ranking = restricted(ranking, is_kept, model.pipeline.width)
         return Answers(name, ranking, numbered, share, _rule_in_words(model))
@@ -129,6 +135,17 @@ def compare(
     label_names = models[0].labels.names() | models[1].labels.names()
     ids = [record.id for record in records]
     return Comparison(before, after, texts, ids, corpus.name, label_names, sorted(left_out))
+
+
+def _ranked(
+    model: "TrainedModel",
+    texts: Sequence[str],
+    name: str,
+    verbose: bool,
+    point: OperatingPoint | None = None,
+) -> Ranking:
+    with Progress(verbose).bar(f"Scoring {printable(name)}", total=len(texts)) as bar:
+        return model.rank(texts, point, bar.update)
 
 
 def _disputed_parents(
