@@ -18,6 +18,7 @@ from keras_capsmlc import InputError, TextClassifier
 from keras_capsmlc.serving.client import ask_grpc, ask_rest
 from tests.corpus import ODD_TEXTS, make_texts
 from tests.serving.served import assert_serves_as_it_predicts, serve
+from tests.zoo import KEPT
 
 TEXTS = [*make_texts(20, 5)[0], *ODD_TEXTS]
 
@@ -35,6 +36,11 @@ def loaded(version):
 def test_the_export_answers_as_predict_does_and_loads_back(classifier, version):
     assert_serves_as_it_predicts(classifier, version, TEXTS)
     assert TextClassifier.load(version.parent).predict(TEXTS) == classifier.predict(TEXTS)
+
+
+def test_an_updated_model_with_a_ridge_is_served_as_it_predicts(tmp_path):
+    updated = TextClassifier.load(KEPT / "hypercaps-corrected")
+    assert_serves_as_it_predicts(updated, updated.export(tmp_path), ["a new alibi", *TEXTS])
 
 
 def test_the_explain_signature_gives_the_words_that_explain_does(classifier, version):
