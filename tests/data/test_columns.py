@@ -188,11 +188,9 @@ def test_rows_between_stray_quotation_marks(read):
     assert read("a.csv", 'text,tag\n"Dear Jo, hi\nbye",a\n') == [("Dear Jo, hi\nbye", ["a"])]
 
 
-def test_a_file_that_quotes_its_line_breaks_is_read_with_a_warning_of_the_doubtful_one(read):
-    content = 'text,tag\n"Title\nabstract",a\n"Signs,symbols\nnorms",b\n'
-    expected = [("Title\nabstract", ["a"]), ("Signs,symbols\nnorms", ["b"])]
-    with pytest.warns(UserWarning, match="lines 4 to 5"):
-        assert read("a.csv", content) == expected
+def test_an_earlier_quoted_line_break_does_not_excuse_stray_quotation_marks(read):
+    with pytest.raises(InputError, match="lines 4 to 5"):
+        read("a.csv", 'text,tag\n"Title\nabstract",a\n"Nails,b\nof 9",c\n')
 
 
 @pytest.mark.parametrize("blank", [1, 250])

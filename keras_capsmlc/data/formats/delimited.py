@@ -13,7 +13,6 @@ from more_itertools import spy
 from keras_capsmlc.data import limits
 from keras_capsmlc.data.formats import grid as grids
 from keras_capsmlc.data.input_file import Lines
-from keras_capsmlc.data.notices import refuse_or_warn
 from keras_capsmlc.data.read_options import NONE, STANDARD, ReadContext, ReadOptions
 from keras_capsmlc.data.record import Table
 from keras_capsmlc.errors import InputError
@@ -69,7 +68,6 @@ def split_lines(
     quoting: Any = csv.QUOTE_NONE if options.quoting == NONE else csv.QUOTE_MINIMAL
     split = functools.partial(csv.reader, delimiter=separator, quoting=quoting)
     reader = split(feed(), skipinitialspace=separator != " ", strict=True)
-    has_quoted_breaks = False
     while True:
         pending.clear()
         try:
@@ -85,10 +83,7 @@ def split_lines(
                 ) from None
             cells = pending[0][1].rstrip("\n").split(separator)
         if len(pending) > 1 and options.quoting is None:
-            if doubt := _swallowed(pending, len(cells), separator, name):
-                # A file that has quoted a line break most likely does so here too.
-                refuse_or_warn(not has_quoted_breaks, doubt)
-            has_quoted_breaks = True
+            _check_swallowed(pending, len(cells), separator, name)
         number, line = pending[0]
         # The spaces that open a cell are kept, unless they come before a quotation mark.
         if pending[1:] or f"{separator} " in separator + '"'.join(line.split('"')[::2]):
@@ -97,19 +92,20 @@ def split_lines(
         yield number, [] if line.isspace() else cells
 
 
-def _swallowed(lines: Sequence[tuple[int, str]], width: int, separator: str, name: str) -> str:
-    """Returns a message if rows may have become one cell, between two stray quotation marks."""
+def _check_swallowed(
+    lines: Sequence[tuple[int, str]], width: int, separator: str, name: str
+) -> None:
+    """Looks for rows that have become one cell, between two stray quotation marks."""
     filled = [line for _, line in lines if line.strip()]
     if width < 2 or any(line.count(separator) != width - 1 for line in filled):
-        return ""
+        return
     # A text of several lines may well have a comma in each, but then with a space after it.
-    if separator != "\t" and any(f"{separator} " in line for line in filled):
-        return ""
-    return (
-        f"{name}, line {lines[0][0]}: a quotation mark makes one cell of lines {lines[0][0]} "
-        f"to {lines[-1][0]}, though each looks like a row. If they are rows, pass "
-        f"--quoting=none, and otherwise --quoting={STANDARD}."
-    )
+    if separator == "\t" or not any(f"{separator} " in line for line in filled):
+        raise InputError(
+            f"{name}, line {lines[0][0]}: a quotation mark makes one cell of lines {lines[0][0]} "
+            f"to {lines[-1][0]}, though each looks like a row. If they are rows, pass "
+            f"--quoting=none, and otherwise --quoting={STANDARD}."
+        )
 
 
 def best_reading(
