@@ -7,7 +7,6 @@ learns a tenth of those. `serve` is timed until its first answer.
 """
 
 import contextlib
-import csv
 import itertools
 import json
 import os
@@ -33,30 +32,28 @@ STEPS = flags.DEFINE_list("steps", None, "Those to time after `train`. By defaul
 
 COMMANDS = {
     "models": [],
-    "inspect": ["--data=old.csv"],
-    "train": ["--data=old.csv", "--model=model"],
-    "predict": ["--model=model", "--input=new.csv", "--output=tagged.csv"],
-    "evaluate": ["--model=model", "--data=new.csv", "--report=report.html"],
+    "inspect": ["--data=old.jsonl"],
+    "train": ["--data=old.jsonl", "--model=model"],
+    "predict": ["--model=model", "--input=new.jsonl", "--output=tagged.csv"],
+    "evaluate": ["--model=model", "--data=new.jsonl", "--report=report.html"],
     "explain": ["--model=model", "A history of the railways in the north"],
-    "suggest": ["--model=model", "--input=bare.csv", "--count=100", "--output=next.csv"],
-    "update": ["--model=model", "--data=few.csv", "--out=updated"],
-    "compare": ["--data=new.csv", "model", "updated"],
-    "audit": ["--data=old.csv", "--output=doubtful.csv"],
+    "suggest": ["--model=model", "--input=bare.jsonl", "--count=100", "--output=next.csv"],
+    "update": ["--model=model", "--data=few.jsonl", "--out=updated"],
+    "compare": ["--data=new.jsonl", "model", "updated"],
+    "audit": ["--data=old.jsonl", "--output=doubtful.csv"],
     "export": ["--model=model", "--out=serving"],
 }
 
 
 def write(path: str, records: Sequence[Record], labelled: bool = True) -> None:
-    with Path(path).open("w", encoding="utf-8", newline="") as file:
-        rows = [("text", "labels"), *((each.text, "|".join(each.labels)) for each in records)]
-        csv.writer(file).writerows(row[: 1 + labelled] for row in rows)
+    rows = ({"text": x.text, "labels": x.labels} if labelled else {"text": x.text} for x in records)
+    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
-def start(*arguments: str) -> tuple[subprocess.Popen, Any]:
-    """Returns a running command, and the stream of all that it prints."""
+def start(*arguments: str) -> Any:
+    """Returns a running command, whose `stdout` has all that it prints."""
     command = [sys.executable, "-u", "-m", "keras_capsmlc", *arguments]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    return process, process.stdout
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
 def report(name: str, seconds: float, cpu: float, peak: str = "", silence: str = "") -> None:
@@ -65,8 +62,8 @@ def report(name: str, seconds: float, cpu: float, peak: str = "", silence: str =
 
 def time_command(name: str) -> None:
     times, said = [time.monotonic()], b""
-    process, output = start(name, *COMMANDS[name])
-    while printed := output.read1():
+    process = start(name, *COMMANDS[name])
+    while printed := process.stdout.read1():
         times.append(time.monotonic())
         said += printed
     _, status, used = os.wait4(process.pid, 0)
@@ -82,7 +79,7 @@ def time_server() -> None:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     since = time.monotonic()
-    process, output = start("serve", "--model=model", f"--port={port}")
+    process = start("serve", "--model=model", f"--port={port}")
     asked = json.dumps({"instances": ["A history of the railways"]}).encode()
     while process.poll() is None:
         try:
@@ -94,7 +91,7 @@ def time_server() -> None:
         except urllib.error.URLError:
             time.sleep(0.05)
     else:
-        raise SystemExit(output.read().decode())
+        raise SystemExit(process.stdout.read().decode())
     seconds = time.monotonic() - since
     process.terminate()
     used = os.wait4(process.pid, 0)[2]
@@ -125,10 +122,10 @@ def main(_: list[str]) -> None:
     steps = {"train", *(STEPS.value or [*COMMANDS, "serve", "keras"])}
     print("| | Seconds | CPU s | Peak, GB | Longest silence, s |\n|---|---:|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        write("old.csv", old)
-        write("new.csv", new)
-        write("bare.csv", new, labelled=False)
-        write("few.csv", new[: len(new) // 10])
+        write("old.jsonl", old)
+        write("new.jsonl", new)
+        write("bare.jsonl", new, labelled=False)
+        write("few.jsonl", new[: len(new) // 10])
         for name in filter(steps.__contains__, COMMANDS):
             time_command(name)
         if "serve" in steps:

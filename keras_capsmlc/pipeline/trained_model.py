@@ -13,6 +13,7 @@ from keras_capsmlc.pipeline.choosing import MOST_CHOSEN, Answer, Chooser
 from keras_capsmlc.pipeline.correction import lineages
 from keras_capsmlc.pipeline.pipeline import Pipeline, Ranked
 from keras_capsmlc.support.digest import digest_of
+from keras_capsmlc.support.progress import Advance, advancing
 from keras_capsmlc.support.threads import overlapped
 from keras_capsmlc.text.words import TEXTS, text_batches, warn_of_cuts
 
@@ -149,12 +150,9 @@ class TrainedModel:
         self,
         texts: Sequence[str],
         point: OperatingPoint | None = None,
-        advance: Callable[[int], Any] | None = None,
+        advance: Advance | None = None,
     ) -> Ranking:
-        """Ranks the labels of each text, marks the chosen ones, and says which need review.
-
-        `advance` is given each batch's size when that is done, as a progress bar wants it.
-        """
+        """Ranks the labels of each text, marks the chosen ones, and says which need review."""
         table, graph, choose = (len(texts), self.pipeline.width), self._graph, self.chooser(point)
         answer = Answer(
             *(np.zeros(table, dtype) for dtype in (np.int32, np.float32, bool)),
@@ -164,12 +162,11 @@ class TrainedModel:
         def run(batch: tuple[np.ndarray, tf.Tensor]) -> tuple[np.ndarray, Answer, tf.Tensor]:
             with tf.device("/CPU:0"):
                 ranked = graph(batch[1])
-                if advance:
-                    advance(len(batch[0]))
                 return batch[0], choose(ranked), ranked.is_cut
 
         is_light = self.pipeline.first[1].is_linear and self.pipeline.encoder is None
-        for places, found, is_cut in overlapped(run, text_batches(texts, is_light)):
+        batches = overlapped(run, text_batches(texts, is_light))
+        for places, found, is_cut in advancing(batches, advance):
             warn_of_cuts(is_cut, self.pipeline.most_words)
             for whole, part in zip(answer, found, strict=True):
                 whole[places] = part

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -116,15 +116,10 @@ def _places(
             stacklevel=3,
         )
     distinct = [texts[place] for place in firsts.tolist()]
-
-    def rankings() -> Iterator[Ranking]:
-        with Progress(verbose).bar("Scoring", total=len(distinct)) as bar:
-            for chunk in chunks(distinct, str):
-                yield model.rank(chunk)
-                bar.update(len(chunk))
-
     counts = np.asarray(model.training["label_counts"])
-    return firsts[choose(distinct, rankings(), counts, count)].tolist()
+    with Progress(verbose).bar("Scoring", total=len(distinct)) as bar:
+        rankings = (model.rank(chunk, advance=bar.update) for chunk in chunks(distinct, str))
+        return firsts[choose(distinct, rankings, counts, count)].tolist()
 
 
 def choose(

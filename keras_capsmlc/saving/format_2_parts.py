@@ -10,7 +10,7 @@ from keras_capsmlc.pipeline.correction import ABSENT, HierarchyRule, best_in_gro
 from keras_capsmlc.pipeline.label_counts import ALL_SCORED
 from keras_capsmlc.sources.names.names_source import Names
 from keras_capsmlc.sources.source import Candidates, Source
-from keras_capsmlc.support.postings import Postings, summed
+from keras_capsmlc.support.postings import Postings
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.tf_idf import TfIdf
 
@@ -27,14 +27,15 @@ class StoredTexts(Source):
         self.coefficients = self._table((texts, num_labels))
 
     def score(self, batch: Batch, candidates: Candidates) -> dict[str, tf.Tensor]:
-        cosines = self._cosines(self.features.of(batch), batch.size)
+        cosines = self.index.products(self.features.of(batch), self.coefficients.shape[0])
         scores = tf.matmul(cosines**_POWER, self.coefficients.value)
         return {"score": tf.gather(scores, candidates.labels, batch_dims=1) - _MIDDLE}
 
     def evidence(self, batch: Batch, labels: tf.Tensor) -> dict[str, tf.Tensor]:
         def slopes(found: tf.SparseTensor) -> tf.Tensor:
             coefficients = tf.gather(tf.transpose(self.coefficients.value), labels)
-            nearness = self._cosines(found, batch.size)[:, tf.newaxis] ** (_POWER - 1)
+            cosines = self.index.products(found, self.coefficients.shape[0])
+            nearness = cosines[:, tf.newaxis] ** (_POWER - 1)
             weights = tf.transpose(coefficients * nearness, [0, 2, 1])  # [batch, stored, k]
             entries, rows, values = self.index.matches(found.indices[:, 1])
             texts = tf.cast(tf.gather(found.indices[:, 0], entries), tf.int32)
@@ -42,11 +43,6 @@ class StoredTexts(Source):
             return tf.math.unsorted_segment_sum(terms, entries, tf.size(found.values))
 
         return {"score": self.features.evidence(batch, slopes)}
-
-    def _cosines(self, found: tf.SparseTensor, size: tf.Tensor) -> tf.Tensor:
-        entries, rows, values = self.index.matches(found.indices[:, 1])
-        texts, own = tf.gather(found.indices[:, 0], entries), tf.gather(found.values, entries)
-        return summed(own * values, texts, rows, size, self.coefficients.shape[0])
 
 
 class StoredStates(Source):

@@ -1,10 +1,12 @@
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 Item = TypeVar("Item")
+Advance = Callable[[int], Any]
+"""Is told how many more texts are done, as a bar's `update` is."""
 
 
 class Progress:
@@ -48,6 +50,14 @@ class _Log:
     def write(self, text: str) -> None:
         if text.strip():
             print(text.strip(), file=sys.stderr, flush=True)
+
+
+def advancing(batches: Iterable[tuple], advance: Advance | None) -> Iterator[tuple]:
+    """Yields finished batches, each led by its texts' places, and counts those texts."""
+    for batch in batches:
+        if advance:
+            advance(len(batch[0]))
+        yield batch
 
 
 def duration(seconds: float) -> str:

@@ -23,7 +23,7 @@ from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.trained_model import TrainedModel, TrainingRecord
 from keras_capsmlc.sources.split import Split, hits
 from keras_capsmlc.sources.update_term import UpdateTerm
-from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.support.progress import Advance, Progress
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, KINDS, WORDS, ngram_key
 from keras_capsmlc.text.tf_idf import NgramRows, TfIdf
@@ -64,10 +64,11 @@ def with_texts(
         require_single_labels(split, model.labels)
     split = split.encoded(pipeline.encoder, progress)
     parts = math.ceil(len(split) / _TEXTS_AT_ONCE)
-    for part in progress.track(range(parts), "Updating"):
-        some = split.take(np.arange(part, len(split), parts))  # The file may be sorted by label.
-        source = _term(pipeline, some, model.training, len(split))
-        pipeline = dataclasses.replace(pipeline, sources={**pipeline.sources, NAME: source})
+    with progress.bar("Updating", total=len(split)) as bar:
+        for part in range(parts):
+            some = split.take(np.arange(part, len(split), parts))  # A file may be sorted by label.
+            source = _term(pipeline, some, model.training, len(split), bar.update)
+            pipeline = dataclasses.replace(pipeline, sources={**pipeline.sources, NAME: source})
     record = model.training.copy()
     record["texts"] += len(split)
     record["label_counts"] = (split.counts + record["label_counts"]).tolist()
@@ -115,7 +116,9 @@ def _new_edges(model: TrainedModel, texts: ReadTexts) -> Hierarchy:
     return Hierarchy(set(texts.hierarchy.edges) - doubtful)
 
 
-def _term(pipeline: Pipeline, split: Split, record: TrainingRecord, total: int) -> UpdateTerm:
+def _term(
+    pipeline: Pipeline, split: Split, record: TrainingRecord, total: int, advance: Advance
+) -> UpdateTerm:
     """Learns a `split` of the `total` new texts. Among many, each is obeyed less strictly."""
     share, cost = total / (total + record["texts"]), _COST / (1 + total / _TEXTS_AT_ONCE)
     earlier, num_labels = pipeline.sources.get(NAME), split.labels.shape[1]
@@ -129,7 +132,7 @@ def _term(pipeline: Pipeline, split: Split, record: TrainingRecord, total: int) 
     texts = len(split) + (0 if known is None else record["texts"])
     features = TfIdf.fit(seen, texts, shares, 100_000, known)
     vectors = scipy.sparse.csr_array(ngrams.matrix(features), copy=True)
-    labels, logits = _log_odds(pipeline, split)
+    labels, logits = _log_odds(pipeline, split, advance)
     is_true = hits(split.labels, labels)
     is_wrong = np.abs(is_true - scipy.special.expit(logits)) > 0.05
     active = np.unique(labels[(labels >= 0) & is_wrong])
@@ -214,7 +217,7 @@ def _bisected(others: np.ndarray, own: np.ndarray, truth: np.ndarray, cost: floa
     return duals
 
 
-def _log_odds(pipeline: Pipeline, split: Split) -> tuple[np.ndarray, np.ndarray]:
+def _log_odds(pipeline: Pipeline, split: Split, advance: Advance) -> tuple[np.ndarray, np.ndarray]:
     """Returns each text's candidates, with its true labels among them, and their log-odds."""
     sizes = np.diff(split.labels.indptr)
     true = np.full((len(split), max(sizes.max(), 1)), -1, np.int32)
@@ -224,4 +227,4 @@ def _log_odds(pipeline: Pipeline, split: Split) -> tuple[np.ndarray, np.ndarray]
         scores = pipeline.score(batch, tf.constant(wanted))
         return pipeline.blend.rank(scores, pipeline.counts, pipeline.selected)
 
-    return scored(split.texts, rank, true)
+    return scored(split.texts, rank, true, advance=advance)

@@ -26,9 +26,8 @@ from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.scoring import Scores, score, score_name
 from keras_capsmlc.sources.source import Source
 from keras_capsmlc.sources.split import Split, hits
-from keras_capsmlc.support.progress import Progress
+from keras_capsmlc.support.progress import Advance, Progress, advancing
 from keras_capsmlc.support.threads import overlapped
-from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.texts import Texts
 from keras_capsmlc.training.settings import TrainerOptions
 
@@ -76,16 +75,12 @@ class HeldOut:
         firsts = (next(iter(sources.values())) for sources, *_ in folds)
         selected = min(selected, *(first.rank(probe).labels.shape[1] for first in firsts))
         rows = np.sort(np.concatenate([held.rows for *_, held in folds]))
-
-        def counted(sources: Mapping[str, Source], counts: LabelCounts, batch: Batch) -> Scores:
-            bar.update(int(batch.size))
-            return score(sources, counts, batch, selected)
-
+        parts = []
         with progress.bar("Scoring", total=len(rows)) as bar:
-            scores = _joined(
-                (held.rows, scored(held.texts, functools.partial(counted, own, counts)))
-                for own, counts, held in folds
-            )
+            for own, counts, held in folds:
+                function = functools.partial(score, own, counts, selected=selected)
+                parts.append((held.rows, scored(held.texts, function, advance=bar.update)))
+        scores = _joined(parts)
         members = np.eye(MEMBERS, dtype=np.float32)[np.arange(len(rows)) % MEMBERS]
         return scores._replace(members=members), rows, selected
 
@@ -115,14 +110,16 @@ class HeldOut:
         )
 
 
-def scored(texts: Texts, function: Callable[..., Any], *others: np.ndarray) -> Any:
+def scored(
+    texts: Texts, function: Callable[..., Any], *others: np.ndarray, advance: Advance | None = None
+) -> Any:
     """Returns the arrays that a function makes of each `Batch` and its rows of `others`."""
 
     def run(batch: tuple[np.ndarray, Any]) -> tuple[np.ndarray, Any]:
         with tf.device("/CPU:0"):
             return batch[0], _mapped(np.asarray, function(batch[1], *(x[batch[0]] for x in others)))
 
-    return _joined(overlapped(run, texts.batches(), at_once=2))
+    return _joined(advancing(overlapped(run, texts.batches(), at_once=2), advance))
 
 
 def _joined(parts: Iterable[tuple[np.ndarray, Any]]) -> Any:
