@@ -142,7 +142,7 @@ def _print_figures(classifier: Any) -> None:
         say("No texts were held out, so there are no figures. To get some, run `capsmlc evaluate`.")
         return
     measured = training["validation"]
-    columns = {classifier.architecture: measured["model"], "tf-idf linear": measured["baseline"]}
+    columns = {"model": measured["model"], "tf-idf linear": measured["baseline"]}
     where = "On the validation texts"
     if folds := training["folds"]:
         where = f"On all {training['texts']:,} texts, by cross-validation in {folds} folds"

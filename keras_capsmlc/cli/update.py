@@ -15,6 +15,7 @@ from keras_capsmlc.data import read_labels
 from keras_capsmlc.data.notices import listed
 from keras_capsmlc.errors import InputError
 from keras_capsmlc.labels import Label
+from keras_capsmlc.reports.page import counted
 from keras_capsmlc.saving import model_folder
 from keras_capsmlc.support.printable import printable
 
@@ -64,7 +65,7 @@ def _update(values: shared.Flags) -> None:
     }
     for verb, codes in changes.items():
         if codes:
-            shared.say(f"{verb} {len(codes):,} of {len(new):,} labels: {listed(codes)}.")
+            shared.say(f"{verb} {counted(len(codes), 'label')}: {listed(codes)}.")
     for code in changes["Retired"] if values.whole_vocabulary else ():
         print(*map(printable, [code, new[code].name, *new.resolve([code])]), sep="\t")
     if corpus is None and not any(changes.values()):

@@ -38,6 +38,8 @@ def from_texts(
     """Returns a compiled network of a `kind`, with a `recipe`'s options and the `given` ones."""
     own = declared_by(NetworkOptions)
     known = {*own, *kind.option_types(), "vectors", "name"} - _TRAINERS_OWN
+    if "patience" in given:
+        raise TypeError("`from_texts` has no argument `patience`. Give `fit` an `EarlyStopping`.")
     if unknown := sorted(given.keys() - known):
         raise TypeError(f"{kind.__name__}.from_texts has no argument `{unknown[0]}`.")
     options = {**recipe, **given} | {x: checked(x, given[x], own[x]) for x in given.keys() & own}

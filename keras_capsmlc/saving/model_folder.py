@@ -53,7 +53,10 @@ def open_model(name: str | Path) -> tuple[Path, dict[str, Any]]:
     if str(name) in presets():
         return open_model(presets()[str(name)])
     if place.exists():
-        raise InputError(f"{name}: not a model: it is no folder with a {MANIFEST}.")
+        raise InputError(
+            f"{name}: not a model: expected a folder that holds {MANIFEST}. To make one of a Keras "
+            "network, call `TextClassifier.from_keras(model, texts, labels).save(folder)`."
+        )
     raise InputError(f"{name}: no such folder, and no such preset ({', '.join(presets())}).")
 
 

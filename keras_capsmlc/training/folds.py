@@ -61,7 +61,7 @@ def fit_sources(
                 break
             if (taken := time.monotonic() - since) > _SILENT_SECONDS and not kind.is_slow:
                 done, since = f"{len(fits)} of {len(folds)}", time.monotonic()
-                folds[-1].progress.say(f"`{name}`: fit {done} is done ({duration(taken)}).")
+                folds[-1].progress.say(f"`{name}`: {done} fits done ({duration(taken)}).")
         if stopped and not sources[-1]:
             # With no earlier source to fall back on, the first fold's fit is the model.
             return Fits(folds[:1], [{name: fits[0].source}], [*fits[0].history], stopped, enlarged)

@@ -216,7 +216,8 @@ def _suits(name: str, corpus: Statistics, is_alone: bool) -> Choice:
         case "names" | "mentions" if is_alone:
             return Choice(False, "")
         case "names" | "mentions" if is_whole or (is_few and name == "names"):
-            return Choice(True, "most labels have few texts, so their names help")
+            reason = "many labels" if is_whole else "few texts"
+            return Choice(True, f"with so {reason}, the labels' names help")
         case "mentions" if is_few or has_encoder:
             return Choice(False, "with so few labels, `names` is enough to match the names")
         case "names" if has_encoder:

@@ -284,7 +284,7 @@ class Run:
         say = self.progress.say
         if "linear" in plan.sources and not self.encoder and len(split) <= FEW_TEXTS:
             say(
-                "With so few texts, --encoder=auto is likely to add several points of micro-F1, "
+                "With so few texts, --encoder=auto often adds several points of micro-F1, "
                 "and about 10 if they are short. It downloads a model, and predicts more slowly."
             )
         may_be_single = len(labels) > 1 and not (split.is_blank.any() or self.settings.single_label)

@@ -147,7 +147,7 @@ def test_the_commands_make_a_model_from_a_vocabulary_and_update_it(capsmlc, tmp_
     status, _, said = capsmlc(
         "update", f"--model={tmp_path}/old", f"--labels={second}", f"--out={tmp_path}/new"
     )
-    assert status == 0 and "Added 1 of 4" in said and "Changed 1 of 4" in said
+    assert status == 0 and "Added 1 label:" in said and "Changed 1 label:" in said
     texts = ["one dragon", "a compiler", "a homicide"]
     _, out, _ = capsmlc("predict", f"--model={tmp_path}/new", "--format=jsonl", *texts)
     assert [json.loads(line)["labels"] for line in out.splitlines()] == [["01"], ["04"], ["02"]]

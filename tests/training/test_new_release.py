@@ -132,7 +132,7 @@ def test_a_subject_under_a_new_code_keeps_its_texts_and_the_old_is_listed(
     assert "needs --labels" in capsmlc("update", *given, "--data=any.csv")[2]
     status, listed, said = capsmlc("update", *given, f"--labels={tmp_path / 'v.csv'}")
     assert (status, listed) == (0, "C++\tCode\nCrime\tWhodunits\tk7\n")
-    assert "Retired 2 of 5 labels" in said
+    assert "Retired 2 labels" in said
     new = TextClassifier.load(tmp_path / "new")
     assert answered(new) == {"Fantasy", "Physics", "k7"}
     assert new.predict(TEXTS[20:40]) == [["k7"]] * 20
