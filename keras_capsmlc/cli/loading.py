@@ -1,5 +1,6 @@
 """Brings in TensorFlow, which takes seconds, once a command's cheap checks have passed."""
 
+import gc
 import importlib
 import logging
 import os
@@ -14,10 +15,20 @@ if TYPE_CHECKING:
 
 
 def start_tensorflow() -> None:
-    """Imports TensorFlow without its start-up messages, unless `TF_CPP_MIN_LOG_LEVEL` is set."""
+    """Imports TensorFlow, with no start-up messages unless `TF_CPP_MIN_LOG_LEVEL` is set."""
     os.environ["KERAS_BACKEND"] = "tensorflow"  # The user's own choice is for other programs.
-    if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
+    if "tensorflow" in sys.modules:
         return
+    # Its modules last as long as the process, and searching them for garbage takes seconds.
+    gc.disable()
+    if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
+        _import_quietly()
+    importlib.import_module("keras")
+    gc.freeze()
+    gc.enable()
+
+
+def _import_quietly() -> None:
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     # Some messages are written before TensorFlow has read that variable.
     stderr, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)

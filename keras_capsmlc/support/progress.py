@@ -38,7 +38,7 @@ class Progress:
         if sys.stderr.isatty():
             settings |= {"delay": 1}
         else:
-            settings |= {"delay": 15, "mininterval": 15, "maxinterval": 60, "file": _Log()}
+            settings |= {"delay": 10, "mininterval": 10, "maxinterval": 60, "file": _Log()}
         shape = "{l_bar}{bar:20}| at most {remaining} left" if "unit" not in settings else None
         settings |= {"desc": self._prefix + title, "bar_format": shape}
         return tqdm(leave=False, disable=not self._shown, **settings)
