@@ -41,7 +41,7 @@ def save_model(model: TrainedModel, folder: Path, overwrite: bool) -> None:
         weights = folder / f"weights-{uuid.uuid4().hex[:12]}.npz"
         try:
             with replacing(weights) as stream:
-                np.savez_compressed(stream, allow_pickle=False, **arrays_of(model))
+                _write_arrays(stream, arrays_of(model))
             with replacing(folder / model_folder.MANIFEST) as stream:
                 stream.write(json.dumps({**manifest_of(model), "weights": weights.name}).encode())
         except OSError as error:
@@ -49,6 +49,14 @@ def save_model(model: TrainedModel, folder: Path, overwrite: bool) -> None:
             raise InputError(f"{folder}: cannot save the model: {error.strerror}.") from error
         for old in set(filter(model_folder.is_leftover, folder.iterdir())) - {weights}:
             old.unlink()
+
+
+def _write_arrays(stream: Any, arrays: Mapping[str, np.ndarray]) -> None:
+    """As `np.savez_compressed`, whose level of compression takes four times as long to save 5%."""
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
 
 
 def load_model(name: str | Path) -> TrainedModel:

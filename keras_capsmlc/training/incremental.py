@@ -23,6 +23,7 @@ from keras_capsmlc.pipeline.pipeline import Pipeline
 from keras_capsmlc.pipeline.trained_model import TrainedModel, TrainingRecord
 from keras_capsmlc.sources.split import Split, hits
 from keras_capsmlc.sources.update_term import UpdateTerm
+from keras_capsmlc.support.look_up import look_up
 from keras_capsmlc.support.progress import Advance, Progress
 from keras_capsmlc.text.batch import Batch
 from keras_capsmlc.text.ngrams import BIGRAMS, CHARACTERS, KINDS, WORDS, ngram_key
@@ -63,6 +64,7 @@ def with_texts(
     if model.single_label:
         require_single_labels(split, model.labels)
     split = split.encoded(pipeline.encoder, progress)
+    progress.say(f"Learning from {len(split):,} texts.")
     parts = math.ceil(len(split) / _TEXTS_AT_ONCE)
     with progress.bar("Updating", total=len(split)) as bar:
         for part in range(parts):
@@ -80,7 +82,7 @@ def _knows(pipeline: Pipeline, keys: np.ndarray) -> np.ndarray:
     """Returns whether the model has each of these words' keys."""
     features = getattr(pipeline.sources.get(NAME) or pipeline.first[1], "features", None)
     if features is not None:
-        return np.isin(ngram_key(keys, WORDS), features.keys.numpy())
+        return look_up(features.keys.value, ngram_key(keys, WORDS)).numpy() >= 0
     return np.isin(keys, _network_words(pipeline))
 
 
