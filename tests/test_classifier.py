@@ -196,7 +196,7 @@ def test_vectors_fill_the_word_table(tmp_path, capsys):
         ({"options": {"batch_size": 0}}, ["a"], [["a"]], "whole number from 1"),
         ({"options": {"hyperbolic": "no"}}, ["a"], [["a"]], "true or false"),
         ({"architecture": "svm", "options": {"batch_size": 8}}, ["a"], [["a"]], "no option batch"),
-        ({"options": {"routed": 10}}, ["a"], [["a"]], "from 16"),
+        ({"options": {"folds": 1}}, ["a"], [["a"]], "from 2"),
         ({}, ["a", "b"], np.eye(2), "names no label"),
         ({"hierarchy": "tree.tsv"}, ["a"], [["a"]], "`Hierarchy`"),
         ({"architecture": "svm", "vectors": "x"}, ["a"], [["a"]], "no network"),

@@ -9,9 +9,6 @@ import tensorflow as tf
 
 from keras_capsmlc.support.options import declared_by
 
-MIN_SHORTLIST = 22
-"""The fewest labels in a shortlist: 16 that vote, beside the share that training draws."""
-
 
 @dataclasses.dataclass(frozen=True)
 class Examples:

@@ -43,7 +43,7 @@ class TrainerOptions:
     """
 
     capsules: bool = True
-    routed: Annotated[int, AtLeast(16)] = 96
+    routed: int = 96
     rich_calibration: bool = False
     correction: CorrectionMethod = "extension"
     max_length: int | None = None

@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 from keras_capsmlc.models.linear.clusters import cluster_labels
 from keras_capsmlc.models.linear.fitting import COSTS, USUAL_COST, fit_block, search_cost
 from keras_capsmlc.models.linear.sparse_blocks import Block, SparseBlocks
-from keras_capsmlc.models.ranker import MIN_SHORTLIST, Examples, Ranker
+from keras_capsmlc.models.ranker import Examples, Ranker
 from keras_capsmlc.support.checks import require_memory
 from keras_capsmlc.support.options import AtLeast
 
@@ -74,7 +74,7 @@ class LabelTree(Ranker):
         flat_labels: int = 1_000,
         cluster_size: int = 128,
         beam: int = 16,
-        kept: Annotated[int, AtLeast(MIN_SHORTLIST)] = 100,
+        kept: int = 100,
         names: scipy.sparse.csr_array | None = None,
         **_: Any,
     ) -> Self:
