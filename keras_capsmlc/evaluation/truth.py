@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from keras_capsmlc.data.notices import listed
 from keras_capsmlc.evaluation.ranking import PADDING, Ranking
 
 _MOST_NAMED = 10
@@ -144,7 +143,9 @@ def label_matrix(
 
 
 def _unknown_message(names: Sequence[str]) -> str:
-    shown = listed(names, _MOST_NAMED)
+    listed = ", ".join(repr(name) for name in names[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        listed += f" and {len(names) - _MOST_NAMED:,} more"
     if len(names) == 1:
-        return f"The model lacks 1 label in these texts, which counts as missed: {shown}."
-    return f"The model lacks {len(names):,} labels in these texts, which count as missed: {shown}."
+        return f"The model lacks 1 label in these texts, which counts as missed: {listed}."
+    return f"The model lacks {len(names):,} labels in these texts, which count as missed: {listed}."
